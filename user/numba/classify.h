@@ -1,0 +1,21 @@
+/* Whose code a frame is, which decides the line that pays, and its role, which decides the
+ * category. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "profile/types.h"
+
+/* False for the standard library, NumPy, Numba, llvmlite and system headers. */
+bool classify_source_is_user(const char *path);
+
+struct native_class {
+    enum function_role role;
+    bool user;
+};
+
+/*
+ * Classifies native code by its binary's path and its outermost function's name, which may be NULL.
+ * `is_cpython` says that the binary holds the interpreter, as a program that embeds it may.
+ */
+struct native_class classify_native(const char *object_path, const char *function, bool is_cpython);

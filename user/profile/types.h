@@ -1,0 +1,168 @@
+/*
+ * The rows of a recording.
+ *
+ *   sample ── thread ── process ── container
+ *      └──── stack: locations, root first
+ *                      └── frames, outermost first (several where calls were inlined)
+ *                             ├── function ── code: its bytes, and the line of each instruction
+ *                             └── source, line
+ *
+ * Ids start at 1, and 0 means none. The values of the enums are stored in files: only add to them.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum function_kind {
+    KIND_NUMBA = 0,
+    KIND_PYTHON = 1,
+    KIND_NATIVE = 2,
+    KIND_JIT = 3,
+    KIND_KERNEL = 4,
+};
+
+/* What a frame says about the category of its stack. */
+enum function_role {
+    ROLE_SUPPORT = 0,     /* libc, libm, threading runtimes, the kernel: the caller decides */
+    ROLE_NUMBA = 1,       /* code that Numba compiled, and its runtime */
+    ROLE_DISPATCH = 2,    /* Numba's dispatcher and wrappers */
+    ROLE_COMPILE = 3,     /* Numba compiling or loading its cache: decides wherever it stands */
+    ROLE_INTERPRETER = 4, /* CPython, and the Python code it runs */
+    ROLE_NATIVE = 5,      /* anything else; counts as Numba's when Numba code called it */
+    ROLE_IDLE_WORKER = 6, /* a thread pool spinning or waiting for work */
+};
+
+enum sample_kind {
+    SAMPLE_USER = 0,
+    SAMPLE_SYS = 1,
+    SAMPLE_INTERRUPT = 2, /* sys time that the interrupted line did not cause */
+    SAMPLE_MINOR_FAULT = 3,
+    SAMPLE_MAJOR_FAULT = 4,
+    SAMPLE_WAIT_DISK = 5,
+    SAMPLE_WAIT_NETWORK = 6, /* or a pipe */
+    SAMPLE_WAIT_SLEEP = 7,
+    SAMPLE_WAIT_LOCK = 8,
+    SAMPLE_WAIT_GIL = 9,
+    SAMPLE_WAIT_CPU = 10, /* ready to run, but given no CPU */
+    SAMPLE_WAIT_OTHER = 11,
+};
+
+/* Why a stack stops short of its thread's root. */
+enum stack_cut {
+    CUT_NONE = 0,
+    CUT_NO_RULE = 1,    /* code with neither unwind information nor a frame pointer */
+    CUT_TOO_DEEP = 2,   /* more frames, or more stack, than the limit */
+    CUT_UNREADABLE = 3, /* the stack's memory was not resident */
+    CUT_NO_ROOM = 4,    /* the ring buffer had no room for a copy of the stack */
+    CUT_32_BIT = 5,
+};
+
+struct capture_row {
+    uint64_t started_at_ns; /* since the Unix epoch */
+    uint32_t hz;
+    uint32_t cpus;
+    const char *mode; /* "bpf" or "reduced" */
+    const char *host;
+    const char *kernel;
+    const char *title;   /* the command line, or what else was profiled */
+    bool wide;           /* a host, cgroup or container rather than chosen processes */
+    bool measured_sys;   /* false: sys time is unknown, not zero */
+    bool measured_waits; /* likewise */
+    bool measured_faults;
+};
+
+struct container_row {
+    const char *name;
+    const char *cgroup;
+};
+
+/* One program in one process: exec starts a new row with the same pid. */
+struct process_row {
+    int32_t pid;    /* in jitline's PID namespace */
+    int32_t ns_pid; /* in its own */
+    const char *command;
+    uint32_t container;
+};
+
+struct thread_row {
+    uint32_t process;
+    int32_t tid;
+    const char *name;
+};
+
+struct source_row {
+    const char *path; /* as the target sees it */
+    const char *text; /* the bytes of the file as saved, or NULL if they cannot be vouched for */
+    size_t size;
+};
+
+struct function_row {
+    const char *name;
+    const char *signature; /* without parentheses; NULL if it has none */
+    enum function_kind kind;
+    enum function_role role;
+    const char *object; /* the binary that holds it, or NULL */
+    uint32_t source;
+    uint32_t first_line;
+    uint32_t version; /* keeps apart the definitions of one name in one process; 0 for the first */
+};
+
+struct frame_row {
+    uint32_t function;
+    uint32_t source;  /* may differ from the function's: Numba inlines without leaving a frame */
+    uint32_t line;    /* 0 if unknown */
+    bool user;        /* the user's code, which is what gets charged */
+    bool approximate; /* the instruction has no line of its own; this is a neighbour's */
+};
+
+/* The line of the instructions from `offset` up to the next row's. */
+struct code_line_row {
+    uint32_t offset;
+    uint32_t depth; /* of inlining: an offset has a row for each depth, outermost (0) first */
+    uint32_t function;
+    uint32_t source;
+    uint32_t line;
+};
+
+/* The machine code of one function. */
+struct code_row {
+    uint32_t function;
+    uint64_t address;
+    const uint8_t *bytes;
+    size_t size;
+};
+
+struct location_row {
+    uint64_t address; /* within its object; a return address less one for a caller */
+    uint32_t code;    /* the stored machine code that holds the address, if any */
+};
+
+struct sample_row {
+    uint32_t thread;
+    uint32_t stack;
+    uint32_t raw_leaf; /* the last location before skid was corrected; 0 if it is the same */
+    enum sample_kind kind;
+    enum stack_cut cut;
+    uint64_t count; /* CPU samples, each worth 1/hz seconds; or faults; or waits */
+    uint64_t ns;    /* for waits: their total length */
+};
+
+/* What a process used in one interval, by the kernel's accounting. -1 where it is unknown. */
+struct usage_row {
+    uint32_t process;
+    int64_t rss_bytes;      /* at the interval's end */
+    int64_t peak_rss_bytes; /* so far */
+    int64_t read_bytes;
+    int64_t written_bytes;
+};
+
+/* CPU samples: walked_in_kernel + walked_from_copy are kept, and kept + lost were taken. */
+struct interval_row {
+    uint64_t start_ns; /* since the capture's start */
+    uint64_t end_ns;
+    uint64_t walked_in_kernel;
+    uint64_t walked_from_copy;
+    uint64_t lost;
+};

@@ -1,0 +1,54 @@
+/*
+ * Writes a recording as a capture goes. What was added up to the last commit survives a crash.
+ *
+ * The adding functions return the row's id and do not fail: the first error is kept, later calls do
+ * nothing, and the next commit reports it. Strings may hold any bytes. One thread at a time.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "profile/types.h"
+
+struct writer;
+
+/*
+ * Creates `path` with mode 0600, keeping a previous file as `path`.old, and commits an empty
+ * recording. It opens every file that it will need, so the caller may drop its rights afterwards.
+ */
+struct writer *writer_create(const char *path, struct error *err);
+
+/* Removes the empty journal that a writer without rights to the directory had to leave behind. */
+void writer_tidy(const char *path);
+
+/* Commits and closes. Accepts NULL. */
+int writer_close(struct writer *writer, struct error *err);
+
+int writer_commit(struct writer *writer, struct error *err);
+
+/* A later call replaces an earlier one. */
+void writer_set_capture(struct writer *writer, const struct capture_row *capture);
+
+/* Equal rows get the same id. */
+uint32_t writer_add_container(struct writer *writer, const struct container_row *container);
+uint32_t writer_add_source(struct writer *writer, const struct source_row *source);
+uint32_t writer_add_function(struct writer *writer, const struct function_row *function);
+uint32_t writer_add_thread(struct writer *writer, const struct thread_row *thread);
+uint32_t writer_add_stack(struct writer *writer, const uint32_t *locations, size_t count);
+void writer_add_note(struct writer *writer, const char *code, const char *message);
+
+/* Each call makes a new row. */
+uint32_t writer_add_process(struct writer *writer, const struct process_row *process);
+uint32_t writer_add_code(struct writer *writer, const struct code_row *code);
+uint32_t writer_add_location(struct writer *writer, const struct location_row *location);
+
+/* A later call replaces an earlier one, which is how recovered lines reach earlier samples. */
+void writer_set_frames(struct writer *writer, uint32_t location, const struct frame_row *frames,
+                       size_t count);
+void writer_set_code_lines(struct writer *writer, uint32_t code, const struct code_line_row *lines,
+                           size_t count);
+
+/* Starts an interval. The rows below belong to the latest. Equal samples are added together. */
+void writer_add_interval(struct writer *writer, const struct interval_row *interval);
+void writer_add_sample(struct writer *writer, const struct sample_row *sample);
+void writer_add_usage(struct writer *writer, const struct usage_row *usage);
+void writer_add_throttling(struct writer *writer, uint32_t container, uint64_t throttled_ns);
