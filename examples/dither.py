@@ -1,0 +1,55 @@
+"""Floyd-Steinberg dithering, written the obvious way. One line takes most of the time.
+
+    jitline run -- python examples/dither.py [SECONDS]
+
+dither_fast.py gives the same picture after acting on the profile.
+"""
+
+import sys
+import time
+import zlib
+
+import numpy as np
+from numba import njit
+
+
+@njit
+def dither(image):
+    rows, columns = image.shape
+    # A border takes the error that falls off the edges.
+    work = np.zeros((rows + 1, columns + 2), np.int16)
+    work[:rows, 1:-1] = image
+    result = np.empty_like(image)
+    for y in range(rows):
+        for x in range(columns):
+            value = work[y, x + 1]
+            shade = 255 * min(max(int(np.round(value / 255.0)), 0), 1)
+            result[y, x] = shade
+            error = value - shade
+            work[y, x + 2] += (error * 7) >> 4
+            work[y + 1, x] += (error * 3) >> 4
+            work[y + 1, x + 1] += (error * 5) >> 4
+            work[y + 1, x + 2] += error >> 4
+    return result
+
+
+def ripples(size=512):
+    """An 8-bit grey picture of rings on a gradient."""
+    y, x = np.mgrid[-1 : 1 : size * 1j, -1 : 1 : size * 1j]
+    return (127.5 + 64 * x + 63 * np.cos(20 * np.hypot(x, y))).astype(np.uint8)
+
+
+def main(function):
+    seconds = float(sys.argv[1]) if len(sys.argv) > 1 else 4.0
+    image = ripples()
+    picture = function(image)  # The first call compiles.
+    count, start = 0, time.process_time()
+    while time.process_time() - start <= seconds:
+        function(image)
+        count += 1
+    rate = count / (time.process_time() - start)
+    print(f"{rate:.0f} images/s, checksum {zlib.crc32(picture):08x}")
+
+
+if __name__ == "__main__":
+    main(dither)
