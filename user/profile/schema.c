@@ -1,0 +1,13 @@
+#include "profile/schema.h"
+
+#include "base/alloc.h"
+#include "base/embed.h"
+
+EMBED_FILE(schema_text, "user/profile/schema.sql");
+
+const char *const schema_sql = schema_text;
+
+char *schema_file_name(const char *path)
+{
+    return xasprintf("%s%s", path[0] == '/' ? "" : "./", path);
+}
