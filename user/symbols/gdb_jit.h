@@ -19,6 +19,7 @@ struct gdb_jit_entry {
     uint64_t image_size;
     uint64_t code_start; /* an object has one entry for each section of code */
     uint64_t code_end;
+    uint64_t fingerprint; /* of its headers and names, to tell it from a successor in its place */
 };
 
 /* Looks in the ELF file `fd`. Returns false if it holds no descriptor. */

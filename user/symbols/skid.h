@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/error.h"
+
 /* The flow of control in one function. */
 struct skid_map;
 
@@ -13,3 +15,6 @@ void skid_map_free(struct skid_map *map);
 
 /* The instruction to charge for a user-mode sample at `address`; itself when that is not known. */
 uint64_t skid_map_cause(const struct skid_map *map, uint64_t address);
+
+/* Fails if the disassembler cannot be loaded. Every address is then its own cause. */
+int skid_check(struct error *err);
