@@ -1,10 +1,12 @@
 """Fixtures for the end-to-end tests. The helpers are in support.py."""
 
+import os
+
 import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import DEBIAN_PYTHON, PYPI_PYTHON, WORKLOADS, execute  # noqa: E402
+from support import DEBIAN_PYTHON, PYPI_PYTHON, WORKLOADS, execute, started  # noqa: E402
 
 PYTHONS = {"debian": DEBIAN_PYTHON, "pypi": PYPI_PYTHON}
 
@@ -14,6 +16,10 @@ def python(request):
     """An interpreter with Numba: Debian's packages, then the current wheels from PyPI."""
     path = PYTHONS[request.param]
     assert path.exists(), f"{path} is missing: run `make test`, or set JITLINE_TEST_PYTHON"
+    # Some Ubuntu releases do not package Numba.
+    if path == DEBIAN_PYTHON and not os.environ.get("CI"):
+        if execute(path, "-c", "import numba", status=None).returncode != 0:
+            pytest.skip("python3-numba is not installed")
     return path
 
 
@@ -30,3 +36,15 @@ def build(tmp_path_factory):
         return program
 
     return build
+
+
+@pytest.fixture(scope="session")
+def busy(build):
+    """A native program that works in `keep_busy` for as many CPU seconds as its argument says."""
+    return build("busy.c")
+
+
+@pytest.fixture
+def busy_process(busy):
+    with started(busy) as process:
+        yield process

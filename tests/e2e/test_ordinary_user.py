@@ -1,0 +1,122 @@
+"""An ordinary user keeps their identity, environment and files; only the broker is privileged.
+
+The user and their sudo rule exist only in a mount namespace that each command gets for itself.
+"""
+
+import os
+import pwd
+import shutil
+import stat
+import tempfile
+from pathlib import Path
+
+import pytest
+from support import DEBIAN_PYTHON, JITLINE, WORKLOADS, Profile, execute, family, started
+
+NAME = "jitline-test"
+ENTER = """
+for file in passwd group shadow sudoers; do mount --bind "$ROOM/etc/$file" "/etc/$file"; done
+[ -z "$PACKAGES" ] || mount --bind -o ro "$PACKAGES" "$ROOM/packages"
+cd "$HOME"
+exec setpriv --reuid "$ID" --regid "$ID" --clear-groups sh -ec "$0"
+"""
+
+
+class User:
+    def __init__(self, room):
+        taken = {entry.pw_uid for entry in pwd.getpwall()}
+        self.id = next(number for number in range(54321, 60000) if number not in taken)
+        self.room, self.home = room, room / "home"
+        for name in ("bin", "etc", "home", "packages"):
+            (room / name).mkdir(mode=0o755)
+        room.chmod(0o755)
+        os.chown(self.home, self.id, self.id)
+        # The checkout may be somewhere that only its owner can read.
+        shutil.copy(JITLINE, room / "bin/jitline")
+        accounts = f"root:x:0:0::/root:/bin/sh\n{NAME}:x:{self.id}:{self.id}::{self.home}:/bin/sh\n"
+        (room / "etc/passwd").write_text(accounts)
+        (room / "etc/group").write_text(f"root:x:0:\n{NAME}:x:{self.id}:\n")
+        (room / "etc/shadow").write_text(f"root:*:19000::::::\n{NAME}:*:19000::::::\n")
+        self.allow(f"{NAME} ALL=(root) NOPASSWD: {room}/bin/jitline")
+
+    def allow(self, rule):
+        sudoers = self.room / "etc/sudoers"
+        defaults = f'env_reset, !fqdn, !syslog, secure_path="{self.room}/bin:/usr/bin:/bin"'
+        sudoers.write_text(f"Defaults {defaults}\n{rule}\n")
+        sudoers.chmod(0o440)
+
+    def shell(self, script, packages="", launch=execute, **options):
+        path = f"{self.room}/bin:/usr/bin:/bin"
+        env = {"ROOM": self.room, "HOME": self.home, "ID": self.id, "PACKAGES": packages}
+        command = ["unshare", "--mount", "--propagation", "private", "sh", "-ec", ENTER, script]
+        return launch(*command, env=env | {"PATH": path, "TMPDIR": "/tmp"}, **options)
+
+    def owns_privately(self, name):
+        status = (self.home / name).stat()
+        return (status.st_uid, stat.S_IMODE(status.st_mode)) == (self.id, 0o600)
+
+
+@pytest.fixture
+def user():
+    with tempfile.TemporaryDirectory(prefix="jitline-user-", dir="/tmp") as room:
+        yield User(Path(room))
+
+
+def test_run_uses_the_python_of_an_activated_environment(user, python):
+    shutil.copy(WORKLOADS / "launched.py", user.home)
+    numba = execute(python, "-c", "import numba; print(numba.__path__[0])").stdout.strip()
+    script = f"""
+        {DEBIAN_PYTHON} -m venv --without-pip env
+        . env/bin/activate
+        echo "$ROOM/packages" > "$(echo env/lib/*/site-packages)/numba.pth"
+        find env | sort > before
+        jitline run -- python launched.py
+        find env | sort | diff before -
+    """
+    result = user.shell(script, packages=Path(numba).parent)
+    assert result.stdout == f"{user.home}/env\n"
+    assert user.owns_privately("profile.jitline")
+    profile = Profile(user.home / "profile.jitline")
+    assert profile.seconds_at(WORKLOADS / "launched.py", "hot") > 0.2
+
+
+@pytest.mark.parametrize("jitline", ["jitline", "sudo jitline"])
+def test_the_command_and_every_output_belong_to_the_user(user, jitline):
+    script = f"{jitline} run -- id -u; {jitline} run -- id -g; {jitline} report -o out.json"
+    assert user.shell(script).stdout == f"{user.id}\n{user.id}\n"
+    assert all(map(user.owns_privately, ["profile.jitline", "profile.jitline.old", "out.json"]))
+
+
+def test_sudo_record_writes_as_the_user(user, busy_process):
+    assert "keep_busy" in user.shell(f"sudo jitline record -p {busy_process.pid} -d 0.5").stdout
+    assert user.owns_privately("profile.jitline")
+
+
+def test_sudo_does_not_write_where_the_user_cannot(user):
+    result = user.shell('sudo jitline run -o "$ROOM/out.jitline" -- echo ran', status=125)
+    assert "Permission denied" in result.stderr
+    assert result.stdout == ""
+    assert not (user.room / "out.jitline").exists()
+
+
+@pytest.mark.parametrize("jitline", ["jitline", "sudo jitline"])
+def test_what_writes_the_recording_has_no_capabilities(user, jitline):
+    script = f"{jitline} run -- sh -c 'echo ready; read word'"
+    with user.shell(script, launch=started) as process:
+        writers = [
+            Path(f"/proc/{pid}/status").read_text()
+            for pid in family(process.pid)
+            if any(
+                user.home in link.resolve().parents for link in Path(f"/proc/{pid}/fd").iterdir()
+            )
+        ]
+        assert process.finish("go\n").returncode == 0
+    assert writers
+    assert all(f"CapPrm:\t{0:016}" in status for status in writers)
+
+
+def test_a_user_without_sudo_is_told_what_is_needed(user):
+    user.allow("")
+    result = user.shell("jitline run -- echo ran", status=125)
+    assert result.stdout == ""
+    assert "sudo" in result.stderr.partition("jitline: ")[2]
