@@ -1,11 +1,19 @@
 #include "symbols/demangle.h"
 
-/* libiberty declares helpers of its own under two of our names. */
-#define xmemdup libiberty_xmemdup
+/* libiberty declares allocators of its own under our names. */
 #define xasprintf libiberty_xasprintf
+#define xcalloc libiberty_xcalloc
+#define xmemdup libiberty_xmemdup
+#define xrealloc libiberty_xrealloc
+#define xstrdup libiberty_xstrdup
+#define xstrndup libiberty_xstrndup
 #include <libiberty/demangle.h>
-#undef xmemdup
 #undef xasprintf
+#undef xcalloc
+#undef xmemdup
+#undef xrealloc
+#undef xstrdup
+#undef xstrndup
 
 #include <setjmp.h>
 #include <stdlib.h>

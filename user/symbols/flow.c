@@ -142,7 +142,7 @@ struct flow_step *flow_read(struct instruction_decoder *decoder, const uint8_t *
     reader.owners = xcalloc(size + 1, sizeof(*reader.owners));
     read_run(&reader, 0);
     read_pending(&reader);
-    for (size_t offset = 0; offset < size;) {
+    for (size_t offset = 0; reader.decoded && offset < size;) {
         int32_t index = index_at(&reader, offset);
         if (index == FLOW_NONE)
             offset = read_gap(&reader, offset);
