@@ -28,6 +28,7 @@ WARM_UP_S = 1.0
 
 def profilers(perf, pid):
     perf_record = [perf, "record", "-e", "cpu-clock", "-F", 999, "--no-buildid-cache", "-p", pid]
+    perf_record += ["-o", "perf.data"]  # Or it would write into the pipe that is its stdout.
     return {
         "nothing": None,
         "jitline record": [JITLINE, "record", "-q", "-F", 999, "-p", pid],

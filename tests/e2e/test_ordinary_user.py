@@ -3,15 +3,28 @@
 The user and their sudo rule exist only in a mount namespace that each command gets for itself.
 """
 
+import fcntl
 import os
 import pwd
+import select
 import shutil
 import stat
 import tempfile
+import termios
 from pathlib import Path
 
 import pytest
-from support import DEBIAN_PYTHON, JITLINE, WORKLOADS, Profile, execute, family, started
+from support import (
+    DEBIAN_PYTHON,
+    JITLINE,
+    PATIENCE_S,
+    WORKLOADS,
+    Process,
+    Profile,
+    execute,
+    family,
+    started,
+)
 
 NAME = "jitline-test"
 ENTER = """
@@ -41,7 +54,9 @@ class User:
 
     def allow(self, rule):
         sudoers = self.room / "etc/sudoers"
-        defaults = f'env_reset, !fqdn, !syslog, secure_path="{self.room}/bin:/usr/bin:/bin"'
+        defaults = (
+            f'env_reset, use_pty, !fqdn, !syslog, secure_path="{self.room}/bin:/usr/bin:/bin"'
+        )
         sudoers.write_text(f"Defaults {defaults}\n{rule}\n")
         sudoers.chmod(0o440)
 
@@ -120,3 +135,32 @@ def test_a_user_without_sudo_is_told_what_is_needed(user):
     result = user.shell("jitline run -- echo ran", status=125)
     assert result.stdout == ""
     assert "sudo" in result.stderr.partition("jitline: ")[2]
+
+
+def read_until(terminal, text):
+    seen = b""
+    while text not in seen:
+        assert select.select([terminal], [], [], PATIENCE_S)[0], seen
+        try:
+            seen += terminal.read(4096)
+        except OSError:
+            pytest.fail(f"the terminal closed after {seen}")
+    return seen
+
+
+def test_on_a_terminal_the_command_gets_the_keyboard_and_ctrl_c_gives_a_report(user, busy):
+    shutil.copy(busy, user.home)
+    script = """exec jitline run -- sh -c '
+        echo asking; read word; ./busy 0.3; echo "got $word"; exec ./busy'"""
+    ours, theirs = os.openpty()
+    options = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+    options["preexec_fn"] = lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    with open(ours, "r+b", 0) as terminal, user.shell(script, launch=Process, **options) as process:
+        os.close(theirs)
+        read_until(terminal, b"asking\r\n")
+        terminal.write(b"hello\n")
+        read_until(terminal, b"got hello\r\n")
+        terminal.write(b"\x03")
+        read_until(terminal, b"keep_busy")
+        process.wait(PATIENCE_S)
+    assert Profile(user.home / "profile.jitline").seconds_in("keep_busy") > 0.2
