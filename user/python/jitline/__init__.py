@@ -1,0 +1,1 @@
+"""The parts of jitline that run inside Python."""

@@ -1,0 +1,298 @@
+"""Makes Numba emit DWARF line tables, and changes nothing else.
+
+Call `install()` after importing Numba and before it compiles. No compiler flag is
+touched: locations are added to the LLVM IR as Numba writes it, and LLVM carries them
+through to the objects that it registers with the GDB JIT interface.
+
+Numba compiles under one global lock, which also guards the state here.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import llvmlite.binding as llvm
+import numba
+from numba.core import codegen, config, inline_closurecall, itanium_mangler, lowering
+from numba.stencils.stencil import StencilFunc
+
+from . import dwarf, places
+from .dwarf import LineTable, Place, Subprogram
+from .library_calls import describe_call
+
+Note = Callable[[str, str], None]
+
+# Fewer instructions are left on line 0 with these, and the code stays the same. LLVM
+# exits on an option it does not know, so each has the major versions known to have it.
+_LLVM_OPTIONS = {
+    "-use-unknown-locations=Disable": range(11, 23),
+    "-pick-merged-source-locations": range(21, 23),
+}
+
+_WRAPPER_PREFIXES = ("__ufunc__.", "__gufunc__.", "cfunc.")
+_PARALLEL_LOOP = "__numba_parfor_gufunc_"
+_ARRAY_EXPRESSION = "__numba_array_expr_"
+_STENCIL = "__numba_stencil_"
+
+
+class _Statement(NamedTuple):
+    """A statement being lowered, which may make Numba generate a function."""
+
+    node: Any
+    place: Place
+    owner: str  # the symbol of the function that it was written in
+
+
+class _ModuleLines:
+    """The line table of a module that Numba is still writing."""
+
+    def __init__(self, module: Any, file: str) -> None:
+        self.table = LineTable(module, file)
+        self.functions: list[tuple[Any, Subprogram]] = []
+
+    def add(self, function: Any, subprogram: Subprogram) -> None:
+        self.functions.append((function, subprogram))
+        self.table.attach(function, subprogram)
+
+    def finish(self) -> None:
+        for function, subprogram in self.functions:
+            self.table.fill_gaps(function, subprogram)
+
+
+_listeners: list[Note] = []
+_noted: set[str] = set()
+_statements: list[_Statement] = []
+_stencil_kernels: list[Any] = []
+_subprograms: dict[str, Subprogram] = {}  # by symbol, for the wrappers that come later
+
+
+def _note(code: str, message: str) -> None:
+    if code not in _noted:
+        _noted.add(code)
+        for listener in _listeners:
+            listener(code, message)
+
+
+def _give_up(module: Any, error: Exception) -> None:
+    """After a fault of ours, `module` compiles as it would have without us."""
+    if module is not None:
+        module._jitline_failed = True
+    _note(
+        "line_tables_failed",
+        f"Could not make line tables for some functions with Numba {numba.__version__} "
+        f"({error!r:.200}). The program ran unchanged, but those functions may have no "
+        "lines. A newer jitline may know this Numba.",
+    )
+
+
+@contextmanager
+def _guarded(module: Any) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        _give_up(module, error)
+
+
+def _lines_of(module: Any, file: str) -> _ModuleLines:
+    if not hasattr(module, "_jitline_lines"):
+        module._jitline_lines = _ModuleLines(module, file)
+    lines: _ModuleLines = module._jitline_lines
+    return lines
+
+
+class _FunctionLines:
+    """Keeps the IR builder's location up to date while one function is lowered."""
+
+    def __init__(self, lowerer: Any) -> None:
+        self._lowerer = lowerer
+        self._builder = lowerer.builder
+        self._pinned = False
+        self._owner = lowerer.fndesc.mangled_name
+        start = places.place_at(lowerer.func_ir.loc.filename, lowerer.func_ir.loc.line)
+        self._places = places.Places(start)
+        start = self._adopt_if_generated() or start
+        if not lowerer.fndesc.qualname.startswith(_PARALLEL_LOOP):
+            self._places.inherit_along_control_flow(lowerer.func_ir.blocks)
+
+        # A piece of a function is named by that function's symbol: see names.c.
+        symbol = self._builder.function.name
+        name = lowerer.fndesc.qualname if symbol == self._owner else self._owner
+        self._subprogram = _subprograms[symbol] = Subprogram(symbol, name, start)
+        self._place = start
+        lines = _lines_of(lowerer.module, start.file)
+        lines.add(self._builder.function, self._subprogram)
+        self._table = lines.table
+        self._move_to(start)
+
+    def _adopt_if_generated(self) -> Place | None:
+        """Makes a generated function part of the user's, and returns where it starts."""
+        description = self._lowerer.fndesc
+        if description.qualname.startswith(_STENCIL) and _stencil_kernels:
+            kernel = _stencil_kernels[-1]
+            name = f"{kernel.func_id.modname}.{kernel.func_id.func_qualname}"
+            self._owner = itanium_mangler.mangle(name, description.argtypes, uid=0)
+            start = places.place_at(kernel.loc.filename, kernel.loc.line)
+            self._places = places.Places(start, string_locs=set())
+            return start
+        if description.qualname.startswith((_PARALLEL_LOOP, _ARRAY_EXPRESSION)) and _statements:
+            cause = _statements[-1]
+            self._owner = cause.owner
+            # An array expression's kernel claims to be line 1 of the user's file.
+            self._pinned = description.qualname.startswith(_ARRAY_EXPRESSION)
+            body = places.statements(getattr(cause.node, "loop_body", {}))
+            self._places = places.Places(cause.place, {id(each.loc) for each in body})
+            return cause.place
+        return None
+
+    def _move_to(self, place: Place) -> None:
+        self._place = place
+        self._builder.debug_metadata = self._table.location(self._subprogram, place)
+
+    def lower_inst(self, node: Any) -> Any:
+        # Parallel loops lower statements of their own from inside this call.
+        lowerer, outer = self._lowerer, (self._place, self._builder.debug_metadata)
+        with _guarded(lowerer.module):
+            self._move_to((not self._pinned and self._places.of(node)) or self._place)
+        _statements.append(_Statement(node, self._place, self._owner))
+        try:
+            return type(lowerer).lower_inst(lowerer, node)
+        finally:
+            _statements.pop()
+            self._place, self._builder.debug_metadata = outer
+
+    def lower_call(self, result_type: Any, call: Any) -> Any:
+        lowerer, outer = self._lowerer, self._builder.debug_metadata
+        with _guarded(lowerer.module):
+            if outer is not None and not places.is_numbas(self._place.file):
+                signature = lowerer.fndesc.calltypes[call]
+                frame = describe_call(lowerer.context, lowerer.typeof(call.func.name), signature)
+                if frame is not None:
+                    self._builder.debug_metadata = self._table.location(frame, frame.start, outer)
+        try:
+            return type(lowerer).lower_call(lowerer, result_type, call)
+        finally:
+            self._builder.debug_metadata = outer
+
+
+def _pre_lower(original: Any, lowerer: Any, *args: Any, **keywords: Any) -> Any:
+    with _guarded(getattr(lowerer, "module", None)):
+        if lowerer.context.enable_debuginfo:
+            _note(
+                "numba_debuginfo",
+                "Numba's debug mode is on (NUMBA_DEBUGINFO or debug=True). It stops inlining "
+                "and adds bounds checks, which distorts this profile. Turn it off: jitline "
+                "gets lines without it.",
+            )
+        elif isinstance(lowerer.library, codegen.JITCodeLibrary):  # Not CUDA, nor pycc.
+            # On the instance, because subclasses lower some statements without super().
+            lines = _FunctionLines(lowerer)
+            lowerer.lower_inst, lowerer.lower_call = lines.lower_inst, lines.lower_call
+    return original(lowerer, *args, **keywords)
+
+
+def _post_lower(original: Any, lowerer: Any, *args: Any, **keywords: Any) -> Any:
+    for name in ("lower_inst", "lower_call"):
+        vars(lowerer).pop(name, None)
+    return original(lowerer, *args, **keywords)
+
+
+def _describe_wrappers(module: Any) -> None:
+    """A kernel inlined into a wrapper keeps its lines only if the wrapper has some."""
+    for function in module.functions:
+        if function.blocks and function.name.startswith(_WRAPPER_PREFIXES):
+            kernel = _subprograms.get(function.name.partition(".")[2])
+            if kernel is not None:
+                wrapper = kernel._replace(symbol=function.name)
+                _lines_of(module, kernel.start.file).add(function, wrapper)
+
+
+def _add_ir_module(original: Any, library: Any, ir_module: Any) -> Any:
+    with _guarded(ir_module):
+        _describe_wrappers(ir_module)
+        if hasattr(ir_module, "_jitline_lines"):
+            ir_module._jitline_lines.finish()
+
+    rejection = None
+    if not hasattr(ir_module, "_jitline_failed"):
+        if not hasattr(ir_module, "_jitline_lines"):
+            return original(library, ir_module)
+        try:
+            return original(library, ir_module)
+        except RuntimeError as error:  # From LLVM's parser or verifier, before any linking.
+            rejection = error
+    dwarf.strip(ir_module)
+    result = original(library, ir_module)
+    if rejection is not None:  # Only now is it known to be our fault.
+        _give_up(ir_module, rejection)
+    return result
+
+
+def _inline(original: Any, *args: Any, **keywords: Any) -> Any:
+    caller = None
+    with _guarded(None):
+        given = inspect.signature(original).bind(*args, **keywords).arguments
+        call = given["block"].body[given["i"]].loc
+        caller = given["caller_ir"] if "caller_ir" in given else given["func_ir"]
+    result = original(*args, **keywords)
+    if caller is not None:
+        with _guarded(None):
+            places.record_inlining(caller.blocks, call)
+    return result
+
+
+def _compile_stencil(original: Any, stencil: Any, *args: Any, **keywords: Any) -> Any:
+    _stencil_kernels.append(getattr(stencil, "kernel_ir", None))
+    try:
+        return original(stencil, *args, **keywords)
+    finally:
+        _stencil_kernels.pop()
+
+
+def _wrap(original: Any, replacement: Callable[..., Any]) -> Any:
+    @functools.wraps(original)
+    def wrapper(*args: Any, **keywords: Any) -> Any:
+        return replacement(original, *args, **keywords)
+
+    return wrapper
+
+
+def install(note: Note | None = None) -> None:
+    """Turns line tables on for all that Numba compiles from now on.
+
+    Raises, with nothing changed, if this Numba lacks what is to be patched. Later
+    trouble is passed to `note` as a code and a message, once for each code.
+    """
+    if note is not None:
+        _listeners.append(note)
+    if hasattr(lowering.BaseLower, "_jitline_installed"):
+        return
+
+    inline_call = inline_closurecall.inline_closure_call
+    importers = [
+        module
+        for name, module in list(sys.modules.items())
+        if name.startswith("numba.")
+        and getattr(module, "__dict__", {}).get("inline_closure_call") is inline_call
+    ]
+    points: list[tuple[Any, str, Callable[..., Any]]] = [
+        (codegen.CPUCodeLibrary, "add_ir_module", _add_ir_module),
+        (lowering.BaseLower, "pre_lower", _pre_lower),
+        (lowering.BaseLower, "post_lower", _post_lower),
+        (inline_closurecall.InlineWorker, "inline_ir", _inline),
+        (StencilFunc, "_stencil_wrapper", _compile_stencil),
+        *((module, "inline_closure_call", _inline) for module in importers),
+    ]
+    wrappers = [_wrap(getattr(owner, name), patch) for owner, name, patch in points]
+    for (owner, name, _), wrapper in zip(points, wrappers):
+        setattr(owner, name, wrapper)
+    lowering.BaseLower._jitline_installed = True
+
+    if not config.DEBUGINFO_DEFAULT:
+        for option, versions in _LLVM_OPTIONS.items():
+            if llvm.llvm_version_info[0] in versions:
+                llvm.set_option("jitline", option)
