@@ -1,0 +1,25 @@
+/* Where a report goes: standard output, or a private file that is not touched until it starts. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "base/error.h"
+
+struct output {
+    FILE *stream;
+    const char *path; /* NULL for standard output */
+    bool created;     /* and not yet started */
+};
+
+/* `path` may be NULL or "-". Refuses the file that is open at `input`. */
+int output_open(struct output *output, const char *path, int input, struct error *err);
+
+/* Empties the file and gives it mode 0600. */
+int output_start(struct output *output, struct error *err);
+
+/* Closes it, and reports any write that failed. A file that was never started is left as it was. */
+int output_close(struct output *output, struct error *err);
+
+/* Flushes `stream`, and reports any write that failed. */
+int output_check(FILE *stream, const char *name, struct error *err);

@@ -1,0 +1,182 @@
+#include "profile/database.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/strings.h"
+#include "profile/profile.h"
+#include "profile/schema.h"
+
+/* Offsets in SQLite's file header. */
+enum {
+    HEADER_WRITE_FORMAT = 18,
+    HEADER_READ_FORMAT = 19,
+    HEADER_USER_VERSION = 60,
+    HEADER_APPLICATION_ID = 68,
+    HEADER_SIZE = 100,
+    FORMAT_WITHOUT_LOG = 1,
+};
+
+enum {
+    FILE_LIMIT = 2000 << 20,
+    VALUE_LIMIT = 256 << 20,
+};
+
+static int not_a_recording(const char *name, const char *cause, struct error *err)
+{
+    error_set(err, "%s is not a jitline recording%s", name, cause);
+    return error_remedy(err, "Name a file that 'jitline run' or 'jitline record' wrote.");
+}
+
+int database_damaged(const char *name, const char *cause, struct error *err)
+{
+    error_set(err, "%s is damaged: %s", name, cause);
+    return error_remedy(err, "If it is a copy, copy it again. Otherwise, record again.");
+}
+
+int profile_open(const char *path, struct error *err)
+{
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd >= 0)
+        return fd;
+    error_set_errno(err, "cannot open %s", path);
+    if (errno == EACCES)
+        return error_remedy(err, "A recording is private to the user who made it. Run this as "
+                                 "that user, or ask for a copy.");
+    return error_remedy(err, "Name a recording, or make one with 'jitline run -- COMMAND'.");
+}
+
+static uint32_t header_field(const uint8_t *header, size_t offset)
+{
+    uint32_t field;
+    memcpy(&field, header + offset, sizeof(field));
+    return ntohl(field);
+}
+
+static int check_header(int fd, const char *name, struct error *err)
+{
+    static const char magic[] = "SQLite format 3";
+    uint8_t header[HEADER_SIZE] = {0};
+    ssize_t size = pread(fd, header, sizeof(header), 0);
+    if (size < 0)
+        return error_set_errno(err, "cannot read %s", name);
+    if (memcmp(header, magic, sizeof(magic)) != 0 ||
+        header_field(header, HEADER_APPLICATION_ID) != SCHEMA_APPLICATION_ID)
+        return not_a_recording(name, size ? "" : ": it is empty", err);
+    uint32_t version = header_field(header, HEADER_USER_VERSION);
+    if (version > SCHEMA_VERSION) {
+        error_set(err, "%s comes from a newer jitline: its format is %u, and this one reads %d",
+                  name, version, SCHEMA_VERSION);
+        return error_remedy(err, "Upgrade jitline to read it.");
+    }
+    return size < HEADER_SIZE ? database_damaged(name, "it is cut short", err) : 0;
+}
+
+static bool begin(struct database *database)
+{
+    sqlite3 *db = database->db;
+    sqlite3_db_config(db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+    sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    sqlite3_limit(db, SQLITE_LIMIT_LENGTH, VALUE_LIMIT);
+    sqlite3_limit(db, SQLITE_LIMIT_SQL_LENGTH, 1 << 16);
+    sqlite3_busy_timeout(db, 1000);
+    return sqlite3_exec(db, "PRAGMA cell_size_check = ON; BEGIN; SELECT 1 FROM sqlite_master", NULL,
+                        NULL, NULL) == SQLITE_OK;
+}
+
+static bool open_with_log(struct database *database, const char *path)
+{
+    char *log = xasprintf("%s-wal", path), *name = schema_file_name(path);
+    struct stat status;
+    bool opened = lstat(log, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
+                  status.st_size <= FILE_LIMIT &&
+                  sqlite3_open_v2(name, &database->db, SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX,
+                                  NULL) == SQLITE_OK &&
+                  begin(database);
+    if (opened)
+        database->size += (uint64_t)status.st_size;
+    else
+        database_close(database);
+    free(log);
+    free(name);
+    return opened;
+}
+
+/* Reading from a copy in memory needs no path, takes no lock, and leaves no file behind. */
+static int open_image(struct database *database, int fd, const char *name, struct error *err)
+{
+    uint8_t *image = database->image = xrealloc(NULL, database->size);
+    for (size_t done = 0; done < database->size;) {
+        ssize_t size = pread(fd, image + done, database->size - done, (off_t)done);
+        if (size < 0)
+            return error_set_errno(err, "cannot read %s", name);
+        if (size == 0)
+            return database_damaged(name, "it is cut short", err);
+        done += (size_t)size;
+    }
+    image[HEADER_WRITE_FORMAT] = image[HEADER_READ_FORMAT] = FORMAT_WITHOUT_LOG;
+    sqlite3_int64 size = (sqlite3_int64)database->size;
+    if (sqlite3_open_v2(":memory:", &database->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
+                        NULL) != SQLITE_OK ||
+        sqlite3_deserialize(database->db, "main", image, size, size, SQLITE_DESERIALIZE_READONLY) !=
+            SQLITE_OK ||
+        !begin(database))
+        return database_damaged(name, sqlite3_errmsg(database->db), err);
+    return 0;
+}
+
+int database_open(struct database *database, int fd, const char *path, const char *name,
+                  struct error *err)
+{
+    *database = (struct database){0};
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return error_set_errno(err, "cannot read %s", name);
+    if (!S_ISREG(status.st_mode))
+        return not_a_recording(
+            name, S_ISDIR(status.st_mode) ? ": it is a directory" : ": it is not a regular file",
+            err);
+    if (check_header(fd, name, err) < 0)
+        return -1;
+    if (status.st_size < HEADER_SIZE)
+        return database_damaged(name, "it is cut short", err);
+    if (status.st_size > FILE_LIMIT) {
+        error_set(err, "%s is larger than the limit of %d MB", name, FILE_LIMIT >> 20);
+        return error_remedy(err, "Record for less time, or at a lower rate with -F.");
+    }
+    database->size = (uint64_t)status.st_size;
+    return path && open_with_log(database, path) ? 0 : open_image(database, fd, name, err);
+}
+
+void database_close(struct database *database)
+{
+    sqlite3_close(database->db);
+    free(database->image);
+    database->db = NULL;
+    database->image = NULL;
+}
+
+bool database_has_table(struct database *database, const char *table)
+{
+    char *start = xasprintf("CREATE TABLE %s (", table);
+    const char *ours = strstr(schema_sql, start);
+    free(start);
+    sqlite3_stmt *query;
+    if (!ours || sqlite3_prepare_v2(database->db,
+                                    "SELECT min(sql IS ?2) FROM sqlite_master "
+                                    "WHERE name = ?1 COLLATE NOCASE",
+                                    -1, &query, NULL) != SQLITE_OK)
+        return false;
+    sqlite3_bind_text(query, 1, table, -1, SQLITE_STATIC);
+    sqlite3_bind_text(query, 2, ours, (int)strcspn(ours, ";"), SQLITE_STATIC);
+    bool same = sqlite3_step(query) == SQLITE_ROW && sqlite3_column_int(query, 0);
+    sqlite3_finalize(query);
+    return same;
+}

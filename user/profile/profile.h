@@ -1,0 +1,89 @@
+/*
+ * A recording in memory. Every id in it has been checked, so it can index its array unchecked.
+ *
+ * Arrays are stb_ds arrays. Those indexed by id have a placeholder at 0, for "none". Strings hold
+ * the target's own bytes, and are NULL only where types.h allows it.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "profile/types.h"
+
+struct note {
+    const char *code;
+    const char *message;
+};
+
+struct function {
+    struct function_row row;
+    uint32_t merged; /* the first row for the same function: copies and processes add others */
+};
+
+struct code {
+    struct code_row row;
+    struct code_line_row *lines;
+};
+
+struct location {
+    struct location_row row;
+    uint32_t first_frame; /* in `frames`; frame 0 stands for code that has no name */
+    uint32_t frame_count; /* at least 1 */
+};
+
+struct stack {
+    uint32_t first; /* in `stack_locations` */
+    uint32_t depth;
+};
+
+struct sample {
+    struct sample_row row;
+    uint32_t interval;
+};
+
+struct usage {
+    struct usage_row row;
+    uint32_t interval;
+};
+
+struct throttling {
+    uint32_t interval;
+    uint32_t container;
+    uint64_t throttled_ns;
+};
+
+struct profile {
+    struct capture_row capture; /* `hz` is at least 1 */
+
+    /* By id. */
+    struct container_row *containers;
+    struct process_row *processes;
+    struct thread_row *threads;
+    struct source_row *sources;
+    const char **objects;
+    struct function *functions;
+    struct code *codes;
+    struct location *locations;
+    struct stack *stacks;
+    struct interval_row *intervals;
+
+    struct frame_row *frames;
+    uint32_t *stack_locations;
+    struct sample *samples;
+    struct usage *usages;
+    struct throttling *throttlings;
+    struct note *notes;
+
+    void **owned; /* what the strings and bytes point to */
+};
+
+/* Opens the file for profile_load(), without parsing any of it. Returns a descriptor or -1. */
+int profile_open(const char *path, struct error *err);
+
+/*
+ * Reads the recording open at `fd`, up to its last commit. `path` names it in messages, and leads
+ * to the log of an unfinished one; it may be NULL.
+ */
+struct profile *profile_load(int fd, const char *path, struct error *err);
+
+/* Accepts NULL. */
+void profile_free(struct profile *profile);

@@ -1,0 +1,46 @@
+/* Which samples of a profile a report is about, and how they are charged. */
+#pragma once
+
+#include "profile/profile.h"
+
+enum category {
+    CATEGORY_NUMBA,
+    CATEGORY_DISPATCH,
+    CATEGORY_COMPILE,
+    CATEGORY_INTERPRETER,
+    CATEGORY_NATIVE,
+    CATEGORY_COUNT,
+};
+
+/* As JSON and --category spell them. */
+extern const char *const category_names[CATEGORY_COUNT];
+
+/*
+ * All zero selects everything. The lists are stb_ds arrays: a sample must match one entry of each
+ * list that has any.
+ */
+struct query {
+    int32_t *pids;
+    const char **threads;    /* a thread id, or a glob on its name */
+    const char **containers; /* a glob on the name or cgroup, or the start of an id */
+    const char **functions;  /* globs */
+    const char **files;      /* globs */
+    unsigned categories;     /* a bit for each to keep */
+    bool has_since, has_until;
+    int64_t since_ns, until_ns; /* from the capture's start */
+    bool no_roll_up;
+    bool no_skid_correction;
+};
+
+bool query_has_filter(const struct query *query);
+
+/* An interval is kept whole if its middle is in the range. */
+bool query_keeps_interval(const struct query *query, const struct interval_row *interval);
+bool query_keeps_thread(const struct query *query, const struct profile *profile, uint32_t thread);
+
+/* These match the whole name or path, or what follows any of its dots or slashes. */
+bool query_matches_function(const struct query *query, const struct function_row *function);
+bool query_matches_file(const struct query *query, const char *path);
+
+/* Frees the lists. */
+void query_clear(struct query *query);

@@ -1,0 +1,67 @@
+#include "report/report.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/strings.h"
+#include "report/views.h"
+
+const struct view report_views[] = {
+    {"summary", "the hottest lines, on one screen", view_summary},
+    {"lines", "every function's source, line by line", view_lines},
+    {"functions", "own and total time of each function", view_functions},
+    {"threads", "time by thread", view_threads},
+    {"processes", "time by process", view_processes},
+    {"containers", "time by container", view_containers},
+    {0},
+};
+
+const struct format report_formats[] = {
+    {"text", ".txt .text ", "the chosen view", report_write_text},
+    {"json", ".json ", "every figure, whatever the view", report_write_json},
+    {"folded", ".folded .collapsed ", "a stack a line, for flame graph tools", report_write_folded},
+    {0},
+};
+
+const struct view *report_view_named(const char *name)
+{
+    for (const struct view *view = report_views; view->name; view++)
+        if (strcmp(view->name, name) == 0)
+            return view;
+    return NULL;
+}
+
+const struct format *report_format_named(const char *name)
+{
+    for (const struct format *format = report_formats; format->name; format++)
+        if (strcmp(format->name, name) == 0)
+            return format;
+    return NULL;
+}
+
+const struct format *report_format_for_file(const char *path)
+{
+    const char *extension = strrchr(path_name(path), '.');
+    if (!extension)
+        return NULL;
+    char *wanted = xasprintf("%s ", extension);
+    const struct format *format = report_formats;
+    while (format->name && !strcasestr(format->extensions, wanted))
+        format++;
+    free(wanted);
+    return format->name ? format : NULL;
+}
+
+void report_write_text(const struct profile *profile, const struct report_options *options,
+                       FILE *out)
+{
+    struct tally *tally = tally_build(profile, &options->query);
+    struct page page = {.out = out, .options = options, .profile = profile, .tally = tally};
+    page.texts = source_texts_new(profile);
+    print_header(&page);
+    if (!cost_is_zero(&tally->cost))
+        (options->view ? options->view : report_views)->print(&page);
+    print_footer(&page);
+    source_texts_free(page.texts);
+    tally_free(tally);
+}

@@ -1,0 +1,46 @@
+/* The views and formats. To add one, write its function and give it a row in report.c. */
+#pragma once
+
+#include <stdio.h>
+
+#include "report/query.h"
+
+struct page;
+struct report_options;
+
+struct view {
+    const char *name;
+    const char *description;
+    void (*print)(struct page *page);
+};
+
+struct format {
+    const char *name;
+    const char *extensions; /* each with its dot, and followed by a space */
+    const char *description;
+    /* The caller looks for write errors on `out`. */
+    void (*write)(const struct profile *profile, const struct report_options *options, FILE *out);
+};
+
+struct report_options {
+    struct query query;
+    const struct view *view; /* for text */
+    bool colour;
+    size_t columns; /* of the terminal; 0 if it is not one */
+};
+
+/* Each ends with a row that has no name. The first row is the default. */
+extern const struct view report_views[];
+extern const struct format report_formats[];
+
+/* These return NULL if there is none. */
+const struct view *report_view_named(const char *name);
+const struct format *report_format_named(const char *name);
+const struct format *report_format_for_file(const char *path);
+
+void report_write_text(const struct profile *profile, const struct report_options *options,
+                       FILE *out);
+void report_write_json(const struct profile *profile, const struct report_options *options,
+                       FILE *out);
+void report_write_folded(const struct profile *profile, const struct report_options *options,
+                         FILE *out);

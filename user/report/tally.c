@@ -1,0 +1,458 @@
+#include "report/tally.h"
+
+#include <string.h>
+
+#include "base/containers.h"
+#include "report/kernel_work.h"
+#include "report/traces.h"
+
+const char *const overhead_names[OVERHEAD_COUNT] = {"compiling", "idle workers", "interrupts"};
+
+struct line_key {
+    uint32_t function, source, line;
+};
+
+struct line_entry {
+    struct line_key key;
+    uint32_t value; /* in the tally's lines */
+};
+
+/* One line of one thing beneath a charged line. */
+struct part_key {
+    const char *name;
+    uint32_t charged; /* in the tally's lines */
+    uint32_t source, line;
+    uint32_t zero;
+};
+
+struct part {
+    struct part_key key;
+    struct cost value;
+};
+
+struct kernel_function {
+    const char *work; /* NULL if it says nothing */
+    bool vague;
+};
+
+struct builder {
+    const struct profile *profile;
+    bool roll_up;
+    struct tally *tally;
+    struct line_entry *line_index;
+    struct part *parts;
+    uint32_t *frame_lines;          /* by frame: 1 + its place in the tally's lines, once known */
+    struct kernel_function *kernel; /* by function */
+    /* The last trace that added to each total, so that recursion adds once. */
+    uint32_t trace_number, *function_seen, *line_seen;
+};
+
+/* Orders two numbers, the greater first. */
+static int descending(uint64_t a, uint64_t b)
+{
+    return (a < b) - (a > b);
+}
+
+static uint32_t line_of(struct builder *builder, uint32_t frame)
+{
+    if (builder->frame_lines[frame])
+        return builder->frame_lines[frame] - 1;
+    const struct frame_row *row = &builder->profile->frames[frame];
+    struct line_key key = {.function = builder->profile->functions[row->function].merged};
+    /* A stack with nothing of the user's is charged to a function, not to a line. */
+    if (row->source && row->line && (row->user || !builder->roll_up)) {
+        key.source = row->source;
+        key.line = row->line;
+    }
+    if (hmgeti(builder->line_index, key) < 0) {
+        hmput(builder->line_index, key, (uint32_t)arrlen(builder->tally->lines));
+        struct line_tally line = {.function = key.function, .source = key.source, .line = key.line};
+        arrput(builder->tally->lines, line);
+        arrput(builder->line_seen, 0);
+    }
+    builder->frame_lines[frame] = hmget(builder->line_index, key) + 1;
+    return builder->frame_lines[frame] - 1;
+}
+
+/* Where the kernel's frames start; the depth if there are none. */
+static size_t kernel_start(const struct profile *profile, const struct trace *trace)
+{
+    size_t start = trace->depth;
+    while (start > 0 && frame_function(profile, trace->frames[start - 1])->kind == KIND_KERNEL)
+        start--;
+    return start;
+}
+
+static const char *kernel_work(const struct builder *builder, const struct trace *trace,
+                               size_t start)
+{
+    const char *work = "kernel";
+    for (size_t i = start; i < trace->depth; i++) {
+        const struct kernel_function *function =
+            &builder->kernel[builder->profile->frames[trace->frames[i]].function];
+        if (function->work)
+            work = function->work;
+        if (function->work && !function->vague)
+            break;
+    }
+    return work;
+}
+
+static enum overhead overhead_of(const struct trace *trace)
+{
+    return trace->category == CATEGORY_COMPILE ? OVERHEAD_COMPILE
+           : trace->idle_worker                ? OVERHEAD_IDLE_WORKER
+                                               : OVERHEAD_COUNT;
+}
+
+static void itemise(struct builder *builder, const struct trace *trace, size_t charged)
+{
+    const struct profile *profile = builder->profile;
+    struct part_key key = {.charged = line_of(builder, trace->frames[charged])};
+    size_t kernel = kernel_start(profile, trace);
+    if (overhead_of(trace) != OVERHEAD_COUNT) {
+        key.name = overhead_names[overhead_of(trace)];
+    } else if (charged + 1 == trace->depth) {
+        return;
+    } else if (kernel < trace->depth) {
+        key.name = kernel_work(builder, trace, kernel);
+    } else {
+        const struct frame_row *callee = &profile->frames[trace->frames[charged + 1]];
+        key.name = profile->functions[callee->function].row.name;
+        key.source = callee->line ? callee->source : 0;
+        key.line = callee->source ? callee->line : 0;
+    }
+    struct cost cost = hmget(builder->parts, key);
+    cost_add(&cost, &trace->cost);
+    hmput(builder->parts, key, cost);
+}
+
+static void charge_overhead(struct builder *builder, const struct trace *trace,
+                            enum overhead overhead, struct function_tally *function)
+{
+    cost_add(&builder->tally->overheads[overhead], &trace->cost);
+    function->overhead += cost_cpu(&trace->cost);
+}
+
+static struct function_tally *function_of(const struct builder *builder, uint32_t frame)
+{
+    const struct profile *profile = builder->profile;
+    return &builder->tally->functions[profile->functions[profile->frames[frame].function].merged];
+}
+
+static void charge(struct builder *builder, const struct trace *trace)
+{
+    const struct frame_row *frames = builder->profile->frames;
+    size_t end = builder->roll_up ? trace->depth : 0;
+    while (end > 0 && !frames[trace->frames[end - 1]].user)
+        end--;
+    bool rolled_up = end > 0;
+    size_t charged = (rolled_up ? end : trace->depth) - 1;
+    uint32_t frame = trace->frames[charged];
+
+    struct function_tally *function = function_of(builder, frame);
+    cost_add(&function->cost, &trace->cost);
+    if (builder->roll_up && !rolled_up && overhead_of(trace) != OVERHEAD_COUNT) {
+        charge_overhead(builder, trace, overhead_of(trace), function);
+        return;
+    }
+    uint32_t place = line_of(builder, frame);
+    struct line_tally *line = &builder->tally->lines[place];
+    cost_add(&line->cost, &trace->cost);
+    if (line->line && frames[frame].approximate) {
+        line->approximate += cost_cpu(&trace->cost);
+        builder->tally->approximate += cost_cpu(&trace->cost);
+    }
+    if (rolled_up)
+        itemise(builder, trace, charged);
+}
+
+static void add_totals(struct builder *builder, const struct trace *trace, size_t start)
+{
+    uint64_t cpu = cost_cpu(&trace->cost);
+    uint32_t number = ++builder->trace_number;
+    for (size_t i = start; i < trace->depth; i++) {
+        uint32_t place = line_of(builder, trace->frames[i]);
+        if (builder->line_seen[place] == number)
+            continue;
+        builder->line_seen[place] = number;
+        struct line_tally *line = &builder->tally->lines[place];
+        line->total += trace->interrupt ? 0 : cpu;
+        if (builder->function_seen[line->function] != number) {
+            builder->function_seen[line->function] = number;
+            builder->tally->functions[line->function].total += cpu;
+        }
+    }
+}
+
+/* The interrupted code did not cause it, so only the kernel's frames count. */
+static void charge_interrupt(struct builder *builder, const struct trace *trace)
+{
+    static const uint32_t unknown_frame = 0;
+    struct trace handler = *trace;
+    size_t start = kernel_start(builder->profile, trace);
+    if (start == trace->depth) {
+        handler.frames = &unknown_frame;
+        handler.depth = 1;
+        start = 0;
+    }
+    struct function_tally *function = function_of(builder, handler.frames[handler.depth - 1]);
+    cost_add(&function->cost, &trace->cost);
+    charge_overhead(builder, trace, OVERHEAD_INTERRUPT, function);
+    add_totals(builder, &handler, start);
+}
+
+static void add_trace(const struct trace *trace, void *context)
+{
+    struct builder *builder = context;
+    struct tally *tally = builder->tally;
+    cost_add(&tally->cost, &trace->cost);
+    tally->categories[trace->category] += cost_cpu(&trace->cost);
+    for (size_t i = 0; i < trace->sample_count; i++) {
+        const struct sample_row *sample = &trace->samples[i]->row;
+        uint64_t cpu = sample->kind <= SAMPLE_INTERRUPT ? sample->count : 0;
+        uint64_t idle = trace->idle_worker && !trace->interrupt ? cpu : 0;
+        cost_add_sample(&tally->threads[sample->thread].cost, sample);
+        tally->threads[sample->thread].idle_worker += idle;
+        tally->idle_worker += idle;
+        tally->cuts[sample->cut] += cpu;
+    }
+    if (trace->interrupt) {
+        charge_interrupt(builder, trace);
+    } else {
+        charge(builder, trace);
+        add_totals(builder, trace, 0);
+    }
+}
+
+static int compare_parts(const void *left, const void *right)
+{
+    const struct part *a = left, *b = right;
+    int order = descending(a->key.charged, b->key.charged);
+    if (!order)
+        order = strcmp(a->key.name, b->key.name);
+    if (!order)
+        order = !a->key.line - !b->key.line;
+    if (!order)
+        order = descending(cost_cpu(&a->value), cost_cpu(&b->value));
+    return order ? order : descending(b->key.line, a->key.line);
+}
+
+static int compare_beneath(const void *left, const void *right)
+{
+    const struct beneath *a = left, *b = right;
+    int order = descending(cost_cpu(&a->cost), cost_cpu(&b->cost));
+    return order ? order : strcmp(a->name, b->name);
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+    const struct line_tally *a = left, *b = right;
+    int order = descending(cost_cpu(&a->cost), cost_cpu(&b->cost));
+    if (!order)
+        order = descending(a->total, b->total);
+    if (!order)
+        order = descending(b->function, a->function);
+    if (!order)
+        order = descending(b->source, a->source);
+    return order ? order : descending(b->line, a->line);
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+    const struct function_tally *a = left, *b = right;
+    int order = descending(cost_cpu(&a->cost), cost_cpu(&b->cost));
+    if (!order)
+        order = descending(a->total, b->total);
+    return order ? order : descending(b->function, a->function);
+}
+
+static int compare_owners(const void *left, const void *right)
+{
+    const struct owner_tally *a = left, *b = right;
+    int order = descending(cost_cpu(&a->cost), cost_cpu(&b->cost));
+    return order ? order : descending(b->id, a->id);
+}
+
+#define SORT(array, compare)                                                                       \
+    ((array) ? qsort(array, arrlenu(array), sizeof(*(array)), compare) : (void)0)
+
+/* Sorting leaves `parts` of no use as a map. */
+static void gather_beneath(struct builder *builder)
+{
+    if (builder->parts)
+        qsort(builder->parts, hmlenu(builder->parts), sizeof(struct part), compare_parts);
+    map_each (part, builder->parts) {
+        struct line_tally *line = &builder->tally->lines[part->key.charged];
+        if (!line->beneath || strcmp(arrlast(line->beneath).name, part->key.name) != 0) {
+            struct beneath item = {
+                .name = part->key.name, .source = part->key.source, .line = part->key.line};
+            arrput(line->beneath, item);
+        }
+        cost_add(&arrlast(line->beneath).cost, &part->value);
+    }
+    array_each (line, builder->tally->lines)
+        SORT(line->beneath, compare_beneath);
+}
+
+static void rank_code(struct tally *tally)
+{
+    for (size_t i = arrlenu(tally->lines); i-- > 0;) {
+        if (cost_is_zero(&tally->lines[i].cost) && !tally->lines[i].total) {
+            arrfree(tally->lines[i].beneath);
+            arrdelswap(tally->lines, i);
+        }
+    }
+    SORT(tally->lines, compare_lines);
+    array_each (line, tally->lines)
+        arrput(tally->functions[line->function].lines, line);
+    for (size_t i = arrlenu(tally->functions); i-- > 0;) {
+        if (cost_is_zero(&tally->functions[i].cost) && !tally->functions[i].total) {
+            arrfree(tally->functions[i].lines);
+            arrdelswap(tally->functions, i);
+        }
+    }
+    SORT(tally->functions, compare_functions);
+}
+
+static struct owner_tally *new_owners(size_t count)
+{
+    struct owner_tally *owners = NULL;
+    for (uint32_t id = 0; id < count; id++)
+        arrput(owners, (struct owner_tally){.id = id});
+    return owners;
+}
+
+static void add_owner(struct owner_tally *sum, const struct owner_tally *part)
+{
+    cost_add(&sum->cost, &part->cost);
+    sum->idle_worker += part->idle_worker;
+}
+
+static void rank_owners(struct owner_tally *owners)
+{
+    for (size_t i = arrlenu(owners); i-- > 0;)
+        if (cost_is_zero(&owners[i].cost))
+            arrdelswap(owners, i);
+    SORT(owners, compare_owners);
+}
+
+/* A thread that renames itself has a row for each name. The last one stands for it. */
+static void merge_threads(struct tally *tally)
+{
+    struct thread_key {
+        uint32_t process;
+        int32_t tid;
+    };
+    struct {
+        struct thread_key key;
+        size_t value;
+    } *last = NULL;
+    for (size_t id = arrlenu(tally->threads); id-- > 1;) {
+        const struct thread_row *row = &tally->profile->threads[id];
+        struct thread_key key = {row->process, row->tid};
+        size_t later = hmget(last, key);
+        if (later) {
+            add_owner(&tally->threads[later], &tally->threads[id]);
+            tally->threads[id] = (struct owner_tally){0};
+        } else {
+            hmput(last, key, id);
+        }
+    }
+    hmfree(last);
+}
+
+static void sum_owners(struct tally *tally)
+{
+    const struct profile *profile = tally->profile;
+    merge_threads(tally);
+    tally->processes = new_owners(arrlenu(profile->processes));
+    tally->containers = new_owners(arrlenu(profile->containers));
+    array_each (thread, tally->threads) {
+        uint32_t process = profile->threads[thread->id].process;
+        uint32_t container = profile->processes[process].container;
+        add_owner(&tally->processes[process], thread);
+        if (container)
+            add_owner(&tally->containers[container], thread);
+    }
+    rank_owners(tally->threads);
+    rank_owners(tally->processes);
+    rank_owners(tally->containers);
+}
+
+static void sum_intervals(struct tally *tally, const struct query *query)
+{
+    uint64_t start = UINT64_MAX, end = 0;
+    for (size_t id = 1; id < arrlenu(tally->profile->intervals); id++) {
+        const struct interval_row *interval = &tally->profile->intervals[id];
+        if (!query_keeps_interval(query, interval))
+            continue;
+        start = interval->start_ns < start ? interval->start_ns : start;
+        end = interval->end_ns > end ? interval->end_ns : end;
+        tally->walked_in_kernel += interval->walked_in_kernel;
+        tally->walked_from_copy += interval->walked_from_copy;
+        tally->lost += interval->lost;
+    }
+    tally->wall_ns = end > start ? end - start : 0;
+}
+
+static void add_functions(struct builder *builder)
+{
+    for (uint32_t id = 0; id < arrlenu(builder->profile->functions); id++) {
+        const struct function_row *function = &builder->profile->functions[id].row;
+        arrput(builder->tally->functions, (struct function_tally){.function = id});
+        if (function->kind != KIND_KERNEL)
+            continue;
+        char *work = kernel_work_name(function->name, &builder->kernel[id].vague);
+        builder->kernel[id].work = work;
+        arrput(builder->tally->names, work);
+    }
+}
+
+struct tally *tally_build(const struct profile *profile, const struct query *query)
+{
+    struct tally *tally = xcalloc(1, sizeof(*tally));
+    tally->profile = profile;
+    tally->threads = new_owners(arrlenu(profile->threads));
+    struct builder builder = {
+        .profile = profile,
+        .roll_up = !query->no_roll_up,
+        .tally = tally,
+        .frame_lines = xcalloc(arrlenu(profile->frames), sizeof(uint32_t)),
+        .kernel = xcalloc(arrlenu(profile->functions), sizeof(struct kernel_function)),
+        .function_seen = xcalloc(arrlenu(profile->functions), sizeof(uint32_t)),
+    };
+    add_functions(&builder);
+    traces_visit(profile, query, add_trace, &builder);
+    gather_beneath(&builder);
+    rank_code(tally);
+    sum_owners(tally);
+    sum_intervals(tally, query);
+
+    hmfree(builder.line_index);
+    hmfree(builder.parts);
+    arrfree(builder.line_seen);
+    free(builder.frame_lines);
+    free(builder.kernel);
+    free(builder.function_seen);
+    return tally;
+}
+
+void tally_free(struct tally *tally)
+{
+    if (!tally)
+        return;
+    array_each (line, tally->lines)
+        arrfree(line->beneath);
+    array_each (function, tally->functions)
+        arrfree(function->lines);
+    array_each (name, tally->names)
+        free(*name);
+    arrfree(tally->lines);
+    arrfree(tally->functions);
+    arrfree(tally->threads);
+    arrfree(tally->processes);
+    arrfree(tally->containers);
+    arrfree(tally->names);
+    free(tally);
+}

@@ -1,0 +1,233 @@
+#include "report/traces.h"
+
+#include <string.h>
+
+#include "base/containers.h"
+#include "base/strings.h"
+
+/* What one pass over a stack needs to know of each frame. The low bits are 1 << its role. */
+enum {
+    HAS_NUMBA = 1 << ROLE_NUMBA,
+    HAS_DISPATCH = 1 << ROLE_DISPATCH,
+    HAS_COMPILE = 1 << ROLE_COMPILE,
+    HAS_INTERPRETER = 1 << ROLE_INTERPRETER,
+    HAS_NATIVE = 1 << ROLE_NATIVE,
+    HAS_IDLE_WORKER = 1 << ROLE_IDLE_WORKER,
+    MATCHES_FUNCTION = 1 << 14,
+    MATCHES_FILE = 1 << 15,
+};
+
+struct walk {
+    const struct profile *profile;
+    const struct query *query;
+    uint16_t *marks;  /* by frame */
+    bool *runs_numba; /* by process; worked out only if some pool is idle */
+    uint32_t *frames; /* of the current trace */
+};
+
+static uint16_t mark_function(const struct query *query, const struct function_row *function)
+{
+    unsigned marks = function->kind == KIND_KERNEL ? 0 : 1U << function->role;
+    if (!query->functions || query_matches_function(query, function))
+        marks |= MATCHES_FUNCTION;
+    if (!query->files || query_matches_file(query, function->object))
+        marks |= MATCHES_FILE;
+    return (uint16_t)marks;
+}
+
+/* Returns the marks of all frames together. */
+static unsigned mark_frames(struct walk *walk)
+{
+    const struct profile *profile = walk->profile;
+    uint16_t *functions = xcalloc(arrlenu(profile->functions), sizeof(*functions));
+    bool *sources = xcalloc(arrlenu(profile->sources), sizeof(*sources));
+    for (size_t i = 0; i < arrlenu(profile->functions); i++)
+        functions[i] = mark_function(walk->query, &profile->functions[i].row);
+    for (size_t i = 1; i < arrlenu(profile->sources); i++)
+        sources[i] = query_matches_file(walk->query, profile->sources[i].path);
+
+    unsigned all = 0;
+    walk->marks = xcalloc(arrlenu(profile->frames), sizeof(*walk->marks));
+    for (uint32_t i = 0; i < arrlenu(profile->frames); i++) {
+        const struct frame_row *frame = &profile->frames[i];
+        bool in_file = sources[frame->source] || sources[frame_function(profile, i)->source];
+        walk->marks[i] = functions[frame->function] | (in_file ? MATCHES_FILE : 0);
+        all |= walk->marks[i];
+    }
+    free(functions);
+    free(sources);
+    return all;
+}
+
+static uint32_t raw_leaf(const struct walk *walk, const struct sample *sample)
+{
+    return walk->query->no_skid_correction ? sample->row.raw_leaf : 0;
+}
+
+/* Fills in the frames of a sample's stack, and returns their marks together. */
+static unsigned expand(struct walk *walk, const struct sample *sample)
+{
+    const struct profile *profile = walk->profile;
+    struct stack stack = profile->stacks[sample->row.stack];
+    uint32_t leaf = raw_leaf(walk, sample);
+    unsigned marks = 0;
+    if (walk->frames)
+        arrdeln(walk->frames, 0, arrlen(walk->frames));
+    for (uint32_t i = 0; i < stack.depth; i++) {
+        uint32_t id =
+            leaf && i + 1 == stack.depth ? leaf : profile->stack_locations[stack.first + i];
+        const struct location *location = &profile->locations[id];
+        for (uint32_t j = 0; j < location->frame_count; j++) {
+            arrput(walk->frames, location->first_frame + j);
+            marks |= walk->marks[location->first_frame + j];
+        }
+    }
+    if (stack.depth == 0) {
+        arrput(walk->frames, 0);
+        marks = walk->marks[0];
+    }
+    return marks;
+}
+
+static bool *runs_numba(const struct walk *walk, const struct sample *sample)
+{
+    return &walk->runs_numba[walk->profile->threads[sample->row.thread].process];
+}
+
+/* Looks at every sample, so that a filter never changes a category. */
+static void find_numba_processes(struct walk *walk)
+{
+    enum {
+        UNSEEN,
+        WITHOUT_NUMBA,
+        WITH_NUMBA
+    };
+    uint8_t *stacks = xcalloc(arrlenu(walk->profile->stacks), 1);
+    array_each (sample, &*walk->profile->samples) {
+        if (*runs_numba(walk, sample))
+            continue;
+        uint8_t *stack = &stacks[sample->row.stack];
+        if (*stack == UNSEEN)
+            *stack = expand(walk, sample) & HAS_NUMBA ? WITH_NUMBA : WITHOUT_NUMBA;
+        *runs_numba(walk, sample) = *stack == WITH_NUMBA;
+    }
+    free(stacks);
+}
+
+/* What the first `depth` frames decide. `in_native` says that they called native code. */
+static enum category innermost_category(const struct walk *walk, size_t depth, bool in_native)
+{
+    while (depth-- > 0) {
+        unsigned marks = walk->marks[walk->frames[depth]];
+        if (marks & HAS_NUMBA)
+            return CATEGORY_NUMBA;
+        if (marks & HAS_INTERPRETER)
+            return in_native ? CATEGORY_NATIVE : CATEGORY_INTERPRETER;
+        if ((marks & HAS_DISPATCH) && !in_native)
+            return CATEGORY_DISPATCH;
+        in_native |= (marks & HAS_NATIVE) != 0;
+    }
+    return CATEGORY_NATIVE;
+}
+
+/* An idle worker's stack has no Numba code on it, so we go by whose pool it can be. */
+static bool is_numba_pool(const char *object, bool process_runs_numba)
+{
+    static const char *const layers[] = {"libgomp", "libomp", "libiomp", "libtbb"};
+    if (!object)
+        return process_runs_numba;
+    for (size_t i = 0; i < COUNT_OF(layers); i++)
+        if (starts_with(path_name(object), layers[i]))
+            return process_runs_numba;
+    return strstr(object, "/numba/") != NULL;
+}
+
+static void categorise(const struct walk *walk, unsigned marks, struct trace *trace)
+{
+    if (marks & HAS_COMPILE) {
+        trace->category = CATEGORY_COMPILE;
+        return;
+    }
+    trace->category = innermost_category(walk, trace->depth, false);
+    if (!(marks & HAS_IDLE_WORKER))
+        return;
+    size_t at = trace->depth - 1;
+    while (!(walk->marks[trace->frames[at]] & (HAS_NUMBA | HAS_IDLE_WORKER)))
+        at--;
+    trace->idle_worker = walk->marks[trace->frames[at]] & HAS_IDLE_WORKER;
+    if (!trace->idle_worker)
+        return;
+    bool numba = is_numba_pool(frame_function(walk->profile, trace->frames[at])->object,
+                               *runs_numba(walk, trace->samples[0]));
+    trace->category = numba ? CATEGORY_NUMBA : innermost_category(walk, at, true);
+}
+
+/* Samples that compare equal make one trace. */
+static int compare_samples(const void *left, const void *right, void *context)
+{
+    const struct walk *walk = context;
+    const struct sample *a = *(const struct sample *const *)left;
+    const struct sample *b = *(const struct sample *const *)right;
+    if (a->row.stack != b->row.stack)
+        return a->row.stack < b->row.stack ? -1 : 1;
+    if (raw_leaf(walk, a) != raw_leaf(walk, b))
+        return raw_leaf(walk, a) < raw_leaf(walk, b) ? -1 : 1;
+    int order = (a->row.kind == SAMPLE_INTERRUPT) - (b->row.kind == SAMPLE_INTERRUPT);
+    return order ? order : *runs_numba(walk, a) - *runs_numba(walk, b);
+}
+
+static const struct sample **select_samples(struct walk *walk)
+{
+    const struct profile *profile = walk->profile;
+    bool *threads = xcalloc(arrlenu(profile->threads), sizeof(*threads));
+    for (uint32_t i = 0; i < arrlenu(profile->threads); i++)
+        threads[i] = query_keeps_thread(walk->query, profile, i);
+    const struct sample **samples = NULL;
+    array_each (sample, &*profile->samples)
+        if (threads[sample->row.thread] &&
+            query_keeps_interval(walk->query, &profile->intervals[sample->interval]))
+            arrput(samples, sample);
+    free(threads);
+    if (samples)
+        qsort_r(samples, arrlenu(samples), sizeof(struct sample *), compare_samples, walk);
+    return samples;
+}
+
+/* Completes a trace that has its samples. False if the query drops it. */
+static bool build_trace(struct walk *walk, struct trace *trace)
+{
+    unsigned marks = expand(walk, trace->samples[0]);
+    if (!(marks & MATCHES_FUNCTION) || !(marks & MATCHES_FILE))
+        return false;
+    trace->frames = walk->frames;
+    trace->depth = arrlenu(walk->frames);
+    trace->interrupt = trace->samples[0]->row.kind == SAMPLE_INTERRUPT;
+    categorise(walk, marks, trace);
+    for (size_t i = 0; i < trace->sample_count; i++)
+        cost_add_sample(&trace->cost, &trace->samples[i]->row);
+    return !walk->query->categories || (walk->query->categories & 1U << trace->category);
+}
+
+void traces_visit(const struct profile *profile, const struct query *query, trace_visitor *visit,
+                  void *context)
+{
+    struct walk walk = {.profile = profile, .query = query};
+    walk.runs_numba = xcalloc(arrlenu(profile->processes), sizeof(*walk.runs_numba));
+    if (mark_frames(&walk) & HAS_IDLE_WORKER)
+        find_numba_processes(&walk);
+
+    const struct sample **samples = select_samples(&walk);
+    size_t count = arrlenu(samples);
+    for (size_t start = 0, end; start < count; start = end) {
+        for (end = start + 1; end < count; end++)
+            if (compare_samples(&samples[start], &samples[end], &walk) != 0)
+                break;
+        struct trace trace = {.samples = samples + start, .sample_count = end - start};
+        if (build_trace(&walk, &trace))
+            visit(&trace, context);
+    }
+    arrfree(samples);
+    arrfree(walk.frames);
+    free(walk.runs_numba);
+    free(walk.marks);
+}
