@@ -28,7 +28,7 @@ int writer_commit(struct writer *writer, struct error *err);
 /* A later call replaces an earlier one. */
 void writer_set_capture(struct writer *writer, const struct capture_row *capture);
 
-/* Equal rows get the same id. */
+/* Equal rows get the same id, except that a stack last added long ago may get another. */
 uint32_t writer_add_container(struct writer *writer, const struct container_row *container);
 uint32_t writer_add_source(struct writer *writer, const struct source_row *source);
 uint32_t writer_add_function(struct writer *writer, const struct function_row *function);

@@ -4,6 +4,8 @@
 
 #include "base/containers.h"
 #include "report/kernel_work.h"
+#include "report/order.h"
+#include "report/owners.h"
 #include "report/traces.h"
 
 const char *const overhead_names[OVERHEAD_COUNT] = {"compiling", "idle workers", "interrupts"};
@@ -46,12 +48,6 @@ struct builder {
     /* The last trace that added to each total, so that recursion adds once. */
     uint32_t trace_number, *function_seen, *line_seen;
 };
-
-/* Orders two numbers, the greater first. */
-static int descending(uint64_t a, uint64_t b)
-{
-    return (a < b) - (a > b);
-}
 
 static uint32_t line_of(struct builder *builder, uint32_t frame)
 {
@@ -267,16 +263,6 @@ static int compare_functions(const void *left, const void *right)
     return order ? order : descending(b->function, a->function);
 }
 
-static int compare_owners(const void *left, const void *right)
-{
-    const struct owner_tally *a = left, *b = right;
-    int order = descending(cost_cpu(&a->cost), cost_cpu(&b->cost));
-    return order ? order : descending(b->id, a->id);
-}
-
-#define SORT(array, compare)                                                                       \
-    ((array) ? qsort(array, arrlenu(array), sizeof(*(array)), compare) : (void)0)
-
 /* Sorting leaves `parts` of no use as a map. */
 static void gather_beneath(struct builder *builder)
 {
@@ -315,71 +301,6 @@ static void rank_code(struct tally *tally)
     SORT(tally->functions, compare_functions);
 }
 
-static struct owner_tally *new_owners(size_t count)
-{
-    struct owner_tally *owners = NULL;
-    for (uint32_t id = 0; id < count; id++)
-        arrput(owners, (struct owner_tally){.id = id});
-    return owners;
-}
-
-static void add_owner(struct owner_tally *sum, const struct owner_tally *part)
-{
-    cost_add(&sum->cost, &part->cost);
-    sum->idle_worker += part->idle_worker;
-}
-
-static void rank_owners(struct owner_tally *owners)
-{
-    for (size_t i = arrlenu(owners); i-- > 0;)
-        if (cost_is_zero(&owners[i].cost))
-            arrdelswap(owners, i);
-    SORT(owners, compare_owners);
-}
-
-/* A thread that renames itself has a row for each name. The last one stands for it. */
-static void merge_threads(struct tally *tally)
-{
-    struct thread_key {
-        uint32_t process;
-        int32_t tid;
-    };
-    struct {
-        struct thread_key key;
-        size_t value;
-    } *last = NULL;
-    for (size_t id = arrlenu(tally->threads); id-- > 1;) {
-        const struct thread_row *row = &tally->profile->threads[id];
-        struct thread_key key = {row->process, row->tid};
-        size_t later = hmget(last, key);
-        if (later) {
-            add_owner(&tally->threads[later], &tally->threads[id]);
-            tally->threads[id] = (struct owner_tally){0};
-        } else {
-            hmput(last, key, id);
-        }
-    }
-    hmfree(last);
-}
-
-static void sum_owners(struct tally *tally)
-{
-    const struct profile *profile = tally->profile;
-    merge_threads(tally);
-    tally->processes = new_owners(arrlenu(profile->processes));
-    tally->containers = new_owners(arrlenu(profile->containers));
-    array_each (thread, tally->threads) {
-        uint32_t process = profile->threads[thread->id].process;
-        uint32_t container = profile->processes[process].container;
-        add_owner(&tally->processes[process], thread);
-        if (container)
-            add_owner(&tally->containers[container], thread);
-    }
-    rank_owners(tally->threads);
-    rank_owners(tally->processes);
-    rank_owners(tally->containers);
-}
-
 static void sum_intervals(struct tally *tally, const struct query *query)
 {
     uint64_t start = UINT64_MAX, end = 0;
@@ -413,7 +334,7 @@ struct tally *tally_build(const struct profile *profile, const struct query *que
 {
     struct tally *tally = xcalloc(1, sizeof(*tally));
     tally->profile = profile;
-    tally->threads = new_owners(arrlenu(profile->threads));
+    tally->threads = owners_new(arrlenu(profile->threads));
     struct builder builder = {
         .profile = profile,
         .roll_up = !query->no_roll_up,
@@ -426,7 +347,7 @@ struct tally *tally_build(const struct profile *profile, const struct query *que
     traces_visit(profile, query, add_trace, &builder);
     gather_beneath(&builder);
     rank_code(tally);
-    sum_owners(tally);
+    owners_sum(tally);
     sum_intervals(tally, query);
 
     hmfree(builder.line_index);
