@@ -187,7 +187,10 @@ static void load_code(struct loader *loader, struct profile *profile)
 static void load_code_line(struct loader *loader, struct profile *profile)
 {
     struct code_line_row line;
-    struct code *code = &profile->codes[next_id(loader, arrlen(profile->codes))];
+    uint32_t id = next_id(loader, arrlen(profile->codes));
+    if (id == 0)
+        return;
+    struct code *code = &profile->codes[id];
     expect_id(loader, arrlen(code->lines));
     line.offset = next_u32(loader);
     line.depth = next_u32(loader);
