@@ -89,6 +89,8 @@ static void test_the_summary_annotates_the_hot_function(void **state)
         "          2.0%   interrupts\n\n"
         "- no machine code (optimised away or merged)\n");
     assert_contains(print("text", "lines", EVERYTHING), "\n                   6       # each");
+    assert_true(strstr(printed, "malloc   5.0%") < strstr(printed, "eval   4.0%"));
+    assert_contains(print("text", "containers", EVERYTHING), "None of these processes");
     assert_contains(print("text", "functions", EVERYTHING),
                     "55.0%   8.0%    0.630  63.0%    0.630   halftone.dither(uint8[:, ::1])");
     assert_contains(print("text", "threads", EVERYTHING), "1.000       10       10   main");

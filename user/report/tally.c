@@ -377,3 +377,23 @@ void tally_free(struct tally *tally)
     arrfree(tally->names);
     free(tally);
 }
+
+static int compare_work(const void *left, const void *right)
+{
+    const struct function_tally *a = *(const struct function_tally *const *)left;
+    const struct function_tally *b = *(const struct function_tally *const *)right;
+    if (function_work(a) != function_work(b))
+        return function_work(a) > function_work(b) ? -1 : 1;
+    return (a > b) - (a < b);
+}
+
+const struct function_tally **tally_rank_by_work(const struct tally *tally)
+{
+    const struct function_tally **ranked = NULL;
+    for (size_t i = 0; i < arrlenu(tally->functions); i++)
+        if (function_work(&tally->functions[i]))
+            arrput(ranked, &tally->functions[i]);
+    if (ranked)
+        qsort(ranked, arrlenu(ranked), sizeof(struct function_tally *), compare_work);
+    return ranked;
+}

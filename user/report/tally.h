@@ -68,6 +68,15 @@ struct tally {
 struct tally *tally_build(const struct profile *profile, const struct query *query);
 void tally_free(struct tally *tally);
 
+/* A function's CPU samples, without those that are told as an overhead. */
+static inline uint64_t function_work(const struct function_tally *function)
+{
+    return cost_cpu(&function->cost) - function->overhead;
+}
+
+/* The functions that did any work, the most first, as an stb_ds array for the caller to free. */
+const struct function_tally **tally_rank_by_work(const struct tally *tally);
+
 static inline double tally_seconds(const struct tally *tally, uint64_t samples)
 {
     return (double)samples / tally->profile->capture.hz;

@@ -92,8 +92,7 @@ static void print_title(struct page *page, const struct function_tally *function
     size_t limit = page->limit;
     page->limit = 0;
     page_function(page, STYLE_BOLD, function->function, brief);
-    page_print(page, STYLE_BOLD, "   %.1f%%",
-               tally_percent(page->tally, cost_cpu(&function->cost) - function->overhead));
+    page_print(page, STYLE_BOLD, "   %.1f%%", tally_percent(page->tally, function_work(function)));
     page_end_line(page);
     page->limit = limit;
     page_print(page, STYLE_DIM, "%*s%*s%*s", SHARE_WIDTH, "user", SHARE_WIDTH, "sys", NUMBER_WIDTH,
@@ -151,19 +150,19 @@ void view_lines(struct page *page)
 {
     struct listings *listings = listings_new(page->tally, page->texts);
     struct cost elsewhere = {0};
-    array_each (function, &*page->tally->functions) {
-        if (cost_cpu(&function->cost) == function->overhead)
-            continue;
-        if (has_lines(function) ||
-            tally_percent(page->tally, cost_cpu(&function->cost) - function->overhead) >= 1) {
+    const struct function_tally **ranked = tally_rank_by_work(page->tally);
+    for (size_t i = 0; i < arrlenu(ranked); i++) {
+        const struct function_tally *function = ranked[i];
+        if (has_lines(function) || tally_percent(page->tally, function_work(function)) >= 1) {
             struct listing_row *rows = listing_rows(listings, function);
             print_listing(page, function, rows, false);
             arrfree(rows);
         } else {
-            array_each (line, function->lines)
+            array_each (line, &*function->lines)
                 cost_add(&elsewhere, &(*line)->cost);
         }
     }
+    arrfree(ranked);
     listings_free(listings);
     print_overheads(page, 0);
     if (cost_cpu(&elsewhere)) {

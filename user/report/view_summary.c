@@ -15,23 +15,9 @@ enum {
 #define LEAST_ANNOTATED_PERCENT 2.0
 #define LEAST_PERCENT 0.5
 
-static uint64_t work(const struct function_tally *function)
-{
-    return cost_cpu(&function->cost) - function->overhead;
-}
-
 static uint64_t row_cpu(const struct listing_row *row)
 {
     return row->tally ? cost_cpu(&row->tally->cost) : 0;
-}
-
-static int compare_work(const void *left, const void *right)
-{
-    const struct function_tally *a = *(const struct function_tally *const *)left;
-    const struct function_tally *b = *(const struct function_tally *const *)right;
-    if (work(a) != work(b))
-        return work(a) > work(b) ? -1 : 1;
-    return (a > b) - (a < b);
 }
 
 /* The rows of a listing that have been picked so far. */
@@ -95,7 +81,7 @@ static struct listing_row *choose_rows(const struct page *page, struct listing_r
 
 static bool worth_annotating(const struct page *page, const struct function_tally *function)
 {
-    if (tally_percent(page->tally, work(function)) < LEAST_ANNOTATED_PERCENT)
+    if (tally_percent(page->tally, function_work(function)) < LEAST_ANNOTATED_PERCENT)
         return false;
     array_each (line, &*function->lines)
         if (((*line)->line && cost_cpu(&(*line)->cost)) || brief_beneath_count(page, *line))
@@ -110,17 +96,17 @@ static void annotate(struct page *page, const struct function_tally **functions,
     size_t count = arrlenu(functions);
     uint64_t work_left = 0;
     for (size_t i = 0; i < count; i++)
-        work_left += work(functions[i]);
+        work_left += function_work(functions[i]);
     for (size_t i = 0; i < count; i++) {
         size_t reserved = (count - i) * (TITLE_ROWS + FEWEST_ROWS);
         size_t spare = rows_left > reserved ? rows_left - reserved : 0;
-        size_t budget =
-            FEWEST_ROWS + (size_t)((double)spare * (double)work(functions[i]) / (double)work_left);
+        size_t budget = FEWEST_ROWS + (size_t)((double)spare * (double)function_work(functions[i]) /
+                                               (double)work_left);
         struct listing_row *rows = listing_rows(listings, functions[i]);
         struct listing_row *chosen = choose_rows(page, rows, &budget);
         print_listing(page, functions[i], chosen, true);
         rows_left -= budget + TITLE_ROWS < rows_left ? budget + TITLE_ROWS : rows_left;
-        work_left -= work(functions[i]);
+        work_left -= function_work(functions[i]);
         arrfree(chosen);
         arrfree(rows);
     }
@@ -152,21 +138,17 @@ static void print_others(struct page *page, const struct function_tally **functi
 
 static void print_functions(struct page *page, size_t rows)
 {
-    const struct function_tally **ranked = NULL, **annotated = NULL, **others = NULL;
-    array_each (function, &*page->tally->functions)
-        if (work(function))
-            arrput(ranked, function);
-    if (!ranked)
-        return;
-    qsort(ranked, arrlenu(ranked), sizeof(struct function_tally *), compare_work);
+    const struct function_tally **ranked = tally_rank_by_work(page->tally), **annotated = NULL,
+                                **others = NULL;
     array_each (function, ranked) {
-        bool notable = tally_percent(page->tally, work(*function)) >= LEAST_PERCENT;
+        bool notable = tally_percent(page->tally, function_work(*function)) >= LEAST_PERCENT;
         if (arrlen(annotated) < MOST_ANNOTATED && worth_annotating(page, *function))
             arrput(annotated, *function);
         else if (arrlen(others) < MOST_OTHERS && (notable || !annotated))
             arrput(others, *function);
     }
-    bool others_first = !annotated || (others && work(others[0]) > work(annotated[0]));
+    bool others_first =
+        !annotated || (others && function_work(others[0]) > function_work(annotated[0]));
     if (others_first)
         print_others(page, others, "Functions");
     annotate(page, annotated, rows);
@@ -182,7 +164,7 @@ void view_summary(struct page *page)
     const struct tally *tally = page->tally;
     bool wide = page->profile->capture.wide;
     page->limit = page->options->columns ? page->options->columns : PIPE_COLUMNS;
-    if (wide && tally->containers)
+    if (wide && arrlen(tally->containers) > 0)
         print_containers(page, MOST_OWNERS);
     if (wide || (arrlen(tally->processes) > 1 &&
                  tally_percent(tally, cost_cpu(&tally->processes[1].cost)) >= 5))

@@ -66,7 +66,7 @@ void view_threads(struct page *page)
 void print_processes(struct page *page, size_t limit)
 {
     const struct owner_tally *owners = page->tally->processes;
-    bool contained = page->tally->containers != NULL;
+    bool contained = arrlen(page->tally->containers) > 0;
     print_heading(page, "      pid   ");
     if (contained)
         page_cell(page, STYLE_DIM, "container", CONTAINER_WIDTH + 1);
@@ -107,7 +107,7 @@ void view_processes(struct page *page)
 
 void view_containers(struct page *page)
 {
-    if (page->tally->containers) {
+    if (arrlen(page->tally->containers) > 0) {
         print_containers(page, SIZE_MAX);
     } else {
         page_end_line(page);
