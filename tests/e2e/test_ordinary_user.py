@@ -40,6 +40,7 @@ class User:
         taken = {entry.pw_uid for entry in pwd.getpwall()}
         self.id = next(number for number in range(54321, 60000) if number not in taken)
         self.room, self.home = room, room / "home"
+        self.path = f"{room}/bin:/usr/bin:/bin"
         for name in ("bin", "etc", "home", "packages"):
             (room / name).mkdir(mode=0o755)
         room.chmod(0o755)
@@ -61,10 +62,9 @@ class User:
         sudoers.chmod(0o440)
 
     def shell(self, script, packages="", launch=execute, **options):
-        path = f"{self.room}/bin:/usr/bin:/bin"
         env = {"ROOM": self.room, "HOME": self.home, "ID": self.id, "PACKAGES": packages}
         command = ["unshare", "--mount", "--propagation", "private", "sh", "-ec", ENTER, script]
-        return launch(*command, env=env | {"PATH": path, "TMPDIR": "/tmp"}, **options)
+        return launch(*command, env=env | {"PATH": self.path, "TMPDIR": "/tmp"}, **options)
 
     def owns_privately(self, name):
         status = (self.home / name).stat()
