@@ -17,6 +17,9 @@
 #define ARRAY_EXPRESSION "<array expression>"
 #define PARALLEL_LAUNCH "<parallel launch>"
 
+/* Numba 0.56 reaches many of its own implementations through functions that it makes with exec. */
+#define OVERLOAD_GLUE "<dynamic>.jit_wrapper_"
+
 /* Line tables wrap each library call in an inlined frame of this module (library_calls.py). */
 #define CALLED_MODULE "numba.called."
 
@@ -41,7 +44,7 @@ static bool is_runtime(const char *symbol)
 static bool is_users(const char *name)
 {
     static const char *const libraries[] = {
-        "numba.", "numpy.", "np.", ARRAY_EXPRESSION, PARALLEL_LAUNCH, NULL,
+        "numba.", "numpy.", "np.", OVERLOAD_GLUE, ARRAY_EXPRESSION, PARALLEL_LAUNCH, NULL,
     };
     /* What a jitclass generates to reach its members from Python. */
     static const char *const glue[] = {"<dynamic>.ctor", "<dynamic>.method", "<dynamic>.accessor",
@@ -255,5 +258,5 @@ void numba_name_clear(struct numba_name *name)
 {
     free(name->name);
     free(name->signature);
-    *name = (struct numba_name){0};
+    name->name = name->signature = NULL;
 }

@@ -3,7 +3,6 @@
 Every Python that the program starts imports this, so it must parse on Python 2 (hence
 the quiet syntax and type comments), import next to nothing, and never print.
 """
-# ruff: noqa: UP, SIM105, PTH
 
 import os
 import sys

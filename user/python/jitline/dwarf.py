@@ -132,7 +132,10 @@ def strip(module: Any) -> None:
     """Takes a line table, however incomplete, out of a module."""
     for function in module.functions:
         function.metadata.pop("dbg", None)
+        function._clear_string_cache()
         for block in function.blocks:
             for instruction in block.instructions:
                 instruction.metadata.pop("dbg", None)
+                instruction._clear_string_cache()
     module.namedmetadata.pop(_UNITS, None)
+    module.metadata[:] = [node for node in module.metadata if not isinstance(node, ir.DIValue)]
