@@ -6,9 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/containers.h"
 #include "base/strings.h"
-
-#define COUNT(table) (sizeof(table) / sizeof((table)[0]))
 
 /* Code that matches one of these globs is not the user's. The first match gives its role. */
 struct rule {
@@ -154,12 +153,12 @@ static const char *installed_path(const char *path)
 static const struct rule *find_package_rule(const char *path)
 {
     const char *inside = installed_path(path);
-    for (size_t i = 0; !inside && i < COUNT(package_layouts); i++) {
+    for (size_t i = 0; !inside && i < COUNT_OF(package_layouts); i++) {
         const char *layout = strstr(path, package_layouts[i]);
         if (layout)
             inside = layout + 1;
     }
-    return inside ? find_rule(package_rules, COUNT(package_rules), inside) : NULL;
+    return inside ? find_rule(package_rules, COUNT_OF(package_rules), inside) : NULL;
 }
 
 static bool in_standard_library(const char *path)
@@ -189,17 +188,17 @@ static const struct rule *find_name_rule(const char *path)
         *end = '\0';
     end = strstr(name, ".so");
     if (!end)
-        return find_rule(program_rules, COUNT(program_rules), name);
+        return find_rule(program_rules, COUNT_OF(program_rules), name);
     do {
         *end = '\0';
         end = strrchr(name, '-');
     } while (end && is_version_or_hash(end + 1));
-    return find_rule(library_rules, COUNT(library_rules), name);
+    return find_rule(library_rules, COUNT_OF(library_rules), name);
 }
 
 static bool waits_for_work(const char *function)
 {
-    for (size_t i = 0; i < COUNT(waiting_functions); i++) {
+    for (size_t i = 0; i < COUNT_OF(waiting_functions); i++) {
         if (starts_with(function, waiting_functions[i]))
             return true;
     }
@@ -208,7 +207,7 @@ static bool waits_for_work(const char *function)
 
 bool classify_source_is_user(const char *path)
 {
-    for (size_t i = 0; i < COUNT(system_source_globs); i++) {
+    for (size_t i = 0; i < COUNT_OF(system_source_globs); i++) {
         if (fnmatch(system_source_globs[i], path, 0) == 0)
             return false;
     }
