@@ -51,8 +51,7 @@ def test_once_warm_stacks_are_unwound_in_the_kernel(attached):
     assert totals["walked_in_kernel"] + totals["walked_from_copy"] == totals["samples"]
     with contextlib.closing(sqlite3.connect(attached.path)) as database:
         in_kernel, from_copy = database.execute(
-            "SELECT sum(walked_in_kernel), sum(walked_from_copy) FROM interval"
-            " WHERE start_ns > 5e8"
+            "SELECT sum(walked_in_kernel), sum(walked_from_copy) FROM interval WHERE start_ns > 5e8"
         ).fetchone()
     assert in_kernel / (in_kernel + from_copy) >= 0.99
 
