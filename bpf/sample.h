@@ -1,0 +1,108 @@
+/* Builds a sample of the current thread, and sends or counts it. */
+#pragma once
+
+#include "bpf/common.h"
+#include "bpf/native.h"
+#include "bpf/scope.h"
+
+/* Repeats by hash. User space drains one map while the other is in use. */
+struct repeat_map {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __type(key, __u64);
+    __type(value, __u64);
+};
+struct repeat_map repeats_0 SEC(".maps");
+struct repeat_map repeats_1 SEC(".maps");
+
+/* A thread in exec or exit has left its user stack behind, and a kernel thread never had one. */
+static __always_inline bool has_user_stack(struct task_struct *task)
+{
+    return task->mm && !(task->flags & (PF_EXITING | PF_KTHREAD | PF_IO_WORKER)) &&
+           !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve);
+}
+
+static __always_inline void add_kernel_frames(void *context, struct scratch *scratch)
+{
+    long size = bpf_get_stack(context, scratch->words, MAX_KERNEL_FRAMES * sizeof(__u64), 0);
+    __u32 count = size > 0 ? size / sizeof(__u64) : 0;
+    __u64 hash = scratch->record.hash;
+    for (__u32 i = 0; i < MAX_KERNEL_FRAMES; i++) /* the rest was zeroed */
+        hash = hash_mix(hash, scratch->words[i]);
+    scratch->record.hash = hash;
+    scratch->record.kernel_words = count;
+}
+
+static __always_inline void add_user_frames(struct scratch *scratch, struct task_struct *task)
+{
+    struct sample_record *record = &scratch->record;
+    if (!has_user_stack(task))
+        return;
+    if (bpf_probe_read_kernel(&scratch->regs, sizeof(scratch->regs),
+                              (const void *)bpf_task_pt_regs(task))) {
+        record->stack = STACK_UNREADABLE;
+        return;
+    }
+    if (regs_are_32_bit(&scratch->regs)) {
+        __u64 at = BOUNDED(record->kernel_words, MAX_SAMPLE_WORDS);
+        scratch->words[at] = scratch->regs.ip;
+        scratch->words[at + 1] = scratch->regs.sp;
+        record->native_words = sizeof(struct native_frame) / sizeof(__u64);
+        record->hash = hash_mix(record->hash, scratch->regs.ip);
+        record->stack = STACK_32_BIT;
+        return;
+    }
+    record->first_sp = task->mm->start_stack;
+    record->in_system_call = record->event != EVENT_USER && regs_system_call(&scratch->regs) >= 0;
+    walk_native_stack(scratch);
+    if (record->stack == STACK_COPIED)
+        copy_native_stack(scratch, task);
+}
+
+static __always_inline void start_sample(struct sample_record *record, struct task_struct *task,
+                                         __u32 pid, enum record_event event)
+{
+    *record = (struct sample_record){
+        .type = RECORD_SAMPLE,
+        .event = event,
+        .cpu = bpf_get_smp_processor_id(),
+        .time_ns = bpf_ktime_get_ns(),
+        .image = hash_mix(hash_mix(task->group_leader->start_time, pid), task->self_exec_id),
+        .pid = pid,
+        .tid = visible_id(task),
+    };
+    record->hash = hash_mix(record->image, (__u64)record->tid << 8 | event);
+}
+
+static __always_inline bool send_sample(struct scratch *scratch)
+{
+    struct sample_record *record = &scratch->record;
+    bpf_get_current_comm(record->thread_name, sizeof(record->thread_name));
+    __u64 words = BOUNDED(record->kernel_words + record->native_words + record->interpreter_words,
+                          MAX_SAMPLE_WORDS);
+    bool urgent =
+        record->stack == STACK_COPIED || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
+                                             bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4;
+    return bpf_ringbuf_output(&ring, record, sizeof(*record) + words * sizeof(__u64),
+                              urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0;
+}
+
+/* Returns false if the sample is lost. A full map loses nothing: the repeats are sent instead. */
+static __always_inline bool keep_sample(struct scratch *scratch)
+{
+    struct sample_record *record = &scratch->record;
+    if (record->stack == STACK_COPIED)
+        return send_sample(scratch);
+
+    record->hash = hash_mix(record->hash, record->stack);
+    void *map = record->generation ? (void *)&repeats_1 : (void *)&repeats_0;
+    __u64 *repeats = bpf_map_lookup_elem(map, &record->hash);
+    if (repeats) {
+        ++*repeats; /* the hash includes the thread, which runs on one CPU at a time */
+        return true;
+    }
+    if (!send_sample(scratch))
+        return false;
+    __u64 none = 0;
+    bpf_map_update_elem(map, &record->hash, &none, BPF_NOEXIST);
+    return true;
+}

@@ -1,0 +1,129 @@
+/* Decides whether a thread is one of ours, before anything of its memory is read. */
+#pragma once
+
+#include "bpf/common.h"
+
+#define MAX_NAMESPACE_DEPTH 32
+#define MAX_CGROUP_DEPTH 32
+#define EXITING_SLOTS 256
+
+const volatile __u32 scope_kind = SCOPE_PROCESSES;
+const volatile __u32 pid_namespace = 0; /* the inode of jitline's */
+const volatile __u64 scope_cgroup = 0;
+const volatile __s32 scope_controller = -1; /* of a v1 hierarchy; -1 for v2 */
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __type(key, __u32);
+    __type(value, __u8);
+} targets SEC(".maps");
+
+/* The start times of targets that have left that map but are still freeing their memory. */
+__u64 exiting[EXITING_SLOTS];
+
+/* How deep jitline's PID namespace lies, plus one, once a thread inside it has been met. */
+__u32 namespace_depth;
+
+static __always_inline struct upid *pid_number(struct pid *pid, __u32 level)
+{
+    return (void *)pid + bpf_core_field_offset(pid->numbers) +
+           (__u64)level * bpf_core_type_size(struct upid);
+}
+
+static __always_inline bool number_is_ours(struct upid *number)
+{
+    return BPF_CORE_READ(number, ns, ns.inum) == pid_namespace;
+}
+
+static long find_namespace(__u32 level, struct pid **pid)
+{
+    struct pid *searched = *pid;
+    if (level > BPF_CORE_READ(searched, level))
+        return 1;
+    if (!number_is_ours(pid_number(searched, level)))
+        return 0;
+    namespace_depth = level + 1;
+    return 1;
+}
+
+/* The thread's id in jitline's PID namespace, or 0 if it is outside. */
+static __always_inline __u32 visible_id(struct task_struct *task)
+{
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    if (!namespace_depth) {
+        struct pid *searched = pid;
+        bpf_loop(MAX_NAMESPACE_DEPTH, find_namespace, &searched, 0);
+    }
+    __u32 depth = namespace_depth;
+    if (!depth || (depth > 1 && BPF_CORE_READ(pid, level) < depth - 1))
+        return 0;
+    struct upid *number = pid_number(pid, depth - 1);
+    return depth == 1 || number_is_ours(number) ? BPF_CORE_READ(number, nr) : 0;
+}
+
+static __always_inline __u32 visible_process_id(struct task_struct *task)
+{
+    return visible_id(BPF_CORE_READ(task, group_leader));
+}
+
+static __always_inline bool in_scope_cgroup(struct task_struct *task)
+{
+    struct css_set *set = BPF_CORE_READ(task, cgroups);
+    struct cgroup *cgroup = BPF_CORE_READ(set, dfl_cgrp);
+    if (scope_controller >= 0) {
+        struct cgroup_subsys_state *state = NULL;
+        void **slots = (void *)set + bpf_core_field_offset(set->subsys);
+        bpf_probe_read_kernel(&state, sizeof(state), slots + scope_controller);
+        cgroup = BPF_CORE_READ(state, cgroup);
+    }
+    for (int depth = 0; depth < MAX_CGROUP_DEPTH && cgroup; depth++) {
+        if (BPF_CORE_READ(cgroup, kn, id) == scope_cgroup)
+            return true;
+        struct cgroup_subsys_state *parent = BPF_CORE_READ(cgroup, self.parent);
+        cgroup = parent ? BPF_CORE_READ(parent, cgroup) : NULL;
+    }
+    return false;
+}
+
+/* The id of the thread's process if it is a target, or else 0. */
+static __always_inline __u32 target_process_id(struct task_struct *task)
+{
+    __u32 pid = visible_process_id(task);
+    if (!pid || scope_kind == SCOPE_ALL)
+        return pid;
+    if (scope_kind == SCOPE_CGROUP)
+        return in_scope_cgroup(task) ? pid : 0;
+    if (bpf_map_lookup_elem(&targets, &pid))
+        return pid;
+    __u64 started = exiting[BOUNDED(pid, EXITING_SLOTS)];
+    return started && started == BPF_CORE_READ(task, group_leader, start_time) ? pid : 0;
+}
+
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(follow_fork, struct task_struct *parent, struct task_struct *child)
+{
+    if (child->pid != child->tgid)
+        return 0;
+    __u32 parent_pid = visible_process_id(parent), child_pid = visible_id(child);
+    __u8 present = 1;
+    if (!parent_pid || !bpf_map_lookup_elem(&targets, &parent_pid)) {
+        /* A target may have ended between being listed and being added. */
+        bpf_map_delete_elem(&targets, &child_pid);
+    } else if (bpf_map_update_elem(&targets, &child_pid, &present, BPF_ANY)) {
+        struct cpu_counters *cpu = array_element(&counters, bpf_get_smp_processor_id());
+        if (cpu)
+            cpu->lost_targets++;
+    }
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(follow_exit, struct task_struct *task)
+{
+    if (BPF_CORE_READ(task, signal, live.counter) != 0)
+        return 0;
+    __u32 pid = visible_process_id(task);
+    if (pid && bpf_map_delete_elem(&targets, &pid) == 0)
+        exiting[BOUNDED(pid, EXITING_SLOTS)] = BPF_CORE_READ(task, group_leader, start_time);
+    return 0;
+}

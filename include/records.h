@@ -1,0 +1,98 @@
+/*
+ * What the BPF programs send to user space.
+ *
+ * A stack goes over the ring buffer the first time it is seen in an interval. Its repeats are only
+ * counted, under its hash, in that interval's map. A stack that the kernel cannot finish is sent
+ * every time, after the pages that user space needs to finish it.
+ *
+ *   | sample_record | kernel frames | native frames, or registers | interpreter frames |
+ */
+#pragma once
+
+#include <linux/types.h>
+
+#include "registers.h"
+
+#define MAX_KERNEL_FRAMES 64
+#define MAX_NATIVE_FRAMES 512
+#define MAX_SAMPLE_WORDS 2048
+#define MAX_COPIED_PAGES 64
+
+enum record_type {
+    RECORD_SAMPLE,
+    RECORD_STACK_PAGE,
+};
+
+enum record_event {
+    EVENT_USER,
+    EVENT_SYS,
+    EVENT_MINOR_FAULT,
+    EVENT_MAJOR_FAULT,
+    EVENT_WAIT,
+};
+
+/* How the walk of the user stack ended. */
+enum record_stack {
+    STACK_WHOLE,
+    STACK_COPIED, /* the record holds registers instead of frames */
+    STACK_NO_RULE,
+    STACK_TOO_DEEP,
+    STACK_UNREADABLE,
+    STACK_NO_ROOM,
+    STACK_32_BIT,
+};
+
+/* Innermost first. */
+struct native_frame {
+    __u64 address;
+    __u64 sp;
+};
+
+struct sample_record {
+    __u8 type;
+    __u8 event;
+    __u8 stack;
+    __u8 generation; /* which of the two maps counts its repeats */
+    __u32 cpu;
+    __u64 hash;
+    __u64 time_ns;
+    __u64 image;    /* names one program in one process: exec and pid reuse both change it */
+    __u64 first_sp; /* see struct walk */
+    __u32 pid;      /* in jitline's PID namespace */
+    __u32 tid;
+    __u16 kernel_words;
+    __u16 native_words;
+    __u16 interpreter_words;
+    __u16 in_system_call; /* the innermost user address is the one after the instruction */
+    char thread_name[16];
+};
+
+struct stack_page_record {
+    __u8 type;
+    __u8 padding[3];
+    __u32 cpu;
+    __u64 time_ns; /* its sample's */
+    __u64 address;
+    __u8 bytes[PAGE_BYTES];
+};
+
+/* One for each CPU, in memory shared with user space. */
+struct cpu_counters {
+    __u64 entered; /* differs from `left` while a program is using the maps */
+    __u64 left;
+    __u64 taken; /* CPU samples */
+    __u64 lost;
+    __u64 lost_targets; /* children that the map of targets had no room for */
+    __u64 padding[3];
+};
+
+struct sampler_control {
+    __u32 generation;
+    __u32 running;
+};
+
+enum scope_kind {
+    SCOPE_PROCESSES, /* and their descendants */
+    SCOPE_CGROUP,    /* and its descendants */
+    SCOPE_ALL,
+};

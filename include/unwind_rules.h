@@ -1,0 +1,142 @@
+/*
+ * The unwind rules that user space teaches the kernel, and the step that applies one. The step is
+ * built for BPF and for the host, where tests hold it against libdw.
+ *
+ *   processes: image id -> regions (mapped files)      pages: (owner, page) -> a run of rows
+ *
+ *   address --in a region--> (region's owner id, offset in the mapping)   shared by all processes
+ *           --otherwise----> (process's tag, the address itself)          JIT code
+ */
+#pragma once
+
+#include <linux/types.h>
+#include <stdbool.h>
+
+#include "registers.h"
+
+/* The CFA is the caller's stack pointer. The return address lies just below it. */
+enum rule_kind {
+    RULE_COPY,          /* unknown, or too odd for the kernel: user space unwinds a copy */
+    RULE_ROOT,          /* the thread starts here */
+    RULE_FROM_SP,       /* CFA = sp + cfa_offset */
+    RULE_FROM_FP,       /* CFA = fp + cfa_offset */
+    RULE_PLT,           /* CFA = sp + 8, or sp + 16 from byte cfa_offset of a 16-byte stub */
+    RULE_SIGNAL,        /* the interrupted registers are on the stack */
+    RULE_FRAME_POINTER, /* no unwind information: trust the frame pointer if it looks like one */
+    RULE_STOP,          /* no unwind information, and known to keep no frame pointer */
+};
+
+struct unwind_row {
+    __u16 offset; /* in its page; the rule holds up to the next row's */
+    __u8 kind;
+    __s8 fp_slot; /* the caller's fp is at CFA + 8 * fp_slot; 0 if fp was left alone */
+    __s32 cfa_offset;
+};
+
+struct page_key {
+    __u64 owner;
+    __u64 page;
+};
+
+struct page_rows {
+    __u32 first;
+    __u32 count;
+};
+
+struct region {
+    __u64 start;
+    __u32 pages;
+    __u32 owner;
+};
+
+#define MAX_REGIONS 48
+#define ROWS_PER_BLOCK 512 /* rows are kept in blocks, and a page's rows lie within one */
+
+struct row_block {
+    struct unwind_row rows[ROWS_PER_BLOCK];
+};
+
+struct process_rules {
+    __u32 tag; /* a new one whenever an address of this process changes its meaning */
+    __u32 region_count;
+    struct region regions[MAX_REGIONS];
+};
+
+struct walk {
+    __u64 ip; /* for a caller, its return address less one, which is inside the call */
+    __u64 sp;
+    __u64 fp;
+    __u64 fp_saved_at; /* if not 0, fp is there: most frames never need it read */
+    __u64 first_sp;    /* the stack pointer that the program started with */
+    bool by_frame_pointer;
+};
+
+enum walk_result {
+    WALK_ON,
+    WALK_ROOT,
+    WALK_NEEDS_COPY,
+    WALK_NO_RULE,
+    WALK_UNREADABLE,
+};
+
+#define LARGEST_GUESSED_FRAME (1 << 20)
+
+/* The dynamic loader's entry point has no unwind information, but its stack is empty. */
+static inline bool stack_is_empty(__u64 sp, __u64 first_sp)
+{
+    return sp + 16 - first_sp <= 32;
+}
+
+static inline bool plausible_frame_pointer(__u64 fp, __u64 sp)
+{
+    return fp % 8 == 0 && fp - sp < LARGEST_GUESSED_FRAME;
+}
+
+#ifdef WALK_READ /* bool WALK_READ(__u64 address, __u64 *word) */
+
+static inline __attribute__((always_inline)) enum walk_result walk_step(struct walk *walk,
+                                                                        struct unwind_row rule)
+{
+    if (rule.kind == RULE_ROOT || stack_is_empty(walk->sp, walk->first_sp))
+        return WALK_ROOT;
+    if (rule.kind == RULE_COPY)
+        return WALK_NEEDS_COPY;
+    if (rule.kind == RULE_STOP)
+        return WALK_NO_RULE;
+
+    bool guessed = rule.kind == RULE_FRAME_POINTER;
+    bool was_guessed = walk->by_frame_pointer;
+    walk->by_frame_pointer = guessed;
+    if (rule.kind == RULE_SIGNAL) {
+        __u64 frame = walk->sp;
+        walk->fp_saved_at = frame + SIGNAL_FRAME_FP;
+        return WALK_READ(frame + SIGNAL_FRAME_IP, &walk->ip) &&
+                       WALK_READ(frame + SIGNAL_FRAME_SP, &walk->sp)
+                   ? WALK_ON
+                   : WALK_UNREADABLE;
+    }
+
+    __u64 cfa = walk->sp + rule.cfa_offset;
+    if (rule.kind == RULE_PLT) {
+        cfa = walk->sp + ((__s32)(walk->ip & 15) >= rule.cfa_offset ? 16 : 8);
+    } else if (rule.kind != RULE_FROM_SP) {
+        if (walk->fp_saved_at && !WALK_READ(walk->fp_saved_at, &walk->fp))
+            return WALK_UNREADABLE;
+        walk->fp_saved_at = 0;
+        if (guessed && !plausible_frame_pointer(walk->fp, walk->sp))
+            return was_guessed && !walk->fp ? WALK_ROOT : WALK_NO_RULE;
+        cfa = walk->fp + rule.cfa_offset;
+    }
+
+    if (!WALK_READ(cfa - 8, &walk->ip))
+        return WALK_UNREADABLE;
+    if (!walk->ip)
+        return guessed ? WALK_NO_RULE : WALK_ROOT;
+    if (rule.fp_slot)
+        walk->fp_saved_at = cfa + 8LL * rule.fp_slot;
+    walk->ip--;
+    walk->sp = cfa;
+    return WALK_ON;
+}
+
+#endif
