@@ -17,6 +17,6 @@
 
 /* Visit a pointer to each element, or to each {key, value} entry. The body must not add any. */
 #define array_each(item, array)                                                                    \
-    for (typeof(array)(item) = (array); (item) && (item) < (array) + arrlen(array); (item)++)
+    for (typeof (&*(array))(item) = (array); (item) && (item) < (array) + arrlen(array); (item)++)
 #define map_each(entry, map)                                                                       \
-    for (typeof(map)(entry) = (map); (entry) && (entry) < (map) + hmlen(map); (entry)++)
+    for (typeof (&*(map))(entry) = (map); (entry) && (entry) < (map) + hmlen(map); (entry)++)

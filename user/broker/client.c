@@ -1,0 +1,133 @@
+#include "broker/client.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+
+struct broker {
+    int socket;
+    pthread_mutex_t lock;
+};
+
+struct broker *broker_connect(int socket)
+{
+    struct broker *broker = xcalloc(1, sizeof(*broker));
+    broker->socket = socket;
+    pthread_mutex_init(&broker->lock, NULL);
+    return broker;
+}
+
+void broker_disconnect(struct broker *broker)
+{
+    if (!broker)
+        return;
+    close(broker->socket);
+    pthread_mutex_destroy(&broker->lock);
+    free(broker);
+}
+
+int broker_call(struct broker *broker, const struct request *request,
+                const struct descriptors *sent, struct descriptors *received, struct error *err)
+{
+    struct reply reply;
+    struct descriptors none;
+    pthread_mutex_lock(&broker->lock);
+    bool answered =
+        message_send(broker->socket, request, sizeof(*request), sent) &&
+        message_receive(broker->socket, &reply, sizeof(reply), received ? received : &none);
+    pthread_mutex_unlock(&broker->lock);
+    if (!answered) {
+        error_set(err, "jitline's privileged part has ended");
+        errno = EPIPE;
+        return -1;
+    }
+    if (reply.value < 0 && err)
+        *err = reply.error;
+    errno = reply.cause;
+    return reply.value;
+}
+
+static int call_for_descriptor(struct broker *broker, struct request *request, const char *path,
+                               struct error *err)
+{
+    if (strlen(path) >= sizeof(request->path)) {
+        errno = ENAMETOOLONG;
+        return error_set_errno(err, "cannot open a file");
+    }
+    memcpy(request->path, path, strlen(path) + 1);
+    struct descriptors received;
+    if (broker_call(broker, request, NULL, &received, err) < 0)
+        return -1;
+    if (received.count == 1)
+        return received.fds[0];
+    errno = EMFILE;
+    error_set_errno(err, "cannot receive a file");
+    return error_remedy(err, "Raise the limit with 'ulimit -n'.");
+}
+
+int broker_set_scope(struct broker *broker, const struct scope *scope, struct error *err)
+{
+    struct request request = {.type = REQUEST_SET_SCOPE, .scope = *scope};
+    return broker_call(broker, &request, NULL, NULL, err);
+}
+
+int broker_load_sampler(struct broker *broker, struct descriptors *maps, struct error *err)
+{
+    struct request request = {.type = REQUEST_LOAD_SAMPLER};
+    if (broker_call(broker, &request, NULL, maps, err) < 0)
+        return -1;
+    return maps->count == MAP_COUNT ? 0 : error_set(err, "cannot receive the sampler's maps");
+}
+
+int broker_sample_cpu(struct broker *broker, int cpu, unsigned hz, struct error *err)
+{
+    struct request request = {.type = REQUEST_SAMPLE_CPU, .id = cpu, .first = hz};
+    return call_for_descriptor(broker, &request, "", err);
+}
+
+int broker_open_process_file(struct broker *broker, int pid, const char *name, struct error *err)
+{
+    struct request request = {.type = REQUEST_PROCESS_FILE, .id = pid};
+    return call_for_descriptor(broker, &request, name, err);
+}
+
+int broker_open_mapped_file(struct broker *broker, int pid, uint64_t start, uint64_t end)
+{
+    struct request request = {
+        .type = REQUEST_MAPPED_FILE, .id = pid, .first = start, .second = end};
+    return call_for_descriptor(broker, &request, "", NULL);
+}
+
+int broker_get_view(struct broker *broker, int pid)
+{
+    struct request request = {.type = REQUEST_VIEW, .id = pid};
+    return broker_call(broker, &request, NULL, NULL, NULL);
+}
+
+bool broker_keep_view(struct broker *broker, int view)
+{
+    struct request request = {.type = REQUEST_KEEP_VIEW, .id = view};
+    return broker_call(broker, &request, NULL, NULL, NULL) == 0;
+}
+
+void broker_release_view(struct broker *broker, int view)
+{
+    struct request request = {.type = REQUEST_RELEASE_VIEW, .id = view};
+    broker_call(broker, &request, NULL, NULL, NULL);
+}
+
+int broker_open_in_view(struct broker *broker, int view, const char *path)
+{
+    struct request request = {.type = REQUEST_VIEW_FILE, .id = view};
+    return call_for_descriptor(broker, &request, path, NULL);
+}
+
+int broker_open_kallsyms(struct broker *broker, struct error *err)
+{
+    struct request request = {.type = REQUEST_KALLSYMS};
+    return call_for_descriptor(broker, &request, "", err);
+}

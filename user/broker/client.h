@@ -1,0 +1,42 @@
+/* Asks the broker for what takes privileges. Any thread may call; descriptors are the caller's. */
+#pragma once
+
+#include "broker/protocol.h"
+
+struct broker;
+
+/* Takes over `socket`, which broker_launch() gave. The broker ends when it is closed. */
+struct broker *broker_connect(int socket);
+void broker_disconnect(struct broker *broker);
+
+/* The general form of the calls below. Returns the reply's value, or -1 with errno set. */
+int broker_call(struct broker *broker, const struct request *request,
+                const struct descriptors *sent, struct descriptors *received, struct error *err);
+
+/* Comes first, and only once. Fails if a chosen process is missing or cannot be read. */
+int broker_set_scope(struct broker *broker, const struct scope *scope, struct error *err);
+
+/* Loads the BPF program and hands on its maps, in the order of enum sampler_map. */
+int broker_load_sampler(struct broker *broker, struct descriptors *maps, struct error *err);
+
+/* A perf event that runs the sampler and reports on processes. ENODEV: the CPU is off line. */
+int broker_sample_cpu(struct broker *broker, int cpu, unsigned hz, struct error *err);
+
+/* /proc/PID/NAME, for reading: mem, maps, cmdline, environ, auxv, stat, status, cgroup or io. */
+int broker_open_process_file(struct broker *broker, int pid, const char *name, struct error *err);
+
+/* The file that is mapped at exactly [start, end), even if it has been deleted. */
+int broker_open_mapped_file(struct broker *broker, int pid, uint64_t start, uint64_t end);
+
+/*
+ * A view is a process's root directory and its user's rights, and outlives the process. Processes
+ * that see the same get the same number, which is above 0. Release it once for each get or keep.
+ */
+int broker_get_view(struct broker *broker, int pid);
+bool broker_keep_view(struct broker *broker, int view);
+void broker_release_view(struct broker *broker, int view);
+
+/* A regular file that the view's user can read. The path cannot lead out of the view's root. */
+int broker_open_in_view(struct broker *broker, int view, const char *path);
+
+int broker_open_kallsyms(struct broker *broker, struct error *err);

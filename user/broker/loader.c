@@ -1,0 +1,160 @@
+#include "broker/loader.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/containers.h"
+#include "process/procfs.h"
+#include "sampler.skel.h"
+
+struct loader {
+    struct sampler_bpf *bpf;
+};
+
+static void size_maps(struct sampler_bpf *bpf, bool wide)
+{
+    unsigned cpus = (unsigned)libbpf_num_possible_cpus();
+    unsigned ring_bytes = 4 << 20;
+    while (ring_bytes < cpus * (256 << 10) && ring_bytes < 32 << 20)
+        ring_bytes *= 2;
+
+    bpf_map__set_max_entries(bpf->maps.ring, ring_bytes);
+    bpf_map__set_max_entries(bpf->maps.counters, cpus);
+    bpf_map__set_max_entries(bpf->maps.repeats_0, 2048 + 256 * cpus);
+    bpf_map__set_max_entries(bpf->maps.repeats_1, 2048 + 256 * cpus);
+    bpf_map__set_max_entries(bpf->maps.targets, wide ? 1 : 8192);
+    bpf_map__set_max_entries(bpf->maps.processes, (wide ? 2048 : 256) + 8 * cpus);
+    bpf_map__set_max_entries(bpf->maps.pages, wide ? 32768 : 8192);
+    bpf_map__set_max_entries(bpf->maps.rows, wide ? 2048 : 768);
+}
+
+static int configure(struct sampler_bpf *bpf, const struct scope *scope, struct error *err)
+{
+    size_maps(bpf, scope->kind != SCOPE_PROCESSES);
+    bpf->rodata->scope_kind = scope->kind;
+    bpf->rodata->pid_namespace = (uint32_t)procfs_namespace(0, "pid");
+    bpf_program__set_autoload(bpf->progs.follow_fork, scope->kind == SCOPE_PROCESSES);
+    bpf_program__set_autoload(bpf->progs.follow_exit, scope->kind == SCOPE_PROCESSES);
+    return scope->kind == SCOPE_CGROUP ? error_set(err, "cgroups are not supported") : 0;
+}
+
+/* Children born from now on are added by the kernel, so repeat only until none was missed. */
+static void add_targets(const struct loader *loader, const struct scope *scope)
+{
+    enum {
+        MOST_ROUNDS = 4
+    };
+    bool added = true;
+    for (int round = 0; added && round < MOST_ROUNDS; round++) {
+        added = false;
+        int *pids = procfs_family(scope->pids, scope->pid_count);
+        array_each (pid, pids) {
+            uint8_t present = 1;
+            added |= bpf_map_update_elem(bpf_map__fd(loader->bpf->maps.targets), pid, &present,
+                                         BPF_NOEXIST) == 0;
+        }
+        arrfree(pids);
+    }
+}
+
+static void explain_refusal(struct error *err)
+{
+    int cause = errno;
+    if (access("/sys/kernel/btf/vmlinux", R_OK)) {
+        error_set(err,
+                  "cannot load the sampler: the kernel's BTF is not at /sys/kernel/btf/vmlinux");
+        error_remedy(err, "Mount /sys, or use a kernel built with CONFIG_DEBUG_INFO_BTF.");
+        return;
+    }
+    errno = cause;
+    error_set_errno(err, "the kernel refused the sampler");
+    if (cause == EPERM)
+        error_remedy(err, "It needs CAP_BPF and CAP_PERFMON in the host's user namespace, and no "
+                          "seccomp filter or lockdown that forbids bpf().");
+    else
+        error_remedy(err, "It needs Linux 5.17 or later with CONFIG_BPF_EVENTS.");
+}
+
+struct loader *loader_load(const struct scope *scope, struct descriptors *maps, struct error *err)
+{
+    libbpf_set_print(NULL);
+    struct loader *loader = xcalloc(1, sizeof(*loader));
+    struct sampler_bpf *bpf = loader->bpf = sampler_bpf__open();
+    if (bpf && configure(bpf, scope, err))
+        goto fail;
+    if (!bpf || sampler_bpf__load(bpf) || sampler_bpf__attach(bpf)) {
+        explain_refusal(err);
+        goto fail;
+    }
+    if (scope->kind == SCOPE_PROCESSES)
+        add_targets(loader, scope);
+
+    const struct bpf_map *shared[MAP_COUNT] = {
+        [MAP_RING] = bpf->maps.ring,           [MAP_COUNTERS] = bpf->maps.counters,
+        [MAP_CONTROL] = bpf->maps.control,     [MAP_REPEATS_0] = bpf->maps.repeats_0,
+        [MAP_REPEATS_1] = bpf->maps.repeats_1, [MAP_PROCESSES] = bpf->maps.processes,
+        [MAP_PAGES] = bpf->maps.pages,         [MAP_ROWS] = bpf->maps.rows,
+    };
+    for (maps->count = 0; maps->count < MAP_COUNT; maps->count++)
+        maps->fds[maps->count] = dup(bpf_map__fd(shared[maps->count]));
+    return loader;
+
+fail:
+    loader_free(loader);
+    return NULL;
+}
+
+void loader_free(struct loader *loader)
+{
+    if (!loader)
+        return;
+    sampler_bpf__destroy(loader->bpf);
+    free(loader);
+}
+
+bool loader_is_target(const struct loader *loader, int pid)
+{
+    uint8_t present;
+    return bpf_map_lookup_elem(bpf_map__fd(loader->bpf->maps.targets), &pid, &present) == 0;
+}
+
+int loader_sample_cpu(struct loader *loader, int cpu, uint64_t hz, struct error *err)
+{
+    struct perf_event_attr attributes = {
+        .size = sizeof(attributes),
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_CPU_CLOCK,
+        .sample_period = NS_PER_S / hz,
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+        .sample_id_all = 1,
+        .disabled = 1,
+        .mmap = 1,
+        .mmap2 = 1,
+        .comm = 1,
+        .comm_exec = 1,
+        .task = 1,
+        .use_clockid = 1,
+        .clockid = CLOCK_MONOTONIC,
+        .watermark = 1,
+        .wakeup_watermark = 1,
+    };
+    int fd = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    if (fd >= 0 &&
+        ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(loader->bpf->progs.sample_cpu)) == 0)
+        return fd;
+
+    int cause = errno;
+    error_set_errno(err, "cannot open a perf event on CPU %d", cpu);
+    error_remedy(err, "It needs CAP_PERFMON (CAP_SYS_ADMIN if kernel.perf_event_paranoid is above "
+                      "2), and no seccomp filter that forbids perf_event_open().");
+    if (fd >= 0)
+        close(fd);
+    errno = cause;
+    return -1;
+}

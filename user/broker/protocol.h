@@ -1,0 +1,74 @@
+/* The messages between the broker and the rest of jitline: one reply to each request. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "records.h"
+
+#define MAX_TARGET_PIDS 256
+
+/* What to profile. The broker serves no process outside it. */
+struct scope {
+    enum scope_kind kind;
+    uint32_t pid_count;
+    int32_t pids[MAX_TARGET_PIDS];
+    char cgroup[PATH_MAX]; /* its directory */
+};
+
+enum request_type {
+    REQUEST_SET_SCOPE,
+    REQUEST_LOAD_SAMPLER,
+    REQUEST_SAMPLE_CPU,
+    REQUEST_PROCESS_FILE,
+    REQUEST_MAPPED_FILE,
+    REQUEST_VIEW,
+    REQUEST_KEEP_VIEW,
+    REQUEST_RELEASE_VIEW,
+    REQUEST_VIEW_FILE,
+    REQUEST_KALLSYMS,
+};
+
+struct request {
+    enum request_type type;
+    int32_t id; /* a process, view or CPU */
+    uint64_t first, second;
+    union {
+        char path[PATH_MAX];
+        struct scope scope;
+    };
+};
+
+/* The descriptors that REQUEST_LOAD_SAMPLER hands on, in order. */
+enum sampler_map {
+    MAP_RING,
+    MAP_COUNTERS,
+    MAP_CONTROL,
+    MAP_REPEATS_0,
+    MAP_REPEATS_1,
+    MAP_PROCESSES,
+    MAP_PAGES,
+    MAP_ROWS,
+    MAP_COUNT,
+};
+
+#define MAX_MESSAGE_FDS 16
+
+struct descriptors {
+    int count;
+    int fds[MAX_MESSAGE_FDS];
+};
+
+struct reply {
+    int32_t value; /* -1 on failure */
+    int32_t cause; /* errno */
+    struct error error;
+};
+
+bool message_send(int socket, const void *message, size_t size, const struct descriptors *passed);
+
+/* False when the other side has gone. What a short message leaves out is zeroed. */
+bool message_receive(int socket, void *message, size_t size, struct descriptors *passed);

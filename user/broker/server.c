@@ -1,0 +1,165 @@
+#include "broker/server.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "base/containers.h"
+#include "broker/loader.h"
+#include "broker/privileges.h"
+#include "broker/protocol.h"
+#include "broker/views.h"
+#include "process/procfs.h"
+
+struct server {
+    bool has_scope;
+    struct scope scope;
+    struct loader *loader;
+    struct views *views;
+};
+
+static int explain_unreadable(int pid, struct error *err)
+{
+    int cause = errno;
+    if (cause == ENOENT || cause == ESRCH) {
+        error_set(err, "no process %d is running", pid);
+        error_remedy(err, "Find its id with 'ps' or 'pgrep'. In a container, jitline must share "
+                          "the process's PID namespace.");
+    } else if (geteuid() == 0 && !privileges_have(CAP_SYS_PTRACE)) {
+        error_set(err, "cannot read process %d: CAP_SYS_PTRACE is missing", pid);
+        error_remedy(err, "In a container, add it with --cap-add SYS_PTRACE.");
+    } else {
+        error_set_errno(err, "cannot read process %d", pid);
+        error_remedy(err, geteuid() ? "Run jitline with sudo."
+                                    : "Check that CAP_DAC_READ_SEARCH is granted and that no "
+                                      "security module (SELinux, AppArmor) forbids it.");
+    }
+    errno = cause;
+    return -1;
+}
+
+static int set_scope(struct server *server, const struct scope *scope, struct error *err)
+{
+    if (server->has_scope || scope->pid_count > MAX_TARGET_PIDS)
+        return error_set(err, "the scope cannot be set");
+    for (uint32_t i = 0; i < scope->pid_count; i++) {
+        int memory = procfs_open(scope->pids[i], "mem");
+        if (memory < 0)
+            return explain_unreadable(scope->pids[i], err);
+        close(memory);
+    }
+    server->scope = *scope;
+    server->scope.cgroup[sizeof(scope->cgroup) - 1] = '\0';
+    server->has_scope = true;
+    return 0;
+}
+
+static bool in_scope(const struct server *server, int pid)
+{
+    errno = ESRCH;
+    if (!server->has_scope)
+        return false;
+    if (server->scope.kind == SCOPE_ALL)
+        return true;
+    if (server->loader)
+        return loader_is_target(server->loader, pid);
+    return procfs_descends_from(pid, server->scope.pids, server->scope.pid_count);
+}
+
+static int open_process_file(const struct server *server, int pid, const char *name,
+                             struct error *err)
+{
+    static const char *const allowed[] = {"mem",  "maps",   "cmdline", "environ", "auxv",
+                                          "stat", "status", "cgroup",  "io"};
+    int fd = -1;
+    errno = EINVAL;
+    for (size_t i = 0; i < COUNT_OF(allowed); i++) {
+        if (strcmp(name, allowed[i]) == 0 && in_scope(server, pid))
+            fd = procfs_open(pid, name);
+    }
+    return fd < 0 ? explain_unreadable(pid, err) : fd;
+}
+
+static int open_kallsyms(struct error *err)
+{
+    int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+    return fd < 0 ? error_set_errno(err, "cannot open /proc/kallsyms") : fd;
+}
+
+static int hand_on(int fd, struct descriptors *out)
+{
+    if (fd < 0)
+        return -1;
+    out->fds[out->count++] = fd;
+    return 0;
+}
+
+static int serve(struct server *server, struct request *request, struct descriptors *out,
+                 struct error *err)
+{
+    int id = request->id;
+    if (request->type != REQUEST_SET_SCOPE)
+        request->path[sizeof(request->path) - 1] = '\0';
+
+    switch (request->type) {
+    case REQUEST_SET_SCOPE:
+        return set_scope(server, &request->scope, err);
+    case REQUEST_LOAD_SAMPLER:
+        if (!server->has_scope || server->loader)
+            break;
+        server->loader = loader_load(&server->scope, out, err);
+        return server->loader ? 0 : -1;
+    case REQUEST_SAMPLE_CPU:
+        if (!server->loader || !request->first)
+            break;
+        return hand_on(loader_sample_cpu(server->loader, id, request->first, err), out);
+    case REQUEST_PROCESS_FILE:
+        return hand_on(open_process_file(server, id, request->path, err), out);
+    case REQUEST_MAPPED_FILE:
+        if (!in_scope(server, id))
+            return -1;
+        return hand_on(views_open_mapped(server->views, id, request->first, request->second), out);
+    case REQUEST_VIEW:
+        return in_scope(server, id) ? views_get(server->views, id) : -1;
+    case REQUEST_KEEP_VIEW:
+        return views_keep(server->views, id);
+    case REQUEST_RELEASE_VIEW:
+        views_release(server->views, id);
+        return 0;
+    case REQUEST_VIEW_FILE:
+        return hand_on(views_open(server->views, id, request->path), out);
+    case REQUEST_KALLSYMS:
+        return hand_on(open_kallsyms(err), out);
+    }
+    return error_set(err, "the broker was asked for something out of turn");
+}
+
+static void close_all(const struct descriptors *descriptors)
+{
+    for (int i = 0; i < descriptors->count; i++)
+        close(descriptors->fds[i]);
+}
+
+void server_run(int socket)
+{
+    prctl(PR_SET_NAME, "jitline-broker");
+    procfs_raise_descriptor_limit();
+    struct server server = {.views = views_new()};
+    struct request request;
+    struct descriptors in;
+    while (message_receive(socket, &request, sizeof(request), &in)) {
+        struct reply reply = {0};
+        struct descriptors out = {0};
+        reply.value = serve(&server, &request, &out, &reply.error);
+        reply.cause = errno;
+        message_send(socket, &reply, sizeof(reply), &out);
+        close_all(&in);
+        close_all(&out);
+    }
+    loader_free(server.loader);
+    views_free(server.views);
+}

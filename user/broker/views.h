@@ -1,0 +1,16 @@
+/* Opens files as a target would: inside its root directory, and with its user's rights. */
+#pragma once
+
+#include <stdint.h>
+
+struct views;
+
+struct views *views_new(void);
+void views_free(struct views *views);
+
+/* These are the broker's side of the calls of the same names in client.h. */
+int views_get(struct views *views, int pid);
+int views_keep(struct views *views, int view);
+void views_release(struct views *views, int view);
+int views_open(struct views *views, int view, const char *path);
+int views_open_mapped(struct views *views, int pid, uint64_t start, uint64_t end);

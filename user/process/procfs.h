@@ -1,0 +1,60 @@
+/* What the kernel says of a process in /proc. A pid of 0 means this process. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#define MAX_GROUPS 256
+#define LONGEST_COMMAND 1024
+
+struct credentials {
+    uid_t uid;
+    gid_t gid;
+    uint32_t capabilities; /* the first 32 of the effective set */
+    uint32_t group_count;
+    gid_t groups[MAX_GROUPS];
+};
+
+struct process_stat {
+    char state;
+    int parent;
+    bool forked_without_exec;
+    uint64_t started_ns; /* since the Unix epoch, to within a clock tick */
+};
+
+int procfs_open(int pid, const char *name);
+
+/* With O_PATH. */
+int procfs_open_path(int pid, const char *name);
+
+/* Reads and closes `fd`, which may be -1. NUL-terminated, cut at `limit`; NULL on failure. */
+char *procfs_slurp(int fd, size_t limit, size_t *size);
+
+/* Turns the contents of cmdline into one line, in place. Returns false if it is empty. */
+bool procfs_join_words(char *words, size_t size);
+
+/* The value after "`name`:" in the text of a file such as status or io, or NULL. */
+const char *procfs_field(const char *text, const char *name);
+
+/* The inode that identifies a namespace ("pid", "mnt", "user"), or 0. */
+uint64_t procfs_namespace(int pid, const char *kind);
+
+bool procfs_credentials(int pid, struct credentials *credentials);
+bool procfs_stat(int pid, struct process_stat *stat);
+
+/* The process that a thread belongs to, or -1. */
+int procfs_process_of(int tid);
+
+/* Whether /proc shows this process's own PID namespace, as all of the above assume. */
+bool procfs_is_ours(void);
+
+/* Every process, and `roots` with their descendants. Free with arrfree(). */
+int *procfs_processes(void);
+int *procfs_family(const int *roots, size_t count);
+
+bool procfs_descends_from(int pid, const int *roots, size_t count);
+
+/* A capture holds descriptors for each process and binary. */
+void procfs_raise_descriptor_limit(void);
