@@ -1,0 +1,224 @@
+#include "process/jit_code.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/containers.h"
+#include "symbols/perf_map.h"
+
+#define RETRY_NS (10 * NS_PER_MS)
+#define CLOCK_SLACK_NS (20 * NS_PER_MS)
+
+struct loaded_object {
+    uint64_t start, end;
+    uint64_t fingerprint;
+    uint64_t gone_ns; /* 0 while it is in place */
+    struct module *module;
+};
+
+struct jit_code {
+    struct gdb_jit *list;
+    uint64_t listed_ns;
+    uint32_t files_searched;
+    struct loaded_object *objects;
+
+    struct perf_map *perf_map;
+    uint64_t perf_map_tried_ns;
+    struct {
+        uint64_t key; /* the entry's serial */
+        struct module *value;
+    } * entries;
+};
+
+struct jit_code *jit_code_inherit(const struct jit_code *parent)
+{
+    if (!parent)
+        return NULL;
+    struct jit_code *jit = xcalloc(1, sizeof(*jit));
+    array_each (object, parent->objects) {
+        module_use(object->module);
+        arrput(jit->objects, *object);
+    }
+    return jit;
+}
+
+void jit_code_free(struct jit_code *jit)
+{
+    if (!jit)
+        return;
+    array_each (object, jit->objects)
+        module_release(object->module);
+    map_each (entry, jit->entries)
+        module_release(entry->value);
+    arrfree(jit->objects);
+    hmfree(jit->entries);
+    gdb_jit_free(jit->list);
+    perf_map_free(jit->perf_map);
+    free(jit);
+}
+
+static struct jit_code *jit_of(struct process *process)
+{
+    if (!process->jit)
+        process->jit = xcalloc(1, sizeof(*process->jit));
+    return process->jit;
+}
+
+static void search_mappings(struct process *process, struct jit_code *jit)
+{
+    array_each (mapping, process->mappings.all) {
+        struct module *module =
+            mapping->kind == MAPPING_FILE ? process_open_mapping(process, mapping) : NULL;
+        if (!module || !module->elf)
+            continue;
+        if (!module->searched_for_jit_list)
+            module->has_jit_list = gdb_jit_locate(module->fd, &module->jit_list);
+        module->searched_for_jit_list = true;
+        if (!module->has_jit_list)
+            continue;
+        struct gdb_jit_place place = module->jit_list;
+        place.address -= mapping->bias;
+        if (!jit->list)
+            jit->list = gdb_jit_new();
+        gdb_jit_add_place(jit->list, place);
+    }
+}
+
+struct gdb_jit *jit_code_list(struct process *process)
+{
+    struct jit_code *jit = jit_of(process);
+    if (!process->host->use_gdb_jit)
+        return NULL;
+    if (jit->files_searched != process->mappings.files_added) {
+        jit->files_searched = process->mappings.files_added;
+        search_mappings(process, jit);
+    }
+    struct memory_reader memory = process_memory(process);
+    jit->listed_ns = monotonic_ns();
+    if (jit->list)
+        gdb_jit_refresh(jit->list, &memory, NULL);
+    return jit->list;
+}
+
+static struct module *find_loaded(const struct jit_code *jit, uint64_t address, uint64_t time_ns)
+{
+    array_each (object, jit->objects) {
+        if (address >= object->start && address < object->end &&
+            (!object->gone_ns || time_ns < object->gone_ns))
+            return object->module;
+    }
+    return NULL;
+}
+
+struct module *jit_code_load(struct process *process, const struct gdb_jit_entry *entry)
+{
+    struct jit_code *jit = jit_of(process);
+    struct module *module = find_loaded(jit, entry->code_start, UINT64_MAX);
+    if (module)
+        return module;
+    struct memory_reader memory = process_memory(process);
+    struct module_origin origin = process_origin(process);
+    void *image = gdb_jit_copy_image(entry, &memory, NULL);
+    if (!image)
+        return NULL;
+    module = modules_get_image(process->host->modules, MODULE_JIT_OBJECT, image, entry->image_size,
+                               &origin);
+    if (!module->registered)
+        module->registered = entry->serial + 1;
+    struct loaded_object object = {entry->code_start, entry->code_end, entry->fingerprint, 0,
+                                   module};
+    arrput(jit->objects, object);
+    return module;
+}
+
+void jit_code_mapping_added(struct process *process, uint64_t start, uint64_t end)
+{
+    struct jit_code *jit = process->jit;
+    if (!jit)
+        return;
+    /* The kernel reports a mapping merged with its neighbours, so an overlap alone proves nothing.
+     */
+    struct gdb_jit *list = NULL;
+    jit->listed_ns = 0;
+    array_each (object, jit->objects) {
+        if (object->gone_ns || object->end <= start || end <= object->start)
+            continue;
+        list = list ? list : jit_code_list(process);
+        const struct gdb_jit_entry *entry = list ? gdb_jit_find(list, object->start) : NULL;
+        if (entry && entry->fingerprint != object->fingerprint) {
+            object->gone_ns = monotonic_ns();
+            process->layout_changes++;
+        }
+    }
+}
+
+static struct module *find_registered(struct process *process, uint64_t address, uint64_t time_ns)
+{
+    struct jit_code *jit = jit_of(process);
+    struct module *module = find_loaded(jit, address, time_ns);
+    if (module)
+        return module;
+    /* Code is registered before it runs, so a list read after the sample has it or never will. */
+    struct gdb_jit *list = jit->listed_ns > time_ns ? jit->list : jit_code_list(process);
+    const struct gdb_jit_entry *entry = list ? gdb_jit_find(list, address) : NULL;
+    return entry ? jit_code_load(process, entry) : NULL;
+}
+
+/* A file in /tmp may be anyone's, or be left from an earlier process with this pid. */
+static void open_perf_map(struct process *process, struct jit_code *jit)
+{
+    char path[64];
+    struct stat status;
+    process_inspect(process);
+    snprintf(path, sizeof(path), "/tmp/perf-%d.map", process->identity.ns_pid);
+    int fd = process->view ? broker_open_in_view(process->host->broker, process->view, path) : -1;
+    if (fd < 0)
+        return;
+    if (fstat(fd, &status) == 0 && (status.st_uid == process->uid || status.st_uid == 0) &&
+        timespec_ns(status.st_mtim) + CLOCK_SLACK_NS >= process->started_ns)
+        jit->perf_map = perf_map_new(fd);
+    else
+        close(fd);
+}
+
+bool jit_code_follow_perf_map(struct process *process)
+{
+    struct jit_code *jit = process->jit;
+    bool reused = false;
+    if (!jit || !jit->perf_map)
+        return false;
+    jit->perf_map_tried_ns = monotonic_ns();
+    perf_map_refresh(jit->perf_map, jit->perf_map_tried_ns, &reused, NULL);
+    process->layout_changes += reused;
+    return true;
+}
+
+static struct site find_in_perf_map(struct process *process, uint64_t address, uint64_t time_ns)
+{
+    struct jit_code *jit = jit_of(process);
+    const struct perf_map_entry *entry =
+        jit->perf_map ? perf_map_find(jit->perf_map, address, time_ns) : NULL;
+    if (!entry && monotonic_ns() - jit->perf_map_tried_ns > RETRY_NS) {
+        jit->perf_map_tried_ns = monotonic_ns();
+        if (!jit->perf_map)
+            open_perf_map(process, jit);
+        if (jit_code_follow_perf_map(process))
+            entry = perf_map_find(jit->perf_map, address, time_ns);
+    }
+    if (!entry)
+        return (struct site){0};
+    struct module *module = hmget(jit->entries, entry->serial);
+    if (!module) {
+        struct module_origin origin = {.pid = process->identity.pid};
+        module = modules_get_perf_map_entry(process->host->modules, entry->name, &origin);
+        hmput(jit->entries, entry->serial, module);
+    }
+    return (struct site){module, 0};
+}
+
+struct site jit_code_locate(struct process *process, uint64_t address, uint64_t time_ns)
+{
+    struct module *module = find_registered(process, address, time_ns);
+    return module ? (struct site){module, address} : find_in_perf_map(process, address, time_ns);
+}

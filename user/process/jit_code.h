@@ -1,0 +1,28 @@
+/* The code that a process's JITs made: from the GDB JIT interface, or else from a perf map. */
+#pragma once
+
+#include "process/process.h"
+
+struct jit_code;
+
+/* What a forked child starts with. Both accept NULL. */
+struct jit_code *jit_code_inherit(const struct jit_code *parent);
+void jit_code_free(struct jit_code *jit);
+
+/* What was at `address`, in anonymous memory, at `time_ns`. */
+struct site jit_code_locate(struct process *process, uint64_t address, uint64_t time_ns);
+
+/* A JIT may have put new code where old code was. */
+void jit_code_mapping_added(struct process *process, uint64_t start, uint64_t end);
+
+/*
+ * Reads what was added to the perf map. Its lines carry no time, so the time at which one is read
+ * says when a reused address changed hands: call often. Returns false if there is no map.
+ */
+bool jit_code_follow_perf_map(struct process *process);
+
+/* The process's list of JIT objects, up to date. NULL if it has none. */
+struct gdb_jit *jit_code_list(struct process *process);
+
+/* The module of one of that list's entries, which the process keeps; NULL if it has gone. */
+struct module *jit_code_load(struct process *process, const struct gdb_jit_entry *entry);

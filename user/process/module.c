@@ -1,0 +1,191 @@
+#include "process/module.h"
+
+#include <string.h>
+#include <unistd.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "base/clock.h"
+#include "base/containers.h"
+#include "numba/names.h"
+
+/* Long enough that a program which is run again and again keeps its rules and names. */
+#define KEPT_UNUSED_NS (30 * NS_PER_S)
+#define MOST_UNUSED 256
+
+struct modules {
+    struct broker *broker;
+    struct {
+        uint64_t key; /* a digest of the module's key, which is compared in full */
+        struct module *value;
+    } * by_key;
+    uint32_t last_id;
+};
+
+struct modules *modules_new(struct broker *broker)
+{
+    struct modules *modules = xcalloc(1, sizeof(*modules));
+    modules->broker = broker;
+    return modules;
+}
+
+void module_free(struct module *module, struct broker *broker)
+{
+    cfi_free(module->cfi);
+    elf_file_free(module->elf);
+    if (module->fd >= 0)
+        close(module->fd);
+    if (module->view)
+        broker_release_view(broker, module->view);
+    free(module->image);
+    free(module->name);
+    free(module);
+}
+
+void modules_free(struct modules *modules)
+{
+    if (!modules)
+        return;
+    map_each (entry, modules->by_key)
+        module_free(entry->value, modules->broker);
+    hmfree(modules->by_key);
+    free(modules);
+}
+
+struct module *module_use(struct module *module)
+{
+    if (module)
+        module->users++;
+    return module;
+}
+
+void module_release(struct module *module)
+{
+    if (module && --module->users == 0)
+        module->unused_since_ns = monotonic_ns();
+}
+
+/* The module of that key, with `*is_new` set if the caller must fill it in. */
+static struct module *get(struct modules *modules, enum module_kind kind, struct module_key key,
+                          const struct module_origin *origin, bool *is_new)
+{
+    uint64_t digest = XXH3_64bits_withSeed(&key, sizeof(key), kind);
+    struct module *module;
+    while ((module = hmget(modules->by_key, digest)) &&
+           memcmp(&module->key, &key, sizeof(key)) != 0)
+        digest++;
+    *is_new = !module;
+    if (!module) {
+        module = xcalloc(1, sizeof(*module));
+        *module = (struct module){
+            .kind = kind,
+            .id = ++modules->last_id,
+            .fd = -1,
+            .key = key,
+            .made_ns = origin->started_ns,
+            .first_pid = origin->pid,
+        };
+        if (origin->view && broker_keep_view(modules->broker, origin->view))
+            module->view = origin->view;
+        hmput(modules->by_key, digest, module);
+    }
+    return module_use(module);
+}
+
+static struct module_key key_of_bytes(const void *bytes, size_t size, int view)
+{
+    XXH128_hash_t hash = XXH3_128bits(bytes, size);
+    return (struct module_key){{hash.low64, hash.high64, size, (uint64_t)view}};
+}
+
+struct module *modules_get_file(struct modules *modules, int fd, const char *path,
+                                const struct module_origin *origin)
+{
+    struct stat status = {0};
+    struct module_key key = key_of_bytes(path, strlen(path), origin->view);
+    if (fd >= 0 && fstat(fd, &status) == 0)
+        key = (struct module_key){
+            {status.st_dev, status.st_ino, (uint64_t)status.st_size, timespec_ns(status.st_mtim)}};
+
+    bool is_new;
+    struct module *module = get(modules, MODULE_FILE, key, origin, &is_new);
+    if (!is_new) {
+        if (fd >= 0)
+            close(fd);
+        return module;
+    }
+    module->name = xstrdup(path);
+    module->made_ns = timespec_ns(status.st_mtim);
+    module->fd = fd;
+    module->elf = fd < 0 ? NULL : elf_file_map(fd, path, NULL);
+    module->cfi = module->elf ? cfi_new(module->elf) : NULL;
+    return module;
+}
+
+struct module *modules_get_image(struct modules *modules, enum module_kind kind, void *image,
+                                 size_t size, const struct module_origin *origin)
+{
+    bool is_new;
+    struct module *module =
+        get(modules, kind, key_of_bytes(image, size, origin->view), origin, &is_new);
+    if (!is_new) {
+        free(image);
+        return module;
+    }
+    module->name = xstrdup(kind == MODULE_VDSO ? "[vdso]" : "[jit]");
+    module->image = image;
+    module->image_size = size;
+    module->elf = elf_file_copy(image, size, NULL);
+    module->cfi = module->elf ? cfi_new(module->elf) : NULL;
+    return module;
+}
+
+struct module *modules_get_perf_map_entry(struct modules *modules, const char *name,
+                                          const struct module_origin *origin)
+{
+    bool is_new;
+    struct module *module =
+        get(modules, MODULE_PERF_MAP_ENTRY, key_of_bytes(name, strlen(name), 0), origin, &is_new);
+    if (is_new) {
+        struct numba_name numba;
+        module->name = xstrdup(name);
+        module->keeps_no_frame_pointer = numba_name_parse_perf_map(name, &numba);
+        if (module->keeps_no_frame_pointer)
+            numba_name_clear(&numba);
+    }
+    return module;
+}
+
+void modules_retire(struct modules *modules, struct module ***retired)
+{
+    uint64_t now = monotonic_ns();
+    size_t unused = 0;
+    for (ptrdiff_t i = hmlen(modules->by_key) - 1; i >= 0; i--) {
+        struct module *module = modules->by_key[i].value;
+        if (!module->users &&
+            (now - module->unused_since_ns > KEPT_UNUSED_NS || ++unused > MOST_UNUSED)) {
+            arrput(*retired, module);
+            (void)hmdel(modules->by_key, modules->by_key[i].key);
+        } else if (module->touched) {
+            elf_file_trim(module->elf);
+            module->touched = false;
+        }
+    }
+}
+
+bool module_code_bias(const struct module *module, uint64_t offset, uint64_t size, uint64_t *bias)
+{
+    size_t count = 0;
+    if (!module->elf || elf_getphdrnum(module->elf->elf, &count))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        GElf_Phdr segment;
+        if (gelf_getphdr(module->elf->elf, (int)i, &segment) && segment.p_type == PT_LOAD &&
+            (segment.p_flags & PF_X) && segment.p_offset < offset + size &&
+            offset < segment.p_offset + segment.p_filesz) {
+            *bias = segment.p_vaddr - segment.p_offset;
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,88 @@
+/*
+ * A piece of code that processes run: a binary, the vDSO, a JIT's object, or an entry of a perf
+ * map. Processes that run the same code share one module.
+ *
+ * The collecting thread makes modules and counts their users. The recording thread reads the fields
+ * above `users`, and frees a module once it has been retired.
+ */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "broker/client.h"
+#include "symbols/cfi.h"
+#include "symbols/gdb_jit.h"
+
+enum module_kind {
+    MODULE_FILE,
+    MODULE_VDSO,
+    MODULE_JIT_OBJECT,
+    MODULE_PERF_MAP_ENTRY,
+};
+
+struct module_key {
+    uint64_t words[4];
+};
+
+struct module {
+    enum module_kind kind;
+    uint32_t id;
+    char *name;  /* a file's path as the target sees it, or a perf map's entry */
+    int fd;      /* of a file; -1 if it could not be opened */
+    void *image; /* of the vDSO or a JIT's object */
+    size_t image_size;
+    int view;            /* where its debug files and sources are; 0 if unknown */
+    uint64_t made_ns;    /* since the Unix epoch: a source changed later may not be its source */
+    uint64_t registered; /* a JIT object's place in its process's order of registration */
+    int first_pid;       /* the process that it was first met in */
+
+    unsigned users;
+    uint64_t unused_since_ns;
+    struct module_key key;
+    struct elf_file *elf; /* NULL if it is not ELF */
+    struct cfi *cfi;
+    bool searched_for_jit_list, has_jit_list;
+    struct gdb_jit_place jit_list;
+    bool keeps_no_frame_pointer;
+    bool touched; /* its pages were read since they were last given back */
+};
+
+/* An address of a module's own. No module: code of which nothing is known. */
+struct site {
+    struct module *module;
+    uint64_t address;
+};
+
+struct modules;
+
+struct modules *modules_new(struct broker *broker);
+
+/* Frees the modules that were not retired. */
+void modules_free(struct modules *modules);
+
+/* What a module is made with, from the process that it is first met in. */
+struct module_origin {
+    int pid;
+    int view;
+    uint64_t started_ns;
+};
+
+/* Each of these adds a user. They take over `fd`, which may be -1, and `image`. */
+struct module *modules_get_file(struct modules *modules, int fd, const char *path,
+                                const struct module_origin *origin);
+struct module *modules_get_image(struct modules *modules, enum module_kind kind, void *image,
+                                 size_t size, const struct module_origin *origin);
+struct module *modules_get_perf_map_entry(struct modules *modules, const char *name,
+                                          const struct module_origin *origin);
+
+/* Both accept NULL. */
+struct module *module_use(struct module *module);
+void module_release(struct module *module);
+
+/* Appends to `*retired` the modules that nothing has used for a while, and trims the others. */
+void modules_retire(struct modules *modules, struct module ***retired);
+
+void module_free(struct module *module, struct broker *broker);
+
+/* What to add to an offset in the file to get the module's address. False if it is not code. */
+bool module_code_bias(const struct module *module, uint64_t offset, uint64_t size, uint64_t *bias);

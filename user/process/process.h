@@ -1,0 +1,72 @@
+/*
+ * One program running in one process: exec ends it and starts another.
+ *
+ * It belongs to the collecting thread. Its `identity` is copied for the recording thread.
+ */
+#pragma once
+
+#include "process/mappings.h"
+
+/* What all processes of a capture share. */
+struct host {
+    struct broker *broker;
+    struct modules *modules;
+    bool use_gdb_jit;
+};
+
+struct process_identity {
+    uint32_t serial; /* never used twice */
+    int pid;
+    int ns_pid;
+    char *command;
+};
+
+struct process {
+    struct process_identity identity;
+    const struct host *host;
+    struct process *earlier; /* what had this pid before */
+    uint64_t born_ns;        /* on the monotonic clock, as is `ended_ns`; 0 if before the capture */
+    uint64_t ended_ns;       /* 0 while it runs */
+    uint64_t started_ns;     /* since the Unix epoch: when its program was started */
+    uid_t uid;
+    int view;
+    int memory;
+    bool inspected;
+    bool may_have_ended;
+    bool recorded; /* the recording thread has been told of it */
+    struct mappings mappings;
+    uint64_t listed_ns; /* when its mappings were last read from /proc */
+    struct jit_code *jit;
+
+    /* Counts up whenever an address that was already met changes its meaning. */
+    uint32_t layout_changes;
+};
+
+struct process *process_new(const struct host *host, int pid, uint32_t serial);
+void process_free(struct process *process);
+
+/* Gives a new process what fork, or with `is_exec` exec, leaves it of `parent`. */
+void process_inherit(struct process *process, struct process *parent, bool is_exec);
+
+/* Reads its command, user and root directory, and opens its memory, unless that has been done. */
+void process_inspect(struct process *process);
+
+/* Reads its mappings from /proc: for a process whose start, or some of whose events, we missed. */
+void process_list_mappings(struct process *process);
+
+void process_add_mapping(struct process *process, const struct mapping *mapping);
+
+/* Reads the process's memory. It never writes, and never stops the process. */
+struct memory_reader process_memory(struct process *process);
+
+/* /proc/PID/NAME, for the caller to free; NULL once the process has ended. */
+char *process_read_file(struct process *process, const char *name, size_t *size);
+
+struct module_origin process_origin(const struct process *process);
+
+/* Opens the mapping's module if that has not been done. NULL for an anonymous mapping. */
+struct module *process_open_mapping(struct process *process, struct mapping *mapping);
+
+/* What was at `address` at `time_ns`. `*mapping` is set to NULL if no code was mapped there. */
+struct site process_locate(struct process *process, uint64_t address, uint64_t time_ns,
+                           const struct mapping **mapping);

@@ -1,0 +1,166 @@
+#include "process/table.h"
+
+#include <errno.h>
+#include <signal.h>
+
+#include "base/clock.h"
+#include "base/containers.h"
+
+struct process_table {
+    const struct host *host;
+    bool follows_all;
+    struct {
+        int key;
+        struct process *value; /* the latest to have that pid */
+    } * by_pid;
+    uint32_t last_serial;
+};
+
+struct process_table *process_table_new(const struct host *host, bool follows_all)
+{
+    struct process_table *table = xcalloc(1, sizeof(*table));
+    table->host = host;
+    table->follows_all = follows_all;
+    return table;
+}
+
+struct process **process_table_all(struct process_table *table)
+{
+    struct process **all = NULL;
+    map_each (entry, table->by_pid) {
+        for (struct process *process = entry->value; process; process = process->earlier)
+            arrput(all, process);
+    }
+    return all;
+}
+
+void process_table_free(struct process_table *table)
+{
+    if (!table)
+        return;
+    struct process **all = process_table_all(table);
+    array_each (process, all)
+        process_free(*process);
+    arrfree(all);
+    hmfree(table->by_pid);
+    free(table);
+}
+
+static void end_latest(struct process_table *table, int pid, uint64_t time_ns)
+{
+    struct process *latest = hmget(table->by_pid, pid);
+    if (latest && !latest->ended_ns)
+        latest->ended_ns = time_ns;
+}
+
+static struct process *add(struct process_table *table, int pid, uint64_t time_ns)
+{
+    struct process *process = process_new(table->host, pid, ++table->last_serial);
+    end_latest(table, pid, time_ns);
+    process->born_ns = time_ns;
+    process->earlier = hmget(table->by_pid, pid);
+    hmput(table->by_pid, pid, process);
+    return process;
+}
+
+struct process *process_table_find(struct process_table *table, int pid, uint64_t time_ns)
+{
+    struct process *process = hmget(table->by_pid, pid);
+    while (process && process->earlier && process->born_ns > time_ns)
+        process = process->earlier;
+    return process;
+}
+
+struct process *process_table_get(struct process_table *table, int pid, uint64_t time_ns)
+{
+    struct process *process = process_table_find(table, pid, time_ns);
+    if (!process) {
+        process = add(table, pid, 0);
+        process_list_mappings(process);
+    }
+    return process;
+}
+
+static struct process *find_running(struct process_table *table, int pid)
+{
+    struct process *process = hmget(table->by_pid, pid);
+    return process && !process->ended_ns ? process : NULL;
+}
+
+void process_table_forked(struct process_table *table, int parent_pid, int child, uint64_t time_ns)
+{
+    struct process *parent = find_running(table, parent_pid);
+    if (!parent && table->follows_all && parent_pid)
+        parent = process_table_get(table, parent_pid, time_ns);
+    if (parent)
+        process_inherit(add(table, child, time_ns), parent, false);
+    else if (table->follows_all)
+        add(table, child, time_ns);
+    else
+        end_latest(table, child, time_ns);
+}
+
+void process_table_executed(struct process_table *table, int pid, const char *name,
+                            uint64_t time_ns)
+{
+    struct process *before = find_running(table, pid);
+    if (!before && !table->follows_all)
+        return;
+    struct process *process = add(table, pid, time_ns);
+    process->identity.command = xstrdup(name);
+    process->started_ns = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - time_ns);
+    process->listed_ns = time_ns; /* every mapping from here on is reported */
+    if (before)
+        process_inherit(process, before, true);
+}
+
+void process_table_thread_exited(struct process_table *table, int pid)
+{
+    struct process *process = find_running(table, pid);
+    if (process)
+        process->may_have_ended = true;
+}
+
+void process_table_mapped(struct process_table *table, int pid, const struct mapping *mapping)
+{
+    struct process *process = find_running(table, pid);
+    if (process)
+        process_add_mapping(process, mapping);
+}
+
+void process_table_missed_events(struct process_table *table)
+{
+    map_each (entry, table->by_pid) {
+        entry->value->may_have_ended = true;
+        process_list_mappings(entry->value);
+    }
+}
+
+/* A process outlives any one of its threads, even the first, so only its pid going proves it. */
+static void check_for_end(struct process *process)
+{
+    if (process->may_have_ended && !process->ended_ns && kill(process->identity.pid, 0) &&
+        errno == ESRCH)
+        process->ended_ns = monotonic_ns();
+}
+
+void process_table_sweep(struct process_table *table, uint64_t time_ns,
+                         void (*forget)(void *context, struct process *process), void *context)
+{
+    for (ptrdiff_t i = hmlen(table->by_pid) - 1; i >= 0; i--) {
+        check_for_end(table->by_pid[i].value);
+        for (struct process **link = &table->by_pid[i].value; *link;) {
+            struct process *process = *link;
+            if (process->ended_ns && process->ended_ns < time_ns) {
+                *link = process->earlier;
+                forget(context, process);
+                process_free(process);
+            } else {
+                mappings_forget_hidden(&process->mappings);
+                link = &process->earlier;
+            }
+        }
+        if (!table->by_pid[i].value)
+            (void)hmdel(table->by_pid, table->by_pid[i].key);
+    }
+}
