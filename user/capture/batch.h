@@ -1,0 +1,47 @@
+/* One interval's work, as the collecting thread hands it to the recording thread. */
+#pragma once
+
+#include "process/process.h"
+#include "profile/types.h"
+
+struct batch_sample {
+    uint32_t process; /* its serial */
+    int pid, tid;
+    char thread_name[16];
+    enum sample_kind kind;
+    enum stack_cut cut;
+    uint64_t time_ns; /* of the first */
+    uint64_t count;
+    uint64_t ns;
+    bool may_skid; /* the last site is where a timer interrupted user code */
+
+    /* Root first: the user's, then the kernel's, which have no module. */
+    size_t first_site;
+    uint16_t user_sites, kernel_sites;
+};
+
+struct batch_note {
+    const char *code;
+    char *message;
+};
+
+/* Every member that points is a growing array that the batch owns. */
+struct batch {
+    struct interval_row interval;
+    struct process_identity *new_processes;
+    struct batch_sample *samples;
+    struct site *sites;
+    struct usage_row *usage; /* with serials for processes */
+    struct batch_note *notes;
+
+    /* No later batch mentions these. The modules become the recording thread's to free. */
+    uint32_t *ended_processes;
+    struct module **retired_modules;
+};
+
+struct batch *batch_new(void);
+void batch_free(struct batch *batch);
+
+/* `code` must be a constant. */
+void batch_add_note(struct batch *batch, const char *code, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));

@@ -1,0 +1,191 @@
+#include "capture/capture.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/syscall.h>
+#include <sys/sysinfo.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/containers.h"
+#include "capture/collector.h"
+#include "capture/recorder.h"
+#include "process/procfs.h"
+
+#define INTERVAL_NS NS_PER_S
+
+struct capture {
+    struct capture_options options;
+    struct host host;
+    struct descriptors maps;
+    struct process_table *processes;
+    struct events *events;
+    struct collector *collector;
+    struct recorder *recorder;
+    int *target_fds; /* a pidfd for each chosen process that still runs */
+    uint64_t started_ns, turned_ns;
+};
+
+struct capture *capture_prepare(struct broker *broker, const struct capture_options *options,
+                                struct error *err)
+{
+    if (!procfs_is_ours()) {
+        error_set(err, "/proc does not show jitline's own PID namespace");
+        error_remedy(err, "Mount it, as 'unshare --mount-proc' does.");
+        return NULL;
+    }
+    struct capture *capture = xcalloc(1, sizeof(*capture));
+    capture->options = *options;
+    capture->host = (struct host){broker, modules_new(broker), options->use_gdb_jit};
+    capture->processes = process_table_new(&capture->host, options->scope.kind == SCOPE_ALL);
+    if (broker_set_scope(broker, &options->scope, err) ||
+        broker_load_sampler(broker, &capture->maps, err) ||
+        !(capture->events = events_new(capture->processes, err)) ||
+        !(capture->collector =
+              collector_new(&capture->maps, capture->processes, capture->events, err))) {
+        capture_free(capture);
+        return NULL;
+    }
+    for (uint32_t i = 0; i < options->scope.pid_count; i++) {
+        int fd = (int)syscall(SYS_pidfd_open, options->scope.pids[i], 0);
+        if (fd >= 0)
+            arrput(capture->target_fds, fd);
+    }
+    return capture;
+}
+
+void capture_free(struct capture *capture)
+{
+    if (!capture)
+        return;
+    recorder_free(capture->recorder);
+    collector_free(capture->collector);
+    events_free(capture->events);
+    process_table_free(capture->processes);
+    modules_free(capture->host.modules);
+    for (int i = 0; i < capture->maps.count; i++)
+        close(capture->maps.fds[i]);
+    array_each (fd, capture->target_fds)
+        close(*fd);
+    arrfree(capture->target_fds);
+    free(capture);
+}
+
+static int sample_cpus(struct capture *capture, struct error *err)
+{
+    for (int cpu = 0; cpu < get_nprocs_conf(); cpu++) {
+        int fd = broker_sample_cpu(capture->host.broker, cpu, capture->options.hz, err);
+        if (fd < 0 && errno == ENODEV)
+            continue;
+        if (fd < 0 || events_add(capture->events, fd, err))
+            return -1;
+    }
+    return 0;
+}
+
+static void describe(const struct capture *capture, struct writer *writer)
+{
+    struct utsname system;
+    uname(&system);
+    struct capture_row row = {
+        .started_at_ns = clock_ns(CLOCK_REALTIME),
+        .hz = capture->options.hz,
+        .cpus = (uint32_t)get_nprocs(),
+        .mode = "bpf",
+        .host = system.nodename,
+        .kernel = system.release,
+        .title = capture->options.title,
+        .wide = capture->options.scope.kind != SCOPE_PROCESSES,
+        .measured_sys = true,
+    };
+    writer_set_capture(writer, &row);
+}
+
+int capture_start(struct capture *capture, struct writer *writer, struct error *err)
+{
+    procfs_raise_descriptor_limit();
+    describe(capture, writer);
+    capture->recorder = recorder_start(capture->host.broker, writer, err);
+    if (!capture->recorder)
+        return -1;
+    collector_set_running(capture->collector, true);
+    capture->started_ns = capture->turned_ns = monotonic_ns();
+    if (sample_cpus(capture, err))
+        return -1;
+
+    /* Events now report every change, so the processes can be read as they are. */
+    const struct scope *scope = &capture->options.scope;
+    int *pids = procfs_family(scope->pids, scope->pid_count);
+    array_each (pid, pids)
+        process_table_get(capture->processes, *pid, capture->started_ns);
+    arrfree(pids);
+    return 0;
+}
+
+static int end_interval(struct capture *capture, struct error *err)
+{
+    uint64_t now = monotonic_ns();
+    struct batch *batch = collector_turn(capture->collector);
+    batch->interval.start_ns = capture->turned_ns - capture->started_ns;
+    batch->interval.end_ns = now - capture->started_ns;
+    capture->turned_ns = now;
+    modules_retire(capture->host.modules, &batch->retired_modules);
+    return recorder_submit(capture->recorder, batch, err);
+}
+
+/* Returns false when it is time to stop. */
+static bool wait_for_work(struct capture *capture, int stop_fd, uint64_t timeout_ns)
+{
+    enum {
+        STOP,
+        RECORDS,
+        EVENTS,
+        TARGET,
+        WATCHED
+    };
+    bool follows_targets = capture->options.scope.kind == SCOPE_PROCESSES;
+    if (follows_targets && !arrlen(capture->target_fds))
+        return false;
+    struct pollfd watched[WATCHED] = {
+        [STOP] = {stop_fd, POLLIN, 0},
+        [RECORDS] = {collector_fd(capture->collector), POLLIN, 0},
+        [EVENTS] = {events_fd(capture->events), POLLIN, 0},
+        [TARGET] = {follows_targets ? arrlast(capture->target_fds) : -1, POLLIN, 0},
+    };
+    struct timespec timeout = {(time_t)(timeout_ns / NS_PER_S), (long)(timeout_ns % NS_PER_S)};
+    ppoll(watched, WATCHED, &timeout, NULL);
+    if (watched[TARGET].revents)
+        close(arrpop(capture->target_fds));
+    return !watched[STOP].revents;
+}
+
+static uint64_t least(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+int capture_run(struct capture *capture, int stop_fd, struct error *err)
+{
+    uint64_t duration = capture->options.duration_ns;
+    uint64_t end = duration ? capture->started_ns + duration : UINT64_MAX;
+    for (;;) {
+        uint64_t patience = collector_read(capture->collector);
+        uint64_t now = monotonic_ns(), turn = capture->turned_ns + INTERVAL_NS;
+        if (now >= end)
+            return 0;
+        if (now >= turn) {
+            if (end_interval(capture, err))
+                return -1;
+        } else if (!wait_for_work(capture, stop_fd, least(patience, least(turn, end) - now))) {
+            return 0;
+        }
+    }
+}
+
+int capture_finish(struct capture *capture, struct error *err)
+{
+    collector_set_running(capture->collector, false);
+    int result = end_interval(capture, err);
+    return recorder_finish(capture->recorder, err) ? -1 : result;
+}

@@ -1,0 +1,30 @@
+/* A capture from start to end: prepare, start, run, finish. It needs no privileges of its own. */
+#pragma once
+
+#include "broker/client.h"
+#include "profile/writer.h"
+
+struct capture;
+
+struct capture_options {
+    struct scope scope;
+    unsigned hz;
+    uint64_t duration_ns; /* 0 for no limit */
+    bool use_gdb_jit;
+    const char *title;
+};
+
+/* Checks the targets and loads the sampler, without reading anything of theirs yet. */
+struct capture *capture_prepare(struct broker *broker, const struct capture_options *options,
+                                struct error *err);
+
+/* When this returns, samples are being taken. `writer` is in use until capture_finish(). */
+int capture_start(struct capture *capture, struct writer *writer, struct error *err);
+
+/* Collects until the time is up, the chosen processes have ended, or `stop_fd` is readable. */
+int capture_run(struct capture *capture, int stop_fd, struct error *err);
+
+/* Stops sampling, and writes all that was taken. */
+int capture_finish(struct capture *capture, struct error *err);
+
+void capture_free(struct capture *capture);

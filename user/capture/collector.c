@@ -1,0 +1,294 @@
+#include "capture/collector.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/containers.h"
+#include "capture/rules.h"
+#include "capture/stack_copy.h"
+#include "capture/unwind.h"
+#include "process/jit_code.h"
+
+#define PERF_MAP_POLL_NS (20 * NS_PER_MS)
+
+struct generation {
+    struct batch *batch;
+    struct {
+        uint64_t key; /* a hash */
+        size_t value; /* its sample in the batch */
+    } * by_hash;
+};
+
+struct collector {
+    struct process_table *processes;
+    struct events *events;
+    struct sampler *sampler;
+    struct rules *rules;
+    struct stack_copies *copies;
+    struct generation generations[2];
+    struct sampler_totals reported;
+    uint64_t turned_ns;
+    uint64_t perf_maps_read_ns;
+    bool has_perf_maps;
+};
+
+struct lesson {
+    struct rules *rules;
+    const struct process *process;
+    uint64_t image;
+};
+
+static void teach(void *context, uint64_t address, const struct mapping *mapping, struct site site)
+{
+    const struct lesson *lesson = context;
+    rules_teach(lesson->rules, lesson->process, lesson->image, address, mapping, site);
+}
+
+static enum stack_cut finish_copy(struct collector *collector, struct process *process,
+                                  const struct sample_record *record, const uint64_t *registers,
+                                  struct native_frame *frames, size_t *count)
+{
+    struct lesson lesson = {collector->rules, process, record->image};
+    struct unwind_input input = {
+        .process = process,
+        .time_ns = record->time_ns,
+        .known = ~0U,
+        .in_system_call = record->in_system_call,
+        .first_sp = record->first_sp,
+        .stack = stack_copies_reader(collector->copies, record->cpu, record->time_ns),
+        /* An old sample's addresses may have changed their meaning since. */
+        .met = record->time_ns >= process->mappings.replaced_ns ? teach : NULL,
+        .context = &lesson,
+    };
+    memcpy(&input.registers, registers, sizeof(input.registers));
+    enum stack_cut cut = unwind_copy(&input, frames, count);
+    bool past_copy = frames[*count - 1].sp - frames[0].sp >= (MAX_COPIED_PAGES - 2) * PAGE_BYTES;
+    return cut == CUT_UNREADABLE && past_copy ? CUT_TOO_DEEP : cut;
+}
+
+static void add_sites(struct batch *batch, struct batch_sample *sample, struct process *process,
+                      const struct native_frame *frames, size_t count)
+{
+    while (count--) {
+        const struct mapping *mapping;
+        struct site site =
+            process_locate(process, frames[count].address, sample->time_ns, &mapping);
+        if (!site.module)
+            site.address = frames[count].address;
+        arrput(batch->sites, site);
+        sample->user_sites++;
+    }
+}
+
+static void on_sample(void *context, const struct sample_record *record, const uint64_t *words)
+{
+    static const enum stack_cut cuts[] = {
+        [STACK_NO_RULE] = CUT_NO_RULE,       [STACK_TOO_DEEP] = CUT_TOO_DEEP,
+        [STACK_UNREADABLE] = CUT_UNREADABLE, [STACK_NO_ROOM] = CUT_NO_ROOM,
+        [STACK_32_BIT] = CUT_32_BIT,
+    };
+    struct collector *collector = context;
+    struct generation *generation = &collector->generations[record->generation & 1];
+    struct batch *batch = generation->batch;
+    events_catch_up(collector->events, record->time_ns);
+    struct process *process =
+        process_table_get(collector->processes, (int)record->pid, record->time_ns);
+    if (record->native_words) /* before that, exec has not yet set its arguments */
+        process_inspect(process);
+
+    struct batch_sample sample = {
+        .process = process->identity.serial,
+        .pid = (int)record->pid,
+        .tid = (int)record->tid,
+        .kind = record->event == EVENT_USER ? SAMPLE_USER : SAMPLE_SYS,
+        .cut = cuts[record->stack],
+        .time_ns = record->time_ns,
+        .count = 1,
+        .may_skid = record->event == EVENT_USER,
+        .first_site = arrlenu(batch->sites),
+        .kernel_sites = record->kernel_words,
+    };
+    memcpy(sample.thread_name, record->thread_name, sizeof(sample.thread_name) - 1);
+
+    const uint64_t *native = words + record->kernel_words;
+    if (record->stack == STACK_COPIED) {
+        struct native_frame frames[MAX_NATIVE_FRAMES];
+        size_t count;
+        sample.cut = finish_copy(collector, process, record, native, frames, &count);
+        add_sites(batch, &sample, process, frames, count);
+        batch->interval.walked_from_copy++;
+    } else {
+        add_sites(batch, &sample, process, (const struct native_frame *)native,
+                  record->native_words * sizeof(*native) / sizeof(struct native_frame));
+        hmput(generation->by_hash, record->hash, arrlenu(batch->samples));
+        batch->interval.walked_in_kernel++;
+    }
+    for (size_t i = record->kernel_words; i--;) /* all but the first are return addresses */
+        arrput(batch->sites, ((struct site){NULL, words[i] - (i > 0)}));
+    arrput(batch->samples, sample);
+}
+
+static void on_stack_page(void *context, const struct stack_page_record *record)
+{
+    struct collector *collector = context;
+    stack_copies_add(collector->copies, record);
+}
+
+static void on_repeats(void *context, unsigned number, uint64_t hash, uint64_t count)
+{
+    struct generation *generation = &((struct collector *)context)->generations[number];
+    ptrdiff_t found = hmgeti(generation->by_hash, hash);
+    if (found < 0) {
+        generation->batch->interval.lost += count;
+        return;
+    }
+    generation->batch->samples[generation->by_hash[found].value].count += count;
+    generation->batch->interval.walked_in_kernel += count;
+}
+
+struct collector *collector_new(const struct descriptors *maps, struct process_table *processes,
+                                struct events *events, struct error *err)
+{
+    struct collector *collector = xcalloc(1, sizeof(*collector));
+    struct sampler_callbacks callbacks = {on_sample, on_stack_page, on_repeats, collector};
+    collector->processes = processes;
+    collector->events = events;
+    collector->copies = stack_copies_new();
+    collector->generations[0].batch = batch_new();
+    collector->generations[1].batch = batch_new();
+    collector->sampler = sampler_new(maps, &callbacks, err);
+    collector->rules = collector->sampler ? rules_new(maps, collector->sampler, err) : NULL;
+    if (collector->rules)
+        return collector;
+    collector_free(collector);
+    return NULL;
+}
+
+void collector_free(struct collector *collector)
+{
+    if (!collector)
+        return;
+    for (size_t i = 0; i < COUNT_OF(collector->generations); i++) {
+        batch_free(collector->generations[i].batch);
+        hmfree(collector->generations[i].by_hash);
+    }
+    rules_free(collector->rules);
+    sampler_free(collector->sampler);
+    stack_copies_free(collector->copies);
+    free(collector);
+}
+
+int collector_fd(const struct collector *collector)
+{
+    return sampler_fd(collector->sampler);
+}
+
+void collector_set_running(struct collector *collector, bool running)
+{
+    sampler_set_running(collector->sampler, running);
+}
+
+static void follow_perf_maps(struct collector *collector)
+{
+    uint64_t now = monotonic_ns();
+    if (now - collector->perf_maps_read_ns < PERF_MAP_POLL_NS / 2)
+        return;
+    collector->perf_maps_read_ns = now;
+    collector->has_perf_maps = false;
+    struct process **all = process_table_all(collector->processes);
+    array_each (process, all)
+        collector->has_perf_maps |= !(*process)->ended_ns && jit_code_follow_perf_map(*process);
+    arrfree(all);
+}
+
+uint64_t collector_read(struct collector *collector)
+{
+    events_catch_up(collector->events, monotonic_ns());
+    rules_withdraw_stale(collector->rules);
+    sampler_read(collector->sampler);
+    follow_perf_maps(collector);
+    rules_withdraw_stale(collector->rules);
+    return collector->has_perf_maps ? PERF_MAP_POLL_NS : 10 * PERF_MAP_POLL_NS;
+}
+
+/* A JIT may list its code some time after it has run. */
+static void locate_again(struct batch *batch, const struct batch_sample *sample,
+                         struct process *process)
+{
+    for (size_t i = 0; i < sample->user_sites; i++) {
+        struct site *site = &batch->sites[sample->first_site + i];
+        const struct mapping *mapping;
+        if (site->module)
+            continue;
+        struct site found = process_locate(process, site->address, sample->time_ns, &mapping);
+        if (found.module)
+            *site = found;
+    }
+}
+
+static void complete_samples(struct collector *collector, struct batch *batch)
+{
+    array_each (sample, batch->samples) {
+        struct process *process =
+            process_table_get(collector->processes, sample->pid, sample->time_ns);
+        sample->process = process->identity.serial;
+        locate_again(batch, sample, process);
+        if (process->recorded)
+            continue;
+        process_inspect(process);
+        process->recorded = true;
+        struct process_identity identity = process->identity;
+        identity.command = xstrdup(identity.command ? identity.command : sample->thread_name);
+        arrput(batch->new_processes, identity);
+    }
+}
+
+struct farewell {
+    struct rules *rules;
+    struct batch *batch;
+};
+
+static void forget_process(void *context, struct process *process)
+{
+    struct farewell *farewell = context;
+    rules_forget(farewell->rules, process);
+    if (process->recorded)
+        arrput(farewell->batch->ended_processes, process->identity.serial);
+}
+
+static void report_losses(struct collector *collector, struct batch *batch)
+{
+    struct sampler_totals totals = sampler_totals(collector->sampler);
+    batch->interval.lost += totals.lost - collector->reported.lost;
+    if (totals.lost > collector->reported.lost)
+        batch_add_note(batch, "samples_lost",
+                       "Samples were lost because jitline did not read them in time. Lower the "
+                       "rate with -F, or give jitline a CPU.");
+    if (totals.lost_targets)
+        batch_add_note(batch, "too_many_processes",
+                       "The targets had more children at once than jitline can follow, and some "
+                       "were not sampled. Profile their cgroup instead.");
+    if (events_throttles(collector->events))
+        batch_add_note(batch, "throttled",
+                       "The kernel slowed the sampling, so times are too low, though shares hold. "
+                       "Lower -F below kernel.perf_event_max_sample_rate.");
+    collector->reported = totals;
+}
+
+struct batch *collector_turn(struct collector *collector)
+{
+    uint64_t now = monotonic_ns();
+    struct generation *ended = &collector->generations[sampler_turn(collector->sampler)];
+    struct batch *batch = ended->batch;
+    ended->batch = batch_new();
+    hmfree(ended->by_hash);
+
+    events_catch_up(collector->events, now);
+    complete_samples(collector, batch);
+    report_losses(collector, batch);
+    /* What ended before the last turn can have no sample in the generation that is under way. */
+    struct farewell farewell = {collector->rules, batch};
+    process_table_sweep(collector->processes, collector->turned_ns, forget_process, &farewell);
+    collector->turned_ns = now;
+    return batch;
+}

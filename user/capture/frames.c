@@ -1,0 +1,123 @@
+#include "capture/frames.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/strings.h"
+#include "numba/classify.h"
+#include "numba/names.h"
+#include "symbols/demangle.h"
+
+static struct frame_row make_frame(const struct frame_namer *namer, struct function_row *function,
+                                   bool user, const struct object_frame *debug)
+{
+    const char *home = debug->function_file, *file = debug->line ? debug->file : NULL;
+    bool at_home_is_user = user && (!home || classify_source_is_user(home));
+    user = file ? user && classify_source_is_user(file) : at_home_is_user;
+    function->source = sources_get(namer->sources, namer->module, home, at_home_is_user);
+    function->first_line = debug->function_line;
+    return (struct frame_row){
+        .function = writer_add_function(namer->writer, function),
+        .source = sources_get(namer->sources, namer->module, file, user),
+        .line = file ? debug->line : 0,
+        .user = user,
+        .approximate = debug->approximate,
+    };
+}
+
+static struct frame_row numba_frame(const struct frame_namer *namer, struct numba_name *name,
+                                    const struct object_frame *debug)
+{
+    struct function_row function = {
+        .name = name->name,
+        .signature = name->signature,
+        .kind = KIND_NUMBA,
+        .role = name->role,
+    };
+    struct frame_row frame = make_frame(namer, &function, name->user, debug);
+    numba_name_clear(name);
+    return frame;
+}
+
+static struct frame_row native_frame(const struct frame_namer *namer, const char *symbol,
+                                     struct native_class class, const struct object_frame *debug)
+{
+    bool is_jit = namer->module->kind == MODULE_JIT_OBJECT;
+    char *signature, *name = demangle(symbol, &signature);
+    struct function_row function = {
+        .name = name,
+        .signature = signature,
+        .kind = is_jit ? KIND_JIT : KIND_NATIVE,
+        .role = class.role,
+        .object = is_jit ? NULL : namer->module->name,
+    };
+    struct frame_row frame = make_frame(namer, &function, class.user, debug);
+    free(name);
+    free(signature);
+    return frame;
+}
+
+static struct frame_row perf_map_frame(const struct frame_namer *namer)
+{
+    const struct object_frame none = {0};
+    struct numba_name numba;
+    if (numba_name_parse_perf_map(namer->module->name, &numba))
+        return numba_frame(namer, &numba, &none);
+    struct function_row function = {
+        .name = namer->module->name, .kind = KIND_JIT, .role = ROLE_NATIVE};
+    return make_frame(namer, &function, true, &none);
+}
+
+/* Code with no symbol is named by where its function starts, or else by its binary alone. */
+static char *name_symbol(const struct frame_namer *namer, uint64_t address, bool *is_named)
+{
+    struct object_symbol symbol;
+    const char *binary = path_name(namer->module->name);
+    bool found = namer->object && object_find_symbol(namer->object, address, &symbol);
+    *is_named = found && symbol.name;
+    if (*is_named)
+        return xstrdup(symbol.name);
+    if (found && namer->module->kind != MODULE_JIT_OBJECT)
+        return xasprintf("%s+0x%" PRIx64, binary, symbol.start);
+    return binary[0] == '[' ? xstrdup(binary) : xasprintf("[%s]", binary);
+}
+
+size_t frames_at(const struct frame_namer *namer, uint64_t address,
+                 struct frame_row frames[MAX_INLINED])
+{
+    const struct module *module = namer->module;
+    if (module->kind == MODULE_PERF_MAP_ENTRY) {
+        frames[0] = perf_map_frame(namer);
+        return 1;
+    }
+
+    bool is_named, is_jit = module->kind == MODULE_JIT_OBJECT;
+    char *symbol = name_symbol(namer, address, &is_named);
+    struct native_class class = {ROLE_NATIVE, true};
+    if (!is_jit) {
+        char *signature, *name = is_named ? demangle(symbol, &signature) : NULL;
+        class = classify_native(module->name, name, false);
+        if (name)
+            free(signature);
+        free(name);
+    }
+
+    /* A runtime's lines are never charged, and its DWARF can take tens of megabytes to read. */
+    struct object_frame debug[MAX_INLINED] = {0};
+    size_t count = namer->object && class.user
+                       ? object_find_frames(namer->object, address, debug, MAX_INLINED)
+                       : 0;
+    count = count ? count : 1;
+    for (size_t i = 0; i < count; i++) {
+        const char *own = debug[i].linkage_name ? debug[i].linkage_name : debug[i].name;
+        const char *name = !own || (i == 0 && is_named && is_jit) ? symbol : own;
+        struct numba_name numba;
+        if (is_jit && numba_name_parse(name, debug[i].name, &numba))
+            frames[i] = numba_frame(namer, &numba, &debug[i]);
+        else
+            frames[i] = native_frame(namer, name, class, &debug[i]);
+    }
+    free(symbol);
+    return count;
+}

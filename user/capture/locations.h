@@ -1,0 +1,20 @@
+/* Turns sites into the recording's locations, once for each distinct address. */
+#pragma once
+
+#include "process/module.h"
+#include "profile/writer.h"
+
+struct locations;
+
+struct locations *locations_new(struct broker *broker, struct writer *writer);
+void locations_free(struct locations *locations);
+
+uint32_t locations_get(struct locations *locations, struct site site);
+
+/* Where to charge a sample that interrupted user code at `site`: see symbols/skid.h. */
+struct site locations_correct_skid(struct locations *locations, struct site site);
+
+/* Gives back what memory it can. Call it after each batch. */
+void locations_trim(struct locations *locations);
+
+void locations_forget(struct locations *locations, const struct module *module);

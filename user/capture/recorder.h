@@ -1,0 +1,20 @@
+/* The recording thread: names the addresses of each batch, which can be slow, and writes it. */
+#pragma once
+
+#include "capture/batch.h"
+#include "profile/writer.h"
+
+struct recorder;
+
+/* `writer` is the thread's until recorder_finish(). */
+struct recorder *recorder_start(struct broker *broker, struct writer *writer, struct error *err);
+
+/* Takes over `batch`. Waits if the thread is far behind. Fails once a batch could not be written.
+ */
+int recorder_submit(struct recorder *recorder, struct batch *batch, struct error *err);
+
+/* Waits until every batch is written, and ends the thread. */
+int recorder_finish(struct recorder *recorder, struct error *err);
+
+/* Finishes first, if that has not been done. */
+void recorder_free(struct recorder *recorder);

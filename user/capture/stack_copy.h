@@ -1,0 +1,16 @@
+/* The pages of stack that each CPU has sent ahead of its next sample. */
+#pragma once
+
+#include "records.h"
+#include "symbols/target.h"
+
+struct stack_copies;
+
+struct stack_copies *stack_copies_new(void);
+void stack_copies_free(struct stack_copies *copies);
+
+void stack_copies_add(struct stack_copies *copies, const struct stack_page_record *page);
+
+/* Reads the pages of the sample that `cpu` took at `time_ns`. Valid until the next call. */
+struct memory_reader stack_copies_reader(struct stack_copies *copies, uint32_t cpu,
+                                         uint64_t time_ns);

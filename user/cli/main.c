@@ -1,0 +1,55 @@
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/containers.h"
+#include "cli/cli.h"
+#include "version.h"
+
+static const struct {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *purpose; /* NULL keeps it out of the help */
+} commands[] = {
+    {"run", command_run, "launch a command and profile it with its children"},
+    {"record", command_record, "attach to running processes"},
+    {"report", command_report, "show or export a recording"},
+    {"perf-map", command_perf_map, "print a perf map of a process's Numba code, for other tools"},
+    {"broker", command_broker, NULL},
+};
+
+static int print_help(void)
+{
+    puts("Usage: jitline COMMAND [OPTIONS]\n"
+         "A sampling profiler that shows the true lines of Numba and other JIT code.\n");
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (commands[i].purpose)
+            printf("  %-10s %s\n", commands[i].name, commands[i].purpose);
+    }
+    return puts("\n'jitline COMMAND --help' lists a command's options.") < 0;
+}
+
+/* Otherwise the recording could be opened as descriptor 2, and be printed into. */
+static void fill_closed_streams(void)
+{
+    for (int fd = 0; fd <= 2; fd++) {
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR | O_CLOEXEC);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    fill_closed_streams();
+    if (argc < 2)
+        return cli_usage_error("", "no command given");
+    if (strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "--help") == 0 ||
+        strcmp(argv[1], "help") == 0)
+        return print_help();
+    if (strcmp(argv[1], "-V") == 0 || strcmp(argv[1], "--version") == 0)
+        return puts("jitline " JITLINE_VERSION) < 0;
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (strcmp(argv[1], commands[i].name) == 0)
+            return commands[i].run(argc - 1, argv + 1);
+    }
+    return cli_usage_error("", "unknown command '%s'", argv[1]);
+}

@@ -1,0 +1,69 @@
+/* jitline record: attaches to what is already running. */
+#include <stdlib.h>
+
+#include "base/duration.h"
+#include "broker/launch.h"
+#include "broker/privileges.h"
+#include "cli/cli.h"
+#include "cli/session.h"
+#include "cli/target.h"
+
+static const char help[] = "Usage: jitline record -p PID[,PID...] [-d SECONDS] [OPTIONS]\n"
+                           "Attach until the time is up, Ctrl-C, or the target ends.\n\n"
+                           "  -p, --pid PID,...     these processes, with their descendants\n"
+                           "  -d, --duration TIME   how long: 30, 30s, 1.5m or 500ms\n";
+
+/* Returns -1 to go on, or an exit status. */
+static int parse(int argc, char **argv, struct session_options *options)
+{
+    static const struct option names[] = {
+        {"pid", required_argument, NULL, 'p'},
+        {"duration", required_argument, NULL, 'd'},
+        SESSION_LONG_OPTIONS,
+        {0},
+    };
+    struct capture_options *capture = &options->capture;
+    for (int option;
+         (option = getopt_long(argc, argv, ":p:d:" SESSION_SHORT_OPTIONS, names, NULL)) > 0;) {
+        int status = 0;
+        if (option == 'h')
+            return printf("%s%s", help, session_help) < 0;
+        if (option == 'p')
+            status = target_parse_pids(&capture->scope, "record", optarg);
+        else if (option != 'd')
+            status = session_parse_option(options, "record", option, argv);
+        else if (!duration_parse(optarg, &capture->duration_ns) || !capture->duration_ns)
+            status = cli_usage_error("record", "'%s' is not a duration such as 30, 1.5m or 500ms",
+                                     optarg);
+        if (status)
+            return status;
+    }
+    if (optind < argc)
+        return cli_usage_error("record", "unexpected '%s'; 'jitline run' launches a command",
+                               argv[optind]);
+    return capture->scope.pid_count ? -1 : cli_usage_error("record", "no target; give -p PID");
+}
+
+int command_record(int argc, char **argv)
+{
+    struct error err;
+    struct session_options options = session_defaults();
+    int status = parse(argc, argv, &options);
+    if (status >= 0)
+        return status;
+    int broker = broker_launch(true, &err);
+    if (broker < 0)
+        return cli_fail(&err);
+    char *title = target_title(&options.capture.scope);
+    privileges_become_invoker();
+    options.capture.title = title;
+    options.summary = stdout;
+
+    sigset_t watched;
+    struct session session;
+    sigemptyset(&watched);
+    session_block_signals(&watched, NULL);
+    bool recorded = session_start(&session, broker, &options) && session_wait(&session);
+    free(title);
+    return !recorded;
+}

@@ -1,0 +1,184 @@
+#include "cli/session.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "broker/privileges.h"
+#include "cli/cli.h"
+#include "cli/report.h"
+
+#define HIGHEST_HZ 100000 /* the kernel's timer takes no shorter period */
+#define PARENT_GONE SIGRTMIN
+
+const char session_help[] = "  -o, --output FILE     the recording (default " DEFAULT_RECORDING
+                            "; the last is kept as .old)\n"
+                            "  -F, --frequency HZ    samples a second of CPU time (default 999)\n"
+                            "  -q, --quiet           no report, no progress\n"
+                            "      --no-gdb-jit      name JIT code from perf maps alone\n"
+                            "  -h, --help            print this\n";
+
+struct session_options session_defaults(void)
+{
+    return (struct session_options){.capture = {.hz = DEFAULT_HZ, .use_gdb_jit = true},
+                                    .output = DEFAULT_RECORDING};
+}
+
+int session_parse_option(struct session_options *options, const char *command, int option,
+                         char **argv)
+{
+    char *end;
+    switch (option) {
+    case 'o':
+        options->output = optarg;
+        return 0;
+    case 'F': {
+        long hz = strtol(optarg, &end, 10);
+        if (*end || hz < 1 || hz > HIGHEST_HZ)
+            return cli_usage_error(command, "-F takes a whole number from 1 to %d, not '%s'",
+                                   HIGHEST_HZ, optarg);
+        options->capture.hz = (unsigned)hz;
+        return 0;
+    }
+    case 'q':
+        options->quiet = true;
+        return 0;
+    case OPTION_NO_GDB_JIT:
+        options->capture.use_gdb_jit = false;
+        return 0;
+    default:
+        return cli_bad_option(command, option, argv);
+    }
+}
+
+static void add_stop_signals(sigset_t *signals)
+{
+    sigaddset(signals, SIGINT);
+    sigaddset(signals, SIGTERM);
+    sigaddset(signals, SIGHUP);
+}
+
+void session_block_signals(sigset_t *watched, sigset_t *before)
+{
+    add_stop_signals(watched);
+    sigaddset(watched, SIGCHLD);
+    sigprocmask(SIG_BLOCK, watched, before);
+    signal(SIGCHLD, SIG_DFL); /* if it were ignored, there would be no status to wait for */
+}
+
+static void add_note(void *writer, const char *code, const char *message)
+{
+    writer_add_note(writer, code, message);
+}
+
+/* Under `run`, Ctrl-C is the command's to act on: the capture ends when the command does. */
+static int open_stop_signals(const struct session_options *options)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    if (!options->launched)
+        add_stop_signals(&signals);
+    sigaddset(&signals, PARENT_GONE);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    prctl(PR_SET_PDEATHSIG, PARENT_GONE);
+    return signalfd(-1, &signals, SFD_CLOEXEC);
+}
+
+static int record(struct capture *capture, struct writer *writer,
+                  const struct session_options *options, int ready, struct error *err)
+{
+    int stop = open_stop_signals(options);
+    if (capture_start(capture, writer, err))
+        return -1;
+    if (write(ready, "", 1) != 1)
+        return error_set(err, "jitline ended before its capture began");
+    if (!options->quiet && !options->launched && isatty(STDERR_FILENO))
+        fputs("Sampling. Press Ctrl-C to stop.\n", stderr);
+
+    int result = capture_run(capture, stop, err);
+    if (capture_finish(capture, result ? NULL : err))
+        result = -1;
+    if (options->hook)
+        numba_hook_read_notes(options->hook, add_note, writer);
+    return result;
+}
+
+static int work(int socket, const struct session_options *options, int ready, struct error *err)
+{
+    prctl(PR_SET_NAME, "jitline-worker");
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    mallopt(M_MMAP_THRESHOLD, 128 << 10); /* fixed, so that large arrays go back to the system */
+
+    struct broker *broker = broker_connect(socket);
+    struct capture *capture = capture_prepare(broker, &options->capture, err);
+    struct writer *writer = capture ? writer_create(options->output, err) : NULL;
+    int recording = writer ? open(options->output, O_RDONLY | O_CLOEXEC) : -1;
+    privileges_drop();
+
+    int result = writer ? record(capture, writer, options, ready, err) : -1;
+    capture_free(capture);
+    broker_disconnect(broker);
+    if (writer_close(writer, result ? NULL : err))
+        result = -1;
+    malloc_trim(0);
+    if (result == 0 && !options->quiet)
+        result = cli_print_summary_of_fd(recording, options->summary, err);
+    return result;
+}
+
+bool session_start(struct session *session, int broker, const struct session_options *options)
+{
+    struct error err;
+    int ready[2];
+    *session = (struct session){.output = options->output};
+    if (pipe2(ready, O_CLOEXEC) || (session->worker = fork()) < 0) {
+        error_set_errno(&err, "cannot start the worker process");
+        cli_fail(&err);
+        return false;
+    }
+    if (session->worker == 0) {
+        close(ready[0]);
+        _exit(work(broker, options, ready[1], &err) ? cli_fail(&err) : 0);
+    }
+    close(broker);
+    close(ready[1]);
+    char byte;
+    bool started = TEMP_FAILURE_RETRY(read(ready[0], &byte, 1)) == 1;
+    close(ready[0]);
+    if (!started) {
+        session->output = NULL; /* it may be another jitline's */
+        session_wait(session);
+    }
+    return started;
+}
+
+bool session_wait(struct session *session)
+{
+    sigset_t watched;
+    sigemptyset(&watched);
+    session_block_signals(&watched, NULL);
+    int status = 0;
+    while (waitpid(session->worker, &status, WNOHANG) == 0) {
+        siginfo_t info;
+        int number = sigwaitinfo(&watched, &info);
+        /* What the terminal sends has reached the worker too. */
+        if (number > 0 && number != SIGCHLD && (info.si_code != SI_KERNEL || number == SIGHUP))
+            kill(session->worker, number);
+    }
+    if (WIFSIGNALED(status)) {
+        struct error err;
+        error_set(&err, "the capture ended early: %s", strsignal(WTERMSIG(status)));
+        error_remedy(&err, "The recording holds what was sampled until then.");
+        cli_fail(&err);
+    } else if (session->output) {
+        writer_tidy(session->output);
+    }
+    return status == 0;
+}

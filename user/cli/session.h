@@ -1,0 +1,66 @@
+/*
+ * What `run` and `record` share: their options, and the three processes of a capture.
+ *
+ *   jitline            keeps the user's identity, starts the others, and waits
+ *   ├─ jitline-broker  has the privileges
+ *   └─ jitline-worker  has none: it reads the targets, writes the recording and prints the summary
+ *
+ * A fault in the worker, which parses what targets control, thus never changes `run`'s exit status.
+ */
+#pragma once
+
+#include <getopt.h>
+#include <signal.h>
+#include <stdio.h>
+
+#include "capture/capture.h"
+#include "numba/hook.h"
+
+struct session_options {
+    struct capture_options capture;
+    const char *output;
+    bool quiet;
+    bool launched;                 /* the target is a command that jitline started */
+    FILE *summary;                 /* where it is printed */
+    const struct numba_hook *hook; /* whose notes join the recording, or NULL */
+};
+
+enum {
+    OPTION_NO_GDB_JIT = 256,
+    FIRST_OWN_OPTION, /* for a command's own long options */
+};
+
+#define DEFAULT_HZ 999
+
+#define SESSION_SHORT_OPTIONS "o:F:qh"
+// clang-format off
+#define SESSION_LONG_OPTIONS                                                                       \
+    {"output", required_argument, NULL, 'o'},                                                      \
+    {"frequency", required_argument, NULL, 'F'},                                                   \
+    {"quiet", no_argument, NULL, 'q'},                                                             \
+    {"no-gdb-jit", no_argument, NULL, OPTION_NO_GDB_JIT},                                          \
+    {"help", no_argument, NULL, 'h'}
+// clang-format on
+
+/* The lines of --help for the options above. */
+extern const char session_help[];
+
+struct session_options session_defaults(void);
+
+/* Handles what getopt_long() returned for one of those options. Returns 0 or an exit status. */
+int session_parse_option(struct session_options *options, const char *command, int option,
+                         char **argv);
+
+struct session {
+    pid_t worker;
+    const char *output;
+};
+
+/* Blocks the signals that a session waits for, which it adds to `watched`. */
+void session_block_signals(sigset_t *watched, sigset_t *before);
+
+/* Takes over `broker`. Returns once samples are being taken, or false with the error printed. */
+bool session_start(struct session *session, int broker, const struct session_options *options);
+
+/* Passes SIGINT and SIGTERM on to the worker until it has ended. Returns whether all went well. */
+bool session_wait(struct session *session);
