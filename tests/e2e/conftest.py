@@ -1,12 +1,16 @@
 """Fixtures for the end-to-end tests. The helpers are in support.py."""
 
 import os
+import signal
 
 import pytest
 
 pytest.register_assert_rewrite("support")
 
 from support import DEBIAN_PYTHON, PYPI_PYTHON, WORKLOADS, execute, started  # noqa: E402
+
+# A shell starts background jobs with SIGINT ignored, and the commands under test would inherit it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 PYTHONS = {"debian": DEBIAN_PYTHON, "pypi": PYPI_PYTHON}
 

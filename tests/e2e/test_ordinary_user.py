@@ -148,6 +148,10 @@ def read_until(terminal, text):
     return seen
 
 
+def start(*command, **options):
+    return Process(command, **options)
+
+
 def test_on_a_terminal_the_command_gets_the_keyboard_and_ctrl_c_gives_a_report(user, busy):
     shutil.copy(busy, user.home)
     script = """exec jitline run -- sh -c '
@@ -155,7 +159,7 @@ def test_on_a_terminal_the_command_gets_the_keyboard_and_ctrl_c_gives_a_report(u
     ours, theirs = os.openpty()
     options = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
     options["preexec_fn"] = lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)
-    with open(ours, "r+b", 0) as terminal, user.shell(script, launch=Process, **options) as process:
+    with open(ours, "r+b", 0) as terminal, user.shell(script, launch=start, **options) as process:
         os.close(theirs)
         read_until(terminal, b"asking\r\n")
         terminal.write(b"hello\n")
