@@ -33,6 +33,11 @@ struct unwind_row {
     __s32 cfa_offset;
 };
 
+static inline bool same_rule(struct unwind_row a, struct unwind_row b)
+{
+    return a.kind == b.kind && a.fp_slot == b.fp_slot && a.cfa_offset == b.cfa_offset;
+}
+
 struct page_key {
     __u64 owner;
     __u64 page;

@@ -24,7 +24,7 @@ struct capture {
     struct collector *collector;
     struct recorder *recorder;
     int *target_fds; /* a pidfd for each chosen process that still runs */
-    uint64_t started_ns, turned_ns;
+    uint64_t started_ns, turned_ns, end_ns;
 };
 
 struct capture *capture_prepare(struct broker *broker, const struct capture_options *options,
@@ -84,12 +84,12 @@ static int sample_cpus(struct capture *capture, struct error *err)
     return 0;
 }
 
-static void describe(const struct capture *capture, struct writer *writer)
+static int start_recorder(struct capture *capture, struct writer *writer, struct error *err)
 {
     struct utsname system;
     uname(&system);
     struct capture_row row = {
-        .started_at_ns = clock_ns(CLOCK_REALTIME),
+        .started_at_ns = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - capture->started_ns),
         .hz = capture->options.hz,
         .cpus = (uint32_t)get_nprocs(),
         .mode = "bpf",
@@ -100,17 +100,19 @@ static void describe(const struct capture *capture, struct writer *writer)
         .measured_sys = true,
     };
     writer_set_capture(writer, &row);
+    capture->recorder = recorder_start(capture->host.broker, writer, err);
+    return capture->recorder ? 0 : -1;
 }
 
 int capture_start(struct capture *capture, struct writer *writer, struct error *err)
 {
     procfs_raise_descriptor_limit();
-    describe(capture, writer);
-    capture->recorder = recorder_start(capture->host.broker, writer, err);
-    if (!capture->recorder)
+    uint64_t duration = capture->options.duration_ns;
+    capture->started_ns = capture->turned_ns = monotonic_ns();
+    capture->end_ns = duration ? capture->started_ns + duration : UINT64_MAX;
+    if (start_recorder(capture, writer, err))
         return -1;
     collector_set_running(capture->collector, true);
-    capture->started_ns = capture->turned_ns = monotonic_ns();
     if (sample_cpus(capture, err))
         return -1;
 
@@ -165,15 +167,14 @@ static uint64_t least(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
-int capture_run(struct capture *capture, int stop_fd, struct error *err)
+int capture_run_until(struct capture *capture, uint64_t deadline_ns, int stop_fd, struct error *err)
 {
-    uint64_t duration = capture->options.duration_ns;
-    uint64_t end = duration ? capture->started_ns + duration : UINT64_MAX;
+    uint64_t end = least(deadline_ns, capture->end_ns);
     for (;;) {
         uint64_t patience = collector_read(capture->collector);
         uint64_t now = monotonic_ns(), turn = capture->turned_ns + INTERVAL_NS;
         if (now >= end)
-            return 0;
+            return now < capture->end_ns;
         if (now >= turn) {
             if (end_interval(capture, err))
                 return -1;
@@ -181,6 +182,26 @@ int capture_run(struct capture *capture, int stop_fd, struct error *err)
             return 0;
         }
     }
+}
+
+int capture_run(struct capture *capture, int stop_fd, struct error *err)
+{
+    return capture_run_until(capture, UINT64_MAX, stop_fd, err);
+}
+
+int capture_switch_writer(struct capture *capture, struct writer *writer, struct error *err)
+{
+    int result = end_interval(capture, err);
+    if (recorder_finish(capture->recorder, err))
+        result = -1;
+    recorder_free(capture->recorder);
+
+    struct process **all = process_table_all(capture->processes);
+    array_each (process, all)
+        (*process)->recorded = false;
+    arrfree(all);
+    capture->started_ns = capture->turned_ns;
+    return start_recorder(capture, writer, err) ? -1 : result;
 }
 
 int capture_finish(struct capture *capture, struct error *err)

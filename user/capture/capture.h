@@ -24,6 +24,16 @@ int capture_start(struct capture *capture, struct writer *writer, struct error *
 /* Collects until the time is up, the chosen processes have ended, or `stop_fd` is readable. */
 int capture_run(struct capture *capture, int stop_fd, struct error *err);
 
+/* As capture_run(), but returns 1 if the monotonic clock reaches `deadline_ns` first. */
+int capture_run_until(struct capture *capture, uint64_t deadline_ns, int stop_fd,
+                      struct error *err);
+
+/*
+ * Goes on in another recording without a gap. The old writer is then complete and the caller's to
+ * close, also on failure, which means that it could not be written or that the new one cannot be.
+ */
+int capture_switch_writer(struct capture *capture, struct writer *writer, struct error *err);
+
 /* Stops sampling, and writes all that was taken. */
 int capture_finish(struct capture *capture, struct error *err);
 

@@ -11,7 +11,7 @@ enum fallback unwind_fallback(struct site site)
         return FALLBACK_FRAME_POINTER;
     if (module->kind == MODULE_PERF_MAP_ENTRY)
         return module->keeps_no_frame_pointer ? FALLBACK_NONE : FALLBACK_FRAME_POINTER;
-    if (!module->cfi)
+    if (!module->cfi || module->kind == MODULE_JIT_OBJECT)
         return FALLBACK_NONE;
     /* Whole pages without it are made by another tool chain, such as Go's or V8's. */
     return cfi_covers_page(module->cfi, site.address & -PAGE_BYTES) ? FALLBACK_SEARCH

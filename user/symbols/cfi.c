@@ -7,25 +7,33 @@
 
 #include "base/alloc.h"
 #include "symbols/cfi_expression.h"
+#include "symbols/derived_rules.h"
 
 #define BIT(number) (1U << (number))
 #define CALLEE_SAVED (BIT(REGISTER_BX) | BIT(REGISTER_FP) | 0xfU << (REGISTER_R8 + 4))
 
 struct cfi {
     Dwarf_CFI *table;
+    struct derived_rules *derived; /* for the functions of a JIT's object that the table lacks */
 };
 
 struct cfi *cfi_new(const struct elf_file *file)
 {
     struct cfi *cfi = xcalloc(1, sizeof(*cfi));
-    cfi->table = file->header.e_machine == EM_X86_64 ? dwarf_getcfi_elf(file->elf) : NULL;
+    if (file->header.e_machine != EM_X86_64)
+        return cfi;
+    cfi->table = dwarf_getcfi_elf(file->elf);
+    cfi->derived = file->header.e_type == ET_REL ? derived_rules_new(file) : NULL;
     return cfi;
 }
 
 void cfi_free(struct cfi *cfi)
 {
-    if (cfi && cfi->table)
+    if (!cfi)
+        return;
+    if (cfi->table)
         dwarf_cfi_end(cfi->table);
+    derived_rules_free(cfi->derived);
     free(cfi);
 }
 
@@ -82,12 +90,35 @@ static enum cfi_result apply(Dwarf_Frame *rules, struct cfi_frame *frame,
     return caller.registers.value[REGISTER_IP] ? CFI_STEPPED : CFI_ROOT;
 }
 
+static enum cfi_result apply_derived(struct cfi *cfi, uint64_t address, struct cfi_frame *frame,
+                                     const struct memory_reader *stack)
+{
+    struct unwind_row rule;
+    uint64_t end;
+    if (!cfi->derived || !derived_rules_find(cfi->derived, address, &rule, &end) ||
+        rule.kind == RULE_STOP)
+        return CFI_NO_RULE;
+    __u64 *value = frame->registers.value;
+    int base = rule.kind == RULE_FROM_FP ? REGISTER_FP : REGISTER_SP;
+    uint64_t cfa = value[base] + rule.cfa_offset;
+    if (!(frame->known & BIT(base)) ||
+        !stack->read(stack->context, cfa - 8, &value[REGISTER_IP], sizeof(*value)))
+        return CFI_UNREADABLE;
+    bool has_fp = rule.fp_slot ? stack->read(stack->context, cfa + 8LL * rule.fp_slot,
+                                             &value[REGISTER_FP], sizeof(*value))
+                               : frame->known & BIT(REGISTER_FP);
+    value[REGISTER_SP] = cfa;
+    frame->known = BIT(REGISTER_IP) | BIT(REGISTER_SP) | (has_fp ? BIT(REGISTER_FP) : 0);
+    frame->exact = false;
+    return CFI_STEPPED;
+}
+
 enum cfi_result cfi_step(struct cfi *cfi, uint64_t address, struct cfi_frame *frame,
                          const struct memory_reader *stack)
 {
     Dwarf_Frame *rules = find_rules(cfi, address);
     if (!rules)
-        return CFI_NO_RULE;
+        return apply_derived(cfi, address, frame, stack);
     enum cfi_result result = apply(rules, frame, stack);
     free(rules);
     return result;
@@ -174,25 +205,24 @@ bool cfi_covers_page(struct cfi *cfi, uint64_t address)
     return false;
 }
 
-static bool same_rule(struct unwind_row a, struct unwind_row b)
-{
-    return a.kind == b.kind && a.fp_slot == b.fp_slot && a.cfa_offset == b.cfa_offset;
-}
-
 size_t cfi_page_rows(struct cfi *cfi, uint64_t address, struct unwind_row rows[ROWS_PER_BLOCK])
 {
     size_t count = 0;
     bool any = false;
-    for (uint64_t offset = 0; cfi->table && offset < PAGE_BYTES && count < ROWS_PER_BLOCK;) {
+    for (uint64_t offset = 0;
+         (cfi->table || cfi->derived) && offset < PAGE_BYTES && count < ROWS_PER_BLOCK;) {
         struct unwind_row row = {.kind = RULE_COPY};
         Dwarf_Addr end = 0;
         bool is_signal;
         Dwarf_Frame *rules = find_rules(cfi, address + offset);
         if (rules && dwarf_frame_info(rules, NULL, &end, &is_signal) == REGISTER_IP) {
             any = true;
-            if (count < ROWS_PER_BLOCK - 1) /* the last row stands for all that did not fit */
-                row = simplify(rules, is_signal);
+            row = simplify(rules, is_signal);
+        } else if (cfi->derived) {
+            any |= derived_rules_find(cfi->derived, address + offset, &row, &end);
         }
+        if (count == ROWS_PER_BLOCK - 1) /* the last row stands for all that did not fit */
+            row = (struct unwind_row){.kind = RULE_COPY};
         free(rules);
         row.offset = (uint16_t)offset;
         if (!count || !same_rule(rows[count - 1], row))
