@@ -8,28 +8,27 @@
 #include "cli/session.h"
 #include "cli/target.h"
 
-static const char help[] = "Usage: jitline record -p PID[,PID...] [-d SECONDS] [OPTIONS]\n"
-                           "Attach until the time is up, Ctrl-C, or the target ends.\n\n"
-                           "  -p, --pid PID,...     these processes, with their descendants\n"
-                           "  -d, --duration TIME   how long: 30, 30s, 1.5m or 500ms\n";
+static const char help[] = "Usage: jitline record TARGET [-d SECONDS] [OPTIONS]\n"
+                           "Attach until the time is up, Ctrl-C, or the target ends.\n\n";
+static const char own_help[] = "  -d, --duration TIME   how long: 30, 30s, 1.5m or 500ms\n";
 
 /* Returns -1 to go on, or an exit status. */
-static int parse(int argc, char **argv, struct session_options *options)
+static int parse(int argc, char **argv, struct target *target, struct session_options *options)
 {
     static const struct option names[] = {
-        {"pid", required_argument, NULL, 'p'},
+        TARGET_LONG_OPTIONS,
         {"duration", required_argument, NULL, 'd'},
         SESSION_LONG_OPTIONS,
         {0},
     };
+    static const char letters[] = ":d:" TARGET_SHORT_OPTIONS SESSION_SHORT_OPTIONS;
     struct capture_options *capture = &options->capture;
-    for (int option;
-         (option = getopt_long(argc, argv, ":p:d:" SESSION_SHORT_OPTIONS, names, NULL)) > 0;) {
+    for (int option; (option = getopt_long(argc, argv, letters, names, NULL)) > 0;) {
         int status = 0;
         if (option == 'h')
-            return printf("%s%s", help, session_help) < 0;
-        if (option == 'p')
-            status = target_parse_pids(&capture->scope, "record", optarg);
+            return printf("%s%s%s%s", help, target_help, own_help, session_help) < 0;
+        if (target_is_option(option))
+            status = target_parse_option(target, "record", option, optarg);
         else if (option != 'd')
             status = session_parse_option(options, "record", option, argv);
         else if (!duration_parse(optarg, &capture->duration_ns) || !capture->duration_ns)
@@ -41,20 +40,27 @@ static int parse(int argc, char **argv, struct session_options *options)
     if (optind < argc)
         return cli_usage_error("record", "unexpected '%s'; 'jitline run' launches a command",
                                argv[optind]);
-    return capture->scope.pid_count ? -1 : cli_usage_error("record", "no target; give -p PID");
+    if (!target_is_given(target))
+        return cli_usage_error("record", "no target; give -p PID, --cgroup, --container or -a");
+    if (!capture->hz)
+        capture->hz = target_default_hz(target);
+    return -1;
 }
 
 int command_record(int argc, char **argv)
 {
     struct error err;
     struct session_options options = session_defaults();
-    int status = parse(argc, argv, &options);
+    struct target target = {0};
+    options.capture.hz = 0;
+    int status = parse(argc, argv, &target, &options);
     if (status >= 0)
         return status;
     int broker = broker_launch(true, &err);
-    if (broker < 0)
+    if (broker < 0 || target_resolve(&target, broker, &err))
         return cli_fail(&err);
-    char *title = target_title(&options.capture.scope);
+    char *title = target_title(&target);
+    options.capture.scope = target.scope;
     privileges_become_invoker();
     options.capture.title = title;
     options.summary = stdout;

@@ -6,6 +6,15 @@
 #include "cli/cli.h"
 #include "process/procfs.h"
 
+#define PROCESSES_HZ 999
+#define WIDE_HZ 99
+
+const char target_help[] =
+    "  -p, --pid PID,...     these processes, with their descendants\n"
+    "      --cgroup PATH     a cgroup, with those below it\n"
+    "      --container NAME  a container, pod or systemd unit, by name or id\n"
+    "  -a, --all             everything in this PID namespace and those below it\n";
+
 int target_parse_pids(struct scope *scope, const char *command, const char *list)
 {
     for (const char *at = list;; at++) {
@@ -23,8 +32,61 @@ int target_parse_pids(struct scope *scope, const char *command, const char *list
     }
 }
 
-char *target_title(const struct scope *scope)
+bool target_is_option(int option)
 {
+    return option == 'p' || option == 'a' || option == OPTION_CGROUP || option == OPTION_CONTAINER;
+}
+
+int target_parse_option(struct target *target, const char *command, int option,
+                        const char *argument)
+{
+    if (target->option && (option != target->option || target->word))
+        return cli_usage_error(command, "give one target: -p, --cgroup, --container or -a");
+    target->option = option;
+    if (option == 'p')
+        return target_parse_pids(&target->scope, command, argument);
+    if (option == 'a') {
+        target_choose_all(target);
+        return 0;
+    }
+    if (!*argument)
+        return cli_usage_error(command, "%s is empty",
+                               option == OPTION_CGROUP ? "--cgroup" : "--container");
+    target->word = argument;
+    target->scope.kind = SCOPE_CGROUP;
+    return 0;
+}
+
+bool target_is_given(const struct target *target)
+{
+    return target->option != 0;
+}
+
+void target_choose_all(struct target *target)
+{
+    target->option = 'a';
+    target->scope.kind = SCOPE_ALL;
+}
+
+int target_resolve(struct target *target, int broker, struct error *err)
+{
+    (void)broker;
+    return target->word ? error_set(err, "cgroups and containers cannot be chosen yet") : 0;
+}
+
+unsigned target_default_hz(const struct target *target)
+{
+    return target->scope.kind == SCOPE_PROCESSES ? PROCESSES_HZ : WIDE_HZ;
+}
+
+char *target_title(const struct target *target)
+{
+    const struct scope *scope = &target->scope;
+    if (scope->kind == SCOPE_ALL)
+        return xstrdup("all processes");
+    if (target->word)
+        return xasprintf("%s %s", target->option == OPTION_CGROUP ? "cgroup" : "container",
+                         target->word);
     if (scope->pid_count > 1)
         return xasprintf("%u processes", scope->pid_count);
     size_t size = 0;
