@@ -1,0 +1,13 @@
+# The exports. pprof's encoder is generated from its description.
+
+BUILD_PACKAGES += libprotobuf-c-dev protobuf-c-compiler
+LIBRARIES += libprotobuf-c
+GENERATED += $(BUILD)/generated/pprof.pb-c.h
+OBJECTS += $(BUILD)/generated/pprof.pb-c.o
+
+$(BUILD)/generated/pprof.pb-c.h: user/report/pprof.proto
+	@mkdir -p $(@D)
+	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+
+$(BUILD)/generated/pprof.pb-c.o: $(BUILD)/generated/pprof.pb-c.h
+	$(CC) $(CPPFLAGS) $(CFLAGS) -c $(<:.h=.c) -o $@
