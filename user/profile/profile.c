@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/containers.h"
+#include "profile/build.h"
 #include "profile/database.h"
 #include "profile/schema.h"
 #include "profile/stack_block.h"
@@ -359,7 +360,7 @@ static void load_table(struct loader *loader, struct database *database, const s
     sqlite3_finalize(loader->row);
 }
 
-static struct profile *empty_profile(void)
+struct profile *profile_new(void)
 {
     struct profile *profile = xcalloc(1, sizeof(*profile));
     profile->capture = (struct capture_row){.mode = "", .host = "", .kernel = "", .title = ""};
@@ -398,7 +399,7 @@ static int compare_functions(const void *left, const void *right)
     return order ? order : strcmp(defining_object(a), defining_object(b));
 }
 
-static void merge_functions(struct profile *profile)
+void profile_merge_functions(struct profile *profile)
 {
     size_t count = arrlenu(profile->functions);
     struct function **sorted = xcalloc(count, sizeof(struct function *));
@@ -430,14 +431,14 @@ static int load_tables(struct profile *profile, struct database *database, const
     /* A writer killed at once leaves no rate, and no samples to need one. */
     if (!profile->capture.hz)
         profile->capture.hz = 1;
-    merge_functions(profile);
+    profile_merge_functions(profile);
     return 0;
 }
 
-struct profile *profile_load(int fd, const char *path, struct error *err)
+struct profile *profile_load_file(int fd, const char *path, struct error *err)
 {
     const char *name = path ? path : "the recording";
-    struct profile *profile = empty_profile();
+    struct profile *profile = profile_new();
     struct database database;
     if (database_open(&database, fd, path, name, err) < 0 ||
         load_tables(profile, &database, name, err) < 0) {

@@ -81,7 +81,8 @@ int profile_open(const char *path, struct error *err);
 
 /*
  * Reads the recording open at `fd`, up to its last commit. `path` names it in messages, and leads
- * to the log of an unfinished one; it may be NULL.
+ * to the log of an unfinished one; it may be NULL. A directory gives all of its recordings as one;
+ * profile/series.h reads a part of them.
  */
 struct profile *profile_load(int fd, const char *path, struct error *err);
 

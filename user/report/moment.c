@@ -74,35 +74,76 @@ static time_t latest_by(struct moment moment, time_t time)
     return today <= time ? today : on_day(moment, time, -1);
 }
 
-static int64_t offset_of(const struct profile *profile, time_t time)
+static int64_t later_by(int64_t since_epoch, int64_t offset)
 {
-    time = time > INT64_MAX / SECOND ? INT64_MAX / SECOND : time < 0 ? 0 : time;
-    return time * SECOND - (int64_t)profile->capture.started_at_ns;
+    return offset > INT64_MAX - since_epoch ? INT64_MAX : since_epoch + offset;
 }
 
-static int64_t resolve(const struct profile *profile, struct moment moment, time_t now)
+static int64_t offset_of(struct span recorded, time_t time)
 {
-    uint64_t start = profile->capture.started_at_ns;
+    time = time > INT64_MAX / SECOND ? INT64_MAX / SECOND : time < 0 ? 0 : time;
+    return time * SECOND - recorded.start_ns;
+}
+
+static int64_t resolve(struct span recorded, struct moment moment, time_t now)
+{
     if (moment.kind != MOMENT_TIME_OF_DAY) {
         int64_t since_epoch = moment.ns < 0 ? 0 : moment.ns;
-        return moment.kind == MOMENT_ABSOLUTE ? since_epoch - (int64_t)start : moment.ns;
+        return moment.kind == MOMENT_ABSOLUTE ? since_epoch - recorded.start_ns : moment.ns;
     }
-    time_t end = (time_t)((start + arrlast(profile->intervals).end_ns) / NS_PER_S);
-    int64_t within = offset_of(profile, latest_by(moment, end));
-    return within >= 0 ? within : offset_of(profile, latest_by(moment, now));
+    int64_t within = offset_of(recorded, latest_by(moment, recorded.end_ns / SECOND));
+    return within >= 0 ? within : offset_of(recorded, latest_by(moment, now));
+}
+
+static void set_range(struct query *query, struct span recorded, struct moment since,
+                      struct moment until, time_t now)
+{
+    query->has_since = since.kind != MOMENT_NONE;
+    query->has_until = until.kind != MOMENT_NONE;
+    query->since_ns = resolve(recorded, since, now);
+    query->until_ns = resolve(recorded, until, now);
+    /* At 03:05, "03:00 until 03:10" does not end yesterday. */
+    if (query->has_since && until.kind == MOMENT_TIME_OF_DAY && query->until_ns < query->since_ns) {
+        time_t from = later_by(recorded.start_ns, query->since_ns) / SECOND;
+        query->until_ns = offset_of(recorded, on_day(until, latest_by(until, from), 1));
+    }
+    /* Nor does it miss recordings that began at 03:02, days ago. */
+    if (since.kind == MOMENT_TIME_OF_DAY && until.kind == MOMENT_TIME_OF_DAY &&
+        query->since_ns > recorded.end_ns - recorded.start_ns) {
+        time_t from = latest_by(since, recorded.end_ns / SECOND);
+        int64_t end = offset_of(recorded, on_day(until, latest_by(until, from), 1));
+        if (end > 0) {
+            query->since_ns = offset_of(recorded, from);
+            query->until_ns = end;
+        }
+    }
 }
 
 void moment_set_range(struct query *query, const struct profile *profile, struct moment since,
                       struct moment until, time_t now)
 {
-    query->has_since = since.kind != MOMENT_NONE;
-    query->has_until = until.kind != MOMENT_NONE;
-    query->since_ns = resolve(profile, since, now);
-    query->until_ns = resolve(profile, until, now);
-    /* At 03:05, "03:00 until 03:10" does not end yesterday. */
-    if (query->has_since && until.kind == MOMENT_TIME_OF_DAY && query->until_ns < query->since_ns) {
-        time_t from =
-            (time_t)(profile->capture.started_at_ns / NS_PER_S) + query->since_ns / SECOND;
-        query->until_ns = offset_of(profile, on_day(until, latest_by(until, from), 1));
+    int64_t start = (int64_t)profile->capture.started_at_ns;
+    struct span recorded = {start, later_by(start, (int64_t)arrlast(profile->intervals).end_ns)};
+    set_range(query, recorded, since, until, now);
+}
+
+struct profile *moment_load(struct series *series, struct query *query, struct moment since,
+                            struct moment until, struct error *err)
+{
+    struct span recorded, range = ALL_TIME;
+    if (since.kind == MOMENT_NONE && until.kind == MOMENT_NONE)
+        return series_load(series, range, err);
+    if (series_span(series, &recorded, err) < 0)
+        return NULL;
+    set_range(query, recorded, since, until, time(NULL));
+    if (query->has_since)
+        range.start_ns = later_by(recorded.start_ns, query->since_ns);
+    if (query->has_until)
+        range.end_ns = later_by(recorded.start_ns, query->until_ns);
+    struct profile *profile = series_load(series, range, err);
+    if (profile) {
+        query->since_ns = range.start_ns - (int64_t)profile->capture.started_at_ns;
+        query->until_ns = range.end_ns - (int64_t)profile->capture.started_at_ns;
     }
+    return profile;
 }

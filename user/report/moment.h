@@ -3,6 +3,7 @@
 
 #include <time.h>
 
+#include "profile/series.h"
 #include "report/query.h"
 
 struct moment {
@@ -21,3 +22,7 @@ bool moment_parse(const char *text, struct moment *moment);
 /* Sets the query's range. A time of day is its latest occurrence in the recording, or by `now`. */
 void moment_set_range(struct query *query, const struct profile *profile, struct moment since,
                       struct moment until, time_t now);
+
+/* Loads the recordings that the range touches, and sets the query's range as above. */
+struct profile *moment_load(struct series *series, struct query *query, struct moment since,
+                            struct moment until, struct error *err);

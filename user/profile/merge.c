@@ -1,0 +1,400 @@
+#include "profile/merge.h"
+
+#include <string.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "base/containers.h"
+#include "profile/build.h"
+
+enum {
+    SAMPLE_LIMIT = 1 << 26,
+    STACK_NUMBER_LIMIT = 1 << 28,
+    NOTES_OF_A_KIND = 5, /* a day's recordings would otherwise bury the report under theirs */
+};
+
+enum table {
+    TEXTS,
+    CONTAINERS,
+    PROCESSES,
+    THREADS,
+    SOURCES,
+    FUNCTIONS,
+    CODES,
+    LOCATIONS,
+    STACKS,
+    TABLE_COUNT,
+};
+
+struct digest {
+    uint64_t low, high;
+};
+
+struct known_row {
+    struct digest key;
+    uint32_t value;
+};
+
+struct merger {
+    struct profile *whole;
+    size_t parts;
+    struct known_row *known[TABLE_COUNT];
+    uint32_t *ids[TABLE_COUNT]; /* from the current part's ids to the whole's */
+    uint64_t remainder;         /* of samples that were scaled to another rate */
+};
+
+/* Adds `size` bytes to a digest. */
+static struct digest mix(struct digest before, const void *bytes, size_t size)
+{
+    XXH128_hash_t link[] = {{before.low, before.high}, XXH3_128bits(size ? bytes : "", size)};
+    XXH128_hash_t hash = XXH3_128bits(link, sizeof(link));
+    return (struct digest){hash.low64, hash.high64};
+}
+
+#define DIGEST(...)                                                                                \
+    mix((struct digest){0}, (uint64_t[]){__VA_ARGS__}, sizeof((uint64_t[]){__VA_ARGS__}))
+
+/* The one copy of these bytes in the whole, so that its address can stand for them. */
+static const char *keep_bytes(struct merger *merger, const void *bytes, size_t size)
+{
+    if (!bytes)
+        return NULL;
+    struct digest digest = mix((struct digest){0}, bytes, size);
+    uint32_t number = hmget(merger->known[TEXTS], digest);
+    if (!number) {
+        char *copy = memcpy(xcalloc(size + 1, 1), bytes, size);
+        arrput(merger->whole->owned, copy);
+        number = (uint32_t)arrlen(merger->whole->owned);
+        hmput(merger->known[TEXTS], digest, number);
+    }
+    return merger->whole->owned[number - 1];
+}
+
+static const char *keep(struct merger *merger, const char *text)
+{
+    return keep_bytes(merger, text, text ? strlen(text) : 0);
+}
+
+/* Gives the part's next row its id in the whole. True if that is `next_id`, and so is to be added. */
+static bool is_new(struct merger *merger, enum table table, struct digest digest, ptrdiff_t next_id)
+{
+    uint32_t id = hmget(merger->known[table], digest);
+    if (!id)
+        hmput(merger->known[table], digest, (uint32_t)next_id);
+    arrput(merger->ids[table], id ? id : (uint32_t)next_id);
+    return !id;
+}
+
+static void add_containers(struct merger *merger, struct profile *whole, const struct profile *part)
+{
+    for (ptrdiff_t i = 1; i < arrlen(part->containers); i++) {
+        struct container_row row = part->containers[i];
+        row.name = keep(merger, row.name);
+        row.cgroup = keep(merger, row.cgroup);
+        if (is_new(merger, CONTAINERS, DIGEST((uintptr_t)row.name, (uintptr_t)row.cgroup),
+                   arrlen(whole->containers)))
+            arrput(whole->containers, row);
+    }
+}
+
+static void add_processes(struct merger *merger, struct profile *whole, const struct profile *part)
+{
+    /* Rows that look alike within one recording are a reused pid, and stay apart. */
+    struct known_row *repeats = NULL;
+    for (ptrdiff_t i = 1; i < arrlen(part->processes); i++) {
+        struct process_row row = part->processes[i];
+        row.command = keep(merger, row.command);
+        row.container = merger->ids[CONTAINERS][row.container];
+        struct digest digest = DIGEST(row.pid, row.ns_pid, (uintptr_t)row.command, row.container);
+        uint32_t repeat = hmget(repeats, digest) + 1;
+        hmput(repeats, digest, repeat);
+        if (is_new(merger, PROCESSES, mix(digest, &repeat, sizeof(repeat)),
+                   arrlen(whole->processes)))
+            arrput(whole->processes, row);
+    }
+    hmfree(repeats);
+}
+
+static void add_threads(struct merger *merger, struct profile *whole, const struct profile *part)
+{
+    for (ptrdiff_t i = 1; i < arrlen(part->threads); i++) {
+        struct thread_row row = part->threads[i];
+        row.name = keep(merger, row.name);
+        row.process = merger->ids[PROCESSES][row.process];
+        if (is_new(merger, THREADS, DIGEST(row.process, row.tid, (uintptr_t)row.name),
+                   arrlen(whole->threads)))
+            arrput(whole->threads, row);
+    }
+}
+
+static void add_sources(struct merger *merger, struct profile *whole, const struct profile *part)
+{
+    for (ptrdiff_t i = 1; i < arrlen(part->sources); i++) {
+        struct source_row row = part->sources[i];
+        row.path = keep(merger, row.path);
+        row.text = keep_bytes(merger, row.text, row.size);
+        if (is_new(merger, SOURCES, DIGEST((uintptr_t)row.path, (uintptr_t)row.text),
+                   arrlen(whole->sources)))
+            arrput(whole->sources, row);
+    }
+}
+
+static void add_functions(struct merger *merger, struct profile *whole, const struct profile *part)
+{
+    for (ptrdiff_t i = 1; i < arrlen(part->functions); i++) {
+        struct function_row row = part->functions[i].row;
+        ptrdiff_t texts = arrlen(whole->owned);
+        row.object = keep(merger, row.object);
+        if (arrlen(whole->owned) > texts)
+            arrput(whole->objects, row.object);
+        row.name = keep(merger, row.name);
+        row.signature = keep(merger, row.signature);
+        row.source = merger->ids[SOURCES][row.source];
+        struct digest digest =
+            DIGEST((uintptr_t)row.name, (uintptr_t)row.signature, (uintptr_t)row.object, row.kind,
+                   row.role, row.source, row.first_line, row.version);
+        if (is_new(merger, FUNCTIONS, digest, arrlen(whole->functions)))
+            arrput(whole->functions, (struct function){.row = row});
+    }
+}
+
+static void add_codes(struct merger *merger, struct profile *whole, const struct profile *part)
+{
+    for (ptrdiff_t i = 1; i < arrlen(part->codes); i++) {
+        struct code code = {.row = part->codes[i].row};
+        code.row.function = merger->ids[FUNCTIONS][code.row.function];
+        code.row.bytes = (const uint8_t *)keep_bytes(merger, code.row.bytes, code.row.size);
+        array_each (original, &*part->codes[i].lines) {
+            struct code_line_row line = *original;
+            line.function = merger->ids[FUNCTIONS][line.function];
+            line.source = merger->ids[SOURCES][line.source];
+            arrput(code.lines, line);
+        }
+        struct digest digest =
+            mix(DIGEST(code.row.function, code.row.address, (uintptr_t)code.row.bytes), code.lines,
+                arrlenu(code.lines) * sizeof(*code.lines));
+        if (is_new(merger, CODES, digest, arrlen(whole->codes)))
+            arrput(whole->codes, code);
+        else
+            arrfree(code.lines);
+    }
+}
+
+static void add_locations(struct merger *merger, struct profile *whole, const struct profile *part)
+{
+    for (ptrdiff_t i = 1; i < arrlen(part->locations); i++) {
+        const struct location *original = &part->locations[i];
+        struct location location = *original;
+        size_t first = arrlenu(whole->frames);
+        location.row.code = merger->ids[CODES][location.row.code];
+        location.first_frame = original->first_frame ? (uint32_t)first : 0;
+        struct digest digest = DIGEST(location.row.address, location.row.code);
+        for (uint32_t j = 0; original->first_frame && j < original->frame_count; j++) {
+            struct frame_row frame = part->frames[original->first_frame + j];
+            frame.function = merger->ids[FUNCTIONS][frame.function];
+            frame.source = merger->ids[SOURCES][frame.source];
+            digest = DIGEST(digest.low, digest.high, frame.function, frame.source, frame.line,
+                            frame.user, frame.approximate);
+            arrput(whole->frames, frame);
+        }
+        if (is_new(merger, LOCATIONS, digest, arrlen(whole->locations)))
+            arrput(whole->locations, location);
+        else
+            arrsetlen(whole->frames, first);
+    }
+}
+
+static void add_stacks(struct merger *merger, struct profile *whole, const struct profile *part)
+{
+    for (ptrdiff_t i = 1; i < arrlen(part->stacks); i++) {
+        struct stack stack = {(uint32_t)arrlen(whole->stack_locations), part->stacks[i].depth};
+        for (uint32_t j = 0; j < stack.depth; j++)
+            arrput(whole->stack_locations,
+                   merger->ids[LOCATIONS][part->stack_locations[part->stacks[i].first + j]]);
+        struct digest digest =
+            mix((struct digest){0}, stack.depth ? whole->stack_locations + stack.first : NULL,
+                stack.depth * sizeof(uint32_t));
+        if (is_new(merger, STACKS, digest, arrlen(whole->stacks)))
+            arrput(whole->stacks, stack);
+        else
+            arrsetlen(whole->stack_locations, stack.first);
+    }
+}
+
+static uint64_t later_by(uint64_t ns, uint64_t delay)
+{
+    return ns + delay > INT64_MAX ? INT64_MAX : ns + delay;
+}
+
+/* Returns how long after the whole's start `part` starts, moving that start back if need be. */
+static uint64_t align_axis(struct profile *whole, const struct profile *part)
+{
+    uint64_t start = part->capture.started_at_ns;
+    if (start >= whole->capture.started_at_ns)
+        return start - whole->capture.started_at_ns;
+    for (ptrdiff_t i = 1; i < arrlen(whole->intervals); i++) {
+        struct interval_row *interval = &whole->intervals[i];
+        interval->start_ns = later_by(interval->start_ns, whole->capture.started_at_ns - start);
+        interval->end_ns = later_by(interval->end_ns, whole->capture.started_at_ns - start);
+    }
+    whole->capture.started_at_ns = start;
+    return 0;
+}
+
+/* What rounding leaves over goes to the next count, so the total time stays exact. */
+static uint64_t at_common_rate(struct merger *merger, const struct profile *part, uint64_t count)
+{
+    uint64_t scaled = count * merger->whole->capture.hz + merger->remainder;
+    merger->remainder = scaled % part->capture.hz;
+    return scaled / part->capture.hz;
+}
+
+static void add_measurements(struct merger *merger, struct profile *whole,
+                             const struct profile *part)
+{
+    uint32_t before = (uint32_t)arrlen(whole->intervals) - 1;
+    uint64_t delay = align_axis(whole, part);
+    for (ptrdiff_t i = 1; i < arrlen(part->intervals); i++) {
+        struct interval_row interval = part->intervals[i];
+        interval.start_ns = later_by(interval.start_ns, delay);
+        interval.end_ns = later_by(interval.end_ns, delay);
+        arrput(whole->intervals, interval);
+    }
+    merger->remainder = 0;
+    array_each (original, &*part->samples) {
+        struct sample sample = *original;
+        sample.interval += sample.interval ? before : 0;
+        sample.row.thread = merger->ids[THREADS][sample.row.thread];
+        sample.row.stack = merger->ids[STACKS][sample.row.stack];
+        sample.row.raw_leaf = merger->ids[LOCATIONS][sample.row.raw_leaf];
+        if (sample.row.kind <= SAMPLE_INTERRUPT)
+            sample.row.count = at_common_rate(merger, part, sample.row.count);
+        if (sample.row.count || sample.row.ns)
+            arrput(whole->samples, sample);
+    }
+    array_each (original, &*part->usages) {
+        struct usage usage = *original;
+        usage.interval += usage.interval ? before : 0;
+        usage.row.process = merger->ids[PROCESSES][usage.row.process];
+        arrput(whole->usages, usage);
+    }
+    array_each (original, &*part->throttlings) {
+        struct throttling throttling = *original;
+        throttling.interval += throttling.interval ? before : 0;
+        throttling.container = merger->ids[CONTAINERS][throttling.container];
+        arrput(whole->throttlings, throttling);
+    }
+}
+
+static void add_capture(struct merger *merger, const struct capture_row *part)
+{
+    struct capture_row *whole = &merger->whole->capture;
+    if (merger->parts++ == 0) {
+        *whole = *part;
+        whole->mode = keep(merger, part->mode);
+        whole->host = keep(merger, part->host);
+        whole->kernel = keep(merger, part->kernel);
+        whole->title = keep(merger, part->title);
+        return;
+    }
+    whole->wide |= part->wide;
+    whole->measured_sys &= part->measured_sys;
+    whole->measured_waits &= part->measured_waits;
+    whole->measured_faults &= part->measured_faults;
+    if (part->hz != whole->hz)
+        merger_add_note(merger, "mixed_rates",
+                        "These recordings were made at different rates. Times are right, but "
+                        "counts of samples are scaled to the first one's rate.");
+    if (strcmp(part->host, whole->host) != 0)
+        merger_add_note(merger, "mixed_hosts",
+                        "These recordings come from several hosts, whose processes may share a "
+                        "pid. Keep each host's recordings in a directory of their own.");
+}
+
+struct merger *merger_new(void)
+{
+    struct merger *merger = xcalloc(1, sizeof(*merger));
+    merger->whole = profile_new();
+    merger->whole->capture.hz = 1;
+    return merger;
+}
+
+void merger_add_note(struct merger *merger, const char *code, const char *message)
+{
+    size_t alike = 0;
+    array_each (note, merger->whole->notes)
+        if (strcmp(note->code, code) == 0 &&
+            (++alike == NOTES_OF_A_KIND || strcmp(note->message, message) == 0))
+            return;
+    struct note note = {keep(merger, code), keep(merger, message)};
+    arrput(merger->whole->notes, note);
+}
+
+bool merger_add(struct merger *merger, const struct profile *part)
+{
+    struct profile *whole = merger->whole;
+    if (arrlen(whole->samples) + arrlen(part->samples) > SAMPLE_LIMIT ||
+        arrlen(whole->stack_locations) + arrlen(part->stack_locations) > STACK_NUMBER_LIMIT)
+        return false;
+    for (size_t i = 0; i < TABLE_COUNT; i++)
+        arrput(merger->ids[i], 0);
+    add_capture(merger, &part->capture);
+    add_containers(merger, whole, part);
+    add_processes(merger, whole, part);
+    add_threads(merger, whole, part);
+    add_sources(merger, whole, part);
+    add_functions(merger, whole, part);
+    add_codes(merger, whole, part);
+    add_locations(merger, whole, part);
+    add_stacks(merger, whole, part);
+    add_measurements(merger, whole, part);
+    array_each (note, &*part->notes)
+        merger_add_note(merger, note->code, note->message);
+    for (size_t i = 0; i < TABLE_COUNT; i++)
+        arrfree(merger->ids[i]);
+    return true;
+}
+
+static int compare_starts(const void *left, const void *right, void *context)
+{
+    const struct interval_row *intervals = context;
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    if (intervals[a].start_ns != intervals[b].start_ns)
+        return intervals[a].start_ns < intervals[b].start_ns ? -1 : 1;
+    return a < b ? -1 : a > b;
+}
+
+/* Parts whose names do not tell their time come in any order. */
+static void sort_intervals(struct profile *whole)
+{
+    size_t count = arrlenu(whole->intervals);
+    uint32_t *order = xcalloc(count, sizeof(*order)), *ids = xcalloc(count, sizeof(*ids));
+    struct interval_row *unsorted = xmemdup(whole->intervals, count * sizeof(*unsorted));
+    for (uint32_t i = 0; i < count; i++)
+        order[i] = i;
+    qsort_r(order, count, sizeof(*order), compare_starts, unsorted);
+    for (uint32_t i = 0; i < count; i++) {
+        whole->intervals[i] = unsorted[order[i]];
+        ids[order[i]] = i;
+    }
+    array_each (sample, whole->samples)
+        sample->interval = ids[sample->interval];
+    array_each (usage, whole->usages)
+        usage->interval = ids[usage->interval];
+    array_each (throttling, whole->throttlings)
+        throttling->interval = ids[throttling->interval];
+    free(unsorted);
+    free(order);
+    free(ids);
+}
+
+struct profile *merger_finish(struct merger *merger)
+{
+    struct profile *whole = merger->whole;
+    sort_intervals(whole);
+    profile_merge_functions(whole);
+    for (size_t i = 0; i < TABLE_COUNT; i++)
+        hmfree(merger->known[i]);
+    free(merger);
+    return whole;
+}

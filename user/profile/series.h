@@ -1,0 +1,39 @@
+/*
+ * A directory of recordings, read as one. The agent names each for the time at which it starts, so
+ * a range of time is read without looking into the others. A single file is a series of one.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+struct series;
+
+/* In nanoseconds since the Unix epoch. */
+struct span {
+    int64_t start_ns, end_ns;
+};
+
+#define ALL_TIME ((struct span){0, INT64_MAX})
+
+/*
+ * Opens what is in the directory at `fd` and parses none of it, so the caller may drop its rights
+ * afterwards. `fd` and `path`, which may be NULL, stay the caller's and must outlive the series.
+ */
+struct series *series_open(int fd, const char *path, struct error *err);
+
+/* From the start of the first recording to the last commit of the last. */
+int series_span(struct series *series, struct span *span, struct error *err);
+
+/*
+ * The recordings that touch `range`, whole. A damaged one among others is left out, with a note.
+ */
+struct profile *series_load(struct series *series, struct span range, struct error *err);
+
+/* Accepts NULL. */
+void series_close(struct series *series);
+
+/* The name of a recording that starts at this time, such as 20250131T030000.000Z.jitline. */
+char *series_file_name(uint64_t start_ns);
+
+/* If `name` starts with such a name, gives its time and returns what follows. Otherwise NULL. */
+const char *series_parse_name(const char *name, int64_t *start_ns);
