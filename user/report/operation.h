@@ -1,0 +1,19 @@
+/* What one machine instruction does, as far as it bears on speed. */
+#pragma once
+
+#include "symbols/instruction.h"
+
+struct operation {
+    char *text; /* plain ASCII, in Intel's syntax, for the caller to free */
+    bool loads, stores;
+    bool local; /* its memory is on the stack or a constant, so nearly always in the cache */
+    bool divides, takes_root, calls;
+    bool scalar_float;     /* arithmetic on one floating-point number */
+    uint16_t vector_bits;  /* 128, 256 or 512 if it works on several elements at once; else 0 */
+    uint8_t element_bits;  /* of those elements; 0 if it does not say */
+    bool element_is_float; /* likewise */
+};
+
+/* `code` is one whole instruction. */
+struct operation operation_read(struct instruction_decoder *decoder, const uint8_t *code,
+                                size_t size, uint64_t address);
