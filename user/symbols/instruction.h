@@ -32,5 +32,12 @@ void instruction_decoder_free(struct instruction_decoder *decoder);
 bool instruction_decode(struct instruction_decoder *decoder, const uint8_t *code, size_t size,
                         uint64_t address, struct instruction *instruction);
 
+/*
+ * In Intel's syntax, the instruction that is exactly `size` bytes long. Returns false if the
+ * disassembler does not know it. The text is valid until the decoder's next use.
+ */
+bool instruction_spell(struct instruction_decoder *decoder, const uint8_t *code, size_t size,
+                       uint64_t address, const char **mnemonic, const char **operands);
+
 /* If `code` is a PLT stub, gives the address of the pointer that it jumps through. */
 bool instruction_stub_slot(const uint8_t *code, size_t size, uint64_t address, uint64_t *slot);

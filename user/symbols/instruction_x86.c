@@ -212,6 +212,17 @@ bool instruction_decode(struct instruction_decoder *decoder, const uint8_t *code
     return true;
 }
 
+bool instruction_spell(struct instruction_decoder *decoder, const uint8_t *code, size_t size,
+                       uint64_t address, const char **mnemonic, const char **operands)
+{
+    if (!decoder->decoded ||
+        !capstone.decode(decoder->handle, &code, &size, &address, decoder->decoded) || size != 0)
+        return false;
+    *mnemonic = decoder->decoded->mnemonic;
+    *operands = decoder->decoded->op_str;
+    return true;
+}
+
 bool instruction_stub_slot(const uint8_t *code, size_t size, uint64_t address, uint64_t *slot)
 {
     static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa}, jump[] = {0xff, 0x25}, bnd = 0xf2;
