@@ -2,11 +2,18 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define CHOOSE_ANOTHER "Choose another file with -o."
+
+enum {
+    NARROWEST_TERMINAL = 40,
+    DEFAULT_COLUMNS = 100
+};
 
 static bool same_file(int a, int b)
 {
@@ -74,12 +81,26 @@ int output_check(FILE *stream, const char *name, struct error *err)
 
 int output_close(struct output *output, struct error *err)
 {
-    if (!output->path)
-        return output_check(output->stream, "the report", err);
+    if (!output->path) {
+        /* A reader that has seen enough, such as head, is no failure. */
+        bool failed = fflush(output->stream) != 0 || ferror(output->stream);
+        return failed && errno != EPIPE ? cannot_write("the report", err) : 0;
+    }
     int result = output_check(output->stream, output->path, err);
     if (fclose(output->stream) != 0 && result == 0)
         result = cannot_write(output->path, err);
     if (output->created)
         unlink(output->path);
     return result;
+}
+
+void output_suit_terminal(struct report_options *options, FILE *out)
+{
+    if (!isatty(fileno(out)))
+        return;
+    const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    options->colour = !(no_colour && *no_colour) && !(terminal && strcmp(terminal, "dumb") == 0);
+    struct winsize size = {0};
+    ioctl(fileno(out), TIOCGWINSZ, &size);
+    options->columns = size.ws_col >= NARROWEST_TERMINAL ? size.ws_col : DEFAULT_COLUMNS;
 }

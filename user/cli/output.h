@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "report/report.h"
 
 struct output {
     FILE *stream;
@@ -23,3 +24,6 @@ int output_close(struct output *output, struct error *err);
 
 /* Flushes `stream`, and reports any write that failed. */
 int output_check(FILE *stream, const char *name, struct error *err);
+
+/* Sets the colour and the width, if `out` is a terminal. */
+void output_suit_terminal(struct report_options *options, FILE *out);

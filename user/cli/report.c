@@ -4,57 +4,38 @@
 #include <getopt.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/containers.h"
 #include "broker/privileges.h"
 #include "cli/cli.h"
 #include "cli/output.h"
-#include "report/moment.h"
+#include "cli/selection.h"
 #include "report/report.h"
-
-enum {
-    NARROWEST_TERMINAL = 40,
-    DEFAULT_COLUMNS = 100,
-    GO_ON = -1
-};
 
 struct request {
     const char *recording, *output;
     const struct format *format;
-    struct moment since, until;
+    struct selection selection;
     struct report_options options;
 };
 
 enum {
-    OPTION_VIEW = 256,
+    OPTION_VIEW = OPTION_AFTER_SELECTION,
     OPTION_FORMAT,
-    OPTION_THREAD,
-    OPTION_CONTAINER,
-    OPTION_FUNCTION,
-    OPTION_FILE,
-    OPTION_CATEGORY,
-    OPTION_SINCE,
-    OPTION_UNTIL,
-    OPTION_NO_ROLL_UP,
-    OPTION_NO_SKID_CORRECTION,
+    OPTION_SORT,
+    OPTION_LIMIT,
+    OPTION_MIN_SHARE,
 };
 
 static const struct option long_options[] = {
     {"view", required_argument, NULL, OPTION_VIEW},
     {"format", required_argument, NULL, OPTION_FORMAT},
     {"output", required_argument, NULL, 'o'},
-    {"pid", required_argument, NULL, 'p'},
-    {"thread", required_argument, NULL, OPTION_THREAD},
-    {"container", required_argument, NULL, OPTION_CONTAINER},
-    {"function", required_argument, NULL, OPTION_FUNCTION},
-    {"file", required_argument, NULL, OPTION_FILE},
-    {"category", required_argument, NULL, OPTION_CATEGORY},
-    {"since", required_argument, NULL, OPTION_SINCE},
-    {"until", required_argument, NULL, OPTION_UNTIL},
-    {"no-roll-up", no_argument, NULL, OPTION_NO_ROLL_UP},
-    {"no-skid-correction", no_argument, NULL, OPTION_NO_SKID_CORRECTION},
+    {"sort", required_argument, NULL, OPTION_SORT},
+    {"limit", required_argument, NULL, OPTION_LIMIT},
+    {"min-share", required_argument, NULL, OPTION_MIN_SHARE},
+    SELECTION_OPTIONS,
     {"help", no_argument, NULL, 'h'},
     {0},
 };
@@ -70,68 +51,27 @@ static int print_help(void)
     for (const struct format *format = report_formats; format->name; format++)
         printf("      %-21s%s\n", format->name, format->description);
     puts("  -o, --output FILE        write to FILE, whose extension implies the format\n"
-         "  --no-roll-up             charge the innermost frame, whoever wrote it\n"
-         "  --no-skid-correction     charge the instruction at which the sample arrived\n"
-         "  -h, --help               print this\n\n"
-         "Filters. A sample must pass each kind; repeat one to allow more values.\n"
-         "  -p, --pid PID[,PID...]\n"
-         "  --thread TID_OR_NAME\n"
-         "  --container NAME_OR_ID\n"
-         "  --function GLOB          stacks that have such a function\n"
-         "  --file GLOB              stacks that have a frame in such a source file or binary\n"
-         "  --category NAME[,NAME]   numba, dispatch, compile, interpreter or native\n"
-         "  --since TIME             a duration from the start (30, 1.5m), HH:MM, or RFC 3339\n"
-         "  --until TIME");
+         "  --sort KEY               order functions by self, total, user, sys, wait or name\n"
+         "  --limit COUNT            show this many functions in functions, callers and asm\n"
+         "  --min-share PERCENT      leave smaller calls out of callers and the trees (0.5)\n"
+         "  -h, --help               print this");
+    selection_print_help();
     return 0;
 }
 
-static int add_pids(struct query *query, const char *list)
+static int set_limit(size_t *limit, const char *text)
 {
-    for (const char *at = list;;) {
-        char *end;
-        long pid = strtol(at, &end, 10);
-        if (end == at || pid < 0 || pid > INT32_MAX || (*end && *end != ','))
-            return cli_usage_error("report", "--pid takes process ids, not '%s'", list);
-        arrput(query->pids, (int32_t)pid);
-        if (!*end)
-            return GO_ON;
-        at = end + 1;
-    }
-}
-
-static int add_categories(struct query *query, const char *list)
-{
-    for (const char *at = list;; at++) {
-        size_t length = strcspn(at, ","), i = 0;
-        while (i < CATEGORY_COUNT &&
-               (strncmp(category_names[i], at, length) != 0 || category_names[i][length]))
-            i++;
-        if (i == CATEGORY_COUNT)
-            return cli_usage_error("report",
-                                   "unknown category '%.*s': choose numba, dispatch, compile, "
-                                   "interpreter or native",
-                                   (int)length, at);
-        query->categories |= 1U << i;
-        at += length;
-        if (!*at)
-            return GO_ON;
-    }
-}
-
-static int set_moment(struct moment *moment, const char *text)
-{
-    if (moment_parse(text, moment))
-        return GO_ON;
-    return cli_usage_error("report",
-                           "'%s' is not a time: give a duration such as 1.5m, a time of day such "
-                           "as 03:00, or both date and time as in 2025-01-31T03:00:00Z",
-                           text);
+    char *end;
+    long count = strtol(text, &end, 10);
+    if (*end || count < 1)
+        return cli_usage_error("report", "--limit takes a count from 1 up, not '%s'", text);
+    *limit = (size_t)count;
+    return GO_ON;
 }
 
 /* Returns GO_ON or the exit status. */
 static int take_option(struct request *request, int option, char **argv)
 {
-    struct query *query = &request->options.query;
     switch (option) {
     case OPTION_VIEW:
         request->options.view = report_view_named(optarg);
@@ -143,36 +83,22 @@ static int take_option(struct request *request, int option, char **argv)
     case 'o':
         request->output = optarg;
         return GO_ON;
-    case 'p':
-        return add_pids(query, optarg);
-    case OPTION_THREAD:
-        arrput(query->threads, optarg);
-        return GO_ON;
-    case OPTION_CONTAINER:
-        arrput(query->containers, optarg);
-        return GO_ON;
-    case OPTION_FUNCTION:
-        arrput(query->functions, optarg);
-        return GO_ON;
-    case OPTION_FILE:
-        arrput(query->files, optarg);
-        return GO_ON;
-    case OPTION_CATEGORY:
-        return add_categories(query, optarg);
-    case OPTION_SINCE:
-        return set_moment(&request->since, optarg);
-    case OPTION_UNTIL:
-        return set_moment(&request->until, optarg);
-    case OPTION_NO_ROLL_UP:
-        query->no_roll_up = true;
-        return GO_ON;
-    case OPTION_NO_SKID_CORRECTION:
-        query->no_skid_correction = true;
-        return GO_ON;
+    case OPTION_SORT:
+        return report_sort_named(optarg, &request->options.sort)
+                   ? GO_ON
+                   : cli_usage_error(
+                         "report",
+                         "cannot sort by '%s': choose self, total, user, sys, wait or name",
+                         optarg);
+    case OPTION_LIMIT:
+        return set_limit(&request->options.limit, optarg);
+    case OPTION_MIN_SHARE:
+        request->options.has_least_percent = true;
+        return parse_percent("report", "--min-share", optarg, &request->options.least_percent);
     case 'h':
         return print_help();
     default:
-        return cli_bad_option("report", option, argv);
+        return selection_take(&request->selection, "report", option, argv);
     }
 }
 
@@ -186,37 +112,26 @@ static int parse_request(struct request *request, int argc, char **argv)
     }
     if (argc - optind > 1)
         return cli_usage_error("report", "unexpected '%s': give one recording", argv[optind + 1]);
-    const struct moment *since = &request->since, *until = &request->until;
-    if (since->kind == until->kind && since->kind != MOMENT_TIME_OF_DAY && since->ns > until->ns)
-        return cli_usage_error("report", "--since is later than --until");
     request->recording = optind < argc ? argv[optind] : DEFAULT_RECORDING;
     if (!request->format && request->output)
         request->format = report_format_for_file(request->output);
     if (!request->format)
         request->format = report_formats;
-    return GO_ON;
+    return selection_check(&request->selection, "report");
 }
 
-static void suit_terminal(struct report_options *options, FILE *out)
-{
-    if (!isatty(fileno(out)))
-        return;
-    const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
-    options->colour = !(no_colour && *no_colour) && !(terminal && strcmp(terminal, "dumb") == 0);
-    struct winsize size = {0};
-    ioctl(fileno(out), TIOCGWINSZ, &size);
-    options->columns = size.ws_col >= NARROWEST_TERMINAL ? size.ws_col : DEFAULT_COLUMNS;
-}
-
-static int write_report(struct request *request, int input, struct output *output,
+static int write_report(struct request *request, const struct input *input, struct output *output,
                         struct error *err)
 {
-    struct profile *profile = profile_load(input, request->recording, err);
+    if (request->format->binary && isatty(fileno(output->stream))) {
+        error_set(err, "the %s format is not text", request->format->name);
+        return error_remedy(err, "Write it to a file with -o FILE, or redirect it.");
+    }
+    struct profile *profile =
+        selection_load(&request->selection, input, &request->options.query, err);
     int result = profile ? output_start(output, err) : -1;
     if (result == 0) {
-        moment_set_range(&request->options.query, profile, request->since, request->until,
-                         time(NULL));
-        suit_terminal(&request->options, output->stream);
+        output_suit_terminal(&request->options, output->stream);
         request->format->write(profile, &request->options, output->stream);
     }
     profile_free(profile);
@@ -226,19 +141,19 @@ static int write_report(struct request *request, int input, struct output *outpu
 static int report(struct request *request, struct error *err)
 {
     /* Opened first, so that sudo serves to read a recording that root made. */
-    int input = profile_open(request->recording, err);
-    if (input < 0)
+    struct input input;
+    if (input_open(&input, request->recording, err) < 0)
         return -1;
     privileges_become_invoker();
     struct output output;
-    int result = output_open(&output, request->output, input, err);
+    int result = output_open(&output, request->output, input.fd, err);
     if (result == 0) {
         privileges_drop();
-        result = write_report(request, input, &output, err);
+        result = write_report(request, &input, &output, err);
         if (output_close(&output, result == 0 ? err : NULL) < 0)
             result = -1;
     }
-    close(input);
+    input_close(&input);
     return result;
 }
 
@@ -251,8 +166,10 @@ int command_report(int argc, char **argv)
         signal(SIGPIPE, SIG_IGN);
         signal(SIGXFSZ, SIG_IGN);
         status = report(&request, &err) < 0 ? cli_fail(&err) : 0;
+        if (status == 0 && request.format->caution)
+            fprintf(stderr, "Note: %s\n", request.format->caution);
     }
-    query_clear(&request.options.query);
+    query_clear(&request.selection.query);
     return status;
 }
 
@@ -262,7 +179,7 @@ static int print_summary(int fd, const char *path, FILE *out, struct error *err)
     if (!profile)
         return -1;
     struct report_options options = {0};
-    suit_terminal(&options, out);
+    output_suit_terminal(&options, out);
     report_write_text(profile, &options, out);
     profile_free(profile);
     return output_check(out, "the summary", err);

@@ -73,7 +73,9 @@ void report_write_folded(const struct profile *profile, const struct report_opti
     struct folder folder = {.profile = profile};
     folder.function_names = xcalloc(arrlenu(profile->functions), sizeof(uint32_t));
     sh_new_arena(folder.names);
-    traces_visit(profile, &options->query, add_trace, &folder);
+    struct query query = options->query;
+    query.interpreter_frames = true;
+    traces_visit(profile, &query, add_trace, &folder);
     size_t count = arrlenu(folder.stacks);
     if (count)
         qsort_r(folder.stacks, count, sizeof(*folder.stacks), compare_stacks, &folder);

@@ -30,6 +30,7 @@ struct query {
     int64_t since_ns, until_ns; /* from the capture's start */
     bool no_roll_up;
     bool no_skid_correction;
+    bool interpreter_frames; /* keep the interpreter's C frames beside the Python ones */
 };
 
 bool query_has_filter(const struct query *query);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/alloc.h"
+#include "base/containers.h"
 #include "base/strings.h"
 #include "report/views.h"
 
@@ -17,9 +17,10 @@ const struct view report_views[] = {
 };
 
 const struct format report_formats[] = {
-    {"text", ".txt .text ", "the chosen view", report_write_text},
-    {"json", ".json ", "every figure, whatever the view", report_write_json},
-    {"folded", ".folded .collapsed ", "a stack a line, for flame graph tools", report_write_folded},
+    {"text", ".txt .text ", "the chosen view", report_write_text, false, NULL},
+    {"json", ".json ", "every figure, whatever the view", report_write_json, false, NULL},
+    {"folded", ".folded .collapsed ", "a stack a line, for flame graph tools", report_write_folded,
+     false, NULL},
     {0},
 };
 
@@ -50,6 +51,33 @@ const struct format *report_format_for_file(const char *path)
         format++;
     free(wanted);
     return format->name ? format : NULL;
+}
+
+bool report_sort_named(const char *name, enum sort_key *key)
+{
+    static const struct {
+        const char *name;
+        enum sort_key key;
+    } keys[] = {
+        {"self", SORT_SELF},
+        {"total", SORT_TOTAL},
+        {"user", SORT_USER},
+        {"sys", SORT_SYS},
+        {"wait", SORT_WAIT},
+        {"name", SORT_NAME},
+        /* As cProfile spells them. */
+        {"tottime", SORT_SELF},
+        {"time", SORT_SELF},
+        {"cumtime", SORT_TOTAL},
+        {"cumulative", SORT_TOTAL},
+    };
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        if (strcmp(keys[i].name, name) == 0) {
+            *key = keys[i].key;
+            return true;
+        }
+    }
+    return false;
 }
 
 void report_write_text(const struct profile *profile, const struct report_options *options,

@@ -20,11 +20,26 @@ struct format {
     const char *description;
     /* The caller looks for write errors on `out`. */
     void (*write)(const struct profile *profile, const struct report_options *options, FILE *out);
+    bool binary;         /* so not for a terminal */
+    const char *caution; /* what its reader must be told, or NULL */
+};
+
+enum sort_key {
+    SORT_SELF,
+    SORT_TOTAL,
+    SORT_USER,
+    SORT_SYS,
+    SORT_WAIT,
+    SORT_NAME,
 };
 
 struct report_options {
     struct query query;
     const struct view *view; /* for text */
+    enum sort_key sort;
+    size_t limit; /* of functions; 0 leaves it to the view */
+    bool has_least_percent;
+    double least_percent; /* of the calls that are shown */
     bool colour;
     size_t columns; /* of the terminal; 0 if it is not one */
 };
@@ -37,6 +52,9 @@ extern const struct format report_formats[];
 const struct view *report_view_named(const char *name);
 const struct format *report_format_named(const char *name);
 const struct format *report_format_for_file(const char *path);
+
+/* False if there is no such key. */
+bool report_sort_named(const char *name, enum sort_key *key);
 
 void report_write_text(const struct profile *profile, const struct report_options *options,
                        FILE *out);

@@ -1,0 +1,144 @@
+#include "cli/selection.h"
+
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/containers.h"
+#include "cli/cli.h"
+
+void selection_print_help(void)
+{
+    puts("\nCharging\n"
+         "  --no-roll-up             charge the innermost frame, whoever wrote it\n"
+         "  --no-skid-correction     charge the instruction at which the sample arrived\n"
+         "  --interpreter-frames     show the interpreter's own C frames\n\n"
+         "Filters. A sample must pass each kind; repeat one to allow more values.\n"
+         "  -p, --pid PID[,PID...]\n"
+         "  --thread TID_OR_NAME\n"
+         "  --container NAME_OR_ID\n"
+         "  --function GLOB          stacks that have such a function\n"
+         "  --file GLOB              stacks that have a frame in such a source file or binary\n"
+         "  --category NAME[,NAME]   numba, dispatch, compile, interpreter or native\n"
+         "  --since TIME             a duration from the start (30, 1.5m), HH:MM, or RFC 3339\n"
+         "  --until TIME");
+}
+
+static int add_pids(const char *command, struct query *query, const char *list)
+{
+    for (const char *at = list;;) {
+        char *end;
+        long pid = strtol(at, &end, 10);
+        if (end == at || pid < 0 || pid > INT32_MAX || (*end && *end != ','))
+            return cli_usage_error(command, "--pid takes process ids, not '%s'", list);
+        arrput(query->pids, (int32_t)pid);
+        if (!*end)
+            return GO_ON;
+        at = end + 1;
+    }
+}
+
+static int add_categories(const char *command, struct query *query, const char *list)
+{
+    for (const char *at = list;; at++) {
+        size_t length = strcspn(at, ","), i = 0;
+        while (i < CATEGORY_COUNT &&
+               (strncmp(category_names[i], at, length) != 0 || category_names[i][length]))
+            i++;
+        if (i == CATEGORY_COUNT)
+            return cli_usage_error(command,
+                                   "unknown category '%.*s': choose numba, dispatch, compile, "
+                                   "interpreter or native",
+                                   (int)length, at);
+        query->categories |= 1U << i;
+        at += length;
+        if (!*at)
+            return GO_ON;
+    }
+}
+
+static int set_moment(const char *command, struct moment *moment, const char *text)
+{
+    if (moment_parse(text, moment))
+        return GO_ON;
+    return cli_usage_error(command,
+                           "'%s' is not a time: give a duration such as 1.5m, a time of day such "
+                           "as 03:00, or both date and time as in 2025-01-31T03:00:00Z",
+                           text);
+}
+
+int selection_take(struct selection *selection, const char *command, int option, char **argv)
+{
+    struct query *query = &selection->query;
+    switch (option) {
+    case 'p':
+        return add_pids(command, query, optarg);
+    case OPTION_THREAD:
+        arrput(query->threads, optarg);
+        return GO_ON;
+    case OPTION_CONTAINER:
+        arrput(query->containers, optarg);
+        return GO_ON;
+    case OPTION_FUNCTION:
+        arrput(query->functions, optarg);
+        return GO_ON;
+    case OPTION_FILE:
+        arrput(query->files, optarg);
+        return GO_ON;
+    case OPTION_CATEGORY:
+        return add_categories(command, query, optarg);
+    case OPTION_SINCE:
+        return set_moment(command, &selection->since, optarg);
+    case OPTION_UNTIL:
+        return set_moment(command, &selection->until, optarg);
+    case OPTION_NO_ROLL_UP:
+        query->no_roll_up = true;
+        return GO_ON;
+    case OPTION_NO_SKID_CORRECTION:
+        query->no_skid_correction = true;
+        return GO_ON;
+    case OPTION_INTERPRETER_FRAMES:
+        query->interpreter_frames = true;
+        return GO_ON;
+    default:
+        return cli_bad_option(command, option, argv);
+    }
+}
+
+int selection_check(const struct selection *selection, const char *command)
+{
+    const struct moment *since = &selection->since, *until = &selection->until;
+    if (since->kind == until->kind && since->kind != MOMENT_TIME_OF_DAY && since->ns > until->ns)
+        return cli_usage_error(command, "--since is later than --until");
+    return GO_ON;
+}
+
+int parse_percent(const char *command, const char *option, const char *text, double *percent)
+{
+    char *end;
+    *percent = strtod(text, &end);
+    if (end == text || (*end && strcmp(end, "%") != 0) || !isfinite(*percent) || *percent < 0)
+        return cli_usage_error(command, "%s takes a percentage such as 5, not '%s'", option, text);
+    return GO_ON;
+}
+
+int input_open(struct input *input, const char *path, struct error *err)
+{
+    *input = (struct input){.fd = profile_open(path, err), .path = path};
+    return input->fd < 0 ? -1 : 0;
+}
+
+void input_close(struct input *input)
+{
+    close(input->fd);
+}
+
+struct profile *selection_load(const struct selection *selection, const struct input *input,
+                               struct query *query, struct error *err)
+{
+    *query = selection->query;
+    struct profile *profile = profile_load(input->fd, input->path, err);
+    if (profile)
+        moment_set_range(query, profile, selection->since, selection->until, time(NULL));
+    return profile;
+}
