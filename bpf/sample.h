@@ -14,6 +14,31 @@ struct repeat_map {
 struct repeat_map repeats_0 SEC(".maps");
 struct repeat_map repeats_1 SEC(".maps");
 
+static __always_inline bool is_running(void)
+{
+    const volatile struct sampler_control *state = array_element(&control, 0);
+    return state && state->running;
+}
+
+static __always_inline void leave_sampler(struct cpu_counters *cpu)
+{
+    __sync_fetch_and_add(&cpu->left, 1);
+}
+
+/* This CPU's counters, or NULL if sampling is off. User space waits for leave_sampler(). */
+static __always_inline struct cpu_counters *enter_sampler(void)
+{
+    struct cpu_counters *cpu = array_element(&counters, bpf_get_smp_processor_id());
+    if (!cpu)
+        return NULL;
+    /* Atomic for its barrier: user space either sees us inside, or we see what it last wrote. */
+    __sync_fetch_and_add(&cpu->entered, 1);
+    if (is_running())
+        return cpu;
+    leave_sampler(cpu);
+    return NULL;
+}
+
 /* A thread in exec or exit has left its user stack behind, and a kernel thread never had one. */
 static __always_inline bool has_user_stack(struct task_struct *task)
 {
@@ -61,7 +86,9 @@ static __always_inline void add_user_frames(struct scratch *scratch, struct task
 static __always_inline void start_sample(struct sample_record *record, struct task_struct *task,
                                          __u32 pid, enum record_event event)
 {
+    const volatile struct sampler_control *state = array_element(&control, 0);
     *record = (struct sample_record){
+        .generation = state ? state->generation : 0,
         .type = RECORD_SAMPLE,
         .event = event,
         .cpu = bpf_get_smp_processor_id(),

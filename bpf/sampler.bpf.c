@@ -1,34 +1,43 @@
-/* The BPF program: samples the stacks of the targets' threads on a timer. */
+/* The BPF program: samples the stacks of the targets' threads on a timer, on faults and in waits.
+ */
 #include "bpf/sample.h"
+#include "bpf/usage.h"
+#include "bpf/waits.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+static __always_inline int sample(struct bpf_perf_event_data *context, enum record_event event)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u32 pid = task->pid ? target_process_id(task) : 0;
+    struct scratch *scratch = pid ? array_element(&scratches, 0) : NULL;
+    struct cpu_counters *cpu = scratch ? enter_sampler() : NULL;
+    if (!cpu)
+        return 0;
+
+    start_sample(&scratch->record, task, pid, event);
+    if (event == EVENT_SYS)
+        add_kernel_frames(context, scratch);
+    add_user_frames(scratch, task);
+    bool kept = keep_sample(scratch);
+    if (event == EVENT_USER || event == EVENT_SYS) {
+        cpu->taken++;
+        cpu->lost += !kept;
+    }
+    leave_sampler(cpu);
+    return 0;
+}
 
 SEC("perf_event")
 int sample_cpu(struct bpf_perf_event_data *context)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
-    __u32 pid = task->pid ? target_process_id(task) : 0;
-    if (!pid)
-        return 0;
-    struct scratch *scratch = array_element(&scratches, 0);
-    struct cpu_counters *cpu = array_element(&counters, bpf_get_smp_processor_id());
-    const volatile struct sampler_control *state = array_element(&control, 0);
-    if (!scratch || !cpu || !state)
-        return 0;
+    return sample(context, regs_in_user_mode(&context->regs) ? EVENT_USER : EVENT_SYS);
+}
 
-    /* Atomic for its barrier: user space either sees us inside, or we see what it last wrote. */
-    __sync_fetch_and_add(&cpu->entered, 1);
-    if (state->running) {
-        bool in_user = regs_in_user_mode(&context->regs);
-        start_sample(&scratch->record, task, pid, in_user ? EVENT_USER : EVENT_SYS);
-        scratch->record.generation = state->generation;
-        if (!in_user)
-            add_kernel_frames(context, scratch);
-        add_user_frames(scratch, task);
-        cpu->taken++;
-        if (!keep_sample(scratch))
-            cpu->lost++;
-    }
-    __sync_fetch_and_add(&cpu->left, 1);
-    return 0;
+/* The two kinds of fault are told apart by their periods. */
+SEC("perf_event")
+int sample_fault(struct bpf_perf_event_data *context)
+{
+    return sample(context, context->sample_period == MINOR_FAULT_PERIOD ? EVENT_MINOR_FAULT
+                                                                        : EVENT_MAJOR_FAULT);
 }

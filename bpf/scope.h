@@ -9,6 +9,7 @@
 
 const volatile __u32 scope_kind = SCOPE_PROCESSES;
 const volatile __u32 pid_namespace = 0; /* the inode of jitline's */
+const volatile __u32 launched_pid = 0;  /* until its exec, it is still running jitline */
 const volatile __u64 scope_cgroup = 0;
 const volatile __s32 scope_controller = -1; /* of a v1 hierarchy; -1 for v2 */
 
@@ -93,6 +94,8 @@ static __always_inline __u32 target_process_id(struct task_struct *task)
         return pid;
     if (scope_kind == SCOPE_CGROUP)
         return in_scope_cgroup(task) ? pid : 0;
+    if (pid == launched_pid && (BPF_CORE_READ(task, group_leader, flags) & PF_FORKNOEXEC))
+        return 0;
     if (bpf_map_lookup_elem(&targets, &pid))
         return pid;
     __u64 started = exiting[BOUNDED(pid, EXITING_SLOTS)];

@@ -12,6 +12,7 @@
 #include <linux/types.h>
 
 #include "registers.h"
+#include "wait_records.h"
 
 #define MAX_KERNEL_FRAMES 64
 #define MAX_NATIVE_FRAMES 512
@@ -21,6 +22,9 @@
 enum record_type {
     RECORD_SAMPLE,
     RECORD_STACK_PAGE,
+    RECORD_WAIT_END,
+    RECORD_WAITER_EXIT,
+    RECORD_USAGE,
 };
 
 enum record_event {
@@ -28,7 +32,7 @@ enum record_event {
     EVENT_SYS,
     EVENT_MINOR_FAULT,
     EVENT_MAJOR_FAULT,
-    EVENT_WAIT,
+    EVENT_WAIT, /* plus its enum wait_cause */
 };
 
 /* How the walk of the user stack ended. */

@@ -8,8 +8,14 @@
 #include <linux/types.h>
 #include <stdbool.h>
 
+#define TASK_UNINTERRUPTIBLE 0x0002
+#define TASK_STOPPED 0x0004
+#define TASK_TRACED 0x0008
+#define TASK_NOLOAD 0x0400
+
 #define PF_EXITING 0x00000004
 #define PF_IO_WORKER 0x00000010
+#define PF_FORKNOEXEC 0x00000040
 #define PF_KTHREAD 0x00200000
 
 /* This layout is also the perf_event program's context, which is ABI, so it is not relocated. */
@@ -58,6 +64,38 @@ struct thread_struct {
 
 struct signal_struct {
     atomic_t live;
+    unsigned long maxrss;
+};
+
+struct sched_info {
+    unsigned long long run_delay;
+    unsigned long long last_queued;
+};
+
+struct rq {
+    __u64 clock;
+};
+
+struct cfs_rq {
+    struct rq *rq;
+};
+
+struct sched_entity {
+    struct cfs_rq *cfs_rq;
+};
+
+struct task_io_accounting {
+    __u64 rchar;
+    __u64 wchar;
+};
+
+struct bpf_iter_meta {
+    struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
 };
 
 struct kernfs_node {
@@ -86,6 +124,9 @@ struct task_struct {
     unsigned int in_iowait : 1;
     int pid;
     int tgid;
+    struct sched_entity se;
+    struct sched_info sched_info;
+    struct task_io_accounting ioac;
     struct mm_struct *mm;
     struct task_struct *group_leader;
     struct pid *thread_pid;

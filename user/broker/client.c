@@ -75,17 +75,20 @@ int broker_set_scope(struct broker *broker, const struct scope *scope, struct er
     return broker_call(broker, &request, NULL, NULL, err);
 }
 
-int broker_load_sampler(struct broker *broker, struct descriptors *maps, struct error *err)
+int broker_load_sampler(struct broker *broker, bool with_waits, struct descriptors *maps,
+                        struct error *err)
 {
-    struct request request = {.type = REQUEST_LOAD_SAMPLER};
+    struct request request = {.type = REQUEST_LOAD_SAMPLER, .first = with_waits};
     if (broker_call(broker, &request, NULL, maps, err) < 0)
         return -1;
     return maps->count == MAP_COUNT ? 0 : error_set(err, "cannot receive the sampler's maps");
 }
 
-int broker_sample_cpu(struct broker *broker, int cpu, unsigned hz, struct error *err)
+int broker_sample_cpu(struct broker *broker, int cpu, enum sampled_event event, uint64_t period,
+                      struct error *err)
 {
-    struct request request = {.type = REQUEST_SAMPLE_CPU, .id = cpu, .first = hz};
+    struct request request = {
+        .type = REQUEST_SAMPLE_CPU, .id = cpu, .first = period, .second = event};
     return call_for_descriptor(broker, &request, "", err);
 }
 

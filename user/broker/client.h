@@ -17,10 +17,15 @@ int broker_call(struct broker *broker, const struct request *request,
 int broker_set_scope(struct broker *broker, const struct scope *scope, struct error *err);
 
 /* Loads the BPF program and hands on its maps, in the order of enum sampler_map. */
-int broker_load_sampler(struct broker *broker, struct descriptors *maps, struct error *err);
+int broker_load_sampler(struct broker *broker, bool with_waits, struct descriptors *maps,
+                        struct error *err);
 
-/* A perf event that runs the sampler and reports on processes. ENODEV: the CPU is off line. */
-int broker_sample_cpu(struct broker *broker, int cpu, unsigned hz, struct error *err);
+/*
+ * A perf event that runs the sampler once in `period` nanoseconds or faults. One for CPU time also
+ * reports on processes, and starts disabled. ENODEV: the CPU is off line.
+ */
+int broker_sample_cpu(struct broker *broker, int cpu, enum sampled_event event, uint64_t period,
+                      struct error *err);
 
 /* /proc/PID/NAME, for reading: mem, maps, cmdline, environ, auxv, stat, status, cgroup or io. */
 int broker_open_process_file(struct broker *broker, int pid, const char *name, struct error *err);

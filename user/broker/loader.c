@@ -4,14 +4,18 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/perf_event.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/containers.h"
 #include "process/procfs.h"
 #include "sampler.skel.h"
+
+#define MOST_WAITERS 4096
 
 struct loader {
     struct sampler_bpf *bpf;
@@ -34,9 +38,15 @@ static void size_maps(struct sampler_bpf *bpf, bool wide)
     bpf_map__set_max_entries(bpf->maps.rows, wide ? 2048 : 768);
 }
 
-static int configure(struct sampler_bpf *bpf, const struct scope *scope, struct error *err)
+static int configure(struct sampler_bpf *bpf, const struct scope *scope, bool with_waits,
+                     struct error *err)
 {
     size_maps(bpf, scope->kind != SCOPE_PROCESSES);
+    bpf_map__set_max_entries(bpf->maps.waiters, with_waits ? MOST_WAITERS : 1);
+    bpf->rodata->measures_waits = with_waits;
+    bpf_program__set_autoload(bpf->progs.follow_switch, with_waits);
+    bpf_program__set_autoload(bpf->progs.sample_fault, scope->kind == SCOPE_PROCESSES);
+    bpf->rodata->launched_pid = scope->starts_at_exec ? (uint32_t)scope->pids[0] : 0;
     bpf->rodata->scope_kind = scope->kind;
     bpf->rodata->pid_namespace = (uint32_t)procfs_namespace(0, "pid");
     bpf_program__set_autoload(bpf->progs.follow_fork, scope->kind == SCOPE_PROCESSES);
@@ -63,6 +73,24 @@ static void add_targets(const struct loader *loader, const struct scope *scope)
     }
 }
 
+static char verifier_reason[256];
+
+/* The verifier's log ends with its reason, and then a line of statistics. */
+static int keep_verifier_reason(enum libbpf_print_level level, const char *format, va_list args)
+{
+    char *text;
+    if (level != LIBBPF_WARN || vasprintf(&text, format, args) < 0)
+        return 0;
+    char *statistics = strstr(text, "\nprocessed ");
+    if (statistics) {
+        *statistics = '\0';
+        const char *reason = strrchr(text, '\n');
+        snprintf(verifier_reason, sizeof(verifier_reason), " (%s)", reason ? reason + 1 : text);
+    }
+    free(text);
+    return 0;
+}
+
 static void explain_refusal(struct error *err)
 {
     int cause = errno;
@@ -73,7 +101,7 @@ static void explain_refusal(struct error *err)
         return;
     }
     errno = cause;
-    error_set_errno(err, "the kernel refused the sampler");
+    error_set_errno(err, "the kernel refused the sampler%s", verifier_reason);
     if (cause == EPERM)
         error_remedy(err, "It needs CAP_BPF and CAP_PERFMON in the host's user namespace, and no "
                           "seccomp filter or lockdown that forbids bpf().");
@@ -81,12 +109,13 @@ static void explain_refusal(struct error *err)
         error_remedy(err, "It needs Linux 5.17 or later with CONFIG_BPF_EVENTS.");
 }
 
-struct loader *loader_load(const struct scope *scope, struct descriptors *maps, struct error *err)
+struct loader *loader_load(const struct scope *scope, bool with_waits, struct descriptors *maps,
+                           struct error *err)
 {
-    libbpf_set_print(NULL);
+    libbpf_set_print(keep_verifier_reason);
     struct loader *loader = xcalloc(1, sizeof(*loader));
     struct sampler_bpf *bpf = loader->bpf = sampler_bpf__open();
-    if (bpf && configure(bpf, scope, err))
+    if (bpf && configure(bpf, scope, with_waits, err))
         goto fail;
     if (!bpf || sampler_bpf__load(bpf) || sampler_bpf__attach(bpf)) {
         explain_refusal(err);
@@ -100,9 +129,12 @@ struct loader *loader_load(const struct scope *scope, struct descriptors *maps, 
         [MAP_CONTROL] = bpf->maps.control,     [MAP_REPEATS_0] = bpf->maps.repeats_0,
         [MAP_REPEATS_1] = bpf->maps.repeats_1, [MAP_PROCESSES] = bpf->maps.processes,
         [MAP_PAGES] = bpf->maps.pages,         [MAP_ROWS] = bpf->maps.rows,
+        [MAP_WAITERS] = bpf->maps.waiters,
     };
     for (maps->count = 0; maps->count < MAP_COUNT; maps->count++)
-        maps->fds[maps->count] = dup(bpf_map__fd(shared[maps->count]));
+        maps->fds[maps->count] =
+            dup(maps->count == LINK_THREADS ? bpf_link__fd(bpf->links.list_threads)
+                                            : bpf_map__fd(shared[maps->count]));
     return loader;
 
 fail:
@@ -124,13 +156,21 @@ bool loader_is_target(const struct loader *loader, int pid)
     return bpf_map_lookup_elem(bpf_map__fd(loader->bpf->maps.targets), &pid, &present) == 0;
 }
 
-int loader_sample_cpu(struct loader *loader, int cpu, uint64_t hz, struct error *err)
+static struct perf_event_attr describe_event(enum sampled_event event, uint64_t period)
 {
-    struct perf_event_attr attributes = {
-        .size = sizeof(attributes),
+    if (event != SAMPLED_CPU_TIME)
+        return (struct perf_event_attr){
+            .size = sizeof(struct perf_event_attr),
+            .type = PERF_TYPE_SOFTWARE,
+            .config = event == SAMPLED_MINOR_FAULTS ? PERF_COUNT_SW_PAGE_FAULTS_MIN
+                                                    : PERF_COUNT_SW_PAGE_FAULTS_MAJ,
+            .sample_period = period,
+        };
+    return (struct perf_event_attr){
+        .size = sizeof(struct perf_event_attr),
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = NS_PER_S / hz,
+        .sample_period = period,
         .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
         .sample_id_all = 1,
         .disabled = 1,
@@ -144,9 +184,16 @@ int loader_sample_cpu(struct loader *loader, int cpu, uint64_t hz, struct error 
         .watermark = 1,
         .wakeup_watermark = 1,
     };
+}
+
+int loader_sample_cpu(struct loader *loader, int cpu, enum sampled_event event, uint64_t period,
+                      struct error *err)
+{
+    struct perf_event_attr attributes = describe_event(event, period);
+    const struct bpf_program *program =
+        event == SAMPLED_CPU_TIME ? loader->bpf->progs.sample_cpu : loader->bpf->progs.sample_fault;
     int fd = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-    if (fd >= 0 &&
-        ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(loader->bpf->progs.sample_cpu)) == 0)
+    if (fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program)) == 0)
         return fd;
 
     int cause = errno;

@@ -16,6 +16,7 @@ struct scope {
     enum scope_kind kind;
     uint32_t pid_count;
     int32_t pids[MAX_TARGET_PIDS];
+    bool starts_at_exec;   /* the one chosen process is about to execute what is to be profiled */
     char cgroup[PATH_MAX]; /* its directory */
 };
 
@@ -42,6 +43,12 @@ struct request {
     };
 };
 
+enum sampled_event {
+    SAMPLED_CPU_TIME,
+    SAMPLED_MINOR_FAULTS,
+    SAMPLED_MAJOR_FAULTS,
+};
+
 /* The descriptors that REQUEST_LOAD_SAMPLER hands on, in order. */
 enum sampler_map {
     MAP_RING,
@@ -52,6 +59,8 @@ enum sampler_map {
     MAP_PROCESSES,
     MAP_PAGES,
     MAP_ROWS,
+    MAP_WAITERS,
+    LINK_THREADS, /* not a map: the iterator over the targets' threads */
     MAP_COUNT,
 };
 

@@ -111,12 +111,13 @@ static int serve(struct server *server, struct request *request, struct descript
     case REQUEST_LOAD_SAMPLER:
         if (!server->has_scope || server->loader)
             break;
-        server->loader = loader_load(&server->scope, out, err);
+        server->loader = loader_load(&server->scope, request->first, out, err);
         return server->loader ? 0 : -1;
     case REQUEST_SAMPLE_CPU:
         if (!server->loader || !request->first)
             break;
-        return hand_on(loader_sample_cpu(server->loader, id, request->first, err), out);
+        return hand_on(loader_sample_cpu(server->loader, id, request->second, request->first, err),
+                       out);
     case REQUEST_PROCESS_FILE:
         return hand_on(open_process_file(server, id, request->path, err), out);
     case REQUEST_MAPPED_FILE:

@@ -23,6 +23,7 @@ struct capture {
     struct events *events;
     struct collector *collector;
     struct recorder *recorder;
+    int *fault_fds;
     int *target_fds; /* a pidfd for each chosen process that still runs */
     uint64_t started_ns, turned_ns, end_ns;
 };
@@ -39,11 +40,12 @@ struct capture *capture_prepare(struct broker *broker, const struct capture_opti
     capture->options = *options;
     capture->host = (struct host){broker, modules_new(broker), options->use_gdb_jit};
     capture->processes = process_table_new(&capture->host, options->scope.kind == SCOPE_ALL);
+    struct collector_options collected = {options->waits, options->scope.kind == SCOPE_PROCESSES};
     if (broker_set_scope(broker, &options->scope, err) ||
-        broker_load_sampler(broker, &capture->maps, err) ||
+        broker_load_sampler(broker, options->waits, &capture->maps, err) ||
         !(capture->events = events_new(capture->processes, err)) ||
-        !(capture->collector =
-              collector_new(&capture->maps, capture->processes, capture->events, err))) {
+        !(capture->collector = collector_new(&capture->maps, capture->processes, capture->events,
+                                             &collected, err))) {
         capture_free(capture);
         return NULL;
     }
@@ -68,17 +70,41 @@ void capture_free(struct capture *capture)
         close(capture->maps.fds[i]);
     array_each (fd, capture->target_fds)
         close(*fd);
+    array_each (fd, capture->fault_fds)
+        close(*fd);
     arrfree(capture->target_fds);
+    arrfree(capture->fault_fds);
     free(capture);
+}
+
+static int sample_faults(struct capture *capture, int cpu, enum sampled_event event,
+                         uint64_t period, struct error *err)
+{
+    int fd = broker_sample_cpu(capture->host.broker, cpu, event, period, err);
+    if (fd >= 0)
+        arrput(capture->fault_fds, fd);
+    return fd < 0 ? -1 : 0;
+}
+
+static int sample_cpu(struct capture *capture, int cpu, struct error *err)
+{
+    int fd = broker_sample_cpu(capture->host.broker, cpu, SAMPLED_CPU_TIME,
+                               NS_PER_S / capture->options.hz, err);
+    if (fd < 0)
+        return errno == ENODEV ? 0 : -1;
+    if (events_add(capture->events, fd, err))
+        return -1;
+    if (capture->options.scope.kind != SCOPE_PROCESSES)
+        return 0;
+    if (sample_faults(capture, cpu, SAMPLED_MINOR_FAULTS, MINOR_FAULT_PERIOD, err))
+        return -1;
+    return sample_faults(capture, cpu, SAMPLED_MAJOR_FAULTS, MAJOR_FAULT_PERIOD, err);
 }
 
 static int sample_cpus(struct capture *capture, struct error *err)
 {
     for (int cpu = 0; cpu < get_nprocs_conf(); cpu++) {
-        int fd = broker_sample_cpu(capture->host.broker, cpu, capture->options.hz, err);
-        if (fd < 0 && errno == ENODEV)
-            continue;
-        if (fd < 0 || events_add(capture->events, fd, err))
+        if (sample_cpu(capture, cpu, err))
             return -1;
     }
     return 0;
@@ -98,6 +124,8 @@ static int start_recorder(struct capture *capture, struct writer *writer, struct
         .title = capture->options.title,
         .wide = capture->options.scope.kind != SCOPE_PROCESSES,
         .measured_sys = true,
+        .measured_waits = capture->options.waits,
+        .measured_faults = capture->options.scope.kind == SCOPE_PROCESSES,
     };
     writer_set_capture(writer, &row);
     capture->recorder = recorder_start(capture->host.broker, writer, err);

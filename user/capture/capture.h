@@ -11,6 +11,7 @@ struct capture_options {
     unsigned hz;
     uint64_t duration_ns; /* 0 for no limit */
     bool use_gdb_jit;
+    bool waits;
     const char *title;
 };
 

@@ -7,6 +7,8 @@
 #include "capture/rules.h"
 #include "capture/stack_copy.h"
 #include "capture/unwind.h"
+#include "capture/usage.h"
+#include "capture/waits.h"
 #include "process/jit_code.h"
 
 #define PERF_MAP_POLL_NS (20 * NS_PER_MS)
@@ -25,6 +27,11 @@ struct collector {
     struct sampler *sampler;
     struct rules *rules;
     struct stack_copies *copies;
+    struct waits *waits; /* NULL if not measured, as is the next */
+    struct usage *usage;
+    struct batch *wait_stack; /* holds the sites of one wait, on their way to `waits` */
+    struct collector_options options;
+    int threads_link;
     struct generation generations[2];
     struct sampler_totals reported;
     uint64_t turned_ns;
@@ -80,6 +87,58 @@ static void add_sites(struct batch *batch, struct batch_sample *sample, struct p
     }
 }
 
+/* `kept` counts CPU samples only. */
+static void count_samples(struct batch_sample *sample, uint64_t count, uint64_t *kept)
+{
+    if (sample->kind == SAMPLE_MINOR_FAULT)
+        count *= MINOR_FAULT_PERIOD;
+    else if (sample->kind == SAMPLE_MAJOR_FAULT)
+        count *= MAJOR_FAULT_PERIOD;
+    else
+        *kept += count;
+    sample->count += count;
+}
+
+static struct batch *empty_wait_stack(struct collector *collector)
+{
+    if (collector->wait_stack->sites)
+        arrdeln(collector->wait_stack->sites, 0, arrlenu(collector->wait_stack->sites));
+    return collector->wait_stack;
+}
+
+/* A blocked thread's stack holds still, so it is read where it is. */
+static bool unwind_blocked(void *context, const struct waiter *waiter, struct wait_stack *stack)
+{
+    struct collector *collector = context;
+    if (!waiter->has_user_stack)
+        return false;
+    struct process *process =
+        process_table_get(collector->processes, (int)waiter->pid, waiter->since_ns);
+    struct unwind_input input = {
+        .process = process,
+        .time_ns = waiter->since_ns,
+        .registers.value =
+            {[REGISTER_IP] = waiter->ip, [REGISTER_SP] = waiter->sp, [REGISTER_FP] = waiter->fp},
+        .known = 1U << REGISTER_IP | 1U << REGISTER_SP | 1U << REGISTER_FP,
+        .in_system_call = waiter->in_system_call,
+        .first_sp = waiter->first_sp,
+        .stack = process_memory(process),
+    };
+    struct native_frame frames[MAX_NATIVE_FRAMES];
+    size_t count;
+    stack->sample = (struct batch_sample){
+        .process = process->identity.serial,
+        .pid = (int)waiter->pid,
+        .tid = (int)waiter->tid,
+        .cut = unwind_copy(&input, frames, &count),
+        .time_ns = waiter->since_ns,
+    };
+    memcpy(stack->sample.thread_name, waiter->thread_name, sizeof(waiter->thread_name) - 1);
+    add_sites(empty_wait_stack(collector), &stack->sample, process, frames, count);
+    stack->sites = collector->wait_stack->sites;
+    return true;
+}
+
 static void on_sample(void *context, const struct sample_record *record, const uint64_t *words)
 {
     static const enum stack_cut cuts[] = {
@@ -87,9 +146,16 @@ static void on_sample(void *context, const struct sample_record *record, const u
         [STACK_UNREADABLE] = CUT_UNREADABLE, [STACK_NO_ROOM] = CUT_NO_ROOM,
         [STACK_32_BIT] = CUT_32_BIT,
     };
+    static const enum sample_kind kinds[] = {
+        [EVENT_USER] = SAMPLE_USER,
+        [EVENT_SYS] = SAMPLE_SYS,
+        [EVENT_MINOR_FAULT] = SAMPLE_MINOR_FAULT,
+        [EVENT_MAJOR_FAULT] = SAMPLE_MAJOR_FAULT,
+    };
     struct collector *collector = context;
     struct generation *generation = &collector->generations[record->generation & 1];
-    struct batch *batch = generation->batch;
+    bool is_wait = record->event >= EVENT_WAIT;
+    struct batch *batch = is_wait ? empty_wait_stack(collector) : generation->batch;
     events_catch_up(collector->events, record->time_ns);
     struct process *process =
         process_table_get(collector->processes, (int)record->pid, record->time_ns);
@@ -100,10 +166,9 @@ static void on_sample(void *context, const struct sample_record *record, const u
         .process = process->identity.serial,
         .pid = (int)record->pid,
         .tid = (int)record->tid,
-        .kind = record->event == EVENT_USER ? SAMPLE_USER : SAMPLE_SYS,
+        .kind = is_wait ? SAMPLE_WAIT_OTHER : kinds[record->event],
         .cut = cuts[record->stack],
         .time_ns = record->time_ns,
-        .count = 1,
         .may_skid = record->event == EVENT_USER,
         .first_site = arrlenu(batch->sites),
         .kernel_sites = record->kernel_words,
@@ -116,22 +181,40 @@ static void on_sample(void *context, const struct sample_record *record, const u
         size_t count;
         sample.cut = finish_copy(collector, process, record, native, frames, &count);
         add_sites(batch, &sample, process, frames, count);
-        batch->interval.walked_from_copy++;
     } else {
         add_sites(batch, &sample, process, (const struct native_frame *)native,
                   record->native_words * sizeof(*native) / sizeof(struct native_frame));
+    }
+    if (is_wait) {
+        waits_started(collector->waits, &(struct wait_stack){sample, batch->sites},
+                      record->event - EVENT_WAIT);
+        return;
+    }
+    if (record->stack == STACK_COPIED) {
+        count_samples(&sample, 1, &batch->interval.walked_from_copy);
+    } else {
+        count_samples(&sample, 1, &batch->interval.walked_in_kernel);
         hmput(generation->by_hash, record->hash, arrlenu(batch->samples));
-        batch->interval.walked_in_kernel++;
     }
     for (size_t i = record->kernel_words; i--;) /* all but the first are return addresses */
         arrput(batch->sites, ((struct site){NULL, words[i] - (i > 0)}));
     arrput(batch->samples, sample);
 }
 
-static void on_stack_page(void *context, const struct stack_page_record *record)
+static void on_other(void *context, const void *record)
 {
     struct collector *collector = context;
-    stack_copies_add(collector->copies, record);
+    uint8_t type = *(const uint8_t *)record;
+    if (type == RECORD_STACK_PAGE) {
+        stack_copies_add(collector->copies, record);
+    } else if (type == RECORD_WAIT_END) {
+        waits_ended(collector->waits, record);
+    } else if (type == RECORD_WAITER_EXIT) {
+        waits_thread_exited(collector->waits, &((const struct waiter_exit_record *)record)->waiter);
+    } else if (type == RECORD_USAGE && collector->usage) {
+        events_catch_up(collector->events, ((const struct usage_record *)record)->time_ns);
+        usage_thread_exited(collector->usage, record);
+    }
 }
 
 static void on_repeats(void *context, unsigned number, uint64_t hash, uint64_t count)
@@ -142,17 +225,24 @@ static void on_repeats(void *context, unsigned number, uint64_t hash, uint64_t c
         generation->batch->interval.lost += count;
         return;
     }
-    generation->batch->samples[generation->by_hash[found].value].count += count;
-    generation->batch->interval.walked_in_kernel += count;
+    count_samples(&generation->batch->samples[generation->by_hash[found].value], count,
+                  &generation->batch->interval.walked_in_kernel);
 }
 
 struct collector *collector_new(const struct descriptors *maps, struct process_table *processes,
-                                struct events *events, struct error *err)
+                                struct events *events, const struct collector_options *options,
+                                struct error *err)
 {
     struct collector *collector = xcalloc(1, sizeof(*collector));
-    struct sampler_callbacks callbacks = {on_sample, on_stack_page, on_repeats, collector};
+    struct sampler_callbacks callbacks = {on_sample, on_other, on_repeats, collector};
     collector->processes = processes;
     collector->events = events;
+    collector->options = *options;
+    collector->threads_link = maps->fds[LINK_THREADS];
+    collector->wait_stack = batch_new();
+    if (options->waits)
+        collector->waits =
+            waits_new(&(struct waits_source){maps->fds[MAP_WAITERS], unwind_blocked, collector});
     collector->copies = stack_copies_new();
     collector->generations[0].batch = batch_new();
     collector->generations[1].batch = batch_new();
@@ -172,6 +262,9 @@ void collector_free(struct collector *collector)
         batch_free(collector->generations[i].batch);
         hmfree(collector->generations[i].by_hash);
     }
+    batch_free(collector->wait_stack);
+    waits_free(collector->waits);
+    usage_free(collector->usage);
     rules_free(collector->rules);
     sampler_free(collector->sampler);
     stack_copies_free(collector->copies);
@@ -186,6 +279,11 @@ int collector_fd(const struct collector *collector)
 void collector_set_running(struct collector *collector, bool running)
 {
     sampler_set_running(collector->sampler, running);
+    /* Listing the threads is also how the kernel meets those that are already blocked. */
+    if (running && collector->options.usage)
+        collector->usage = usage_new(collector->threads_link, collector->processes);
+    else if (running && collector->waits)
+        usage_free(usage_new(collector->threads_link, collector->processes));
 }
 
 static void follow_perf_maps(struct collector *collector)
@@ -208,7 +306,9 @@ uint64_t collector_read(struct collector *collector)
     sampler_read(collector->sampler);
     follow_perf_maps(collector);
     rules_withdraw_stale(collector->rules);
-    return collector->has_perf_maps ? PERF_MAP_POLL_NS : 10 * PERF_MAP_POLL_NS;
+    uint64_t for_waits = collector->waits ? waits_poll(collector->waits) : UINT64_MAX;
+    uint64_t for_maps = collector->has_perf_maps ? PERF_MAP_POLL_NS : 10 * PERF_MAP_POLL_NS;
+    return for_waits < for_maps ? for_waits : for_maps;
 }
 
 /* A JIT may list its code some time after it has run. */
@@ -284,7 +384,11 @@ struct batch *collector_turn(struct collector *collector)
     hmfree(ended->by_hash);
 
     events_catch_up(collector->events, now);
+    if (collector->waits)
+        waits_flush(collector->waits, batch, now);
     complete_samples(collector, batch);
+    if (collector->usage)
+        usage_flush(collector->usage, batch);
     report_losses(collector, batch);
     /* What ended before the last turn can have no sample in the generation that is under way. */
     struct farewell farewell = {collector->rules, batch};

@@ -10,9 +10,15 @@
 
 struct collector;
 
+struct collector_options {
+    bool waits;
+    bool usage;
+};
+
 /* `maps` are the sampler's. The arguments must outlive the collector. */
 struct collector *collector_new(const struct descriptors *maps, struct process_table *processes,
-                                struct events *events, struct error *err);
+                                struct events *events, const struct collector_options *options,
+                                struct error *err);
 void collector_free(struct collector *collector);
 
 /* Readable when collector_read() has urgent work. */

@@ -1,6 +1,5 @@
 #include "capture/sampler.h"
 
-#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <sched.h>
@@ -9,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "capture/bpf_maps.h"
 
 #define LONGEST_READ_NS (100 * NS_PER_MS)
 
@@ -27,8 +27,8 @@ static int on_record(void *context, void *data, size_t size)
     const struct sampler *sampler = context;
     const struct sampler_callbacks *callbacks = &sampler->callbacks;
     const struct sample_record *record = data;
-    if (record->type == RECORD_STACK_PAGE) {
-        callbacks->stack_page(callbacks->context, data);
+    if (record->type != RECORD_SAMPLE) {
+        callbacks->other(callbacks->context, data);
         return 0;
     }
     size_t words = (size_t)record->kernel_words + record->native_words + record->interpreter_words;
@@ -105,25 +105,20 @@ void sampler_set_running(struct sampler *sampler, bool running)
     sampler_wait_for_programs(sampler);
 }
 
+static void pass_repeats(void *context, const void *hash, const void *count)
+{
+    const struct sampler *sampler = context;
+    sampler->callbacks.repeats(sampler->callbacks.context, !sampler->control->generation,
+                               *(const uint64_t *)hash, *(const uint64_t *)count);
+}
+
 unsigned sampler_turn(struct sampler *sampler)
 {
     unsigned ended = __atomic_fetch_xor(&sampler->control->generation, 1, __ATOMIC_SEQ_CST);
     sampler_wait_for_programs(sampler);
     sampler_read(sampler);
-
-    enum {
-        BATCH = 512
-    };
-    uint64_t hashes[BATCH], counts[BATCH];
-    uint32_t position;
-    int result = 0;
-    for (uint32_t *from = NULL; result == 0; from = &position) {
-        uint32_t count = BATCH;
-        result = bpf_map_lookup_and_delete_batch(sampler->repeats[ended], from, &position, hashes,
-                                                 counts, &count, NULL);
-        for (uint32_t i = 0; i < count && (result == 0 || result == -ENOENT); i++)
-            sampler->callbacks.repeats(sampler->callbacks.context, ended, hashes[i], counts[i]);
-    }
+    bpf_map_each(sampler->repeats[ended], sizeof(uint64_t), sizeof(uint64_t), true, pass_repeats,
+                 sampler);
     return ended;
 }
 

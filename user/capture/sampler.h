@@ -9,7 +9,8 @@ struct sampler;
 struct sampler_callbacks {
     /* `words` are the record's frames, and their counts have been checked. */
     void (*sample)(void *context, const struct sample_record *record, const uint64_t *words);
-    void (*stack_page)(void *context, const struct stack_page_record *record);
+    /* Any other record: its first byte is its enum record_type. */
+    void (*other)(void *context, const void *record);
     void (*repeats)(void *context, unsigned generation, uint64_t hash, uint64_t count);
     void *context;
 };

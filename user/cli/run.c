@@ -149,7 +149,8 @@ static int profile(struct command *command, int broker, struct session_options *
         error_set_errno(&err, "cannot start a process");
         return -cli_fail(&err);
     }
-    options->capture.scope = (struct scope){SCOPE_PROCESSES, 1, {pid}, ""};
+    options->capture.scope = (struct scope){
+        .kind = SCOPE_PROCESSES, .pid_count = 1, .pids = {pid}, .starts_at_exec = true};
     struct session session;
     if (!session_start(&session, broker, options) || write(command->gate[1], "", 1) != 1) {
         kill(pid, SIGKILL);

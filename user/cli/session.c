@@ -17,12 +17,14 @@
 #define HIGHEST_HZ 100000 /* the kernel's timer takes no shorter period */
 #define PARENT_GONE SIGRTMIN
 
-const char session_help[] = "  -o, --output FILE     the recording (default " DEFAULT_RECORDING
-                            "; the last is kept as .old)\n"
-                            "  -F, --frequency HZ    samples a second of CPU time (default 999)\n"
-                            "  -q, --quiet           no report, no progress\n"
-                            "      --no-gdb-jit      name JIT code from perf maps alone\n"
-                            "  -h, --help            print this\n";
+const char session_help[] =
+    "  -o, --output FILE     the recording (default " DEFAULT_RECORDING
+    "; the last is kept as .old)\n"
+    "  -F, --frequency HZ    samples a second of CPU time (default 999)\n"
+    "  -q, --quiet           no report, no progress\n"
+    "      --[no-]waits      time off the CPU, by line and cause (default: on for run and -p)\n"
+    "      --no-gdb-jit      name JIT code from perf maps alone\n"
+    "  -h, --help            print this\n";
 
 struct session_options session_defaults(void)
 {
@@ -48,6 +50,11 @@ int session_parse_option(struct session_options *options, const char *command, i
     }
     case 'q':
         options->quiet = true;
+        return 0;
+    case OPTION_WAITS:
+    case OPTION_NO_WAITS:
+        options->capture.waits = option == OPTION_WAITS;
+        options->chose_waits = true;
         return 0;
     case OPTION_NO_GDB_JIT:
         options->capture.use_gdb_jit = false;
@@ -117,7 +124,10 @@ static int work(int socket, const struct session_options *options, int ready, st
     mallopt(M_MMAP_THRESHOLD, 128 << 10); /* fixed, so that large arrays go back to the system */
 
     struct broker *broker = broker_connect(socket);
-    struct capture *capture = capture_prepare(broker, &options->capture, err);
+    struct capture_options chosen = options->capture;
+    if (!options->chose_waits)
+        chosen.waits = chosen.scope.kind == SCOPE_PROCESSES;
+    struct capture *capture = capture_prepare(broker, &chosen, err);
     struct writer *writer = capture ? writer_create(options->output, err) : NULL;
     int recording = writer ? open(options->output, O_RDONLY | O_CLOEXEC) : -1;
     privileges_drop();

@@ -20,6 +20,7 @@ struct session_options {
     struct capture_options capture;
     const char *output;
     bool quiet;
+    bool chose_waits;              /* else they are measured for chosen processes only */
     bool launched;                 /* the target is a command that jitline started */
     FILE *summary;                 /* where it is printed */
     const struct numba_hook *hook; /* whose notes join the recording, or NULL */
@@ -27,6 +28,8 @@ struct session_options {
 
 enum {
     OPTION_NO_GDB_JIT = 256,
+    OPTION_WAITS,
+    OPTION_NO_WAITS,
     FIRST_OWN_OPTION, /* for a command's own long options */
 };
 
@@ -38,6 +41,8 @@ enum {
     {"output", required_argument, NULL, 'o'},                                                      \
     {"frequency", required_argument, NULL, 'F'},                                                   \
     {"quiet", no_argument, NULL, 'q'},                                                             \
+    {"waits", no_argument, NULL, OPTION_WAITS},                                                    \
+    {"no-waits", no_argument, NULL, OPTION_NO_WAITS},                                              \
     {"no-gdb-jit", no_argument, NULL, OPTION_NO_GDB_JIT},                                          \
     {"help", no_argument, NULL, 'h'}
 // clang-format on

@@ -1,0 +1,47 @@
+/* Each thread's bytes read and written. /proc has none for one that has gone, and adds children's.
+ */
+#pragma once
+
+#include "bpf/waits.h"
+
+static __always_inline struct usage_record usage_of(struct task_struct *task, __u32 pid)
+{
+    bool counted = bpf_core_field_exists(task->ioac.rchar);
+    return (struct usage_record){
+        .type = RECORD_USAGE,
+        .pid = pid,
+        .tid = visible_id(task),
+        .time_ns = bpf_ktime_get_ns(),
+        .read_bytes = counted ? task->ioac.rchar : -1ULL,
+        .written_bytes = counted ? task->ioac.wchar : -1ULL,
+    };
+}
+
+SEC("iter/task")
+int list_threads(struct bpf_iter__task *context)
+{
+    struct task_struct *task = context->task;
+    __u32 pid = task && !(task->flags & PF_EXITING) ? target_process_id(task) : 0;
+    if (!pid)
+        return 0;
+    if (measures_waits)
+        meet_blocked_thread(task);
+    struct usage_record record = usage_of(task, pid);
+    bpf_seq_write(context->meta->seq, &record, sizeof(record));
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(report_exit, struct task_struct *task)
+{
+    if (measures_waits)
+        retire_waiter(task);
+    __u32 pid = scope_kind == SCOPE_PROCESSES && is_running() ? target_process_id(task) : 0;
+    if (!pid)
+        return 0;
+    struct usage_record record = usage_of(task, pid);
+    record.is_exit = true;
+    record.peak_rss_pages = task->signal->live.counter ? 0 : task->signal->maxrss;
+    bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_NO_WAKEUP);
+    return 0;
+}

@@ -1,0 +1,110 @@
+"""Time off the CPU, page faults and input and output land on the line that caused them."""
+
+import contextlib
+import json
+import sqlite3
+import time
+
+import pytest
+from support import PYPI_PYTHON, WORKLOADS, cpu, recording, run, started
+
+WAITING = WORKLOADS / "waiting.c"
+KINDS = {5: "disk", 6: "network", 7: "sleep", 8: "lock", 9: "gil", 10: "cpu", 11: "other"}
+
+
+@pytest.fixture(scope="module")
+def program(build):
+    return build("waiting.c")
+
+
+@pytest.fixture(scope="module")
+def profile(program, tmp_path_factory):
+    return run(tmp_path_factory.mktemp("waiting"), program)
+
+
+@pytest.fixture(scope="module")
+def truth(profile):
+    return json.loads(profile.result.stdout)
+
+
+def query(profile, statement):
+    with contextlib.closing(sqlite3.connect(profile.path)) as database:
+        return database.execute(statement).fetchall()
+
+
+def seconds_by_cause(profile):
+    rows = query(profile, "SELECT kind, sum(ns) / 1e9 FROM sample GROUP BY kind")
+    return dict.fromkeys(KINDS.values(), 0) | {KINDS[k]: s for k, s in rows if k in KINDS}
+
+
+def on_line(profile, marker, key):
+    return sum(row[key] for row in profile.lines_at(WAITING, marker))
+
+
+@pytest.mark.parametrize(
+    ("marker", "step"), [("sleep", "sleeping"), ("lock", "locking"), ("long", "pausing")]
+)
+def test_a_long_wait_keeps_its_line(profile, truth, marker, step):
+    assert 0.25 < on_line(profile, marker, "wait_s") <= truth[step] + 0.01
+
+
+def test_frequent_waits_add_up_although_few_are_unwound(profile, truth):
+    steps = profile.functions("chatting") + profile.functions("ask")
+    accounted = profile.seconds_in("chatting") + sum(row["wait_s"] for row in steps)
+    assert accounted == pytest.approx(truth["chatting"], rel=0.3)
+    assert on_line(profile, "short", "wait_s") > 0
+
+
+def test_waits_are_told_apart_by_cause(profile):
+    seconds = seconds_by_cause(profile)
+    assert seconds["sleep"] == pytest.approx(0.3 + 0.301 + 0.4, abs=0.1)
+    assert 0.2 < seconds["lock"] < 0.4
+    assert seconds["network"] > 0.7
+    assert seconds["disk"] > 0
+    assert seconds["gil"] == 0
+
+
+def test_running_and_waiting_add_up_to_a_threads_life(profile, truth):
+    main = [row for row in profile["threads"] if row["tid"] == row["pid"]]
+    lived = sum(seconds for step, seconds in truth.items() if step != "pages")
+    assert cpu(*main) + sum(row["wait_s"] for row in main) == pytest.approx(lived, rel=0.12)
+
+
+def test_a_thread_blocked_for_the_whole_capture_is_counted(program, tmp_path):
+    with started(program, "blocked") as target:
+        time.sleep(0.1)
+        with recording(tmp_path, target) as profile:
+            time.sleep(1.3)
+    assert on_line(profile, "blocked", "wait_s") == pytest.approx(
+        profile["totals"]["wall_s"], rel=0.2
+    )
+
+
+def test_waiting_for_the_gil_is_not_waiting_for_a_lock(tmp_path):
+    script = (
+        "import threading, time\n"
+        "def spin():\n"
+        "    while time.thread_time() < 0.3: pass\n"
+        "threads = [threading.Thread(target=spin) for _ in range(2)]\n"
+        "for thread in threads: thread.start()\n"
+        "for thread in threads: thread.join()\n"
+    )
+    seconds = seconds_by_cause(run(tmp_path, PYPI_PYTHON, "-c", script))
+    assert seconds["gil"] > 0.25  # each spinner waits while the other runs
+    assert seconds["lock"] > 0.45  # the main thread's join
+
+
+def test_page_faults_are_counted_on_the_line_that_touches_the_page(profile, truth):
+    assert on_line(profile, "touch", "minor_faults") == pytest.approx(truth["pages"], rel=0.1)
+    assert on_line(profile, "touch", "major_faults") == 0
+    assert 60 <= on_line(profile, "major", "major_faults") <= 80
+
+
+def test_memory_and_bytes_are_counted_to_the_end(profile, truth):
+    ((peak, written),) = query(profile, "SELECT max(peak_rss_bytes), sum(written_bytes) FROM usage")
+    assert peak == pytest.approx(truth["pages"] * 4096, rel=0.1)
+    assert written == pytest.approx(20 << 20, rel=0.1)
+
+
+def test_waits_that_were_not_measured_are_null(program, tmp_path):
+    assert run(tmp_path, "sleep", 0.05, flags=["--no-waits"])["totals"]["wait_s"] is None
