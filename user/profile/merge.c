@@ -75,7 +75,8 @@ static const char *keep(struct merger *merger, const char *text)
     return keep_bytes(merger, text, text ? strlen(text) : 0);
 }
 
-/* Gives the part's next row its id in the whole. True if that is `next_id`, and so is to be added. */
+/* Gives the part's next row its id in the whole. True if that is `next_id`, and so is to be added.
+ */
 static bool is_new(struct merger *merger, enum table table, struct digest digest, ptrdiff_t next_id)
 {
     uint32_t id = hmget(merger->known[table], digest);

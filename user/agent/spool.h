@@ -1,0 +1,38 @@
+/*
+ * What is still to be pushed, in DIR/spool. It lasts through any crash:
+ *
+ *   NAME.todo       made as the recording NAME starts, and replaced, once that is complete, by
+ *   NAME.0000.push  its requests, each deleted when the server has taken or refused it
+ */
+#pragma once
+
+#include "agent/shelf.h"
+#include "report/pprof.h"
+
+struct spool {
+    const char *recordings; /* DIR */
+    char *directory;
+    struct shelf_limits limits;
+};
+
+int spool_open(struct spool *spool, const char *recordings, struct shelf_limits limits,
+               struct error *err);
+
+void spool_add_todo(const struct spool *spool, const char *recording);
+
+/* The oldest recording that is complete but has no requests yet, for the caller to free; or NULL.
+ */
+char *spool_next_todo(const struct spool *spool);
+
+/* Writes a recording's requests, with these labels. One that has been deleted has none. */
+int spool_encode(const struct spool *spool, const char *recording, const struct pprof_label *labels,
+                 struct error *err);
+
+/* Ends a recording's turn. Returns how many files were dropped to stay within the limits. */
+unsigned spool_finish_todo(const struct spool *spool, const char *recording);
+
+/* The path of the oldest request, for the caller to free; or NULL. */
+char *spool_next_request(const struct spool *spool);
+
+/* A request's body, for the caller to free; or NULL. */
+void *spool_read(const char *path, size_t *size, struct error *err);

@@ -1,0 +1,180 @@
+#include "cli/agent_options.h"
+
+#include <ctype.h>
+
+#include "base/clock.h"
+#include "base/containers.h"
+#include "base/duration.h"
+#include "base/strings.h"
+#include "cli/cli.h"
+
+#define AGENT_HZ 19
+#define MB (1ULL << 20)
+
+enum {
+    OPTION_DIR = 768,
+    OPTION_ROTATE,
+    OPTION_MAX_SIZE,
+    OPTION_MAX_AGE,
+    OPTION_PUSH,
+    /* The rest need --push. */
+    OPTION_TOKEN_FILE,
+    OPTION_USER,
+    OPTION_TENANT,
+    OPTION_CA_FILE,
+    OPTION_LABEL,
+    OPTION_SPOOL_SIZE,
+};
+
+static const char help[] =
+    "Usage: jitline agent [TARGET] --dir DIR [--push URL] [OPTIONS]\n"
+    "Profile until stopped, into rotating recordings that 'jitline report DIR' reads.\n"
+    "The target is -a unless you give another.\n\n";
+
+static const char own_help[] =
+    "      --dir DIR         where the recordings are kept\n"
+    "      --rotate TIME     the length of one recording (default 1m)\n"
+    "      --max-size SIZE   delete the oldest to stay under this: 500M, 2G (default 1G)\n"
+    "      --max-age TIME    delete those that are older: 12h, 30d (default 7d)\n"
+    "  -F, --frequency HZ    samples a second of CPU time (default 19)\n"
+    "  -q, --quiet           print only what goes wrong\n"
+    "  -h, --help            print this\n\n"
+    "      --push URL        also send each recording to this Pyroscope server\n"
+    "      --token-file FILE holds a bearer token, or the password of --user\n"
+    "      --user NAME       use basic authentication, as Grafana Cloud does\n"
+    "      --tenant ID       the X-Scope-OrgID header\n"
+    "      --ca-file FILE    trust these certificates rather than the system's\n"
+    "      --label KEY=VALUE a label for every profile; may be repeated\n"
+    "      --spool-size SIZE what may wait for the server (default 64M)\n";
+
+static const struct option names[] = {
+    TARGET_LONG_OPTIONS,
+    {"dir", required_argument, NULL, OPTION_DIR},
+    {"rotate", required_argument, NULL, OPTION_ROTATE},
+    {"max-size", required_argument, NULL, OPTION_MAX_SIZE},
+    {"max-age", required_argument, NULL, OPTION_MAX_AGE},
+    {"push", required_argument, NULL, OPTION_PUSH},
+    {"token-file", required_argument, NULL, OPTION_TOKEN_FILE},
+    {"user", required_argument, NULL, OPTION_USER},
+    {"tenant", required_argument, NULL, OPTION_TENANT},
+    {"ca-file", required_argument, NULL, OPTION_CA_FILE},
+    {"label", required_argument, NULL, OPTION_LABEL},
+    {"spool-size", required_argument, NULL, OPTION_SPOOL_SIZE},
+    SESSION_LONG_OPTIONS,
+    {0},
+};
+
+static int parse_size(const char *option, const char *text, uint64_t least, uint64_t *bytes)
+{
+    static const char units[] = "KMGT";
+    char *rest;
+    double size = strtod(text, &rest);
+    const char *unit = *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
+    if (unit) {
+        size *= (double)(1ULL << 10 * (unit - units + 1));
+        rest += 1 + (rest[1] == 'i');
+    }
+    rest += toupper((unsigned char)*rest) == 'B';
+    if (!isdigit((unsigned char)*text) || *rest || size < (double)least || size > 1e18)
+        return cli_usage_error("agent", "%s takes a size of %u%s or more, such as 500M, not '%s'",
+                               option, (unsigned)(least >> (least < MB ? 10 : 20)),
+                               least < MB ? "K" : "M", text);
+    *bytes = (uint64_t)size;
+    return 0;
+}
+
+static int parse_time(const char *option, const char *text, uint64_t *ns)
+{
+    if (duration_parse(text, ns) && *ns >= NS_PER_S && *ns <= INT64_MAX)
+        return 0;
+    return cli_usage_error("agent", "%s takes a time of 1s or more, such as 90s or 7d, not '%s'",
+                           option, text);
+}
+
+static int add_label(struct agent_options *options, const char *text)
+{
+    size_t length = 0;
+    while (isalnum((unsigned char)text[length]) || text[length] == '_')
+        length++;
+    if (!length || text[length] != '=' || !text[length + 1] || isdigit((unsigned char)*text) ||
+        starts_with(text, "__"))
+        return cli_usage_error("agent",
+                               "--label takes KEY=VALUE, with a key of letters, digits and _ that "
+                               "starts with neither a digit nor __, not '%s'",
+                               text);
+    struct pprof_label label = {xstrndup(text, length), text + length + 1};
+    arrins(options->labels, 0, label); /* the last one given stands */
+    return 0;
+}
+
+static int take_option(struct agent_options *options, int option, char **argv)
+{
+    switch (option) {
+    case OPTION_DIR:
+        options->rotation.directory = optarg;
+        return 0;
+    case OPTION_ROTATE:
+        return parse_time("--rotate", optarg, &options->rotation.period_ns);
+    case OPTION_MAX_SIZE:
+        return parse_size("--max-size", optarg, MB, &options->rotation.limits.bytes);
+    case OPTION_MAX_AGE:
+        return parse_time("--max-age", optarg, &options->rotation.limits.age_ns);
+    case OPTION_PUSH:
+        options->client.url = optarg;
+        return 0;
+    case OPTION_TOKEN_FILE:
+        options->client.token_file = optarg;
+        return 0;
+    case OPTION_USER:
+        options->client.user = optarg;
+        return 0;
+    case OPTION_TENANT:
+        options->client.tenant = optarg;
+        return 0;
+    case OPTION_CA_FILE:
+        options->client.ca_file = optarg;
+        return 0;
+    case OPTION_LABEL:
+        return add_label(options, optarg);
+    case OPTION_SPOOL_SIZE:
+        return parse_size("--spool-size", optarg, 1 << 10, &options->spool_bytes);
+    case 'o':
+        return cli_usage_error("agent", "the agent writes many recordings: give --dir, not -o");
+    default:
+        return target_is_option(option)
+                   ? target_parse_option(&options->target, "agent", option, optarg)
+                   : session_parse_option(&options->session, "agent", option, argv);
+    }
+}
+
+int agent_parse_options(struct agent_options *options, int argc, char **argv)
+{
+    *options = (struct agent_options){
+        .session = session_defaults(),
+        .rotation = {.period_ns = 60 * NS_PER_S, .limits = {1024 * MB, 7 * 24 * 3600 * NS_PER_S}},
+        .spool_bytes = 64 * MB,
+    };
+    options->session.capture.hz = AGENT_HZ;
+    const char *push_option = NULL;
+    static const char letters[] = ":" TARGET_SHORT_OPTIONS SESSION_SHORT_OPTIONS;
+    for (int option, index; (option = getopt_long(argc, argv, letters, names, &index)) > 0;) {
+        if (option == 'h')
+            return printf("%s%s%s", help, target_help, own_help) < 0;
+        int status = take_option(options, option, argv);
+        if (status)
+            return status;
+        if (option > OPTION_PUSH && option <= OPTION_SPOOL_SIZE)
+            push_option = names[index].name;
+    }
+    if (optind < argc)
+        return cli_usage_error("agent", "unexpected '%s'", argv[optind]);
+    if (!options->rotation.directory || !*options->rotation.directory)
+        return cli_usage_error("agent", "give --dir DIR, where the recordings are kept");
+    if (push_option && !options->client.url)
+        return cli_usage_error("agent", "--%s needs --push URL", push_option);
+    if (options->client.user && !options->client.token_file)
+        return cli_usage_error("agent", "--user needs --token-file, which holds its password");
+    if (!target_is_given(&options->target))
+        target_choose_all(&options->target);
+    return -1;
+}
