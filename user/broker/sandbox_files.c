@@ -174,7 +174,9 @@ int sandbox_files_prepare(struct sandbox_mounts *mounts, uint64_t scratch_bytes,
         "tmpfs", (const char *[]){"mode", "1777", "size", size, "nr_inodes", "16384", NULL}, INERT);
     if (mounts->scratch < 0)
         return cannot("make scratch space", err);
-    mounts->processes = new_mount("proc", (const char *[]){NULL}, INERT | MOUNT_ATTR_RDONLY);
+    /* That hides the keeper, whose command line is jitline's. */
+    mounts->processes = new_mount("proc", (const char *[]){"hidepid", "ptraceable", NULL},
+                                  INERT | MOUNT_ATTR_RDONLY);
     return mounts->processes < 0 ? cannot("mount /proc", err) : 0;
 }
 
