@@ -1,0 +1,7 @@
+/* Which kernels the BPF program may be loaded into. */
+#pragma once
+
+#include "base/error.h"
+
+/* `release` and `version` are uname's. Fails, with the reason, for one that is too old or unsafe. */
+int kernel_check_bpf(const char *release, const char *version, struct error *err);
