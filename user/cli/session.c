@@ -97,22 +97,24 @@ static int open_stop_signals(const struct session_options *options)
     return signalfd(-1, &signals, SFD_CLOEXEC);
 }
 
-static int record(struct capture *capture, struct writer *writer,
+static int record(struct capture *capture, struct writer **writer,
                   const struct session_options *options, int ready, struct error *err)
 {
     int stop = open_stop_signals(options);
-    if (capture_start(capture, writer, err))
+    if (capture_start(capture, *writer, err))
         return -1;
     if (write(ready, "", 1) != 1)
         return error_set(err, "jitline ended before its capture began");
     if (!options->quiet && !options->launched && isatty(STDERR_FILENO))
         fputs("Sampling. Press Ctrl-C to stop.\n", stderr);
 
-    int result = capture_run(capture, stop, err);
+    int result = options->collect
+                     ? options->collect(capture, writer, stop, options->collect_context, err)
+                     : capture_run(capture, stop, err);
     if (capture_finish(capture, result ? NULL : err))
         result = -1;
     if (options->hook)
-        numba_hook_read_notes(options->hook, add_note, writer);
+        numba_hook_read_notes(options->hook, add_note, *writer);
     return result;
 }
 
@@ -129,10 +131,10 @@ static int work(int socket, const struct session_options *options, int ready, st
         chosen.waits = chosen.scope.kind == SCOPE_PROCESSES;
     struct capture *capture = capture_prepare(broker, &chosen, err);
     struct writer *writer = capture ? writer_create(options->output, err) : NULL;
-    int recording = writer ? open(options->output, O_RDONLY | O_CLOEXEC) : -1;
+    int recording = writer && !options->quiet ? open(options->output, O_RDONLY | O_CLOEXEC) : -1;
     privileges_drop();
 
-    int result = writer ? record(capture, writer, options, ready, err) : -1;
+    int result = writer ? record(capture, &writer, options, ready, err) : -1;
     capture_free(capture);
     broker_disconnect(broker);
     if (writer_close(writer, result ? NULL : err))

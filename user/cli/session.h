@@ -24,6 +24,10 @@ struct session_options {
     bool launched;                 /* the target is a command that jitline started */
     FILE *summary;                 /* where it is printed */
     const struct numba_hook *hook; /* whose notes join the recording, or NULL */
+    /* If set, runs in place of capture_run(), and may leave another writer in `*writer`. */
+    int (*collect)(struct capture *capture, struct writer **writer, int stop_fd, void *context,
+                   struct error *err);
+    void *collect_context;
 };
 
 enum {
