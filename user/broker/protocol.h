@@ -31,6 +31,7 @@ enum request_type {
     REQUEST_RELEASE_VIEW,
     REQUEST_VIEW_FILE,
     REQUEST_KALLSYMS,
+    REQUEST_SANDBOX,
 };
 
 struct request {

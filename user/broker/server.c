@@ -12,6 +12,7 @@
 #include "broker/loader.h"
 #include "broker/privileges.h"
 #include "broker/protocol.h"
+#include "broker/sandbox_keeper.h"
 #include "broker/views.h"
 #include "process/procfs.h"
 
@@ -98,8 +99,8 @@ static int hand_on(int fd, struct descriptors *out)
     return 0;
 }
 
-static int serve(struct server *server, struct request *request, struct descriptors *out,
-                 struct error *err)
+static int serve(struct server *server, struct request *request, const struct descriptors *in,
+                 struct descriptors *out, struct error *err)
 {
     int id = request->id;
     if (request->type != REQUEST_SET_SCOPE)
@@ -135,6 +136,10 @@ static int serve(struct server *server, struct request *request, struct descript
         return hand_on(views_open(server->views, id, request->path), out);
     case REQUEST_KALLSYMS:
         return hand_on(open_kallsyms(err), out);
+    case REQUEST_SANDBOX:
+        if (!in_scope(server, id))
+            return error_set(err, "process %d has ended, or is not being profiled", id);
+        return hand_on(sandbox_keeper_start(id, in, err), out);
     }
     return error_set(err, "the broker was asked for something out of turn");
 }
@@ -155,7 +160,7 @@ void server_run(int socket)
     while (message_receive(socket, &request, sizeof(request), &in)) {
         struct reply reply = {0};
         struct descriptors out = {0};
-        reply.value = serve(&server, &request, &out, &reply.error);
+        reply.value = serve(&server, &request, &in, &out, &reply.error);
         reply.cause = errno;
         message_send(socket, &reply, sizeof(reply), &out);
         close_all(&in);
