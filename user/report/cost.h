@@ -3,9 +3,28 @@
 
 #include "profile/types.h"
 
+/* In the order of the kinds of sample. */
+enum wait_cause {
+    WAIT_DISK,
+    WAIT_NETWORK,
+    WAIT_SLEEP,
+    WAIT_LOCK,
+    WAIT_GIL,
+    WAIT_CPU,
+    WAIT_OTHER,
+    WAIT_CAUSE_COUNT,
+};
+
+_Static_assert(SAMPLE_WAIT_DISK + WAIT_OTHER == SAMPLE_WAIT_OTHER, "causes follow the kinds");
+
+/* As JSON spells them, and as text does. */
+extern const char *const wait_cause_names[WAIT_CAUSE_COUNT];
+extern const char *const wait_cause_labels[WAIT_CAUSE_COUNT];
+
 struct cost {
     uint64_t user, sys; /* CPU samples */
-    uint64_t wait_ns;
+    uint64_t wait_ns;   /* the sum of `waits` */
+    uint64_t waits[WAIT_CAUSE_COUNT];
     uint64_t minor_faults, major_faults;
 };
 
@@ -24,8 +43,16 @@ static inline void cost_add(struct cost *sum, const struct cost *part)
     sum->user += part->user;
     sum->sys += part->sys;
     sum->wait_ns += part->wait_ns;
+    for (size_t i = 0; i < WAIT_CAUSE_COUNT; i++)
+        sum->waits[i] += part->waits[i];
     sum->minor_faults += part->minor_faults;
     sum->major_faults += part->major_faults;
+}
+
+static inline void cost_add_wait(struct cost *sum, enum wait_cause cause, uint64_t ns)
+{
+    sum->wait_ns += ns;
+    sum->waits[cause < WAIT_CAUSE_COUNT ? cause : WAIT_OTHER] += ns;
 }
 
 static inline void cost_add_sample(struct cost *sum, const struct sample_row *sample)
@@ -39,5 +66,20 @@ static inline void cost_add_sample(struct cost *sum, const struct sample_row *sa
     else if (sample->kind == SAMPLE_MAJOR_FAULT)
         sum->major_faults += sample->count;
     else
-        sum->wait_ns += sample->ns;
+        cost_add_wait(sum, (enum wait_cause)(sample->kind - SAMPLE_WAIT_DISK), sample->ns);
+}
+
+/* The time spent waiting for anything but a CPU. */
+static inline uint64_t cost_blocked_ns(const struct cost *cost)
+{
+    return cost->wait_ns - cost->waits[WAIT_CPU];
+}
+
+static inline enum wait_cause cost_longest_wait(const struct cost *cost)
+{
+    enum wait_cause longest = WAIT_DISK;
+    for (enum wait_cause cause = WAIT_DISK; cause < WAIT_CAUSE_COUNT; cause++)
+        if (cost->waits[cause] > cost->waits[longest])
+            longest = cause;
+    return longest;
 }

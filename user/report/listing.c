@@ -1,6 +1,7 @@
 #include "report/listing.h"
 
 #include "base/containers.h"
+#include "base/strings.h"
 #include "report/outline.h"
 
 /* A line of a merged function. Line 0 stands for any. */
@@ -64,7 +65,8 @@ static int compare_rows(const void *left, const void *right, void *own_source)
 static struct listing_row *body_rows(struct listings *listings, uint32_t id)
 {
     const struct function_row *function = &listings->profile->functions[id].row;
-    if (!function->first_line)
+    /* A module's text is mostly other functions'. */
+    if (!function->first_line || ends_with(function->name, "<module>"))
         return NULL;
     bool python = function->kind == KIND_NUMBA || function->kind == KIND_PYTHON;
     bool compiled = function->kind == KIND_NUMBA || function->kind == KIND_NATIVE;

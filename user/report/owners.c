@@ -6,6 +6,8 @@ static int compare_owners(const void *left, const void *right)
 {
     const struct owner_tally *a = left, *b = right;
     int order = descending(cost_cpu(&a->cost), cost_cpu(&b->cost));
+    if (!order)
+        order = descending(a->cost.wait_ns - a->idle_wait_ns, b->cost.wait_ns - b->idle_wait_ns);
     return order ? order : descending(b->id, a->id);
 }
 
@@ -21,6 +23,7 @@ static void add_owner(struct owner_tally *sum, const struct owner_tally *part)
 {
     cost_add(&sum->cost, &part->cost);
     sum->idle_worker += part->idle_worker;
+    sum->idle_wait_ns += part->idle_wait_ns;
 }
 
 static void rank_owners(struct owner_tally *owners)

@@ -3,12 +3,18 @@
 #include <string.h>
 
 #include "base/containers.h"
+#include "report/idle.h"
 #include "report/kernel_work.h"
 #include "report/order.h"
 #include "report/owners.h"
 #include "report/traces.h"
 
 const char *const overhead_names[OVERHEAD_COUNT] = {"compiling", "idle workers", "interrupts"};
+
+const char *const wait_cause_names[WAIT_CAUSE_COUNT] = {"disk", "network", "sleep", "lock",
+                                                        "gil",  "cpu",     "other"};
+const char *const wait_cause_labels[WAIT_CAUSE_COUNT] = {"disk", "net/pipe", "sleep", "lock",
+                                                         "GIL",  "no CPU",   "other"};
 
 struct line_key {
     uint32_t function, source, line;
@@ -32,11 +38,6 @@ struct part {
     struct cost value;
 };
 
-struct kernel_function {
-    const char *work; /* NULL if it says nothing */
-    bool vague;
-};
-
 struct builder {
     const struct profile *profile;
     bool roll_up;
@@ -44,7 +45,6 @@ struct builder {
     struct line_entry *line_index;
     struct part *parts;
     uint32_t *frame_lines;          /* by frame: 1 + its place in the tally's lines, once known */
-    struct kernel_function *kernel; /* by function */
     /* The last trace that added to each total, so that recursion adds once. */
     uint32_t trace_number, *function_seen, *line_seen;
 };
@@ -70,30 +70,6 @@ static uint32_t line_of(struct builder *builder, uint32_t frame)
     return builder->frame_lines[frame] - 1;
 }
 
-/* Where the kernel's frames start; the depth if there are none. */
-static size_t kernel_start(const struct profile *profile, const struct trace *trace)
-{
-    size_t start = trace->depth;
-    while (start > 0 && frame_function(profile, trace->frames[start - 1])->kind == KIND_KERNEL)
-        start--;
-    return start;
-}
-
-static const char *kernel_work(const struct builder *builder, const struct trace *trace,
-                               size_t start)
-{
-    const char *work = "kernel";
-    for (size_t i = start; i < trace->depth; i++) {
-        const struct kernel_function *function =
-            &builder->kernel[builder->profile->frames[trace->frames[i]].function];
-        if (function->work)
-            work = function->work;
-        if (function->work && !function->vague)
-            break;
-    }
-    return work;
-}
-
 static enum overhead overhead_of(const struct trace *trace)
 {
     return trace->category == CATEGORY_COMPILE ? OVERHEAD_COMPILE
@@ -101,22 +77,32 @@ static enum overhead overhead_of(const struct trace *trace)
                                                : OVERHEAD_COUNT;
 }
 
+static bool imports(const struct profile *profile, uint32_t frame)
+{
+    return strstr(frame_function(profile, frame)->name, "importlib") != NULL;
+}
+
 static void itemise(struct builder *builder, const struct trace *trace, size_t charged)
 {
     const struct profile *profile = builder->profile;
     struct part_key key = {.charged = line_of(builder, trace->frames[charged])};
-    size_t kernel = kernel_start(profile, trace);
+    size_t kernel = trace_kernel_start(profile, trace);
     if (overhead_of(trace) != OVERHEAD_COUNT) {
         key.name = overhead_names[overhead_of(trace)];
+    } else if (trace->category == CATEGORY_DISPATCH) {
+        key.name = category_names[CATEGORY_DISPATCH];
     } else if (charged + 1 == trace->depth) {
         return;
+    } else if (trace->importing && imports(profile, trace->frames[charged + 1])) {
+        key.name = "importing";
     } else if (kernel < trace->depth) {
-        key.name = kernel_work(builder, trace, kernel);
+        key.name = kernel_work_of(builder->tally->kernel_work, trace);
     } else {
         const struct frame_row *callee = &profile->frames[trace->frames[charged + 1]];
         key.name = profile->functions[callee->function].row.name;
         key.source = callee->line ? callee->source : 0;
         key.line = callee->source ? callee->line : 0;
+        call_tree_add(&builder->tally->lines[key.charged].calls, profile, trace, charged + 1);
     }
     struct cost cost = hmget(builder->parts, key);
     cost_add(&cost, &trace->cost);
@@ -136,14 +122,11 @@ static struct function_tally *function_of(const struct builder *builder, uint32_
     return &builder->tally->functions[profile->functions[profile->frames[frame].function].merged];
 }
 
-static void charge(struct builder *builder, const struct trace *trace)
+static void charge(struct builder *builder, const struct trace *trace, uint64_t idle_wait_ns)
 {
     const struct frame_row *frames = builder->profile->frames;
-    size_t end = builder->roll_up ? trace->depth : 0;
-    while (end > 0 && !frames[trace->frames[end - 1]].user)
-        end--;
-    bool rolled_up = end > 0;
-    size_t charged = (rolled_up ? end : trace->depth) - 1;
+    bool rolled_up = builder->roll_up && trace->user_depth;
+    size_t charged = (rolled_up ? trace->user_depth : trace->depth) - 1;
     uint32_t frame = trace->frames[charged];
 
     struct function_tally *function = function_of(builder, frame);
@@ -155,6 +138,9 @@ static void charge(struct builder *builder, const struct trace *trace)
     uint32_t place = line_of(builder, frame);
     struct line_tally *line = &builder->tally->lines[place];
     cost_add(&line->cost, &trace->cost);
+    line->idle_wait_ns += idle_wait_ns;
+    if (trace->importing || trace->category == CATEGORY_COMPILE)
+        function->start_up += cost_cpu(&trace->cost);
     if (line->line && frames[frame].approximate) {
         line->approximate += cost_cpu(&trace->cost);
         builder->tally->approximate += cost_cpu(&trace->cost);
@@ -186,7 +172,7 @@ static void charge_interrupt(struct builder *builder, const struct trace *trace)
 {
     static const uint32_t unknown_frame = 0;
     struct trace handler = *trace;
-    size_t start = kernel_start(builder->profile, trace);
+    size_t start = trace_kernel_start(builder->profile, trace);
     if (start == trace->depth) {
         handler.frames = &unknown_frame;
         handler.depth = 1;
@@ -204,6 +190,7 @@ static void add_trace(const struct trace *trace, void *context)
     struct tally *tally = builder->tally;
     cost_add(&tally->cost, &trace->cost);
     tally->categories[trace->category] += cost_cpu(&trace->cost);
+    uint64_t idle_wait_ns = 0;
     for (size_t i = 0; i < trace->sample_count; i++) {
         const struct sample_row *sample = &trace->samples[i]->row;
         uint64_t cpu = sample->kind <= SAMPLE_INTERRUPT ? sample->count : 0;
@@ -212,11 +199,16 @@ static void add_trace(const struct trace *trace, void *context)
         tally->threads[sample->thread].idle_worker += idle;
         tally->idle_worker += idle;
         tally->cuts[sample->cut] += cpu;
+        if (wait_is_idle(tally->profile, tally->parked, trace, sample)) {
+            tally->threads[sample->thread].idle_wait_ns += sample->ns;
+            idle_wait_ns += sample->ns;
+        }
     }
+    tally->idle_wait_ns += idle_wait_ns;
     if (trace->interrupt) {
         charge_interrupt(builder, trace);
     } else {
-        charge(builder, trace);
+        charge(builder, trace, idle_wait_ns);
         add_totals(builder, trace, 0);
     }
 }
@@ -277,8 +269,10 @@ static void gather_beneath(struct builder *builder)
         }
         cost_add(&arrlast(line->beneath).cost, &part->value);
     }
-    array_each (line, builder->tally->lines)
+    array_each (line, builder->tally->lines) {
         SORT(line->beneath, compare_beneath);
+        call_tree_rank(line->calls);
+    }
 }
 
 static void rank_code(struct tally *tally)
@@ -317,33 +311,22 @@ static void sum_intervals(struct tally *tally, const struct query *query)
     tally->wall_ns = end > start ? end - start : 0;
 }
 
-static void add_functions(struct builder *builder)
-{
-    for (uint32_t id = 0; id < arrlenu(builder->profile->functions); id++) {
-        const struct function_row *function = &builder->profile->functions[id].row;
-        arrput(builder->tally->functions, (struct function_tally){.function = id});
-        if (function->kind != KIND_KERNEL)
-            continue;
-        char *work = kernel_work_name(function->name, &builder->kernel[id].vague);
-        builder->kernel[id].work = work;
-        arrput(builder->tally->names, work);
-    }
-}
-
 struct tally *tally_build(const struct profile *profile, const struct query *query)
 {
     struct tally *tally = xcalloc(1, sizeof(*tally));
     tally->profile = profile;
     tally->threads = owners_new(arrlenu(profile->threads));
+    tally->kernel_work = kernel_work_new(profile);
+    tally->parked = idle_find_parked(profile);
     struct builder builder = {
         .profile = profile,
         .roll_up = !query->no_roll_up,
         .tally = tally,
         .frame_lines = xcalloc(arrlenu(profile->frames), sizeof(uint32_t)),
-        .kernel = xcalloc(arrlenu(profile->functions), sizeof(struct kernel_function)),
         .function_seen = xcalloc(arrlenu(profile->functions), sizeof(uint32_t)),
     };
-    add_functions(&builder);
+    for (uint32_t id = 0; id < arrlenu(profile->functions); id++)
+        arrput(tally->functions, (struct function_tally){.function = id});
     traces_visit(profile, query, add_trace, &builder);
     gather_beneath(&builder);
     rank_code(tally);
@@ -354,7 +337,6 @@ struct tally *tally_build(const struct profile *profile, const struct query *que
     hmfree(builder.parts);
     arrfree(builder.line_seen);
     free(builder.frame_lines);
-    free(builder.kernel);
     free(builder.function_seen);
     return tally;
 }
@@ -363,18 +345,19 @@ void tally_free(struct tally *tally)
 {
     if (!tally)
         return;
-    array_each (line, tally->lines)
+    array_each (line, tally->lines) {
         arrfree(line->beneath);
+        call_tree_free(line->calls);
+    }
     array_each (function, tally->functions)
         arrfree(function->lines);
-    array_each (name, tally->names)
-        free(*name);
+    kernel_work_free(tally->kernel_work);
+    free(tally->parked);
     arrfree(tally->lines);
     arrfree(tally->functions);
     arrfree(tally->threads);
     arrfree(tally->processes);
     arrfree(tally->containers);
-    arrfree(tally->names);
     free(tally);
 }
 

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "report/call_tree.h"
 #include "report/cost.h"
 #include "report/query.h"
 
@@ -20,7 +21,9 @@ struct line_tally {
     struct cost cost;
     uint64_t total; /* with all callees */
     uint64_t approximate;
+    uint64_t idle_wait_ns; /* the part of its waits in which a thread had no work */
     struct beneath *beneath;
+    struct call *calls; /* what `beneath` went on to call, outside the kernel */
 };
 
 struct function_tally {
@@ -28,6 +31,7 @@ struct function_tally {
     struct cost cost;
     uint64_t total;    /* with all callees, counting recursion once */
     uint64_t overhead; /* the part of `cost` that is also in the tally's `overheads` */
+    uint64_t start_up; /* the part of the rest that is compiling or importing */
     const struct line_tally **lines;
 };
 
@@ -36,6 +40,7 @@ struct owner_tally {
     uint32_t id;
     struct cost cost;
     uint64_t idle_worker;
+    uint64_t idle_wait_ns;
 };
 
 /* Time that no code of the user's pays for, and that is better told as one figure. */
@@ -56,13 +61,15 @@ struct tally {
     uint64_t categories[CATEGORY_COUNT];
     uint64_t cuts[CUT_32_BIT + 1];
     uint64_t idle_worker, approximate;
+    uint64_t idle_wait_ns;
     struct cost overheads[OVERHEAD_COUNT];
 
     struct line_tally *lines;
     struct function_tally *functions;
     struct owner_tally *threads, *processes, *containers;
 
-    char **names; /* what `beneath` points to, beside the profile */
+    struct kernel_work *kernel_work; /* holds the names in `beneath` that the profile does not */
+    bool *parked;                    /* see idle.h */
 };
 
 struct tally *tally_build(const struct profile *profile, const struct query *query);

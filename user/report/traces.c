@@ -13,6 +13,10 @@ enum {
     HAS_INTERPRETER = 1 << ROLE_INTERPRETER,
     HAS_NATIVE = 1 << ROLE_NATIVE,
     HAS_IDLE_WORKER = 1 << ROLE_IDLE_WORKER,
+    HAS_WORK = HAS_NUMBA | HAS_DISPATCH | HAS_INTERPRETER | HAS_NATIVE,
+    HAS_PYTHON = 1 << 11,
+    HAS_INTERPRETER_C = 1 << 12,
+    HAS_IMPORT = 1 << 13,
     MATCHES_FUNCTION = 1 << 14,
     MATCHES_FILE = 1 << 15,
 };
@@ -25,9 +29,31 @@ struct walk {
     uint32_t *frames; /* of the current trace */
 };
 
+static bool is_threading_layer(const char *object)
+{
+    static const char *const layers[] = {"libgomp", "libomp", "libiomp", "libtbb"};
+    for (size_t i = 0; object && i < COUNT_OF(layers); i++)
+        if (starts_with(path_name(object), layers[i]))
+            return true;
+    return false;
+}
+
+/* A stripped threading layer names what programs call. The rest is where its threads wait. */
+static bool is_unnamed_pool_code(const struct function_row *function)
+{
+    return is_threading_layer(function->object) &&
+           starts_with(function->name, path_name(function->object));
+}
+
 static uint16_t mark_function(const struct query *query, const struct function_row *function)
 {
     unsigned marks = function->kind == KIND_KERNEL ? 0 : 1U << function->role;
+    if (function->kind == KIND_PYTHON)
+        marks |= HAS_PYTHON | (ends_with(function->name, "._find_and_load") ? HAS_IMPORT : 0);
+    if (function->kind == KIND_NATIVE && function->role == ROLE_INTERPRETER)
+        marks |= HAS_INTERPRETER_C;
+    if (is_unnamed_pool_code(function))
+        marks |= HAS_IDLE_WORKER;
     if (!query->functions || query_matches_function(query, function))
         marks |= MATCHES_FUNCTION;
     if (!query->files || query_matches_file(query, function->object))
@@ -133,12 +159,8 @@ static enum category innermost_category(const struct walk *walk, size_t depth, b
 /* An idle worker's stack has no Numba code on it, so we go by whose pool it can be. */
 static bool is_numba_pool(const char *object, bool process_runs_numba)
 {
-    static const char *const layers[] = {"libgomp", "libomp", "libiomp", "libtbb"};
-    if (!object)
+    if (!object || is_threading_layer(object))
         return process_runs_numba;
-    for (size_t i = 0; i < COUNT_OF(layers); i++)
-        if (starts_with(path_name(object), layers[i]))
-            return process_runs_numba;
     return strstr(object, "/numba/") != NULL;
 }
 
@@ -152,7 +174,7 @@ static void categorise(const struct walk *walk, unsigned marks, struct trace *tr
     if (!(marks & HAS_IDLE_WORKER))
         return;
     size_t at = trace->depth - 1;
-    while (!(walk->marks[trace->frames[at]] & (HAS_NUMBA | HAS_IDLE_WORKER)))
+    while (!(walk->marks[trace->frames[at]] & (HAS_WORK | HAS_IDLE_WORKER)))
         at--;
     trace->idle_worker = walk->marks[trace->frames[at]] & HAS_IDLE_WORKER;
     if (!trace->idle_worker)
@@ -193,6 +215,25 @@ static const struct sample **select_samples(struct walk *walk)
     return samples;
 }
 
+static void hide_interpreter(struct walk *walk, struct trace *trace)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < trace->depth; i++)
+        if (!(walk->marks[walk->frames[i]] & HAS_INTERPRETER_C))
+            walk->frames[kept++] = walk->frames[i];
+    trace->depth = kept;
+}
+
+/* The compiler calls back into the user's code and libraries, but what triggered it pays. */
+static size_t user_depth(const struct walk *walk, const struct trace *trace)
+{
+    size_t depth = 0;
+    for (size_t i = 0; i < trace->depth && !(walk->marks[trace->frames[i]] & HAS_COMPILE); i++)
+        if (walk->profile->frames[trace->frames[i]].user)
+            depth = i + 1;
+    return depth;
+}
+
 /* Completes a trace that has its samples. False if the query drops it. */
 static bool build_trace(struct walk *walk, struct trace *trace)
 {
@@ -202,7 +243,11 @@ static bool build_trace(struct walk *walk, struct trace *trace)
     trace->frames = walk->frames;
     trace->depth = arrlenu(walk->frames);
     trace->interrupt = trace->samples[0]->row.kind == SAMPLE_INTERRUPT;
+    trace->importing = marks & HAS_IMPORT;
     categorise(walk, marks, trace);
+    if ((marks & HAS_PYTHON) && !walk->query->interpreter_frames)
+        hide_interpreter(walk, trace);
+    trace->user_depth = user_depth(walk, trace);
     for (size_t i = 0; i < trace->sample_count; i++)
         cost_add_sample(&trace->cost, &trace->samples[i]->row);
     return !walk->query->categories || (walk->query->categories & 1U << trace->category);

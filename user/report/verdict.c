@@ -2,6 +2,31 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
+#include "report/findings.h"
+
+/* Unrelated programs have no bound in common, but a wide target may be mostly one program. */
+#define LEAST_PERCENT_FOR_ONE_PROGRAM 80
+
+static bool is_one_program(const struct tally *tally)
+{
+    return !tally->profile->capture.wide ||
+           (arrlen(tally->processes) > 0 &&
+            tally_percent(tally, cost_cpu(&tally->processes[0].cost)) >=
+                LEAST_PERCENT_FOR_ONE_PROGRAM);
+}
+
+static void judge(struct verdict *verdict, const struct tally *tally, const struct query *query)
+{
+    struct measures measures;
+    measures_take(&measures, tally, query);
+    enum bound bound = bound_find(&measures);
+    if (bound != BOUND_UNKNOWN || !tally->profile->capture.wide)
+        verdict->message = bound_describe(bound, &measures);
+    verdict->bound = bound_name(bound);
+    verdict->likely = bound == BOUND_MEMORY || bound == BOUND_ARITHMETIC;
+    verdict->findings = findings_make(&measures, bound);
+    measures_clear(&measures);
+}
 
 struct verdict *verdict_build(const struct tally *tally, const struct query *query)
 {
@@ -9,8 +34,14 @@ struct verdict *verdict_build(const struct tally *tally, const struct query *que
     if (tally->wall_ns)
         verdict->cores =
             tally_seconds(tally, cost_cpu(&tally->cost)) * NS_PER_S / (double)tally->wall_ns;
-    verdict->message = query_has_filter(query) ? xstrdup("Filtered.")
-                                               : xasprintf("%.1f CPUs busy.", verdict->cores);
+    /* Part of a thread's time says nothing of what bounds it. */
+    if (query->functions || query->files || query->categories)
+        verdict->message = xstrdup("Filtered.");
+    else if (tally->wall_ns && is_one_program(tally))
+        judge(verdict, tally, query);
+    if (!verdict->message)
+        verdict->message = xasprintf("%.2f of %u CPUs busy.", verdict->cores,
+                                     tally->profile->capture.cpus);
     return verdict;
 }
 

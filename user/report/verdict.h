@@ -9,8 +9,8 @@
 struct finding {
     const char *code; /* as JSON spells it */
     uint32_t function, source, line;
-    double share;   /* of the time that bounds the program, from 0 to 1 */
-    double speedup; /* if that share took no time at all; infinite for a share of 1 */
+    double share;   /* from 0 to 1; the message says of what */
+    double speedup; /* the most that the remedy could gain, by Amdahl's law; finite */
     char *message;  /* whole sentences with the share, the remedy and the gain, but not the place */
 };
 
@@ -19,7 +19,7 @@ struct verdict {
     bool likely;              /* inferred from where samples fell, not counted */
     double cores;             /* CPU time over wall time */
     char *message;            /* a sentence or two; never NULL, but may be empty */
-    struct finding *findings; /* an stb_ds array of at most three, the greatest share first */
+    struct finding *findings; /* an stb_ds array of at most three, the greatest gain first */
 };
 
 /* `query` is the one that the tally was built with. */

@@ -4,10 +4,13 @@
 #include "base/clock.h"
 #include "base/containers.h"
 #include "report/columns.h"
+#include "report/verdict.h"
+#include "report/view_usage.h"
 #include "report/views.h"
 
 enum {
     TITLE_COLUMNS = 48,
+    PIPE_COLUMNS = 100,
     FEW_SAMPLES = 100
 };
 
@@ -37,35 +40,13 @@ static void print_totals(struct page *page)
     page_end_line(page);
 }
 
-static void print_load(struct page *page)
-{
-    const struct tally *tally = page->tally;
-    const struct query *query = &page->options->query;
-    /* Part of a thread's time says nothing of what bounds it. */
-    if (!tally->wall_ns || query->functions || query->files || query->categories) {
-        page_print(page, STYLE_PLAIN, "%s", tally->wall_ns ? "Filtered.   " : "");
-        return;
-    }
-    double cores = tally_seconds(tally, cost_cpu(&tally->cost)) * NS_PER_S / (double)tally->wall_ns;
-    size_t busy = 0;
-    array_each (thread, &*tally->threads)
-        busy += cost_cpu(&thread->cost) * 10 >= cost_cpu(&tally->threads[0].cost);
-    if (page->profile->capture.wide)
-        page_print(page, STYLE_PLAIN, "%.2f of %u CPUs busy.", cores, page->profile->capture.cpus);
-    else if (cores < 0.8)
-        page_print(page, STYLE_PLAIN, "On a CPU for %.0f%% of the time.", 100 * cores);
-    else if (busy == 1)
-        page_print(page, STYLE_PLAIN, "CPU-bound on 1 thread.");
-    else
-        page_print(page, STYLE_PLAIN, "%zu threads kept %.1f CPUs busy.", busy, cores);
-    page_print(page, STYLE_PLAIN, "   ");
-}
-
 static void print_categories(struct page *page)
 {
     static const char *const labels[CATEGORY_COUNT] = {"Numba", "dispatch", "compiling",
                                                        "interpreter", "native"};
     const uint64_t *samples = page->tally->categories;
+    char text[CATEGORY_COUNT * 48] = "";
+    size_t length = 0;
     for (unsigned printed = 0;;) {
         int next = -1;
         for (int i = 0; i < CATEGORY_COUNT; i++)
@@ -73,24 +54,57 @@ static void print_categories(struct page *page)
                 next = i;
         if (next < 0 || tally_percent(page->tally, samples[next]) < 0.5)
             break;
-        page_print(page, STYLE_PLAIN, "%s %.0f%%   ", labels[next],
-                   round(tally_percent(page->tally, samples[next])));
+        length += (size_t)snprintf(text + length, sizeof(text) - length, "%s%s %.0f%%",
+                                   printed ? "   " : "", labels[next],
+                                   round(tally_percent(page->tally, samples[next])));
         printed |= 1U << next;
     }
+    size_t width = page->options->columns ? page->options->columns : PIPE_COLUMNS;
+    if (length && page->column + length > width)
+        page_end_line(page);
+    page_print(page, STYLE_PLAIN, "%s", text);
+}
+
+static void print_finding(struct page *page, const struct finding *finding, size_t number)
+{
+    page_print(page, STYLE_BOLD, "%zu. ", number);
+    if (finding->line) {
+        page_print(page, STYLE_BOLD, "%s:%u",
+                   short_path(page->profile->sources[finding->source].path), finding->line);
+    } else {
+        page_print(page, STYLE_BOLD, "%s", page->profile->functions[finding->function].row.name);
+    }
+    page_print(page, STYLE_PLAIN, "   ");
+    page_paragraph(page, finding->message);
+}
+
+static void print_verdict(struct page *page, const struct verdict *verdict)
+{
+    page_print(page, STYLE_PLAIN, "%s   ", verdict->message);
+    print_categories(page);
+    page_end_line(page);
+    print_usage(page, verdict->cores);
+    const struct view *view = page->options->view;
+    if (!verdict->findings || (view && view->print != view_summary))
+        return;
+    page_end_line(page);
+    for (size_t i = 0; i < arrlenu(verdict->findings); i++)
+        print_finding(page, &verdict->findings[i], i + 1);
 }
 
 void print_header(struct page *page)
 {
+    const struct query *query = &page->options->query;
     print_totals(page);
-    if (cost_cpu(&page->tally->cost)) {
-        print_load(page);
-        print_categories(page);
-    } else if (page->profile->samples && query_has_filter(&page->options->query)) {
-        page_print(page, STYLE_PLAIN, "No CPU samples match the filters.");
+    if (cost_cpu(&page->tally->cost) || page->tally->cost.wait_ns) {
+        struct verdict *verdict = verdict_build(page->tally, query);
+        print_verdict(page, verdict);
+        verdict_free(verdict);
+    } else if (page->profile->samples && query_has_filter(query)) {
+        page_paragraph(page, "No CPU samples match the filters.");
     } else {
-        page_print(page, STYLE_PLAIN, "No CPU samples: nothing ran for long enough to be seen.");
+        page_paragraph(page, "No CPU samples: nothing ran for long enough to be seen.");
     }
-    page_end_line(page);
 }
 
 /* The notes that follow from the figures, as an stb_ds array of strings to free. */

@@ -1,39 +1,72 @@
 /* Annotated source. */
 #include "base/containers.h"
+#include "report/order.h"
+#include "report/view_beneath.h"
+#include "report/view_waits.h"
 #include "report/views.h"
 
 enum {
     NUMBER_WIDTH = 6,
-    TEXT_COLUMN = 2 * SHARE_WIDTH + NUMBER_WIDTH + 3,
-    BRIEF_BENEATH_LIMIT = 3,
+    FAULTS_WIDTH = 11,
 };
 
-#define BRIEF_LEAST_PERCENT 0.5
+/* The columns beyond user and sys. A listing has those that some row of it needs. */
+struct layout {
+    bool brief;
+    bool total, wait, minor_faults, major_faults;
+};
 
-size_t brief_beneath_count(const struct page *page, const struct line_tally *line)
+static struct layout layout_of(const struct listing_row *rows, bool brief)
 {
-    size_t count = 0;
-    while (line && count < arrlenu(line->beneath) && count < BRIEF_BENEATH_LIMIT &&
-           tally_percent(page->tally, cost_cpu(&line->beneath[count].cost)) >= BRIEF_LEAST_PERCENT)
-        count++;
-    return count;
+    struct layout layout = {.brief = brief};
+    array_each (row, rows) {
+        const struct line_tally *line = row->tally;
+        if (brief || !line)
+            continue;
+        layout.total |= line->line && line->total > cost_cpu(&line->cost);
+        layout.wait |= wait_shows(line->cost.wait_ns);
+        layout.minor_faults |= line->cost.minor_faults > 0;
+        layout.major_faults |= line->cost.major_faults > 0;
+    }
+    return layout;
 }
 
-static void print_beneath(struct page *page, const struct line_tally *line, size_t indent,
-                          bool brief)
+static size_t text_column(struct layout layout)
 {
-    size_t count = brief ? brief_beneath_count(page, line) : arrlenu(line->beneath);
-    for (size_t i = 0; i < count && cost_cpu(&line->beneath[i].cost); i++) {
-        const struct beneath *item = &line->beneath[i];
-        double percent = tally_percent(page->tally, cost_cpu(&item->cost));
-        page_print(page, STYLE_DIM, "%*s└ ", (int)(TEXT_COLUMN + indent), "");
-        page_print(page, STYLE_PLAIN, "%s%.1f%% %s", percent < 0.05 ? "<" : "",
-                   percent < 0.05 ? 0.1 : percent, item->name);
-        if (item->line)
-            page_print(page, STYLE_DIM, "   %s:%u",
-                       short_path(page->profile->sources[item->source].path), item->line);
-        page_end_line(page);
-    }
+    return (size_t)(2 + layout.total) * SHARE_WIDTH + (size_t)layout.wait * WAIT_WIDTH +
+           (size_t)(layout.minor_faults + layout.major_faults) * FAULTS_WIDTH + NUMBER_WIDTH + 3;
+}
+
+static void print_faults(struct page *page, uint64_t faults)
+{
+    page_print(page, STYLE_PLAIN, "%*s", FAULTS_WIDTH, faults ? count_text(faults).text : "");
+}
+
+static void print_extras(struct page *page, const struct line_tally *line, struct layout layout)
+{
+    if (layout.total)
+        page_share(page, line->total);
+    if (layout.wait)
+        page_wait(page, line->cost.wait_ns);
+    if (layout.minor_faults)
+        print_faults(page, line->cost.minor_faults);
+    if (layout.major_faults)
+        print_faults(page, line->cost.major_faults);
+}
+
+static void print_column_names(struct page *page, struct layout layout)
+{
+    page_print(page, STYLE_DIM, "%*s%*s", SHARE_WIDTH, "user", SHARE_WIDTH, "sys");
+    if (layout.total)
+        page_print(page, STYLE_DIM, "%*s", SHARE_WIDTH, "total");
+    if (layout.wait)
+        page_print(page, STYLE_DIM, "%*s", WAIT_WIDTH, "wait s");
+    if (layout.minor_faults)
+        page_print(page, STYLE_DIM, "%*s", FAULTS_WIDTH, "faults");
+    if (layout.major_faults)
+        page_print(page, STYLE_DIM, "%*s", FAULTS_WIDTH, "major");
+    page_print(page, STYLE_DIM, "%*s", NUMBER_WIDTH, "line");
+    page_end_line(page);
 }
 
 /* The indentation that all of the rows from one file share. */
@@ -52,7 +85,7 @@ static size_t common_indent(struct page *page, const struct listing_row *rows, u
     return least;
 }
 
-static void print_row(struct page *page, const struct listing_row *row, size_t margin, bool brief)
+static void print_row(struct page *page, const struct listing_row *row, size_t margin, struct layout layout)
 {
     const struct line_tally *line = row->tally;
     if (line)
@@ -60,6 +93,7 @@ static void print_row(struct page *page, const struct listing_row *row, size_t m
     else
         page_print(page, STYLE_DIM, "%*s%*s", SHARE_WIDTH, row->no_code ? "-" : "", SHARE_WIDTH,
                    "");
+    print_extras(page, line ? line : &(struct line_tally){0}, layout);
     if (row->line)
         page_print(page, STYLE_DIM, "%*u", NUMBER_WIDTH, row->line);
     else
@@ -79,7 +113,7 @@ static void print_row(struct page *page, const struct listing_row *row, size_t m
     page_end_line(page);
     free(text);
     if (line)
-        print_beneath(page, line, indent - margin, brief);
+        print_beneath(page, line, text_column(layout) + indent - margin, layout.brief);
 }
 
 static void print_title(struct page *page, const struct function_tally *function, bool brief)
@@ -95,15 +129,14 @@ static void print_title(struct page *page, const struct function_tally *function
     page_print(page, STYLE_BOLD, "   %.1f%%", tally_percent(page->tally, function_work(function)));
     page_end_line(page);
     page->limit = limit;
-    page_print(page, STYLE_DIM, "%*s%*s%*s", SHARE_WIDTH, "user", SHARE_WIDTH, "sys", NUMBER_WIDTH,
-               "line");
-    page_end_line(page);
 }
 
 void print_listing(struct page *page, const struct function_tally *function,
                    const struct listing_row *rows, bool brief)
 {
+    struct layout layout = layout_of(rows, brief);
     print_title(page, function, brief);
+    print_column_names(page, layout);
     uint32_t source = page->profile->functions[function->function].row.source;
     size_t margin = common_indent(page, rows, source);
     array_each (row, rows) {
@@ -111,11 +144,11 @@ void print_listing(struct page *page, const struct function_tally *function,
             source = row->source;
             margin = common_indent(page, rows, source);
             const char *path = page->profile->sources[source].path;
-            page_print(page, STYLE_DIM, "%*sinlined from %s:", TEXT_COLUMN, "",
+            page_print(page, STYLE_DIM, "%*sinlined from %s:", (int)text_column(layout), "",
                        brief ? short_path(path) : path);
             page_end_line(page);
         }
-        print_row(page, row, margin, brief);
+        print_row(page, row, margin, layout);
     }
 }
 
@@ -146,11 +179,34 @@ static bool has_lines(const struct function_tally *function)
     return false;
 }
 
+static int compare_blocked(const void *left, const void *right)
+{
+    const struct function_tally *a = *(const struct function_tally *const *)left;
+    const struct function_tally *b = *(const struct function_tally *const *)right;
+    int order = descending(cost_blocked_ns(&a->cost), cost_blocked_ns(&b->cost));
+    return order ? order : (a > b) - (a < b);
+}
+
+/* The functions that did work, then those whose lines only waited or faulted. */
+static const struct function_tally **rank_functions(const struct tally *tally)
+{
+    const struct function_tally **ranked = tally_rank_by_work(tally), **rest = NULL;
+    array_each (function, &*tally->functions)
+        if (!function_work(function) && has_lines(function) &&
+            (wait_shows(cost_blocked_ns(&function->cost)) || function->cost.major_faults))
+            arrput(rest, function);
+    SORT(rest, compare_blocked);
+    array_each (function, rest)
+        arrput(ranked, *function);
+    arrfree(rest);
+    return ranked;
+}
+
 void view_lines(struct page *page)
 {
     struct listings *listings = listings_new(page->tally, page->texts);
     struct cost elsewhere = {0};
-    const struct function_tally **ranked = tally_rank_by_work(page->tally);
+    const struct function_tally **ranked = rank_functions(page->tally);
     for (size_t i = 0; i < arrlenu(ranked); i++) {
         const struct function_tally *function = ranked[i];
         if (has_lines(function) || tally_percent(page->tally, function_work(function)) >= 1) {

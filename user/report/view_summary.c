@@ -1,9 +1,11 @@
 /* One screen: the hottest lines of the hottest functions, with as much context as fits. */
 #include "base/containers.h"
+#include "report/order.h"
+#include "report/view_waits.h"
 #include "report/views.h"
 
 enum {
-    SOURCE_ROWS = 30, /* for all annotated functions together */
+    SOURCE_ROWS = 28, /* for all annotated functions together */
     TITLE_ROWS = 3,
     FEWEST_ROWS = 3, /* that a function is worth annotating for */
     MOST_ANNOTATED = 4,
@@ -89,6 +91,20 @@ static bool worth_annotating(const struct page *page, const struct function_tall
     return false;
 }
 
+/* Compiling and importing get their one row, but neither rank a function nor win it rows. */
+static uint64_t steady_work(const struct function_tally *function)
+{
+    return function_work(function) - function->start_up;
+}
+
+static int compare_steady_work(const void *left, const void *right)
+{
+    const struct function_tally *a = *(const struct function_tally *const *)left;
+    const struct function_tally *b = *(const struct function_tally *const *)right;
+    int order = descending(steady_work(a), steady_work(b));
+    return order ? order : (a > b) - (a < b);
+}
+
 /* Shares the rows out by time, and passes on what a function does not use. */
 static void annotate(struct page *page, const struct function_tally **functions, size_t rows_left)
 {
@@ -96,17 +112,17 @@ static void annotate(struct page *page, const struct function_tally **functions,
     size_t count = arrlenu(functions);
     uint64_t work_left = 0;
     for (size_t i = 0; i < count; i++)
-        work_left += function_work(functions[i]);
+        work_left += steady_work(functions[i]) + 1;
     for (size_t i = 0; i < count; i++) {
         size_t reserved = (count - i) * (TITLE_ROWS + FEWEST_ROWS);
         size_t spare = rows_left > reserved ? rows_left - reserved : 0;
-        size_t budget = FEWEST_ROWS + (size_t)((double)spare * (double)function_work(functions[i]) /
+        size_t budget = FEWEST_ROWS + (size_t)((double)spare * (double)(steady_work(functions[i]) + 1) /
                                                (double)work_left);
         struct listing_row *rows = listing_rows(listings, functions[i]);
         struct listing_row *chosen = choose_rows(page, rows, &budget);
         print_listing(page, functions[i], chosen, true);
         rows_left -= budget + TITLE_ROWS < rows_left ? budget + TITLE_ROWS : rows_left;
-        work_left -= function_work(functions[i]);
+        work_left -= steady_work(functions[i]) + 1;
         arrfree(chosen);
         arrfree(rows);
     }
@@ -149,6 +165,7 @@ static void print_functions(struct page *page, size_t rows)
     }
     bool others_first =
         !annotated || (others && function_work(others[0]) > function_work(annotated[0]));
+    SORT(annotated, compare_steady_work);
     if (others_first)
         print_others(page, others, "Functions");
     annotate(page, annotated, rows);
@@ -171,5 +188,6 @@ void view_summary(struct page *page)
         print_processes(page, MOST_OWNERS);
     print_functions(page, wide ? SOURCE_ROWS * 2 / 3 : SOURCE_ROWS);
     print_overheads(page, LEAST_PERCENT);
+    print_waits(page);
     page->limit = 0;
 }

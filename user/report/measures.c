@@ -1,0 +1,94 @@
+#include "report/measures.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/containers.h"
+#include "report/assembly.h"
+
+/* Decoding a routine is not worth it below this share of CPU time. */
+#define LEAST_DECODED_PERCENT 2.0
+
+/* A slow sum or division that also loads is slow even when its operand is in the cache. */
+static bool waits_on_load(const struct operation *operation)
+{
+    return operation->loads && !operation->local && !operation->divides && !operation->takes_root &&
+           !operation->scalar_float && !operation->calls;
+}
+
+static void measure_routine(struct measures *measures, const struct asm_routine *routine)
+{
+    struct sighting loads = {0};
+    uint64_t most = 0;
+    array_each (instruction, &*routine->instructions) {
+        const struct operation *operation = &instruction->operation;
+        double seconds = tally_seconds(measures->tally, instruction->cost.user);
+        measures->decoded += seconds;
+        if (!waits_on_load(operation)) {
+            measures->on_stores += operation->stores && !operation->local ? seconds : 0;
+            continue;
+        }
+        loads.seconds += seconds;
+        if (instruction->cost.user > most) {
+            most = instruction->cost.user;
+            loads.place =
+                (struct place){instruction->function, instruction->source, instruction->line};
+        }
+    }
+    measures->on_loads += loads.seconds;
+    if (loads.seconds > measures->loads.seconds)
+        measures->loads = loads;
+}
+
+static void measure_code(struct measures *measures, const struct query *query)
+{
+    struct query plain = *query;
+    plain.no_skid_correction = plain.no_roll_up = false;
+    struct assembly *assembly = assembly_build(measures->tally->profile, &plain);
+    struct error err;
+    array_each (routine, assembly->routines) {
+        if (tally_percent(measures->tally, routine->samples) < LEAST_DECODED_PERCENT ||
+            assembly_decode(assembly, routine, &err) != 0)
+            break;
+        measure_routine(measures, routine);
+    }
+    assembly_free(assembly);
+}
+
+/* Wall time also passes before a process starts, and while a hypervisor runs something else. */
+static double measured_blocked(const struct measures *measures)
+{
+    double longest = 0;
+    for (enum wait_cause cause = WAIT_DISK; cause < WAIT_CAUSE_COUNT; cause++)
+        if (cause != WAIT_CPU && cause != WAIT_GIL)
+            longest += measures_waited(measures, cause);
+    return longest;
+}
+
+void measures_take(struct measures *measures, const struct tally *tally, const struct query *query)
+{
+    *measures = (struct measures){
+        .tally = tally,
+        .evidence = evidence_gather(tally, query),
+        .usage = usage_tally_build(tally->profile, query),
+        .wall = (double)tally->wall_ns / NS_PER_S,
+        .cpu = tally_seconds(tally, cost_cpu(&tally->cost)),
+    };
+    measures->ready = measures_waited(measures, WAIT_CPU);
+    double wanted = measures->cpu + measures->ready;
+    measures->blocked = fmax(0, measures->wall - wanted);
+    if (tally->profile->capture.measured_waits)
+        measures->blocked = fmin(measures->blocked, measured_blocked(measures));
+    double running = wanted > 0 ? fmin(measures->wall, wanted) * measures->cpu / wanted : 0;
+    /* No run is shorter than its busiest thread's work. */
+    if (tally->threads && arrlen(tally->threads) > 0)
+        running = fmax(running, tally_seconds(tally, cost_cpu(&tally->threads[0].cost)));
+    measures->own_wall = measures->blocked + running;
+    measure_code(measures, query);
+}
+
+void measures_clear(struct measures *measures)
+{
+    evidence_free(measures->evidence);
+    usage_tally_free(measures->usage);
+}

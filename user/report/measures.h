@@ -1,0 +1,29 @@
+/* The figures that the verdict and the findings rest on. Times are seconds. */
+#pragma once
+
+#include "report/evidence.h"
+#include "report/usage.h"
+
+struct measures {
+    const struct tally *tally;
+    struct evidence *evidence;
+    struct usage_tally *usage;
+
+    double wall, cpu;
+    double ready;   /* threads that had work, waiting for a CPU */
+    double blocked; /* the wall time in which no thread wanted a CPU */
+    /* The wall time, less what other programs took by holding the CPUs. Gains are against this. */
+    double own_wall;
+
+    /* User time in the machine code that the recording holds, and the part on loads and stores. */
+    double decoded, on_loads, on_stores;
+    struct sighting loads; /* in the function with the most */
+};
+
+void measures_take(struct measures *measures, const struct tally *tally, const struct query *query);
+void measures_clear(struct measures *measures);
+
+static inline double measures_waited(const struct measures *measures, enum wait_cause cause)
+{
+    return evidence_total(measures->evidence, CLUE_WAIT + cause);
+}
