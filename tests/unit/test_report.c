@@ -66,7 +66,7 @@ static void test_the_summary_annotates_the_hot_function(void **state)
         print("text", "summary", EVERYTHING),
         "python halftone.py    1.0 s wall   0.90 s user   0.10 s sys   100 samples, 0 lost\n"
         "CPU-bound on 1 thread.   Numba 65%   compiling 25%   dispatch 5%   interpreter 4%   "
-        "native 1%\n\n"
+        "native 1%\n1.00 cores used\n\n"
         "halftone.py   dither(uint8[:, ::1])   63.0%\n"
         "   user    sys  line\n"
         "                   1   @njit\n"

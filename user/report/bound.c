@@ -7,7 +7,7 @@
 
 #define LEAST_THROTTLED 0.2 /* of wall time */
 #define LEAST_GIL 0.5       /* of CPU time */
-#define LEAST_KERNEL 0.4 /* of CPU time */
+#define LEAST_KERNEL 0.4    /* of CPU time */
 #define MOST 0.5
 #define MOST_ON_MEMORY_FOR_ARITHMETIC 0.3
 

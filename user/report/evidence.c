@@ -198,7 +198,7 @@ static bool is_within(const struct entry_key *key, enum clue clue, enum scope sc
 }
 
 double evidence_within(const struct evidence *evidence, enum clue clue, enum scope scope,
-                         struct place place)
+                       struct place place)
 {
     double seconds = 0;
     map_each (entry, &*evidence->entries)

@@ -9,8 +9,8 @@ enum clue {
     CLUE_IMPORT,
     CLUE_DISPATCH,
     CLUE_INTERPRETER, /* CPython and dispatch, once imports are done */
-    CLUE_BODY,   /* Numba code, on the Python line that called it */
-    CLUE_PYTHON, /* the interpreter, running the user's own code */
+    CLUE_BODY,        /* Numba code, on the Python line that called it */
+    CLUE_PYTHON,      /* the interpreter, running the user's own code */
     CLUE_ALLOCATION,
     CLUE_NUMPY_SET_UP,
     CLUE_MATHS_LIBRARY,

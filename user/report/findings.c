@@ -87,12 +87,13 @@ static void apply_rule(struct finder *finder, const struct rule *rule)
     if (rule->clue == CLUE_PYTHON && has_found(finder, sighting.place.function))
         return;
     if (rule->clue == CLUE_DISPATCH &&
-        sighting.seconds <= evidence_within(measures->evidence, CLUE_BODY, SCOPE_LINE, sighting.place))
+        sighting.seconds <=
+            evidence_within(measures->evidence, CLUE_BODY, SCOPE_LINE, sighting.place))
         return;
     /* Either remedy also takes the interpreter out of the loop. */
     if (rule->clue == CLUE_DISPATCH || rule->clue == CLUE_NUMPY_SET_UP) {
-        double loop = evidence_within(measures->evidence, CLUE_PYTHON, SCOPE_FUNCTION,
-                                      sighting.place);
+        double loop =
+            evidence_within(measures->evidence, CLUE_PYTHON, SCOPE_FUNCTION, sighting.place);
         sighting.on_one_thread *= 1 + loop / sighting.seconds;
         sighting.seconds += loop;
     }

@@ -42,9 +42,12 @@ struct builder {
     const struct profile *profile;
     bool roll_up;
     struct tally *tally;
+    charge_observer *observe;
+    void *context;
+    struct charge charge; /* of the current trace */
     struct line_entry *line_index;
     struct part *parts;
-    uint32_t *frame_lines;          /* by frame: 1 + its place in the tally's lines, once known */
+    uint32_t *frame_lines; /* by frame: 1 + its place in the tally's lines, once known */
     /* The last trace that added to each total, so that recursion adds once. */
     uint32_t trace_number, *function_seen, *line_seen;
 };
@@ -104,6 +107,8 @@ static void itemise(struct builder *builder, const struct trace *trace, size_t c
         key.line = callee->source ? callee->line : 0;
         call_tree_add(&builder->tally->lines[key.charged].calls, profile, trace, charged + 1);
     }
+    builder->charge.beneath =
+        (struct beneath){.name = key.name, .source = key.source, .line = key.line};
     struct cost cost = hmget(builder->parts, key);
     cost_add(&cost, &trace->cost);
     hmput(builder->parts, key, cost);
@@ -114,6 +119,7 @@ static void charge_overhead(struct builder *builder, const struct trace *trace,
 {
     cost_add(&builder->tally->overheads[overhead], &trace->cost);
     function->overhead += cost_cpu(&trace->cost);
+    builder->charge.overhead = overhead;
 }
 
 static struct function_tally *function_of(const struct builder *builder, uint32_t frame)
@@ -128,6 +134,7 @@ static void charge(struct builder *builder, const struct trace *trace, uint64_t 
     bool rolled_up = builder->roll_up && trace->user_depth;
     size_t charged = (rolled_up ? trace->user_depth : trace->depth) - 1;
     uint32_t frame = trace->frames[charged];
+    builder->charge.paying = charged;
 
     struct function_tally *function = function_of(builder, frame);
     cost_add(&function->cost, &trace->cost);
@@ -138,6 +145,7 @@ static void charge(struct builder *builder, const struct trace *trace, uint64_t 
     uint32_t place = line_of(builder, frame);
     struct line_tally *line = &builder->tally->lines[place];
     cost_add(&line->cost, &trace->cost);
+    builder->charge.has_line = line->line != 0;
     line->idle_wait_ns += idle_wait_ns;
     if (trace->importing || trace->category == CATEGORY_COMPILE)
         function->start_up += cost_cpu(&trace->cost);
@@ -173,6 +181,8 @@ static void charge_interrupt(struct builder *builder, const struct trace *trace)
     static const uint32_t unknown_frame = 0;
     struct trace handler = *trace;
     size_t start = trace_kernel_start(builder->profile, trace);
+    builder->charge.first = start;
+    builder->charge.paying = trace->depth - (start < trace->depth);
     if (start == trace->depth) {
         handler.frames = &unknown_frame;
         handler.depth = 1;
@@ -205,12 +215,15 @@ static void add_trace(const struct trace *trace, void *context)
         }
     }
     tally->idle_wait_ns += idle_wait_ns;
+    builder->charge = (struct charge){.overhead = OVERHEAD_COUNT};
     if (trace->interrupt) {
         charge_interrupt(builder, trace);
     } else {
         charge(builder, trace, idle_wait_ns);
         add_totals(builder, trace, 0);
     }
+    if (builder->observe)
+        builder->observe(trace, &builder->charge, builder->context);
 }
 
 static int compare_parts(const void *left, const void *right)
@@ -313,6 +326,12 @@ static void sum_intervals(struct tally *tally, const struct query *query)
 
 struct tally *tally_build(const struct profile *profile, const struct query *query)
 {
+    return tally_build_observed(profile, query, NULL, NULL);
+}
+
+struct tally *tally_build_observed(const struct profile *profile, const struct query *query,
+                                   charge_observer *observe, void *context)
+{
     struct tally *tally = xcalloc(1, sizeof(*tally));
     tally->profile = profile;
     tally->threads = owners_new(arrlenu(profile->threads));
@@ -322,6 +341,8 @@ struct tally *tally_build(const struct profile *profile, const struct query *que
         .profile = profile,
         .roll_up = !query->no_roll_up,
         .tally = tally,
+        .observe = observe,
+        .context = context,
         .frame_lines = xcalloc(arrlenu(profile->frames), sizeof(uint32_t)),
         .function_seen = xcalloc(arrlenu(profile->functions), sizeof(uint32_t)),
     };

@@ -73,6 +73,23 @@ struct tally {
 };
 
 struct tally *tally_build(const struct profile *profile, const struct query *query);
+
+/* Where one trace's time went, for a format that must add the figures up again. */
+struct charge {
+    size_t first;           /* the frames from here on count towards totals; may be the depth */
+    size_t paying;          /* the place of the frame that pays; the depth for unnamed code */
+    bool has_line;          /* that frame's line pays, and not just its function */
+    enum overhead overhead; /* OVERHEAD_COUNT unless it is told as one */
+    struct beneath beneath; /* without its cost; the name may be NULL */
+};
+
+struct trace;
+typedef void charge_observer(const struct trace *trace, const struct charge *charge, void *context);
+
+/* As tally_build(). `observe` may be NULL. */
+struct tally *tally_build_observed(const struct profile *profile, const struct query *query,
+                                   charge_observer *observe, void *context);
+
 void tally_free(struct tally *tally);
 
 /* A function's CPU samples, without those that are told as an overhead. */

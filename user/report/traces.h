@@ -10,7 +10,7 @@
 struct trace {
     const uint32_t *frames; /* indexes into the profile's frames, root first */
     size_t depth;           /* at least 1 */
-    size_t user_depth;      /* the frames up to and with the one that pays; 0 if none is the user's */
+    size_t user_depth; /* the frames up to and with the one that pays; 0 if none is the user's */
     enum category category;
     bool importing;
     bool idle_worker;

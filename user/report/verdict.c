@@ -40,8 +40,8 @@ struct verdict *verdict_build(const struct tally *tally, const struct query *que
     else if (tally->wall_ns && is_one_program(tally))
         judge(verdict, tally, query);
     if (!verdict->message)
-        verdict->message = xasprintf("%.2f of %u CPUs busy.", verdict->cores,
-                                     tally->profile->capture.cpus);
+        verdict->message =
+            xasprintf("%.2f of %u CPUs busy.", verdict->cores, tally->profile->capture.cpus);
     return verdict;
 }
 

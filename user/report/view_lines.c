@@ -10,20 +10,23 @@ enum {
     FAULTS_WIDTH = 11,
 };
 
+#define LEAST_CALLEE_PERCENT 5.0
+
 /* The columns beyond user and sys. A listing has those that some row of it needs. */
 struct layout {
     bool brief;
     bool total, wait, minor_faults, major_faults;
 };
 
-static struct layout layout_of(const struct listing_row *rows, bool brief)
+static struct layout layout_of(const struct page *page, const struct listing_row *rows, bool brief)
 {
     struct layout layout = {.brief = brief};
     array_each (row, rows) {
         const struct line_tally *line = row->tally;
         if (brief || !line)
             continue;
-        layout.total |= line->line && line->total > cost_cpu(&line->cost);
+        layout.total |= tally_percent(page->tally, line->total) >=
+                        tally_percent(page->tally, cost_cpu(&line->cost)) + LEAST_CALLEE_PERCENT;
         layout.wait |= wait_shows(line->cost.wait_ns);
         layout.minor_faults |= line->cost.minor_faults > 0;
         layout.major_faults |= line->cost.major_faults > 0;
@@ -85,7 +88,8 @@ static size_t common_indent(struct page *page, const struct listing_row *rows, u
     return least;
 }
 
-static void print_row(struct page *page, const struct listing_row *row, size_t margin, struct layout layout)
+static void print_row(struct page *page, const struct listing_row *row, size_t margin,
+                      struct layout layout)
 {
     const struct line_tally *line = row->tally;
     if (line)
@@ -134,7 +138,7 @@ static void print_title(struct page *page, const struct function_tally *function
 void print_listing(struct page *page, const struct function_tally *function,
                    const struct listing_row *rows, bool brief)
 {
-    struct layout layout = layout_of(rows, brief);
+    struct layout layout = layout_of(page, rows, brief);
     print_title(page, function, brief);
     print_column_names(page, layout);
     uint32_t source = page->profile->functions[function->function].row.source;

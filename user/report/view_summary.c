@@ -116,8 +116,9 @@ static void annotate(struct page *page, const struct function_tally **functions,
     for (size_t i = 0; i < count; i++) {
         size_t reserved = (count - i) * (TITLE_ROWS + FEWEST_ROWS);
         size_t spare = rows_left > reserved ? rows_left - reserved : 0;
-        size_t budget = FEWEST_ROWS + (size_t)((double)spare * (double)(steady_work(functions[i]) + 1) /
-                                               (double)work_left);
+        size_t budget =
+            FEWEST_ROWS +
+            (size_t)((double)spare * (double)(steady_work(functions[i]) + 1) / (double)work_left);
         struct listing_row *rows = listing_rows(listings, functions[i]);
         struct listing_row *chosen = choose_rows(page, rows, &budget);
         print_listing(page, functions[i], chosen, true);
