@@ -94,9 +94,7 @@ static void test_cpython_and_its_own_modules_are_the_interpreter(void **state)
 static void test_numbas_parts_compile_dispatch_or_run(void **state)
 {
     (void)state;
-    expect_objects(ROLE_COMPILE, false,
-                   PATHS(VENV "llvmlite/binding/libllvmlite.so", SYSTEM "libLLVM-14.so.1",
-                         CONDA "libLLVM.so.20.1"));
+    expect_objects(ROLE_COMPILE, false, PATHS(VENV "llvmlite/binding/libllvmlite.so"));
     expect_objects(ROLE_DISPATCH, false,
                    PATHS(DEBIAN "numba/_dispatcher" MODULE, "/opt/deps/numba/_dispatcher" MODULE,
                          VENV "numba/core/typeconv/_typeconv" MODULE,

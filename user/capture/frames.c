@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/strings.h"
+#include "cpython/binary.h"
 #include "numba/classify.h"
 #include "numba/names.h"
 #include "symbols/demangle.h"
@@ -69,6 +70,20 @@ static struct frame_row perf_map_frame(const struct frame_namer *namer)
     return make_frame(namer, &function, true, &none);
 }
 
+static struct frame_row python_frame(const struct frame_namer *namer, uint32_t line)
+{
+    const struct module *module = namer->module;
+    struct native_class class = classify_python(module->source, module->name);
+    struct function_row function = {.name = module->name, .kind = KIND_PYTHON, .role = class.role};
+    struct object_frame place = {
+        .function_file = module->source,
+        .function_line = module->first_line,
+        .file = module->source,
+        .line = line,
+    };
+    return make_frame(namer, &function, class.user, &place);
+}
+
 /* Code with no symbol is named by where its function starts, or else by its binary alone. */
 static char *name_symbol(const struct frame_namer *namer, uint64_t address, bool *is_named)
 {
@@ -87,8 +102,9 @@ size_t frames_at(const struct frame_namer *namer, uint64_t address,
                  struct frame_row frames[MAX_INLINED])
 {
     const struct module *module = namer->module;
-    if (module->kind == MODULE_PERF_MAP_ENTRY) {
-        frames[0] = perf_map_frame(namer);
+    if (module->kind == MODULE_PERF_MAP_ENTRY || module->kind == MODULE_PYTHON_CODE) {
+        frames[0] = module->kind == MODULE_PYTHON_CODE ? python_frame(namer, (uint32_t)address)
+                                                       : perf_map_frame(namer);
         return 1;
     }
 
@@ -97,7 +113,8 @@ size_t frames_at(const struct frame_namer *namer, uint64_t address,
     struct native_class class = {ROLE_NATIVE, true};
     if (!is_jit) {
         char *signature, *name = is_named ? demangle(symbol, &signature) : NULL;
-        class = classify_native(module->name, name, false);
+        class = classify_native(module->name, name,
+                                module->cpython && cpython_binary_owns(module->cpython, address));
         if (name)
             free(signature);
         free(name);

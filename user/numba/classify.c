@@ -28,6 +28,7 @@ static const struct rule package_rules[] = {
     {"numba.libs/*", ROLE_SUPPORT},
     {"llvmlite/*", ROLE_COMPILE},
     {"llvmlite.libs/*", ROLE_SUPPORT},
+    {"jitline/*", ROLE_SUPPORT},
     {"numpy/*", ROLE_NATIVE},
     {"numpy.libs/*", ROLE_NATIVE},
     /* Numba reaches BLAS and LAPACK through these. */
@@ -55,7 +56,8 @@ static const char *const package_layouts[] = {
 static const struct rule library_rules[] = {
     {"libpython[23]*", ROLE_INTERPRETER},
     {"libllvmlite", ROLE_COMPILE},
-    {"libLLVM*", ROLE_COMPILE},
+    /* Others use it too. When Numba does, llvmlite is on the stack. */
+    {"libLLVM*", ROLE_NATIVE},
 
     {"ld", ROLE_SUPPORT},
     {"ld-linux*", ROLE_SUPPORT},
@@ -125,10 +127,53 @@ static const char *const waiting_functions[] = {
 };
 
 static const char *const system_source_globs[] = {
-    "/usr/include/*",  "/usr/local/include/*", "*/sysroot/usr/include/*",
-    "*/include/c++/*", "*/include/python3*",   "*/lib/gcc/*",
-    "*/lib/clang/*",   "<frozen *>",           "<built-in>",
+    "/usr/include/*",
+    "/usr/local/include/*",
+    "*/sysroot/usr/include/*",
+    "*/include/c++/*",
+    "*/include/python3*",
+    "*/lib/gcc/*",
+    "*/lib/clang/*",
+    "<frozen *>",
+    "<built-in>",
+    "*/jitline-hook-*/*",
+    "<__array_function__ internals>",
 };
+
+/*
+ * Every way into Numba's compiler or its cache passes one of these, and none runs the compiled
+ * code. Before CPython 3.11 a name has no class.
+ */
+static const char *const compiling_functions[] = {
+    "numba.core.compiler_lock.*_acquire_compile_lock",
+    "numba.core.dispatcher.*_compile_for_args",
+    "numba.core.dispatcher.*compile",
+    "numba.core.compiler.compile_*",
+    "numba.core.caching.*load_overload",
+    "numba.core.caching.*save_overload",
+    "numba.np.ufunc.*._compile_*",
+    "numba.np.ufunc.*.build_ufunc",
+};
+
+/* The dispatcher falls back on these for arguments whose types its C code cannot tell. */
+static const char *const dispatching_functions[] = {
+    "numba.core.dispatcher.*typeof_pyval",
+    "numba.core.typing.typeof.*",
+};
+
+/* What the standard library writes for a class, and runs under no file's name. */
+static const char *const generated_functions[] = {
+    "*.__create_fn__.<locals>.*",
+};
+
+static bool matches_any(const char *const *globs, size_t count, const char *text)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (fnmatch(globs[i], text, 0) == 0)
+            return true;
+    }
+    return false;
+}
 
 static const struct rule *find_rule(const struct rule *rules, size_t count, const char *text)
 {
@@ -207,11 +252,20 @@ static bool waits_for_work(const char *function)
 
 bool classify_source_is_user(const char *path)
 {
-    for (size_t i = 0; i < COUNT_OF(system_source_globs); i++) {
-        if (fnmatch(system_source_globs[i], path, 0) == 0)
-            return false;
-    }
-    return !find_package_rule(path) && !in_standard_library(path);
+    return !matches_any(system_source_globs, COUNT_OF(system_source_globs), path) &&
+           !find_package_rule(path) && !in_standard_library(path);
+}
+
+struct native_class classify_python(const char *file, const char *name)
+{
+    if (matches_any(compiling_functions, COUNT_OF(compiling_functions), name))
+        return (struct native_class){.role = ROLE_COMPILE};
+    if (matches_any(dispatching_functions, COUNT_OF(dispatching_functions), name))
+        return (struct native_class){.role = ROLE_DISPATCH};
+    /* Libraries make many functions from strings. Only the program's own are surely the user's. */
+    bool user = !file || (classify_source_is_user(file) && !starts_with(name, "<dynamic>.") &&
+                          !matches_any(generated_functions, COUNT_OF(generated_functions), name));
+    return (struct native_class){.role = ROLE_INTERPRETER, .user = user};
 }
 
 static struct native_class classify_object(const char *path)

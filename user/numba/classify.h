@@ -6,7 +6,7 @@
 
 #include "profile/types.h"
 
-/* False for the standard library, NumPy, Numba, llvmlite and system headers. */
+/* False for the standard library, NumPy, Numba, llvmlite, jitline and system headers. */
 bool classify_source_is_user(const char *path);
 
 struct native_class {
@@ -16,6 +16,9 @@ struct native_class {
 
 /*
  * Classifies native code by its binary's path and its outermost function's name, which may be NULL.
- * `is_cpython` says that the binary holds the interpreter, as a program that embeds it may.
+ * `is_cpython` says that the code is the interpreter's, which a program may have linked in.
  */
 struct native_class classify_native(const char *object_path, const char *function, bool is_cpython);
+
+/* Classifies Python code by its file, which may be NULL, and its module.qualname. */
+struct native_class classify_python(const char *file, const char *name);

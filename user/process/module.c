@@ -1,5 +1,6 @@
 #include "process/module.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 #define XXH_INLINE_ALL
@@ -7,6 +8,8 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
+#include "base/strings.h"
+#include "cpython/binary.h"
 #include "numba/names.h"
 
 /* Long enough that a program which is run again and again keeps its rules and names. */
@@ -31,6 +34,7 @@ struct modules *modules_new(struct broker *broker)
 
 void module_free(struct module *module, struct broker *broker)
 {
+    cpython_binary_free(module->cpython);
     cfi_free(module->cfi);
     elf_file_free(module->elf);
     if (module->fd >= 0)
@@ -38,6 +42,7 @@ void module_free(struct module *module, struct broker *broker)
     if (module->view)
         broker_release_view(broker, module->view);
     free(module->image);
+    free(module->source);
     free(module->name);
     free(module);
 }
@@ -118,6 +123,8 @@ struct module *modules_get_file(struct modules *modules, int fd, const char *pat
     module->made_ns = timespec_ns(status.st_mtim);
     module->fd = fd;
     module->elf = fd < 0 ? NULL : elf_file_map(fd, path, NULL);
+    module->cpython = cpython_binary_new(module->elf);
+    module->touched = true;
     module->cfi = module->elf ? cfi_new(module->elf) : NULL;
     return module;
 }
@@ -149,9 +156,30 @@ struct module *modules_get_perf_map_entry(struct modules *modules, const char *n
     if (is_new) {
         struct numba_name numba;
         module->name = xstrdup(name);
+        module->is_python_trampoline = starts_with(name, "py::");
         module->keeps_no_frame_pointer = numba_name_parse_perf_map(name, &numba);
         if (module->keeps_no_frame_pointer)
             numba_name_clear(&numba);
+    }
+    return module;
+}
+
+struct module *modules_get_python_code(struct modules *modules, const char *name,
+                                       const char *source, uint32_t first_line,
+                                       const struct module_origin *origin)
+{
+    /* The start is part of it, as a source may have been edited between two programs. */
+    char *identity = xasprintf("%zu %s %s %" PRIu32 " %" PRIu64, strlen(name), name,
+                               source ? source : "", first_line, origin->started_ns);
+    struct module_key key = key_of_bytes(identity, strlen(identity), origin->view);
+    free(identity);
+
+    bool is_new;
+    struct module *module = get(modules, MODULE_PYTHON_CODE, key, origin, &is_new);
+    if (is_new) {
+        module->name = xstrdup(name);
+        module->source = xstrdup(source);
+        module->first_line = first_line;
     }
     return module;
 }

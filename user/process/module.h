@@ -1,6 +1,6 @@
 /*
- * A piece of code that processes run: a binary, the vDSO, a JIT's object, or an entry of a perf
- * map. Processes that run the same code share one module.
+ * A piece of code that processes run: a binary, the vDSO, a JIT's object, an entry of a perf map,
+ * or a Python function. Processes that run the same code share one module.
  *
  * The collecting thread makes modules and counts their users. The recording thread reads the fields
  * above `users`, and frees a module once it has been retired.
@@ -18,6 +18,7 @@ enum module_kind {
     MODULE_VDSO,
     MODULE_JIT_OBJECT,
     MODULE_PERF_MAP_ENTRY,
+    MODULE_PYTHON_CODE, /* its addresses are lines */
 };
 
 struct module_key {
@@ -27,7 +28,7 @@ struct module_key {
 struct module {
     enum module_kind kind;
     uint32_t id;
-    char *name;  /* a file's path as the target sees it, or a perf map's entry */
+    char *name;  /* a file's path as the target sees it, a perf map's entry, or module.qualname */
     int fd;      /* of a file; -1 if it could not be opened */
     void *image; /* of the vDSO or a JIT's object */
     size_t image_size;
@@ -35,6 +36,10 @@ struct module {
     uint64_t made_ns;    /* since the Unix epoch: a source changed later may not be its source */
     uint64_t registered; /* a JIT object's place in its process's order of registration */
     int first_pid;       /* the process that it was first met in */
+    char *source;        /* of Python code: its file, or NULL if that is unknown */
+    uint32_t first_line;
+    struct cpython_binary *cpython; /* the interpreter that a file holds, or NULL */
+    bool is_python_trampoline;      /* a perf map's entry that `python -X perf` made */
 
     unsigned users;
     uint64_t unused_since_ns;
@@ -74,6 +79,9 @@ struct module *modules_get_image(struct modules *modules, enum module_kind kind,
                                  size_t size, const struct module_origin *origin);
 struct module *modules_get_perf_map_entry(struct modules *modules, const char *name,
                                           const struct module_origin *origin);
+struct module *modules_get_python_code(struct modules *modules, const char *name,
+                                       const char *source, uint32_t first_line,
+                                       const struct module_origin *origin);
 
 /* Both accept NULL. */
 struct module *module_use(struct module *module);

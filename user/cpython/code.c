@@ -1,0 +1,131 @@
+#include "cpython/code.h"
+
+#include <string.h>
+
+#include "base/containers.h"
+#include "base/strings.h"
+#include "cpython/objects.h"
+
+enum part {
+    PART_NAME,
+    PART_FILE,
+    PART_LINES,
+    PART_COUNT
+};
+
+/* Reads as the kernel did when some parts of a code object were not resident. */
+struct partial_memory {
+    const struct memory_reader *memory;
+    uint64_t missing[PART_COUNT];
+};
+
+static bool read_partially(void *context, uint64_t address, void *buffer, size_t size)
+{
+    const struct partial_memory *partial = context;
+    for (size_t i = 0; i < PART_COUNT; i++) {
+        if (address == partial->missing[i])
+            return false;
+    }
+    return partial->memory->read(partial->memory->context, address, buffer, size);
+}
+
+/* `missing` has a bit for each part to leave out. */
+static bool has_fingerprint(const struct cpython_interpreter *interpreter, const uint64_t *frame,
+                            const uint64_t parts[PART_COUNT], unsigned missing)
+{
+    struct partial_memory partial = {&interpreter->memory, {0}};
+    for (size_t i = 0; i < PART_COUNT; i++)
+        partial.missing[i] = missing >> i & 1 ? parts[i] : 0;
+    struct cpython_interpreter seen = *interpreter;
+    seen.memory = (struct memory_reader){read_partially, &partial};
+    struct cpython_walk walk = cpython_walk_of(&seen);
+    return cpython_read_code(&walk, frame[CPYTHON_CODE]) &&
+           walk.code_print == (frame[CPYTHON_POSITION] & ~CPYTHON_INDEX_MASK);
+}
+
+/* The module that a file would be imported as, without its package. */
+static char *module_of_file(const char *file)
+{
+    static const char frozen[] = "<frozen ";
+    if (starts_with(file, frozen))
+        return xstrndup(file + strlen(frozen), strcspn(file + strlen(frozen), ">"));
+    if (file[0] == '<' || !file[0])
+        return xstrdup("<dynamic>");
+    const char *name = path_name(file);
+    if (starts_with(name, "__init__.") && name > file + 1) {
+        for (name--; name > file && name[-1] != '/';)
+            name--;
+    }
+    return xstrndup(name, strcspn(name, "./"));
+}
+
+/* The globals have no fingerprint and may be another module's by now, so the file must agree. */
+static char *name_module(const struct cpython_interpreter *interpreter, uint64_t globals,
+                         const char *file)
+{
+    char *by_file = module_of_file(file), *own = cpython_read_module_name(interpreter, globals);
+    const char *dot = own ? strrchr(own, '.') : NULL;
+    bool agrees = own && (strcmp(own, "__main__") == 0 || strcmp(own, "__mp_main__") == 0 ||
+                          strcmp(dot ? dot + 1 : own, by_file) == 0);
+    free(agrees ? by_file : own);
+    return agrees ? own : by_file;
+}
+
+static bool read_parts(const struct cpython_interpreter *interpreter, uint64_t globals,
+                       const uint64_t parts[PART_COUNT], struct cpython_code *code)
+{
+    size_t size;
+    char *name = cpython_read_string(interpreter, parts[PART_NAME]);
+    uint8_t *table = cpython_read_bytes(interpreter, parts[PART_LINES], &size);
+    code->file = cpython_read_string(interpreter, parts[PART_FILE]);
+    if (name && code->file) {
+        char *module = name_module(interpreter, globals, code->file);
+        code->name = xasprintf("%s.%s", module, name);
+        free(module);
+        /* From 3.13, such a frame checks what a class's __init__ returns. */
+        code->is_scaffolding = strcmp(code->file, "__init__") == 0;
+    }
+    if (table)
+        code->lines =
+            line_table_decode(interpreter->version->minor, table, size, (int32_t)code->first_line);
+    free(name);
+    free(table);
+    return code->name != NULL;
+}
+
+bool cpython_code_read(const struct cpython_interpreter *interpreter,
+                       const uint64_t frame[CPYTHON_FRAME_WORDS], struct cpython_code *code)
+{
+    struct cpython_walk walk = cpython_walk_of(interpreter);
+    const struct cpython_layout *layout = &walk.process.layout;
+    *code = (struct cpython_code){0};
+    if (!cpython_read_block(&walk, frame[CPYTHON_CODE], &walk.code_block, layout->code_bytes))
+        return false;
+    uint64_t parts[PART_COUNT] = {
+        [PART_NAME] = cpython_field(&walk.code_block, layout->code_name),
+        [PART_FILE] = cpython_field(&walk.code_block, layout->code_file),
+        [PART_LINES] = cpython_field(&walk.code_block, layout->code_lines),
+    };
+    code->first_line = (uint32_t)cpython_field(&walk.code_block, layout->code_first_line);
+
+    /* The fingerprint is checked before and after, because the process runs on as we read. */
+    for (unsigned missing = 0; missing < 1 << PART_COUNT; missing++) {
+        if (!has_fingerprint(interpreter, frame, parts, missing))
+            continue;
+        if (cpython_has_type(interpreter, parts[PART_LINES], "bytes") &&
+            read_parts(interpreter, frame[CPYTHON_GLOBALS], parts, code) &&
+            has_fingerprint(interpreter, frame, parts, missing))
+            return true;
+        break;
+    }
+    cpython_code_clear(code);
+    return false;
+}
+
+void cpython_code_clear(struct cpython_code *code)
+{
+    free(code->name);
+    free(code->file);
+    arrfree(code->lines);
+    *code = (struct cpython_code){0};
+}

@@ -1,0 +1,17 @@
+/* Reads Python's own objects from a process. Any of them may be freed or forged. */
+#pragma once
+
+#include "cpython/walk.h"
+
+/* A string as UTF-8, for the caller to free. NULL if it is no string, or is absurdly long. */
+char *cpython_read_string(const struct cpython_interpreter *interpreter, uint64_t object);
+
+/* The contents of a bytes object, for the caller to free; or NULL. */
+uint8_t *cpython_read_bytes(const struct cpython_interpreter *interpreter, uint64_t object,
+                            size_t *size);
+
+bool cpython_has_type(const struct cpython_interpreter *interpreter, uint64_t object,
+                      const char *name);
+
+/* The value of "__name__" among the first entries of a dictionary, to be freed; or NULL. */
+char *cpython_read_module_name(const struct cpython_interpreter *interpreter, uint64_t globals);

@@ -1,0 +1,27 @@
+/* Where each release of CPython keeps what jitline reads. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "cpython.h"
+
+#define OLDEST_CPYTHON 9
+#define NEWEST_CPYTHON 15
+
+struct cpython_version {
+    unsigned minor; /* 3.minor */
+    bool free_threaded;
+    struct cpython_layout layout;
+};
+
+/* For 3.9 to 3.12, which do not describe themselves. False for any other. */
+bool cpython_version_by_number(unsigned minor, struct cpython_version *version);
+
+/*
+ * From 3.13 on, by the _Py_DebugOffsets with which `_PyRuntime` starts. False if the release is
+ * unknown, or if it says that its frames or code objects are not where that release has them.
+ */
+bool cpython_version_by_runtime(const uint8_t *runtime, size_t size,
+                                struct cpython_version *version);
