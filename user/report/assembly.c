@@ -166,6 +166,15 @@ static size_t take_line(const struct assembly_state *state, const struct code_li
     return end;
 }
 
+/* A target within the routine is spelt as an offset, and any other as an address. */
+static struct operation read_operation(const struct assembly_state *state,
+                                       const struct code_row *code, const struct flow_step *step,
+                                       size_t size)
+{
+    uint64_t base = step->successors[1] == FLOW_NONE ? code->address : 0;
+    return operation_read(state->decoder, code->bytes + step->offset, size, base + step->offset);
+}
+
 static void add_instructions(const struct assembly_state *state, struct asm_routine *routine,
                              const struct flow_step *steps)
 {
@@ -183,7 +192,7 @@ static void add_instructions(const struct assembly_state *state, struct asm_rout
             decoded.size = 1;
         struct asm_instruction instruction = place;
         instruction.offset = step->offset;
-        instruction.operation = operation_read(state->decoder, bytes, decoded.size, step->offset);
+        instruction.operation = read_operation(state, &code->row, step, decoded.size);
         for (uint64_t offset = step->offset; offset < step->offset + decoded.size; offset++) {
             struct hit hit = hmget(counts->hits, offset);
             cost_add(&instruction.cost, &hit.cost);

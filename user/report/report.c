@@ -4,12 +4,17 @@
 
 #include "base/containers.h"
 #include "base/strings.h"
+#include "report/view_calls.h"
 #include "report/views.h"
 
 const struct view report_views[] = {
     {"summary", "the hottest lines, on one screen", view_summary},
     {"lines", "every function's source, line by line", view_lines},
     {"functions", "own and total time of each function", view_functions},
+    {"callers", "who calls each function, and what it calls", view_callers},
+    {"top-down", "the tree of calls, from the roots", view_top_down},
+    {"bottom-up", "the hottest functions, each above the tree of its callers", view_bottom_up},
+    {"asm", "the hottest functions' instructions and loops", view_asm},
     {"threads", "time by thread", view_threads},
     {"processes", "time by process", view_processes},
     {"containers", "time by container", view_containers},

@@ -1,4 +1,4 @@
-/* The views that rank functions, threads, processes and containers. */
+/* The views that rank threads, processes and containers. */
 #include "base/containers.h"
 #include "report/views.h"
 
@@ -27,21 +27,6 @@ static void print_rest(struct page *page, size_t count, size_t limit, const char
     page_print(page, STYLE_DIM, "   and %s more: see --view %s", count_text(count - limit).text,
                view);
     page_end_line(page);
-}
-
-void view_functions(struct page *page)
-{
-    print_heading(page, "  total  total s   function");
-    page_end_line(page);
-    array_each (function, &*page->tally->functions) {
-        print_cost(page, &function->cost);
-        page_share(page, function->total);
-        page_print(page, STYLE_PLAIN, "%9.3f   ", tally_seconds(page->tally, function->total));
-        page_function(page, STYLE_PLAIN, function->function, false);
-        page_print(page, STYLE_DIM, "   %s",
-                   short_path(page_function_file(page, function->function)));
-        page_end_line(page);
-    }
 }
 
 void view_threads(struct page *page)
