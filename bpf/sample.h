@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/common.h"
+#include "bpf/cpython.h"
 #include "bpf/native.h"
 #include "bpf/scope.h"
 
@@ -81,6 +82,7 @@ static __always_inline void add_user_frames(struct scratch *scratch, struct task
     walk_native_stack(scratch);
     if (record->stack == STACK_COPIED)
         copy_native_stack(scratch, task);
+    add_python_frames(scratch, task);
 }
 
 static __always_inline void start_sample(struct sample_record *record, struct task_struct *task,
@@ -106,9 +108,9 @@ static __always_inline bool send_sample(struct scratch *scratch)
     bpf_get_current_comm(record->thread_name, sizeof(record->thread_name));
     __u64 words = BOUNDED(record->kernel_words + record->native_words + record->interpreter_words,
                           MAX_SAMPLE_WORDS);
-    bool urgent =
-        record->stack == STACK_COPIED || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
-                                             bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4;
+    bool urgent = record->stack == STACK_COPIED || python_frames_are_urgent(record) ||
+                  bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
+                      bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4;
     return bpf_ringbuf_output(&ring, record, sizeof(*record) + words * sizeof(__u64),
                               urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0;
 }

@@ -129,7 +129,7 @@ struct loader *loader_load(const struct scope *scope, bool with_waits, struct de
         [MAP_CONTROL] = bpf->maps.control,     [MAP_REPEATS_0] = bpf->maps.repeats_0,
         [MAP_REPEATS_1] = bpf->maps.repeats_1, [MAP_PROCESSES] = bpf->maps.processes,
         [MAP_PAGES] = bpf->maps.pages,         [MAP_ROWS] = bpf->maps.rows,
-        [MAP_WAITERS] = bpf->maps.waiters,
+        [MAP_WAITERS] = bpf->maps.waiters,     [MAP_INTERPRETERS] = bpf->maps.interpreters,
     };
     for (maps->count = 0; maps->count < MAP_COUNT; maps->count++)
         maps->fds[maps->count] =

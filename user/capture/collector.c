@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
+#include "capture/python_frames.h"
 #include "capture/rules.h"
 #include "capture/stack_copy.h"
 #include "capture/unwind.h"
@@ -27,6 +28,7 @@ struct collector {
     struct sampler *sampler;
     struct rules *rules;
     struct stack_copies *copies;
+    struct python_frames *python;
     struct waits *waits; /* NULL if not measured, as is the next */
     struct usage *usage;
     struct batch *wait_stack; /* holds the sites of one wait, on their way to `waits` */
@@ -135,6 +137,11 @@ static bool unwind_blocked(void *context, const struct waiter *waiter, struct wa
     };
     memcpy(stack->sample.thread_name, waiter->thread_name, sizeof(waiter->thread_name) - 1);
     add_sites(empty_wait_stack(collector), &stack->sample, process, frames, count);
+    uint64_t words[MAX_CPYTHON_WORDS];
+    struct python_stack python = {frames, count, words, 0};
+    python.word_count = python_frames_read_blocked(collector->python, process, (int)waiter->tid,
+                                                   frames, count, words);
+    python_frames_merge(collector->python, process, &python, collector->wait_stack, &stack->sample);
     stack->sites = collector->wait_stack->sites;
     return true;
 }
@@ -176,15 +183,16 @@ static void on_sample(void *context, const struct sample_record *record, const u
     memcpy(sample.thread_name, record->thread_name, sizeof(sample.thread_name) - 1);
 
     const uint64_t *native = words + record->kernel_words;
+    struct native_frame frames[MAX_NATIVE_FRAMES];
+    struct python_stack stack = {(const struct native_frame *)native,
+                                 record->native_words * sizeof(*native) / sizeof(*frames),
+                                 native + record->native_words, record->interpreter_words};
     if (record->stack == STACK_COPIED) {
-        struct native_frame frames[MAX_NATIVE_FRAMES];
-        size_t count;
-        sample.cut = finish_copy(collector, process, record, native, frames, &count);
-        add_sites(batch, &sample, process, frames, count);
-    } else {
-        add_sites(batch, &sample, process, (const struct native_frame *)native,
-                  record->native_words * sizeof(*native) / sizeof(struct native_frame));
+        sample.cut = finish_copy(collector, process, record, native, frames, &stack.count);
+        stack.frames = frames;
     }
+    add_sites(batch, &sample, process, stack.frames, stack.count);
+    python_frames_merge(collector->python, process, &stack, batch, &sample);
     if (is_wait) {
         waits_started(collector->waits, &(struct wait_stack){sample, batch->sites},
                       record->event - EVENT_WAIT);
@@ -244,6 +252,7 @@ struct collector *collector_new(const struct descriptors *maps, struct process_t
         collector->waits =
             waits_new(&(struct waits_source){maps->fds[MAP_WAITERS], unwind_blocked, collector});
     collector->copies = stack_copies_new();
+    collector->python = python_frames_new(maps->fds[MAP_INTERPRETERS]);
     collector->generations[0].batch = batch_new();
     collector->generations[1].batch = batch_new();
     collector->sampler = sampler_new(maps, &callbacks, err);
@@ -265,6 +274,7 @@ void collector_free(struct collector *collector)
     batch_free(collector->wait_stack);
     waits_free(collector->waits);
     usage_free(collector->usage);
+    python_frames_free(collector->python);
     rules_free(collector->rules);
     sampler_free(collector->sampler);
     stack_copies_free(collector->copies);
@@ -303,6 +313,7 @@ uint64_t collector_read(struct collector *collector)
 {
     events_catch_up(collector->events, monotonic_ns());
     rules_withdraw_stale(collector->rules);
+    python_frames_follow(collector->python, collector->processes);
     sampler_read(collector->sampler);
     follow_perf_maps(collector);
     rules_withdraw_stale(collector->rules);
@@ -345,6 +356,7 @@ static void complete_samples(struct collector *collector, struct batch *batch)
 
 struct farewell {
     struct rules *rules;
+    struct python_frames *python;
     struct batch *batch;
 };
 
@@ -352,6 +364,7 @@ static void forget_process(void *context, struct process *process)
 {
     struct farewell *farewell = context;
     rules_forget(farewell->rules, process);
+    python_frames_forget(farewell->python, process);
     if (process->recorded)
         arrput(farewell->batch->ended_processes, process->identity.serial);
 }
@@ -390,8 +403,9 @@ struct batch *collector_turn(struct collector *collector)
     if (collector->usage)
         usage_flush(collector->usage, batch);
     report_losses(collector, batch);
+    python_frames_turn(collector->python, batch);
     /* What ended before the last turn can have no sample in the generation that is under way. */
-    struct farewell farewell = {collector->rules, batch};
+    struct farewell farewell = {collector->rules, collector->python, batch};
     process_table_sweep(collector->processes, collector->turned_ns, forget_process, &farewell);
     collector->turned_ns = now;
     return batch;

@@ -9,6 +9,8 @@ enum fallback unwind_fallback(struct site site)
     const struct module *module = site.module;
     if (!module)
         return FALLBACK_FRAME_POINTER;
+    if (module->is_python_trampoline)
+        return FALLBACK_SEARCH;
     if (module->kind == MODULE_PERF_MAP_ENTRY)
         return module->keeps_no_frame_pointer ? FALLBACK_NONE : FALLBACK_FRAME_POINTER;
     if (!module->cfi || module->kind == MODULE_JIT_OBJECT)
