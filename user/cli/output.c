@@ -32,7 +32,8 @@ static int cannot_write(const char *name, struct error *err)
     return error_remedy(err, CHOOSE_ANOTHER);
 }
 
-int output_open(struct output *output, const char *path, int input, struct error *err)
+int output_open(struct output *output, const char *path, const int *inputs, size_t input_count,
+                struct error *err)
 {
     *output = (struct output){.stream = stdout};
     if (!path || strcmp(path, "-") == 0)
@@ -44,7 +45,9 @@ int output_open(struct output *output, const char *path, int input, struct error
         fd = open(path, flags, 0600);
     if (fd < 0)
         return cannot_write(path, err);
-    if (same_file(fd, input)) {
+    for (size_t i = 0; i < input_count; i++) {
+        if (!same_file(fd, inputs[i]))
+            continue;
         close(fd);
         error_set(err, "%s is the recording itself", path);
         return error_remedy(err, CHOOSE_ANOTHER);

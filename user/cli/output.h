@@ -13,8 +13,9 @@ struct output {
     bool created;     /* and not yet started */
 };
 
-/* `path` may be NULL or "-". Refuses the file that is open at `input`. */
-int output_open(struct output *output, const char *path, int input, struct error *err);
+/* `path` may be NULL or "-". Refuses the files that are open at `inputs`. */
+int output_open(struct output *output, const char *path, const int *inputs, size_t input_count,
+                struct error *err);
 
 /* Empties the file and gives it mode 0600. */
 int output_start(struct output *output, struct error *err);

@@ -59,16 +59,6 @@ static int print_help(void)
     return 0;
 }
 
-static int set_limit(size_t *limit, const char *text)
-{
-    char *end;
-    long count = strtol(text, &end, 10);
-    if (*end || count < 1)
-        return cli_usage_error("report", "--limit takes a count from 1 up, not '%s'", text);
-    *limit = (size_t)count;
-    return GO_ON;
-}
-
 /* Returns GO_ON or the exit status. */
 static int take_option(struct request *request, int option, char **argv)
 {
@@ -91,7 +81,7 @@ static int take_option(struct request *request, int option, char **argv)
                          "cannot sort by '%s': choose self, total, user, sys, wait or name",
                          optarg);
     case OPTION_LIMIT:
-        return set_limit(&request->options.limit, optarg);
+        return parse_limit("report", optarg, &request->options.limit);
     case OPTION_MIN_SHARE:
         request->options.has_least_percent = true;
         return parse_percent("report", "--min-share", optarg, &request->options.least_percent);
@@ -146,7 +136,7 @@ static int report(struct request *request, struct error *err)
         return -1;
     privileges_become_invoker();
     struct output output;
-    int result = output_open(&output, request->output, input.fd, err);
+    int result = output_open(&output, request->output, &input.fd, 1, err);
     if (result == 0) {
         privileges_drop();
         result = write_report(request, &input, &output, err);

@@ -122,6 +122,16 @@ int parse_percent(const char *command, const char *option, const char *text, dou
     return GO_ON;
 }
 
+int parse_limit(const char *command, const char *text, size_t *limit)
+{
+    char *end;
+    long count = strtol(text, &end, 10);
+    if (*end || count < 1)
+        return cli_usage_error(command, "--limit takes a count from 1 up, not '%s'", text);
+    *limit = (size_t)count;
+    return GO_ON;
+}
+
 int input_open(struct input *input, const char *path, struct error *err)
 {
     *input = (struct input){.fd = profile_open(path, err), .path = path};

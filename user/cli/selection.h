@@ -54,6 +54,7 @@ int selection_take(struct selection *selection, const char *command, int option,
 int selection_check(const struct selection *selection, const char *command);
 
 int parse_percent(const char *command, const char *option, const char *text, double *percent);
+int parse_limit(const char *command, const char *text, size_t *limit);
 
 /* A recording that is open but not yet parsed, so that rights can be dropped in between. */
 struct input {

@@ -5,6 +5,7 @@
 #include "base/containers.h"
 #include "base/strings.h"
 #include "report/view_calls.h"
+#include "report/view_waits.h"
 #include "report/views.h"
 
 const struct view report_views[] = {
@@ -15,7 +16,7 @@ const struct view report_views[] = {
     {"top-down", "the tree of calls, from the roots", view_top_down},
     {"bottom-up", "the hottest functions, each above the tree of its callers", view_bottom_up},
     {"asm", "the hottest functions' instructions and loops", view_asm},
-    {"threads", "time by thread", view_threads},
+    {"threads", "time and waits by thread", print_threads},
     {"processes", "time by process", view_processes},
     {"containers", "time by container", view_containers},
     {0},

@@ -1,9 +1,8 @@
-/* The views that rank threads, processes and containers. */
+/* The views that rank processes and containers. */
 #include "base/containers.h"
 #include "report/views.h"
 
 enum {
-    NAME_WIDTH = 16,
     CONTAINER_WIDTH = 24
 };
 
@@ -27,25 +26,6 @@ static void print_rest(struct page *page, size_t count, size_t limit, const char
     page_print(page, STYLE_DIM, "   and %s more: see --view %s", count_text(count - limit).text,
                view);
     page_end_line(page);
-}
-
-void view_threads(struct page *page)
-{
-    bool idle = page->tally->idle_worker > 0;
-    print_heading(page, idle ? "   idle" : "");
-    page_print(page, STYLE_DIM, "%9s%9s   %-*s command", "pid", "tid", NAME_WIDTH, "thread");
-    page_end_line(page);
-    array_each (owner, &*page->tally->threads) {
-        const struct thread_row *thread = &page->profile->threads[owner->id];
-        const struct process_row *process = &page->profile->processes[thread->process];
-        print_cost(page, &owner->cost);
-        if (idle)
-            page_share(page, owner->idle_worker);
-        page_print(page, STYLE_PLAIN, "%9d%9d   ", process->pid, thread->tid);
-        page_cell(page, STYLE_PLAIN, thread->name, NAME_WIDTH);
-        page_print(page, STYLE_PLAIN, " %s", process->command);
-        page_end_line(page);
-    }
 }
 
 void print_processes(struct page *page, size_t limit)

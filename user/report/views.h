@@ -7,7 +7,6 @@
 void view_summary(struct page *page);
 void view_lines(struct page *page);
 void view_functions(struct page *page);
-void view_threads(struct page *page);
 void view_processes(struct page *page);
 void view_containers(struct page *page);
 

@@ -1,0 +1,199 @@
+/* jitline diff: compares two recordings. */
+#include "cli/diff.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "base/containers.h"
+#include "broker/privileges.h"
+#include "cli/cli.h"
+#include "cli/output.h"
+#include "cli/selection.h"
+#include "diff/formats.h"
+
+static const struct diff_format {
+    const char *name;
+    void (*write)(const struct diff *diff, const struct report_options *options, FILE *out);
+} formats[] = {{"text", diff_write_text}, {"json", diff_write_json}, {"html", diff_write_html}};
+
+struct request {
+    const char *recordings[SIDES], *output, *format_name;
+    const struct diff_format *format;
+    struct selection selection;
+    struct report_options options;
+    double noise_percent, fail_percent;
+    bool may_fail;
+};
+
+enum {
+    OPTION_FORMAT = OPTION_AFTER_SELECTION,
+    OPTION_FAIL_ABOVE,
+    OPTION_NOISE,
+    OPTION_LIMIT,
+};
+
+static const struct option long_options[] = {
+    {"format", required_argument, NULL, OPTION_FORMAT},
+    {"output", required_argument, NULL, 'o'},
+    {"fail-above", required_argument, NULL, OPTION_FAIL_ABOVE},
+    {"noise", required_argument, NULL, OPTION_NOISE},
+    {"limit", required_argument, NULL, OPTION_LIMIT},
+    SELECTION_OPTIONS,
+    {"help", no_argument, NULL, 'h'},
+    {0},
+};
+
+static int print_help(void)
+{
+    printf("Usage: jitline diff BEFORE AFTER [OPTIONS]\n\n"
+           "Compares two recordings of the same amount of work, by function and by line.\n\n"
+           "  --format FORMAT          text, json or html\n"
+           "  -o, --output FILE        write to FILE, whose extension implies the format\n"
+           "  --fail-above PERCENT     exit 3 if CPU time grew significantly, by more than this\n"
+           "  --noise PERCENT          by how much two runs of one program differ here (%g)\n"
+           "  --limit COUNT            show this many functions and lines\n"
+           "  -h, --help               print this\n",
+           DEFAULT_NOISE_PERCENT);
+    selection_print_help();
+    return 0;
+}
+
+static int take_option(struct request *request, int option, char **argv)
+{
+    switch (option) {
+    case OPTION_FORMAT:
+        request->format_name = optarg;
+        return GO_ON;
+    case 'o':
+        request->output = optarg;
+        return GO_ON;
+    case OPTION_FAIL_ABOVE:
+        request->may_fail = true;
+        return parse_percent("diff", "--fail-above", optarg, &request->fail_percent);
+    case OPTION_NOISE:
+        return parse_percent("diff", "--noise", optarg, &request->noise_percent);
+    case OPTION_LIMIT:
+        return parse_limit("diff", optarg, &request->options.limit);
+    case 'h':
+        return print_help();
+    default:
+        return selection_take(&request->selection, "diff", option, argv);
+    }
+}
+
+static int choose_format(struct request *request)
+{
+    const char *name = request->format_name;
+    if (!name) {
+        const struct format *implied =
+            request->output ? report_format_for_file(request->output) : NULL;
+        name = implied ? implied->name : formats[0].name;
+    }
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (strcmp(formats[i].name, name) == 0)
+            request->format = &formats[i];
+    if (request->format)
+        return GO_ON;
+    return cli_usage_error("diff", "a diff has no format '%s': choose text, json or html", name);
+}
+
+static int parse_request(struct request *request, int argc, char **argv)
+{
+    optind = 0;
+    for (int option; (option = getopt_long(argc, argv, ":o:p:h", long_options, NULL)) != -1;) {
+        int status = take_option(request, option, argv);
+        if (status != GO_ON)
+            return status;
+    }
+    if (argc - optind != SIDES)
+        return cli_usage_error("diff", "give two recordings: the one before, then the one after");
+    request->recordings[BEFORE] = argv[optind];
+    request->recordings[AFTER] = argv[optind + 1];
+    int status = choose_format(request);
+    return status == GO_ON ? selection_check(&request->selection, "diff") : status;
+}
+
+/* A check that has nothing to go on must not pass. Returns the exit status, or -1. */
+static int check_growth(const struct request *request, const struct diff *diff, struct error *err)
+{
+    if (!request->may_fail)
+        return 0;
+    if (!diff->total.samples[BEFORE] && !diff->total.samples[AFTER]) {
+        error_set(err, "--fail-above has nothing to compare: neither recording has CPU samples%s",
+                  query_has_filter(&request->selection.query) ? " that match the filters" : "");
+        return error_remedy(err, "See what they hold with 'jitline report'.");
+    }
+    if (!diff_grew_beyond(diff, request->fail_percent))
+        return 0;
+    error_set(err, "CPU time grew by more than %g%%, from %.3f s to %.3f s", request->fail_percent,
+              diff->total.seconds[BEFORE], diff->total.seconds[AFTER]);
+    return EXIT_REGRESSION;
+}
+
+static int write_diff(struct request *request, const struct input inputs[SIDES],
+                      struct output *output, struct error *err)
+{
+    struct diff diff = {.noise_percent = request->noise_percent};
+    struct profile *profiles[SIDES] = {0};
+    for (enum side side = BEFORE; side < SIDES && (side == BEFORE || profiles[BEFORE]); side++) {
+        profiles[side] =
+            selection_load(&request->selection, &inputs[side], &diff.sides[side].query, err);
+        diff.sides[side].profile = profiles[side];
+        diff.sides[side].path = request->recordings[side];
+    }
+    int status = profiles[AFTER] ? output_start(output, err) : -1;
+    if (status == 0) {
+        diff_build(&diff);
+        output_suit_terminal(&request->options, output->stream);
+        request->format->write(&diff, &request->options, output->stream);
+        status = check_growth(request, &diff, err);
+        diff_clear(&diff);
+    }
+    profile_free(profiles[BEFORE]);
+    profile_free(profiles[AFTER]);
+    return status;
+}
+
+static int write_output(struct request *request, const struct input inputs[SIDES],
+                        struct error *err)
+{
+    privileges_become_invoker();
+    struct output output;
+    int descriptors[SIDES] = {inputs[BEFORE].fd, inputs[AFTER].fd};
+    if (output_open(&output, request->output, descriptors, SIDES, err) < 0)
+        return -1;
+    privileges_drop();
+    int status = write_diff(request, inputs, &output, err);
+    return output_close(&output, status >= 0 ? err : NULL) < 0 ? -1 : status;
+}
+
+static int compare(struct request *request, struct error *err)
+{
+    /* Opened first, so that sudo serves to read recordings that root made. */
+    struct input inputs[SIDES];
+    if (input_open(&inputs[BEFORE], request->recordings[BEFORE], err) < 0)
+        return -1;
+    int status = input_open(&inputs[AFTER], request->recordings[AFTER], err);
+    if (status == 0) {
+        status = write_output(request, inputs, err);
+        input_close(&inputs[AFTER]);
+    }
+    input_close(&inputs[BEFORE]);
+    return status;
+}
+
+int command_diff(int argc, char **argv)
+{
+    struct request request = {.noise_percent = DEFAULT_NOISE_PERCENT};
+    int status = parse_request(&request, argc, argv);
+    if (status == GO_ON) {
+        struct error err;
+        signal(SIGPIPE, SIG_IGN);
+        signal(SIGXFSZ, SIG_IGN);
+        status = compare(&request, &err);
+        if (status != 0)
+            cli_fail(&err);
+    }
+    query_clear(&request.selection.query);
+    return status < 0 ? 1 : status;
+}
