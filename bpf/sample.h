@@ -96,10 +96,11 @@ static __always_inline void start_sample(struct sample_record *record, struct ta
         .cpu = bpf_get_smp_processor_id(),
         .time_ns = bpf_ktime_get_ns(),
         .image = hash_mix(hash_mix(task->group_leader->start_time, pid), task->self_exec_id),
+        .cgroups = hash_mix(0, (__u64)BPF_CORE_READ(task, group_leader, cgroups)),
         .pid = pid,
         .tid = visible_id(task),
     };
-    record->hash = hash_mix(record->image, (__u64)record->tid << 8 | event);
+    record->hash = hash_mix(record->image ^ record->cgroups, (__u64)record->tid << 8 | event);
 }
 
 static __always_inline bool send_sample(struct scratch *scratch)

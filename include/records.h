@@ -62,6 +62,7 @@ struct sample_record {
     __u64 time_ns;
     __u64 image;    /* names one program in one process: exec and pid reuse both change it */
     __u64 first_sp; /* see struct walk */
+    __u64 cgroups;  /* changes when the process is moved to another cgroup */
     __u32 pid;      /* in jitline's PID namespace */
     __u32 tid;
     __u16 kernel_words;

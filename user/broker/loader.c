@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/containers.h"
+#include "broker/cgroup_scope.h"
 #include "process/procfs.h"
 #include "sampler.skel.h"
 
@@ -51,7 +52,12 @@ static int configure(struct sampler_bpf *bpf, const struct scope *scope, bool wi
     bpf->rodata->pid_namespace = (uint32_t)procfs_namespace(0, "pid");
     bpf_program__set_autoload(bpf->progs.follow_fork, scope->kind == SCOPE_PROCESSES);
     bpf_program__set_autoload(bpf->progs.follow_exit, scope->kind == SCOPE_PROCESSES);
-    return scope->kind == SCOPE_CGROUP ? error_set(err, "cgroups are not supported") : 0;
+    if (scope->kind != SCOPE_CGROUP)
+        return 0;
+    uint64_t id = 0;
+    int result = cgroup_scope_identify(scope->cgroup, &id, &bpf->rodata->scope_controller, err);
+    bpf->rodata->scope_cgroup = id;
+    return result;
 }
 
 /* Children born from now on are added by the kernel, so repeat only until none was missed. */

@@ -9,16 +9,19 @@
 #include <unistd.h>
 
 #include "base/containers.h"
+#include "broker/cgroup_scope.h"
 #include "broker/loader.h"
 #include "broker/privileges.h"
 #include "broker/protocol.h"
 #include "broker/sandbox_keeper.h"
 #include "broker/views.h"
 #include "process/procfs.h"
+#include "process/runtime_files.h"
 
 struct server {
     bool has_scope;
     struct scope scope;
+    struct cgroup_scope *cgroup;
     struct loader *loader;
     struct views *views;
 };
@@ -55,6 +58,9 @@ static int set_scope(struct server *server, const struct scope *scope, struct er
     }
     server->scope = *scope;
     server->scope.cgroup[sizeof(scope->cgroup) - 1] = '\0';
+    if (scope->kind == SCOPE_CGROUP &&
+        !(server->cgroup = cgroup_scope_new(server->scope.cgroup, err)))
+        return -1;
     server->has_scope = true;
     return 0;
 }
@@ -66,6 +72,11 @@ static bool in_scope(const struct server *server, int pid)
         return false;
     if (server->scope.kind == SCOPE_ALL)
         return true;
+    if (server->cgroup) {
+        bool inside = cgroup_scope_holds(server->cgroup, pid);
+        errno = ESRCH;
+        return inside;
+    }
     if (server->loader)
         return loader_is_target(server->loader, pid);
     return procfs_descends_from(pid, server->scope.pids, server->scope.pid_count);
@@ -89,6 +100,15 @@ static int open_kallsyms(struct error *err)
 {
     int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
     return fd < 0 ? error_set_errno(err, "cannot open /proc/kallsyms") : fd;
+}
+
+/* Finding a container by name takes every container's. Once there is a scope, only its own. */
+static int open_runtime_file(const struct server *server, const struct request *request)
+{
+    if (server->has_scope &&
+        !(in_scope(server, request->id) && cgroup_mentions(request->id, request->path)))
+        return -1;
+    return runtime_file_open_on_host(request->first, request->path, (uid_t)request->second);
 }
 
 static int hand_on(int fd, struct descriptors *out)
@@ -134,6 +154,8 @@ static int serve(struct server *server, struct request *request, const struct de
         return 0;
     case REQUEST_VIEW_FILE:
         return hand_on(views_open(server->views, id, request->path), out);
+    case REQUEST_RUNTIME_FILE:
+        return hand_on(open_runtime_file(server, request), out);
     case REQUEST_KALLSYMS:
         return hand_on(open_kallsyms(err), out);
     case REQUEST_SANDBOX:
@@ -167,5 +189,6 @@ void server_run(int socket)
         close_all(&out);
     }
     loader_free(server.loader);
+    cgroup_scope_free(server.cgroup);
     views_free(server.views);
 }

@@ -15,13 +15,14 @@ void batch_free(struct batch *batch)
     if (!batch)
         return;
     array_each (process, batch->new_processes)
-        free(process->command);
+        process_identity_clear(process);
     array_each (note, batch->notes)
         free(note->message);
     arrfree(batch->new_processes);
     arrfree(batch->samples);
     arrfree(batch->sites);
     arrfree(batch->usage);
+    container_throttlings_free(batch->throttlings);
     arrfree(batch->notes);
     arrfree(batch->ended_processes);
     arrfree(batch->retired_modules);

@@ -32,6 +32,7 @@ struct batch {
     struct batch_sample *samples;
     struct site *sites;
     struct usage_row *usage; /* with serials for processes */
+    struct container_throttling *throttlings;
     struct batch_note *notes;
 
     /* No later batch mentions these. The modules become the recording thread's to free. */

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/containers.h"
 #include "capture/collector.h"
+#include "capture/cpus.h"
 #include "capture/recorder.h"
 #include "process/procfs.h"
 
@@ -21,9 +22,9 @@ struct capture {
     struct descriptors maps;
     struct process_table *processes;
     struct events *events;
+    struct cpus *cpus;
     struct collector *collector;
     struct recorder *recorder;
-    int *fault_fds;
     int *target_fds; /* a pidfd for each chosen process that still runs */
     uint64_t started_ns, turned_ns, end_ns;
 };
@@ -38,8 +39,9 @@ struct capture *capture_prepare(struct broker *broker, const struct capture_opti
     }
     struct capture *capture = xcalloc(1, sizeof(*capture));
     capture->options = *options;
-    capture->host = (struct host){broker, modules_new(broker), options->use_gdb_jit};
-    capture->processes = process_table_new(&capture->host, options->scope.kind == SCOPE_ALL);
+    capture->host = (struct host){broker, modules_new(broker), options->use_gdb_jit,
+                                  container_table_new(broker)};
+    capture->processes = process_table_new(&capture->host, options->scope.kind != SCOPE_PROCESSES);
     struct collector_options collected = {options->waits, options->scope.kind == SCOPE_PROCESSES};
     if (broker_set_scope(broker, &options->scope, err) ||
         broker_load_sampler(broker, options->waits, &capture->maps, err) ||
@@ -63,51 +65,17 @@ void capture_free(struct capture *capture)
         return;
     recorder_free(capture->recorder);
     collector_free(capture->collector);
+    cpus_free(capture->cpus);
     events_free(capture->events);
     process_table_free(capture->processes);
+    container_table_free(capture->host.containers);
     modules_free(capture->host.modules);
     for (int i = 0; i < capture->maps.count; i++)
         close(capture->maps.fds[i]);
     array_each (fd, capture->target_fds)
         close(*fd);
-    array_each (fd, capture->fault_fds)
-        close(*fd);
     arrfree(capture->target_fds);
-    arrfree(capture->fault_fds);
     free(capture);
-}
-
-static int sample_faults(struct capture *capture, int cpu, enum sampled_event event,
-                         uint64_t period, struct error *err)
-{
-    int fd = broker_sample_cpu(capture->host.broker, cpu, event, period, err);
-    if (fd >= 0)
-        arrput(capture->fault_fds, fd);
-    return fd < 0 ? -1 : 0;
-}
-
-static int sample_cpu(struct capture *capture, int cpu, struct error *err)
-{
-    int fd = broker_sample_cpu(capture->host.broker, cpu, SAMPLED_CPU_TIME,
-                               NS_PER_S / capture->options.hz, err);
-    if (fd < 0)
-        return errno == ENODEV ? 0 : -1;
-    if (events_add(capture->events, fd, err))
-        return -1;
-    if (capture->options.scope.kind != SCOPE_PROCESSES)
-        return 0;
-    if (sample_faults(capture, cpu, SAMPLED_MINOR_FAULTS, MINOR_FAULT_PERIOD, err))
-        return -1;
-    return sample_faults(capture, cpu, SAMPLED_MAJOR_FAULTS, MAJOR_FAULT_PERIOD, err);
-}
-
-static int sample_cpus(struct capture *capture, struct error *err)
-{
-    for (int cpu = 0; cpu < get_nprocs_conf(); cpu++) {
-        if (sample_cpu(capture, cpu, err))
-            return -1;
-    }
-    return 0;
 }
 
 static int start_recorder(struct capture *capture, struct writer *writer, struct error *err)
@@ -141,7 +109,9 @@ int capture_start(struct capture *capture, struct writer *writer, struct error *
     if (start_recorder(capture, writer, err))
         return -1;
     collector_set_running(capture->collector, true);
-    if (sample_cpus(capture, err))
+    capture->cpus = cpus_new(capture->host.broker, capture->events, capture->options.hz,
+                             capture->options.scope.kind == SCOPE_PROCESSES);
+    if (cpus_sample(capture->cpus, err) < 0)
         return -1;
 
     /* Events now report every change, so the processes can be read as they are. */
@@ -160,6 +130,9 @@ static int end_interval(struct capture *capture, struct error *err)
     batch->interval.start_ns = capture->turned_ns - capture->started_ns;
     batch->interval.end_ns = now - capture->started_ns;
     capture->turned_ns = now;
+    if (cpus_sample(capture->cpus, NULL) > 0) /* a CPU has come on line, and ran unwatched */
+        process_table_missed_events(capture->processes);
+    container_table_turn(capture->host.containers, &batch->throttlings);
     modules_retire(capture->host.modules, &batch->retired_modules);
     return recorder_submit(capture->recorder, batch, err);
 }

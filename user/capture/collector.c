@@ -167,7 +167,8 @@ static void on_sample(void *context, const struct sample_record *record, const u
     struct process *process =
         process_table_get(collector->processes, (int)record->pid, record->time_ns);
     if (record->native_words) /* before that, exec has not yet set its arguments */
-        process_inspect(process);
+        process =
+            process_table_sampled(collector->processes, process, record->cgroups, record->time_ns);
 
     struct batch_sample sample = {
         .process = process->identity.serial,
@@ -348,9 +349,7 @@ static void complete_samples(struct collector *collector, struct batch *batch)
             continue;
         process_inspect(process);
         process->recorded = true;
-        struct process_identity identity = process->identity;
-        identity.command = xstrdup(identity.command ? identity.command : sample->thread_name);
-        arrput(batch->new_processes, identity);
+        arrput(batch->new_processes, process_identify(process, sample->thread_name));
     }
 }
 

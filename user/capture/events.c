@@ -92,6 +92,20 @@ int events_add(struct events *events, int fd, struct error *err)
     return 0;
 }
 
+void events_remove(struct events *events, int fd)
+{
+    events_catch_up(events, monotonic_ns());
+    array_each (ring, events->rings) {
+        if (ring->fd != fd)
+            continue;
+        epoll_ctl(events->epoll, EPOLL_CTL_DEL, fd, NULL);
+        munmap(ring->header, PAGE_BYTES + RING_BYTES);
+        close(fd);
+        *ring = arrpop(events->rings);
+        return;
+    }
+}
+
 int events_fd(const struct events *events)
 {
     return events->epoll;

@@ -12,6 +12,9 @@ void events_free(struct events *events);
 /* Takes over the perf event `fd`, and starts it. */
 int events_add(struct events *events, int fd, struct error *err);
 
+/* Reads the last records of one that was added, and closes it. */
+void events_remove(struct events *events, int fd);
+
 /* Readable when records are waiting. */
 int events_fd(const struct events *events);
 

@@ -70,7 +70,9 @@ static int write_batch(struct recorder *recorder, const struct batch *batch, str
     struct writer *writer = recorder->writer;
     writer_add_interval(writer, &batch->interval);
     array_each (process, batch->new_processes) {
-        struct process_row row = {process->pid, process->ns_pid, process->command, 0};
+        struct container_row container = {process->container, process->cgroup};
+        struct process_row row = {process->pid, process->ns_pid, process->command,
+                                  container.name ? writer_add_container(writer, &container) : 0};
         uint32_t id = writer_add_process(writer, &row);
         hmput(recorder->processes, process->serial, id);
     }
@@ -80,6 +82,10 @@ static int write_batch(struct recorder *recorder, const struct batch *batch, str
         struct usage_row row = *usage;
         row.process = hmget(recorder->processes, usage->process);
         writer_add_usage(writer, &row);
+    }
+    array_each (throttling, batch->throttlings) {
+        struct container_row container = {throttling->name, throttling->cgroup};
+        writer_add_throttling(writer, writer_add_container(writer, &container), throttling->ns);
     }
     array_each (note, batch->notes)
         writer_add_note(writer, note->code, note->message);

@@ -1,9 +1,13 @@
 #include "cli/target.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "cli/cli.h"
+#include "process/cgroups.h"
+#include "process/container_table.h"
 #include "process/procfs.h"
 
 #define PROCESSES_HZ 999
@@ -68,10 +72,33 @@ void target_choose_all(struct target *target)
     target->scope.kind = SCOPE_ALL;
 }
 
+static char *find_cgroup(const char *word, struct error *err)
+{
+    struct hierarchy *hierarchies = cgroups_mounted();
+    char *directory = cgroups_choose(hierarchies, word, err);
+    cgroups_free(hierarchies);
+    return directory;
+}
+
+static char *find_container(const char *word, int socket, struct error *err)
+{
+    struct broker *broker = broker_connect(dup(socket));
+    char *directory = container_locate(broker, word, err);
+    broker_disconnect(broker);
+    return directory;
+}
+
 int target_resolve(struct target *target, int broker, struct error *err)
 {
-    (void)broker;
-    return target->word ? error_set(err, "cgroups and containers cannot be chosen yet") : 0;
+    if (!target->word)
+        return 0;
+    char *directory = target->option == OPTION_CGROUP ? find_cgroup(target->word, err)
+                                                      : find_container(target->word, broker, err);
+    if (!directory)
+        return -1;
+    strncpy(target->scope.cgroup, directory, sizeof(target->scope.cgroup) - 1);
+    free(directory);
+    return 0;
 }
 
 unsigned target_default_hz(const struct target *target)

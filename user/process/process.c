@@ -1,5 +1,6 @@
 #include "process/process.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
@@ -24,6 +25,7 @@ void process_free(struct process *process)
 {
     jit_code_free(process->jit);
     mappings_clear(&process->mappings);
+    container_release(process->container);
     if (process->view)
         broker_release_view(process->host->broker, process->view);
     if (process->memory >= 0)
@@ -40,12 +42,13 @@ void process_inherit(struct process *process, struct process *parent, bool is_ex
     if (parent->view && broker_keep_view(process->host->broker, parent->view))
         process->view = parent->view;
     process->uid = parent->uid;
+    process->container = container_use(parent->container);
     if (is_exec) {
         process->identity.ns_pid = parent->identity.ns_pid;
         return;
     }
     process->started_ns = parent->started_ns;
-    process->listed_ns = parent->listed_ns;
+    process->listed_ns = parent->memory < 0 && !parent->view ? 0 : parent->listed_ns;
     process->identity.command = xstrdup(parent->identity.command);
     mappings_copy(&process->mappings, &parent->mappings);
     process->jit = jit_code_inherit(parent->jit);
@@ -59,15 +62,17 @@ char *process_read_file(struct process *process, const char *name, size_t *size)
     return procfs_slurp(fd, LARGEST_PROC_FILE, size);
 }
 
-static void read_command(struct process *process)
+static bool read_command(struct process *process)
 {
     size_t size = 0;
     char *words = process_read_file(process, "cmdline", &size);
-    if (words && procfs_join_words(words, size)) {
+    bool found = words && procfs_join_words(words, size);
+    if (found) {
         free(process->identity.command);
         process->identity.command = xstrndup(words, LONGEST_COMMAND);
     }
     free(words);
+    return found;
 }
 
 static void read_status(struct process *process)
@@ -79,6 +84,24 @@ static void read_status(struct process *process)
     for (char *end; pids && *pids == '\t'; pids = end)
         process->identity.ns_pid = (int)strtol(pids + 1, &end, 10);
     free(status);
+}
+
+bool process_find_container(struct process *process, struct container **container)
+{
+    struct container_table *table = process->host->containers;
+    char *membership = table ? process_read_file(process, "cgroup", NULL) : NULL;
+    /* Under cgroup v1 a process that is exiting seems to be in the root. It has no command then. */
+    bool found = read_command(process) && membership;
+    if (found)
+        *container = container_table_get(table, process->identity.pid, membership);
+    free(membership);
+    return found;
+}
+
+void process_set_container(struct process *process, struct container *container)
+{
+    container_release(process->container);
+    process->container = container;
 }
 
 /* A forked worker's code is as old as that of the ancestor that called exec. */
@@ -103,16 +126,36 @@ void process_inspect(struct process *process)
     int pid = process->identity.pid;
     process->inspected = true;
     process->memory = broker_open_process_file(broker, pid, "mem", NULL);
+    if (process->memory < 0 && errno == ESRCH) /* gone, out of scope, or a kernel thread */
+        return;
     int view = broker_get_view(broker, pid);
     if (view > 0) {
         if (process->view)
             broker_release_view(broker, process->view);
         process->view = view;
     }
-    read_command(process);
+    struct container *container;
+    if (process_find_container(process, &container))
+        process_set_container(process, container);
     read_status(process);
     if (!process->started_ns)
         process->started_ns = program_start(pid);
+}
+
+struct process_identity process_identify(const struct process *process, const char *name)
+{
+    struct process_identity copy = process->identity;
+    copy.command = xstrdup(copy.command ? copy.command : name);
+    copy.container = process->container ? xstrdup(process->container->name) : NULL;
+    copy.cgroup = process->container ? xstrdup(process->container->cgroup) : NULL;
+    return copy;
+}
+
+void process_identity_clear(struct process_identity *identity)
+{
+    free(identity->command);
+    free(identity->container);
+    free(identity->cgroup);
 }
 
 void process_list_mappings(struct process *process)

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "process/container_table.h"
 #include "process/mappings.h"
 
 /* What all processes of a capture share. */
@@ -12,6 +13,7 @@ struct host {
     struct broker *broker;
     struct modules *modules;
     bool use_gdb_jit;
+    struct container_table *containers; /* NULL if they are not wanted */
 };
 
 struct process_identity {
@@ -19,6 +21,7 @@ struct process_identity {
     int pid;
     int ns_pid;
     char *command;
+    char *container, *cgroup; /* only in a copy; NULL if it is in none */
 };
 
 struct process {
@@ -29,6 +32,8 @@ struct process {
     uint64_t ended_ns;       /* 0 while it runs */
     uint64_t started_ns;     /* since the Unix epoch: when its program was started */
     uid_t uid;
+    struct container *container;
+    uint64_t cgroups; /* as in its latest sample; 0 before the first */
     int view;
     int memory;
     bool inspected;
@@ -50,6 +55,16 @@ void process_inherit(struct process *process, struct process *parent, bool is_ex
 
 /* Reads its command, user and root directory, and opens its memory, unless that has been done. */
 void process_inspect(struct process *process);
+
+/* Where it is now: a container with one more user, or NULL for none. False if it has gone. */
+bool process_find_container(struct process *process, struct container **container);
+
+/* Takes over that user. */
+void process_set_container(struct process *process, struct container *container);
+
+/* A copy for the recording thread. `name` stands in for a command that could not be read. */
+struct process_identity process_identify(const struct process *process, const char *name);
+void process_identity_clear(struct process_identity *identity);
 
 /* Reads its mappings from /proc: for a process whose start, or some of whose events, we missed. */
 void process_list_mappings(struct process *process);

@@ -81,6 +81,28 @@ struct process *process_table_get(struct process_table *table, int pid, uint64_t
     return process;
 }
 
+struct process *process_table_sampled(struct process_table *table, struct process *process,
+                                      uint64_t cgroups, uint64_t time_ns)
+{
+    struct container *container;
+    bool may_have_moved = process->inspected && cgroups != process->cgroups;
+    if (may_have_moved && process->memory < 0) { /* it was outside the scope until now */
+        process->inspected = false;
+        process_list_mappings(process);
+    } else if (may_have_moved && process_find_container(process, &container)) {
+        if (process->cgroups && container != process->container) {
+            struct process *before = process;
+            process = add(table, before->identity.pid, time_ns);
+            process_inherit(process, before, false);
+            process->may_have_ended = before->may_have_ended;
+        }
+        process_set_container(process, container);
+    }
+    process->cgroups = cgroups;
+    process_inspect(process);
+    return process;
+}
+
 static struct process *find_running(struct process_table *table, int pid)
 {
     struct process *process = hmget(table->by_pid, pid);

@@ -18,6 +18,13 @@ struct process *process_table_find(struct process_table *table, int pid, uint64_
 /* The same for a pid that is known to be a target: one not yet met is read from /proc. */
 struct process *process_table_get(struct process_table *table, int pid, uint64_t time_ns);
 
+/*
+ * Inspects a process that was sampled. If the sample's `cgroups` show that it has been moved to
+ * another container, returns the process that stands for it from `time_ns` on; else itself.
+ */
+struct process *process_table_sampled(struct process_table *table, struct process *process,
+                                      uint64_t cgroups, uint64_t time_ns);
+
 /* The kernel's events, in order. Those of processes that are not followed are ignored. */
 void process_table_forked(struct process_table *table, int parent, int child, uint64_t time_ns);
 void process_table_executed(struct process_table *table, int pid, const char *name,

@@ -1,0 +1,101 @@
+"""Cgroups of the test's own, below the one that it runs in, and removed afterwards."""
+
+import contextlib
+import os
+import secrets
+import signal
+from pathlib import Path
+
+from support import wait_until
+
+
+def hierarchies():
+    """The directory and the path of our own cgroup, by v1 controller, and under "" for v2."""
+    paths = {}
+    for line in Path("/proc/self/cgroup").read_text().splitlines():
+        _, controllers, path = line.split(":", 2)
+        paths |= dict.fromkeys(controllers.split(","), path)
+    found = {}
+    for line in Path("/proc/self/mountinfo").read_text().splitlines():
+        _, _, _, top, mount, *_, kind, _, options = line.split(" ")
+        for name in {"cgroup2": [""], "cgroup": options.split(",")}.get(kind, []):
+            if name in ("", "cpu", "cpuacct") and Path(paths[name]).is_relative_to(top):
+                found[name] = (Path(mount) / Path(paths[name]).relative_to(top), Path(paths[name]))
+    return found
+
+
+class Cgroup:
+    """One name in each of the hierarchies that count CPU time."""
+
+    def __init__(self, places):
+        self.places = places
+        self.directories = sorted({directory for directory, _ in places.values()})
+        self.paths = {str(path) for _, path in places.values()}
+
+    def child(self, name):
+        child = Cgroup({key: (at / name, path / name) for key, (at, path) in self.places.items()})
+        for directory in child.directories:
+            directory.mkdir(parents=True)
+        return child
+
+    def only(self, controller):
+        return Cgroup({controller: self.places[controller]})
+
+    def add(self, pid):
+        for directory in self.directories:
+            (directory / "cgroup.procs").write_text(str(pid))
+
+    def command(self, *words):
+        """The command line that runs `words` in this cgroup."""
+        joins = "".join(f"echo 0 > '{at}/cgroup.procs' && " for at in self.directories)
+        return ["sh", "-c", joins + 'exec "$@"', "sh", *words]
+
+    def cpu_seconds(self):
+        """By the kernel's accounting."""
+        if "" not in self.places:
+            return int((self.places["cpuacct"][0] / "cpuacct.usage").read_text()) / 1e9
+        words = (self.places[""][0] / "cpu.stat").read_text().split()
+        return int(words[words.index("usage_usec") + 1]) / 1e6
+
+    def limit(self, share):
+        """Gives it this share of one CPU."""
+        quota = int(share * 100_000)
+        if "cpu" in self.places:
+            (self.places["cpu"][0] / "cpu.cfs_quota_us").write_text(str(quota))
+        else:
+            directory = self.places[""][0]
+            (directory.parent / "cgroup.subtree_control").write_text("+cpu")
+            (directory / "cpu.max").write_text(f"{quota} 100000")
+
+    def throttled_seconds(self):
+        directory, _ = self.places.get("cpu") or self.places[""]
+        fields = dict(line.split() for line in (directory / "cpu.stat").read_text().splitlines())
+        return (
+            int(fields.get("throttled_time", 0)) / 1e9 + int(fields.get("throttled_usec", 0)) / 1e6
+        )
+
+
+def remove(directory):
+    """Only what the test started can be in there."""
+    for pid in (directory / "cgroup.procs").read_text().split():
+        with contextlib.suppress(ProcessLookupError):
+            if int(pid) > 0:
+                os.kill(int(pid), signal.SIGKILL)
+    with contextlib.suppress(OSError):
+        directory.rmdir()
+    return not directory.exists()
+
+
+@contextlib.contextmanager
+def own_cgroup():
+    places = hierarchies()
+    # Under v2, a cgroup that holds processes, as ours does, cannot give controllers to children.
+    if "cpu" not in places and places[""][1] != Path("/"):
+        places[""] = (places[""][0].parent, places[""][1].parent)
+    top = Cgroup(places).child(f"jitline-test-{secrets.token_hex(4)}")
+    try:
+        yield top
+    finally:
+        for root in top.directories:
+            for directory, _, _ in os.walk(root, topdown=False):
+                wait_until(lambda at=Path(directory): remove(at), f"{directory} is empty")
