@@ -1,11 +1,11 @@
 """Floyd-Steinberg dithering, written the obvious way. One line takes most of the time.
 
-    jitline run -- python examples/dither.py [SECONDS]
+    jitline run -- python examples/dither.py [SECONDS | --images COUNT]
 
 dither_fast.py gives the same picture after acting on the profile.
 """
 
-import sys
+import argparse
 import time
 import zlib
 
@@ -40,11 +40,14 @@ def ripples(size=512):
 
 
 def main(function):
-    seconds = float(sys.argv[1]) if len(sys.argv) > 1 else 4.0
+    parser = argparse.ArgumentParser()
+    parser.add_argument("seconds", nargs="?", type=float, default=4.0)
+    parser.add_argument("--images", type=int, help="a set amount of work, for jitline diff")
+    goal = parser.parse_args()
     image = ripples()
     picture = function(image)  # The first call compiles.
     count, start = 0, time.process_time()
-    while time.process_time() - start <= seconds:
+    while count < goal.images if goal.images else time.process_time() - start <= goal.seconds:
         function(image)
         count += 1
     rate = count / (time.process_time() - start)

@@ -1,6 +1,6 @@
 """The picture of dither.py, sooner.
 
-    jitline run -- python examples/dither_fast.py [SECONDS]
+    jitline run -- python examples/dither_fast.py [SECONDS | --images COUNT]
 
 Each pixel waits for the one before it, so what counts is the length of that chain. Rounding
 `value / 255.0` put two conversions and a division in it, only to ask whether `value` exceeds 127.

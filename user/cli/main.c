@@ -3,6 +3,7 @@
 
 #include "base/containers.h"
 #include "cli/cli.h"
+#include "cli/diff.h"
 #include "version.h"
 
 static const struct {
@@ -13,6 +14,7 @@ static const struct {
     {"run", command_run, "launch a command and profile it with its children"},
     {"record", command_record, "attach to running processes"},
     {"report", command_report, "show or export a recording"},
+    {"diff", command_diff, "compare two recordings, by function and by line"},
     {"perf-map", command_perf_map, "print a perf map of a process's Numba code, for other tools"},
     {"broker", command_broker, NULL},
 };
