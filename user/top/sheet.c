@@ -1,0 +1,301 @@
+#include "top/sheet.h"
+
+#include "base/clock.h"
+#include "base/containers.h"
+#include "base/plain_text.h"
+#include "base/strings.h"
+#include "report/order.h"
+#include "report/views.h"
+
+enum {
+    CONTAINER_WIDTH = 24,
+};
+
+struct builder {
+    const struct sheet_request *request;
+    struct sheet sheet;
+    struct page page; /* prints into `text` */
+    char *text;
+    size_t size, taken;
+};
+
+/* The next line that was printed, or NULL. */
+static char *take_line(struct builder *builder)
+{
+    fflush(builder->page.out);
+    if (builder->taken >= builder->size)
+        return NULL;
+    char *start = builder->text + builder->taken;
+    size_t length = strcspn(start, "\n");
+    builder->taken += length + 1;
+    return xstrndup(start, length);
+}
+
+static char *end_line(struct builder *builder)
+{
+    page_end_line(&builder->page);
+    return take_line(builder);
+}
+
+static char *container_key(const struct profile *profile, uint32_t id)
+{
+    return xasprintf("%s\n%s", profile->containers[id].name, profile->containers[id].cgroup);
+}
+
+static char *process_key(const struct profile *profile, uint32_t id)
+{
+    return xasprintf("%d %s", profile->processes[id].pid, profile->processes[id].command);
+}
+
+static char *function_key(const struct page *page, uint32_t id)
+{
+    const struct function_row *row = &page->profile->functions[id].row;
+    const struct source_row *source = &page->profile->sources[row->source];
+    /* Two containers may have different files at one path. */
+    size_t content = source->text ? stbds_hash_bytes((void *)source->text, source->size, 0) : 0;
+    return xasprintf("%s\n%s\n%s\n%u %zx", row->name, row->signature ?: "",
+                     page_function_file(page, id), row->version, content);
+}
+
+/* Takes over `key`. */
+static bool is_chosen(const char *chosen, char *key)
+{
+    bool same = !chosen || strcmp(chosen, key) == 0;
+    free(key);
+    return same;
+}
+
+/* The samples of the chosen container and process, as an stb_ds array. */
+static struct sample *chosen_samples(const struct profile *profile, const char *const *chosen)
+{
+    bool *kept = xcalloc(arrlenu(profile->processes), sizeof(*kept));
+    for (uint32_t id = 0; id < arrlenu(profile->processes); id++)
+        kept[id] = is_chosen(chosen[LEVEL_PROCESSES], process_key(profile, id)) &&
+                   is_chosen(chosen[LEVEL_CONTAINERS],
+                             container_key(profile, profile->processes[id].container));
+    struct sample *samples = NULL;
+    array_each (sample, &*profile->samples)
+        if (kept[profile->threads[sample->row.thread].process])
+            arrput(samples, *sample);
+    free(kept);
+    return samples;
+}
+
+static double cpus_busy(const struct tally *tally, uint64_t samples)
+{
+    return tally->wall_ns ? tally_seconds(tally, samples) * NS_PER_S / (double)tally->wall_ns : 0;
+}
+
+static void start_heading(struct page *page)
+{
+    page_print(page, STYLE_DIM, "%7s%*s%*s", "CPUs", SHARE_WIDTH, "user", SHARE_WIDTH, "sys");
+}
+
+static void start_row(struct page *page, const struct cost *cost)
+{
+    page_print(page, STYLE_PLAIN, "%7.2f", cpus_busy(page->tally, cost_cpu(cost)));
+    page_cost(page, cost);
+}
+
+/* Ends the line that start_row() began. Takes over `key` and `name`. */
+static void add_row(struct builder *builder, const struct cost *cost, uint64_t total, char *key,
+                    char *name)
+{
+    const uint64_t weights[RANKING_COUNT] = {cost_cpu(cost), cost->user, cost->sys, total};
+    struct sheet_row row = {end_line(builder), key, plain_text(name, strlen(name)),
+                            weights[builder->request->ranking]};
+    free(name);
+    if (total && strcasestr(row.name, builder->request->search)) {
+        arrput(builder->sheet.rows, row);
+    } else {
+        free(row.text);
+        free(row.key);
+        free(row.name);
+    }
+}
+
+static void add_container(struct builder *builder, struct page *page, uint32_t id,
+                          const struct cost *cost)
+{
+    const char *name = id ? page->profile->containers[id].name : "(no container)";
+    start_row(page, cost);
+    page_print(page, STYLE_PLAIN, "   %-*s", CONTAINER_WIDTH, name);
+    page_print(page, STYLE_DIM, " %s", page->profile->containers[id].cgroup);
+    add_row(builder, cost, cost_cpu(cost), container_key(page->profile, id), xstrdup(name));
+}
+
+static void list_containers(struct builder *builder, struct page *page)
+{
+    start_heading(page);
+    page_print(page, STYLE_DIM, "   container");
+    builder->sheet.heading = end_line(builder);
+    array_each (owner, &*page->tally->containers)
+        add_container(builder, page, owner->id, &owner->cost);
+    struct cost outside = {0};
+    array_each (owner, &*page->tally->processes)
+        if (!page->profile->processes[owner->id].container)
+            cost_add(&outside, &owner->cost);
+    add_container(builder, page, 0, &outside);
+}
+
+static void list_processes(struct builder *builder, struct page *page)
+{
+    bool contained =
+        arrlen(page->tally->containers) > 0 && !builder->request->chosen[LEVEL_CONTAINERS];
+    start_heading(page);
+    page_print(page, STYLE_DIM, "%9s   %-*scommand", "pid", contained ? CONTAINER_WIDTH + 1 : 0,
+               contained ? "container" : "");
+    builder->sheet.heading = end_line(builder);
+    array_each (owner, &*page->tally->processes) {
+        const struct process_row *process = &page->profile->processes[owner->id];
+        start_row(page, &owner->cost);
+        page_print(page, STYLE_PLAIN, "%9d   ", process->pid);
+        if (contained)
+            page_cell(page, STYLE_PLAIN, page->profile->containers[process->container].name,
+                      CONTAINER_WIDTH);
+        page_print(page, STYLE_PLAIN, "%s%s", contained ? " " : "", process->command);
+        add_row(builder, &owner->cost, cost_cpu(&owner->cost),
+                process_key(page->profile, owner->id),
+                xasprintf("%s [%d]", process->command, process->pid));
+    }
+}
+
+static void list_functions(struct builder *builder, struct page *page)
+{
+    start_heading(page);
+    page_print(page, STYLE_DIM, "%*s   function", SHARE_WIDTH, "total");
+    builder->sheet.heading = end_line(builder);
+    array_each (function, &*page->tally->functions) {
+        const char *file = short_path(page_function_file(page, function->function));
+        start_row(page, &function->cost);
+        page_share(page, function->total);
+        page_print(page, STYLE_PLAIN, "   ");
+        page_function(page, STYLE_PLAIN, function->function, false);
+        page_print(page, STYLE_DIM, "   %s", file);
+        add_row(builder, &function->cost, function->total, function_key(page, function->function),
+                xasprintf("%s%s%s%s", page->profile->functions[function->function].row.name,
+                          *file ? " (" : "", file, *file ? ")" : ""));
+    }
+}
+
+static char *without_styles(const char *text)
+{
+    char *plain = xstrdup(text), *out = plain;
+    for (bool in_escape = false; *text; text++) {
+        in_escape |= *text == '\033';
+        if (!in_escape)
+            *out++ = *text;
+        in_escape &= *text != 'm';
+    }
+    *out = '\0';
+    return plain;
+}
+
+/* The user and sys shares with which a row of a listing starts. */
+static double leading_share(const char *row)
+{
+    double sum = 0;
+    char *end;
+    for (const char *at = row; at < row + 2 * SHARE_WIDTH; at = end + 1) {
+        double share = strtod(at, &end);
+        if (*end != '%')
+            break;
+        sum += share;
+    }
+    return sum;
+}
+
+static void list_lines(struct builder *builder, struct page *page)
+{
+    const struct function_tally *chosen = NULL;
+    array_each (function, &*page->tally->functions)
+        if (!chosen && is_chosen(builder->request->chosen[LEVEL_FUNCTIONS],
+                                 function_key(page, function->function)))
+            chosen = function;
+    if (!chosen)
+        return;
+    struct listings *listings = listings_new(page->tally, page->texts);
+    struct listing_row *rows = listing_rows(listings, chosen);
+    print_listing(page, chosen, rows, false);
+    print_footer(page);
+    arrfree(rows);
+    listings_free(listings);
+
+    free(take_line(builder)); /* blank */
+    double most = 0;
+    for (char *text; (text = take_line(builder));) {
+        struct sheet_row row = {.text = text, .name = without_styles(text)};
+        if (leading_share(row.name) > most) {
+            most = leading_share(row.name);
+            builder->sheet.hottest = arrlenu(builder->sheet.rows);
+        }
+        arrput(builder->sheet.rows, row);
+    }
+}
+
+static void add_totals(struct builder *builder, struct page *page)
+{
+    const struct tally *tally = page->tally;
+    page_print(page, STYLE_PLAIN, "%.2f of %u CPUs in the last %.0f s   %s samples, %s lost",
+               cpus_busy(tally, cost_cpu(&tally->cost)), page->profile->capture.cpus,
+               (double)tally->wall_ns / NS_PER_S, count_text(cost_cpu(&tally->cost)).text,
+               count_text(tally->lost).text);
+    for (size_t i = 0; i < CATEGORY_COUNT; i++)
+        if (tally_percent(tally, tally->categories[i]) >= 0.5)
+            page_print(page, STYLE_DIM, "   %s %.0f%%", category_names[i],
+                       tally_percent(tally, tally->categories[i]));
+    builder->sheet.totals = end_line(builder);
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct sheet_row *a = left, *b = right;
+    return descending(a->weight, b->weight) ?: strcasecmp(a->name, b->name) ?: strcmp(a->key, b->key);
+}
+
+struct sheet sheet_build(const struct profile *profile, const struct sheet_request *request)
+{
+    static void (*const lists[])(struct builder *, struct page *) = {
+        list_containers, list_processes, list_functions, list_lines};
+    struct profile narrowed = *profile;
+    narrowed.samples = chosen_samples(profile, request->chosen);
+    struct report_options options = {.colour = true, .columns = request->columns};
+    options.query.has_since = true;
+    options.query.since_ns =
+        (int64_t)arrlast(profile->intervals).end_ns - (int64_t)request->window_ns;
+    struct tally *tally = tally_build(&narrowed, &options.query);
+    struct builder builder = {.request = request};
+    builder.page = (struct page){
+        .out = open_memstream(&builder.text, &builder.size),
+        .options = &options,
+        .profile = &narrowed,
+        .tally = tally,
+        .texts = source_texts_new(&narrowed),
+        .limit = request->columns > 2 ? request->columns : 2,
+    };
+    if (builder.page.out) {
+        add_totals(&builder, &builder.page);
+        lists[request->level](&builder, &builder.page);
+        fclose(builder.page.out);
+    }
+    if (request->level != LEVEL_LINES)
+        SORT(builder.sheet.rows, compare_rows);
+    free(builder.text);
+    source_texts_free(builder.page.texts);
+    tally_free(tally);
+    arrfree(narrowed.samples);
+    return builder.sheet;
+}
+
+void sheet_free(struct sheet *sheet)
+{
+    array_each (row, sheet->rows) {
+        free(row->text);
+        free(row->key);
+        free(row->name);
+    }
+    arrfree(sheet->rows);
+    free(sheet->totals);
+    free(sheet->heading);
+    *sheet = (struct sheet){0};
+}

@@ -1,0 +1,48 @@
+/*
+ * What `top` shows at one level, as rows of text in the styles of report/page.h. The profile is
+ * read anew every second and its ids change, so things are chosen by keys that last.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+enum level {
+    LEVEL_CONTAINERS,
+    LEVEL_PROCESSES,
+    LEVEL_FUNCTIONS,
+    LEVEL_LINES,
+};
+
+enum ranking {
+    RANK_CPU,
+    RANK_USER,
+    RANK_SYS,
+    RANK_TOTAL, /* with callees; as RANK_CPU for anything but functions */
+    RANK_NAME,
+    RANKING_COUNT,
+};
+
+struct sheet_request {
+    enum level level;
+    const char *chosen[LEVEL_LINES]; /* the key of a row at each level above; NULL for all rows */
+    enum ranking ranking;
+    const char *search; /* a table keeps the rows that contain it */
+    uint64_t window_ns; /* how much of the profile's end counts */
+    size_t columns;
+};
+
+struct sheet_row {
+    char *text;
+    char *key;  /* NULL for a row that leads nowhere */
+    char *name; /* what searching and sorting see: plain text, and never cut */
+    uint64_t weight;
+};
+
+struct sheet {
+    char *totals, *heading;
+    struct sheet_row *rows; /* an stb_ds array */
+    size_t hottest;         /* of the rows */
+};
+
+struct sheet sheet_build(const struct profile *profile, const struct sheet_request *request);
+void sheet_free(struct sheet *sheet);
