@@ -11,3 +11,6 @@ $(BUILD)/generated/pprof.pb-c.h: user/report/pprof.proto
 
 $(BUILD)/generated/pprof.pb-c.o: $(BUILD)/generated/pprof.pb-c.h
 	$(CC) $(CPPFLAGS) $(CFLAGS) -c $(<:.h=.c) -o $@
+
+# The readers that the tests open them with.
+TEST_PACKAGES += graphviz $(if $(shell command -v go),,golang-go)

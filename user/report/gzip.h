@@ -1,4 +1,5 @@
-/* Compresses bytes into a gzip file in memory. Like xalloc, it ends the program if memory runs out. */
+/* Compresses bytes into a gzip file in memory. Like xalloc, it ends the program if memory runs out.
+ */
 #pragma once
 
 #include <stddef.h>

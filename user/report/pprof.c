@@ -28,6 +28,11 @@ struct function_key {
     uint32_t function, source;
 };
 
+/* The outermost and innermost frames of an address that a trace shows. */
+struct location_key {
+    uint32_t outer, inner;
+};
+
 /* The samples of a trace that share their labels. */
 struct share_key {
     uint32_t thread, mode;
@@ -58,7 +63,11 @@ struct encoder {
         int64_t key; /* the file's name */
         bool value;
     } * mappings;
-    bool *locations_sent;
+    struct {
+        struct location_key key;
+        bool value;
+    } * locations;
+    uint32_t *frame_locations;    /* by frame; 0 for the one of unnamed code */
     Pprof__Label **thread_labels; /* by thread: an stb_ds array, once needed */
 };
 
@@ -126,27 +135,28 @@ static uint64_t mapping_id(struct encoder *encoder, const char *object)
     return (uint64_t)hmgeti(encoder->mappings, file) + 1;
 }
 
-/* Location 0, which stands for an empty stack, needs an id too. */
-static uint64_t location_id(struct encoder *encoder, uint32_t id)
+/* `frames` are those of one address, outermost first. */
+static uint64_t location_id(struct encoder *encoder, const uint32_t *frames, size_t count)
 {
-    if (encoder->locations_sent[id])
-        return id + 1ULL;
-    encoder->locations_sent[id] = true;
+    struct location_key key = {frames[0], frames[count - 1]};
+    ptrdiff_t place = hmgeti(encoder->locations, key);
+    if (place >= 0)
+        return (uint64_t)place + 1;
+    hmput(encoder->locations, key, true);
     const struct profile *profile = encoder->profile;
-    struct location location = id ? profile->locations[id] : (struct location){.frame_count = 1};
-    Pprof__Line *lines = xcalloc(location.frame_count, sizeof(*lines));
+    Pprof__Line *lines = xcalloc(count, sizeof(*lines));
     Pprof__Location message = PPROF__LOCATION__INIT;
-    message.id = id + 1ULL;
-    message.address = location.row.address;
-    message.mapping = mapping_id(encoder, frame_function(profile, location.first_frame)->object);
-    for (uint32_t i = location.frame_count; i-- > 0;) {
-        const struct frame_row *frame = &profile->frames[location.first_frame + i];
+    message.id = hmlenu(encoder->locations);
+    message.address = profile->locations[encoder->frame_locations[frames[0]]].row.address;
+    message.mapping = mapping_id(encoder, frame_function(profile, frames[0])->object);
+    for (size_t i = count; i-- > 0;) {
+        const struct frame_row *frame = &profile->frames[frames[i]];
         pprof__line__init(&lines[i]);
         lines[i].function = function_id(encoder, frame);
         lines[i].number = frame->source ? frame->line : 0;
         arrput(message.lines, &lines[i]);
     }
-    message.n_lines = location.frame_count;
+    message.n_lines = count;
     SEND(encoder, locations, &message);
     arrfree(message.lines);
     free(lines);
@@ -196,20 +206,22 @@ static Pprof__Label *thread_labels(struct encoder *encoder, uint32_t id)
     return *labels;
 }
 
-/* Leaf first, as an stb_ds array. */
-static uint64_t *stack_ids(struct encoder *encoder, const struct sample_row *sample)
+/* In recursion an address follows itself, but its frames then start again. */
+static bool is_inlined(const struct encoder *encoder, uint32_t caller, uint32_t callee)
 {
-    struct stack stack = encoder->profile->stacks[sample->stack];
-    uint32_t leaf = encoder->query->no_skid_correction ? sample->raw_leaf : 0;
+    return caller < callee && encoder->frame_locations[caller] == encoder->frame_locations[callee];
+}
+
+/* Leaf first, as an stb_ds array. */
+static uint64_t *stack_ids(struct encoder *encoder, const struct trace *trace)
+{
     uint64_t *ids = NULL;
-    for (uint32_t i = stack.depth; i-- > 0; leaf = 0) {
-        uint64_t id =
-            location_id(encoder, leaf ?: encoder->profile->stack_locations[stack.first + i]);
+    for (size_t end = trace->depth, start; end > 0; end = start) {
+        start = end - 1;
+        while (start > 0 && is_inlined(encoder, trace->frames[start - 1], trace->frames[start]))
+            start--;
+        uint64_t id = location_id(encoder, trace->frames + start, end - start);
         arrput(ids, id);
-    }
-    if (!ids) {
-        uint64_t unknown = location_id(encoder, 0);
-        arrput(ids, unknown);
     }
     return ids;
 }
@@ -259,7 +271,7 @@ static void send_trace(const struct trace *trace, void *context)
         if (cost_cpu(&cost) || (encoder->waits && cost.wait_ns))
             hmput(shares, key, cost);
     }
-    uint64_t *stack = hmlen(shares) ? stack_ids(encoder, &trace->samples[0]->row) : NULL;
+    uint64_t *stack = hmlen(shares) ? stack_ids(encoder, trace) : NULL;
     map_each (share, shares)
         send_sample(encoder, trace, stack, share);
     arrfree(stack);
@@ -313,6 +325,17 @@ static void send_header(struct encoder *encoder)
         SEND(encoder, comments, string(encoder, note->message));
 }
 
+static uint32_t *locate_frames(const struct profile *profile)
+{
+    uint32_t *locations = xcalloc(arrlenu(profile->frames), sizeof(*locations));
+    for (uint32_t id = 1; id < arrlenu(profile->locations); id++) {
+        const struct location *location = &profile->locations[id];
+        for (uint32_t i = 0; location->first_frame && i < location->frame_count; i++)
+            locations[location->first_frame + i] = id;
+    }
+    return locations;
+}
+
 uint8_t *pprof_encode(const struct profile *profile, const struct query *query,
                       const struct pprof_options *options, size_t *size)
 {
@@ -323,7 +346,7 @@ uint8_t *pprof_encode(const struct profile *profile, const struct query *query,
         .query = query,
         .options = options,
         .waits = profile->capture.measured_waits && !options->without_waits,
-        .locations_sent = xcalloc(arrlenu(profile->locations), sizeof(bool)),
+        .frame_locations = locate_frames(profile),
         .thread_labels = xcalloc(arrlenu(profile->threads), sizeof(Pprof__Label *)),
     };
     sh_new_arena(encoder.strings);
@@ -333,7 +356,8 @@ uint8_t *pprof_encode(const struct profile *profile, const struct query *query,
     for (size_t i = 0; i < arrlenu(profile->threads); i++)
         arrfree(encoder.thread_labels[i]);
     free(encoder.thread_labels);
-    free(encoder.locations_sent);
+    free(encoder.frame_locations);
+    hmfree(encoder.locations);
     shfree(encoder.strings);
     hmfree(encoder.functions);
     hmfree(encoder.mappings);

@@ -1,0 +1,99 @@
+// A function's instructions between their source lines, with the loops marked.
+import { asideRow, codeTable, cpuCell, greatest } from "./cells.js";
+import { data, lineText, placeName } from "./data.js";
+import { make, percent } from "./dom.js";
+import { highlight } from "./highlight.js";
+
+const ASSEMBLY_HEADINGS = ["self", "callees", "offset", "instruction"];
+
+const unpackInstruction = ([offset, text, fn, source, line, own, called, loop, callee, slow]) => ({
+  offset,
+  text,
+  fn,
+  source,
+  line,
+  own,
+  called,
+  loop,
+  callee,
+  slow,
+});
+
+// Its own machine code, or else that of the functions that it was inlined into.
+function routinesOf(fn) {
+  const own = data.routines.filter((routine) => routine.function === fn);
+  const inlines = (routine) => routine.instructions.some((row) => unpackInstruction(row).fn === fn);
+  return own.length ? own : data.routines.filter(inlines);
+}
+
+const loopRails = (depth) => make("span", "loop", "│ ".repeat(depth));
+
+function loopRow(loop) {
+  const share = percent(loop.total, data.capture.samples);
+  const text = `╭ loop${share && `, ${share}`}: ${loop.description}`;
+  return asideRow(ASSEMBLY_HEADINGS.length, loopRails(loop.depth - 1), make("b", "loop", text));
+}
+
+function placeRow(instruction, depth) {
+  const text = lineText(instruction)?.trim();
+  const parts = text
+    ? [`${instruction.line}  `, ...highlight(text, data.sources[instruction.source].path)]
+    : [placeName(instruction)];
+  return asideRow(ASSEMBLY_HEADINGS.length, loopRails(depth), ...parts);
+}
+
+function instructionRow(instruction, depth, longest) {
+  const { offset, text, source, line, own, called, callee, slow } = instruction;
+  const spelt = make("td", "", loopRails(depth), make("span", slow ? "slow" : "", `    ${text}`));
+  if (callee) spelt.append(make("span", "comment", `   ${callee}`));
+  const row = make(
+    "tr",
+    "",
+    cpuCell("user", own, data.capture.samples, longest),
+    cpuCell("total", called, data.capture.samples, longest),
+    make("td", "place", `0x${offset.toString(16)}`),
+    spelt,
+  );
+  Object.assign(row.dataset, { source, line, heat: own + called });
+  return row;
+}
+
+function routineRows(routine) {
+  const instructions = routine.instructions.map(unpackInstruction);
+  const longest = greatest(instructions, ({ own, called }) => Math.max(own, called));
+  const starts = new Map();
+  for (const loop of routine.loops)
+    starts.set(loop.first, [...(starts.get(loop.first) ?? []), loop]);
+  const rows = [];
+  let last = {};
+  instructions.forEach((instruction, number) => {
+    const depth = routine.loops[instruction.loop]?.depth ?? 0;
+    if (starts.has(number)) rows.push(...starts.get(number).map(loopRow));
+    if (
+      instruction.line &&
+      (instruction.line !== last.line || instruction.source !== last.source)
+    ) {
+      rows.push(placeRow(instruction, depth));
+      last = instruction;
+    }
+    rows.push(instructionRow(instruction, depth, longest));
+  });
+  return rows;
+}
+
+// Returns what goes in the code pane. `narrowed` says that the rest of the page shows a selection.
+export function assemblyView(fn, narrowed) {
+  const routines = routinesOf(fn);
+  if (!routines.length)
+    return [make("p", "", "No machine code: the report holds it for hot compiled functions only.")];
+  const rows = routines.flatMap((routine) => {
+    const host = data.functions[routine.function]?.name;
+    const label = routine.function === fn ? "another compilation:" : `inlined into ${host}:`;
+    const first = routine === routines[0] && routine.function === fn;
+    return [...(first ? [] : [asideRow(ASSEMBLY_HEADINGS.length, label)]), ...routineRows(routine)];
+  });
+  const view = [codeTable(ASSEMBLY_HEADINGS, rows)];
+  if (narrowed)
+    view[0].querySelector("th.text").append(" (shares of the whole report, not the selection)");
+  return view;
+}

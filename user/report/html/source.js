@@ -1,0 +1,106 @@
+// A function's source, with each line's time.
+import { asideRow, codeTable, cpuCell, greatest, waitCell } from "./cells.js";
+import { data, lineText, placeName, sites } from "./data.js";
+import { make, percent } from "./dom.js";
+import { cpuOf } from "./figures.js";
+import { highlight } from "./highlight.js";
+
+const MOST_BENEATH = 5;
+const NO_COST = { user: 0, sys: 0, wait: 0, total: 0 };
+
+// The function's own text, then what was inlined from other files, then time that has no line.
+function sourceLines(fn, figures) {
+  const { listing = [], source: own } = data.functions[fn];
+  const lines = new Map();
+  for (const [source, line, filler, noCode, approximate] of listing)
+    lines.set(`${source}:${line}`, { source, line, filler, noCode, approximate, cost: NO_COST });
+  sites.forEach((site, number) => {
+    const cost = figures.sites[number];
+    if (site.fn !== fn || !(cpuOf(cost) || cost.wait || cost.total)) return;
+    const key = `${site.source}:${site.line}`;
+    lines.set(key, { ...lines.get(key), ...site, cost, noCode: false });
+  });
+  const rank = ({ source, line }) => (line ? Number(source !== own) : 2);
+  return [...lines.values()].sort(
+    (a, b) => rank(a) - rank(b) || a.source - b.source || a.line - b.line,
+  );
+}
+
+function textCell(place) {
+  const text = lineText(place);
+  if (text === undefined)
+    return make("td", "comment", place.line ? "(no source text)" : "(no line information)");
+  if (place.filler) return make("td", "comment", text);
+  return make("td", "", ...highlight(text, data.sources[place.source].path));
+}
+
+function lineRow(place, scale) {
+  const { cost } = place;
+  const user = cpuCell("user", cost.user, scale.whole, scale.cpu);
+  if (place.noCode) {
+    user.textContent = "–";
+    user.title = "No machine code: optimised away, or merged with another line";
+  }
+  const number = make("td", "place", `${place.approximate ? "~" : ""}${place.line || "?"}`);
+  if (place.approximate) number.title = "Mostly instructions that have no line of their own";
+  const row = make("tr", "", user);
+  if (data.capture.measuredSys) row.append(cpuCell("sys", cost.sys, scale.whole, scale.cpu));
+  if (data.capture.measuredWaits) row.append(waitCell(cost, scale.wait));
+  row.append(cpuCell("total", cost.total, scale.whole, scale.total), number, textCell(place));
+  Object.assign(row.dataset, { source: place.source, line: place.line, heat: cost.total });
+  return row;
+}
+
+// What a line's time went on, by name, with the hottest place in each.
+function beneathTexts(place, whole) {
+  const named = new Map();
+  for (const [item, samples] of [...(place.cost.beneath ?? [])].sort((a, b) => b[1] - a[1])) {
+    const [name, source, line] = data.beneath[item];
+    if (!named.has(name)) named.set(name, { name, samples: 0, where: "" });
+    named.get(name).samples += samples;
+    if (line) named.get(name).where ||= `   ${placeName({ source, line })}`;
+  }
+  const indent = /^ {0,80}/.exec(lineText(place) ?? "")[0];
+  return [...named.values()]
+    .filter(({ samples }) => samples >= Math.max(1, whole / 1000))
+    .sort((a, b) => b.samples - a.samples)
+    .slice(0, MOST_BENEATH)
+    .map(({ name, samples, where }) => `${indent}└ ${percent(samples, whole)} ${name}${where}`);
+}
+
+// Returns what goes in the code pane. Rows name their line and heat in their dataset.
+export function sourceView(fn, figures) {
+  const lines = sourceLines(fn, figures);
+  if (!lines.length) return [make("p", "", "It has no samples in this selection.")];
+  const { measuredSys, measuredWaits } = data.capture;
+  const headings = [
+    "user",
+    measuredSys && "sys",
+    measuredWaits && "wait",
+    "total",
+    "line",
+    "source",
+  ];
+  const columns = headings.filter(Boolean);
+  const scale = {
+    whole: cpuOf(figures.all),
+    cpu: greatest(lines, ({ cost }) => Math.max(cost.user, cost.sys)),
+    wait: greatest(lines, ({ cost }) => cost.wait),
+    total: greatest(lines, ({ cost }) => cost.total),
+  };
+  const rows = [];
+  let { source } = data.functions[fn];
+  for (const place of lines) {
+    if (place.line && place.source !== source) {
+      source = place.source;
+      rows.push(asideRow(columns.length, `inlined from ${data.sources[source].path}:`));
+    }
+    rows.push(lineRow(place, scale));
+    for (const text of beneathTexts(place, scale.whole)) rows.push(asideRow(columns.length, text));
+  }
+  const view = [codeTable(columns, rows)];
+  const own = figures.functions[fn];
+  if (!data.functions[fn].user && cpuOf(own) < own.total)
+    view.push(make("p", "", "This is library code: the line of yours that calls it is charged."));
+  return view;
+}
