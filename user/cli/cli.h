@@ -20,6 +20,8 @@ enum {
 int command_run(int argc, char **argv);
 int command_record(int argc, char **argv);
 int command_report(int argc, char **argv);
+int command_top(int argc, char **argv);
+int command_agent(int argc, char **argv);
 int command_perf_map(int argc, char **argv);
 int command_broker(int argc, char **argv);
 

@@ -15,6 +15,8 @@ static const struct {
     {"record", command_record, "attach to running processes"},
     {"report", command_report, "show or export a recording"},
     {"diff", command_diff, "compare two recordings, by function and by line"},
+    {"top", command_top, "watch containers, processes, functions and lines live"},
+    {"agent", command_agent, "profile without end, into rotating recordings or to Pyroscope"},
     {"perf-map", command_perf_map, "print a perf map of a process's Numba code, for other tools"},
     {"broker", command_broker, NULL},
 };
