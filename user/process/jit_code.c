@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
+#include "process/dumped_code.h"
 #include "symbols/perf_map.h"
 
 #define RETRY_NS (10 * NS_PER_MS)
@@ -22,6 +23,8 @@ struct jit_code {
     uint64_t listed_ns;
     uint32_t files_searched;
     struct loaded_object *objects;
+
+    struct dumped_code dumped;
 
     struct perf_map *perf_map;
     uint64_t perf_map_tried_ns;
@@ -54,6 +57,7 @@ void jit_code_free(struct jit_code *jit)
     arrfree(jit->objects);
     hmfree(jit->entries);
     gdb_jit_free(jit->list);
+    dumped_code_clear(&jit->dumped);
     perf_map_free(jit->perf_map);
     free(jit);
 }
@@ -186,15 +190,19 @@ bool jit_code_follow_perf_map(struct process *process)
 {
     struct jit_code *jit = process->jit;
     bool reused = false;
-    if (!jit || !jit->perf_map)
+    if (!jit)
         return false;
+    bool has_dumps = dumped_code_follow(&jit->dumped, process);
+    if (!jit->perf_map)
+        return has_dumps;
     jit->perf_map_tried_ns = monotonic_ns();
     perf_map_refresh(jit->perf_map, jit->perf_map_tried_ns, &reused, NULL);
     process->layout_changes += reused;
     return true;
 }
 
-static struct site find_in_perf_map(struct process *process, uint64_t address, uint64_t time_ns)
+static const struct perf_map_entry *find_in_perf_map(struct process *process, uint64_t address,
+                                                     uint64_t time_ns)
 {
     struct jit_code *jit = jit_of(process);
     const struct perf_map_entry *entry =
@@ -203,11 +211,15 @@ static struct site find_in_perf_map(struct process *process, uint64_t address, u
         jit->perf_map_tried_ns = monotonic_ns();
         if (!jit->perf_map)
             open_perf_map(process, jit);
-        if (jit_code_follow_perf_map(process))
+        if (jit->perf_map && jit_code_follow_perf_map(process))
             entry = perf_map_find(jit->perf_map, address, time_ns);
     }
-    if (!entry)
-        return (struct site){0};
+    return entry;
+}
+
+static struct site site_of_entry(struct process *process, const struct perf_map_entry *entry)
+{
+    struct jit_code *jit = process->jit;
     struct module *module = hmget(jit->entries, entry->serial);
     if (!module) {
         struct module_origin origin = {.pid = process->identity.pid};
@@ -220,5 +232,13 @@ static struct site find_in_perf_map(struct process *process, uint64_t address, u
 struct site jit_code_locate(struct process *process, uint64_t address, uint64_t time_ns)
 {
     struct module *module = find_registered(process, address, time_ns);
-    return module ? (struct site){module, address} : find_in_perf_map(process, address, time_ns);
+    if (module)
+        return (struct site){module, address};
+    /* A jitdump says more, but JITs buffer it, so where the two disagree it is the stale one. */
+    uint64_t start = 0;
+    const struct perf_map_entry *entry = find_in_perf_map(process, address, time_ns);
+    module = dumped_code_find(&process->jit->dumped, process, address, time_ns, &start);
+    if (module && (!entry || entry->start == start))
+        return (struct site){module, address};
+    return entry ? site_of_entry(process, entry) : (struct site){0};
 }

@@ -1,4 +1,4 @@
-/* The code that a process's JITs made: from the GDB JIT interface, or else from a perf map. */
+/* The code that a process's JITs made: from the GDB JIT interface, a jitdump or a perf map. */
 #pragma once
 
 #include "process/process.h"
@@ -17,7 +17,8 @@ void jit_code_mapping_added(struct process *process, uint64_t start, uint64_t en
 
 /*
  * Reads what was added to the perf map. Its lines carry no time, so the time at which one is read
- * says when a reused address changed hands: call often. Returns false if there is no map.
+ * says when a reused address changed hands: call often. Likewise for jitdumps. Returns false
+ * if there is neither.
  */
 bool jit_code_follow_perf_map(struct process *process);
 

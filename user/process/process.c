@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/containers.h"
 #include "process/jit_code.h"
+#include "process/mapped_file.h"
 #include "process/procfs.h"
 
 #define LARGEST_PROC_FILE (32 << 20)
@@ -194,29 +195,6 @@ struct module_origin process_origin(const struct process *process)
     return (struct module_origin){process->identity.pid, process->view, process->started_ns};
 }
 
-/* Whatever is at that address or path by now, it counts only if it is the file that was mapped. */
-static int keep_if_mapped(int fd, const struct mapping *mapping)
-{
-    struct stat status;
-    if (fd < 0 || (fstat(fd, &status) == 0 && status.st_ino == mapping->inode))
-        return fd;
-    close(fd);
-    return -1;
-}
-
-static int open_mapped_file(const struct process *process, const struct mapping *mapping)
-{
-    struct broker *broker = process->host->broker;
-    int fd = -1;
-    if (!process->ended_ns)
-        fd = keep_if_mapped(
-            broker_open_mapped_file(broker, process->identity.pid, mapping->start, mapping->end),
-            mapping);
-    if (fd < 0 && process->view)
-        fd = keep_if_mapped(broker_open_in_view(broker, process->view, mapping->path), mapping);
-    return fd;
-}
-
 /* Every 64-bit process has the same vDSO, so our own serves, also when the target has gone. */
 static struct module *open_vdso(struct process *process, const struct mapping *mapping)
 {
@@ -239,8 +217,9 @@ struct module *process_open_mapping(struct process *process, struct mapping *map
         mapping->offset = 0;
         mapping->module = open_vdso(process, mapping);
     } else {
-        mapping->module = modules_get_file(
-            process->host->modules, open_mapped_file(process, mapping), mapping->path, &origin);
+        const char *name;
+        int fd = mapped_file_open(process, mapping, &name);
+        mapping->module = modules_get_file(process->host->modules, fd, name, &origin);
     }
     uint64_t bias = 0;
     module_code_bias(mapping->module, mapping->offset, mapping->end - mapping->start, &bias);

@@ -8,6 +8,7 @@
 
 #include "base/containers.h"
 #include "base/strings.h"
+#include "symbols/debug_servers.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
 #define MAX_CHECKSUMMED_BYTES (4ULL << 30)
@@ -54,12 +55,11 @@ static bool has_identity(const struct elf_file *file, const struct identity *wan
            checksum_of(file) == wanted->checksum;
 }
 
-/* Takes over `path`. */
-static struct elf_file *try_path(const struct file_opener *opener, char *path,
-                                 const struct identity *wanted, char **found_path)
+/* Takes over `fd`, which may be -1, and `path`. */
+static struct elf_file *try_file(int fd, char *path, const struct identity *wanted,
+                                 char **found_path)
 {
     struct elf_file *file = NULL;
-    int fd = opener->open ? opener->open(opener->context, path) : -1;
     if (fd >= 0) {
         file = elf_file_map(fd, path, NULL);
         close(fd);
@@ -73,6 +73,23 @@ static struct elf_file *try_path(const struct file_opener *opener, char *path,
     else
         free(path);
     return file;
+}
+
+static struct elf_file *try_path(const struct file_opener *opener, char *path,
+                                 const struct identity *wanted, char **found_path)
+{
+    int fd = opener->open ? opener->open(opener->context, path) : -1;
+    return try_file(fd, path, wanted, found_path);
+}
+
+/* `path` is the object's own, beside which any relative link in the fetched file is looked for. */
+static struct elf_file *try_servers(const char *path, const struct identity *wanted,
+                                    char **found_path)
+{
+    if (wanted->build_id_size < 2 || wanted->build_id_size > MAX_BUILD_ID)
+        return NULL;
+    int fd = debug_servers_fetch(wanted->build_id, wanted->build_id_size);
+    return try_file(fd, xstrdup(path), wanted, found_path);
 }
 
 static struct elf_file *try_build_id(const struct file_opener *opener,
@@ -103,15 +120,13 @@ struct elf_file *debug_file_find(const struct elf_file *file, const char *path,
     struct identity wanted = identity_of(file);
     struct elf_file *found = try_build_id(opener, &wanted, found_path);
     const char *link = found ? NULL : dwelf_elf_gnu_debuglink(file->elf, &wanted.checksum);
-    if (!link || strnlen(link, PATH_MAX) == PATH_MAX)
-        return found;
-    wanted.has_checksum = true;
-    for (size_t i = 0; i < COUNT_OF(places) && !found; i++) {
+    wanted.has_checksum = link && strnlen(link, PATH_MAX) < PATH_MAX;
+    for (size_t i = 0; i < COUNT_OF(places) && wanted.has_checksum && !found; i++) {
         char *candidate = xasprintf("%s%.*s%s%s", places[i].root, directory_length(path), path,
                                     places[i].subdirectory, link);
         found = try_path(opener, candidate, &wanted, found_path);
     }
-    return found;
+    return found || !opener->open ? found : try_servers(path, &wanted, found_path);
 }
 
 struct elf_file *debug_file_find_shared(const struct elf_file *file, const char *path,
@@ -131,5 +146,6 @@ struct elf_file *debug_file_find_shared(const struct elf_file *file, const char 
                               .build_id_size = data->d_size - length - 1};
     char *candidate = xasprintf("%.*s%s", link[0] == '/' ? 0 : directory_length(path), path, link);
     struct elf_file *found = try_path(opener, candidate, &wanted, NULL);
-    return found ? found : try_build_id(opener, &wanted, NULL);
+    found = found ? found : try_build_id(opener, &wanted, NULL);
+    return found ? found : try_servers(path, &wanted, NULL);
 }

@@ -4,7 +4,7 @@
 #include "symbols/elf_file.h"
 #include "symbols/target.h"
 
-/* By build id, then by .gnu_debuglink; or NULL. The caller frees `*found_path`. */
+/* By build id, by .gnu_debuglink, then from debug_servers.h; or NULL. Free `*found_path`. */
 struct elf_file *debug_file_find(const struct elf_file *file, const char *path,
                                  const struct file_opener *opener, char **found_path);
 

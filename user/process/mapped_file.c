@@ -1,0 +1,88 @@
+#include "process/mapped_file.h"
+
+#include <errno.h>
+#include <linux/magic.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/statfs.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+#define DEEPEST_ROOT 32
+
+static bool is_on_overlay(int fd)
+{
+    struct statfs system;
+    return fstatfs(fd, &system) == 0 && system.f_type == OVERLAYFS_SUPER_MAGIC;
+}
+
+/*
+ * Some kernels report a mapping by its inode in an overlay's layer, which need not be the number
+ * that stat() gives. There a file counts if it has not been touched since the program started.
+ */
+static bool has_inode(int fd, const struct stat *status, const struct process *process,
+                      const struct mapping *mapping)
+{
+    return status->st_ino == mapping->inode ||
+           (is_on_overlay(fd) && timespec_ns(status->st_ctim) < process->started_ns);
+}
+
+/* Once its process has gone, a file may be deleted and its number given to the next. */
+static bool may_be_successor(const struct stat *status, const struct process *process,
+                             const struct mapping *mapping)
+{
+    uint64_t mapped_ns = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - mapping->born_ns);
+    return timespec_ns(status->st_ctim) > mapped_ns &&
+           (process->ended_ns || (kill(process->identity.pid, 0) && errno == ESRCH));
+}
+
+static int open_by_address(const struct process *process, const struct mapping *mapping)
+{
+    struct stat status;
+    int fd = broker_open_mapped_file(process->host->broker, process->identity.pid, mapping->start,
+                                     mapping->end);
+    if (fd < 0 || (fstat(fd, &status) == 0 && has_inode(fd, &status, process, mapping)))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+static int open_by_path(const struct process *process, const struct mapping *mapping,
+                        const char *path)
+{
+    struct stat status;
+    int fd = broker_open_in_view(process->host->broker, process->view, path);
+    if (fd < 0)
+        return -1;
+    if (fstat(fd, &status) == 0 && !may_be_successor(&status, process, mapping) &&
+        (path == mapping->path ? has_inode(fd, &status, process, mapping)
+                               : status.st_ino == mapping->inode))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+/* /proc gives the paths of a process in a chroot from our root, so its own is some tail of that. */
+static int open_by_name(const struct process *process, const struct mapping *mapping,
+                        const char **name)
+{
+    const char *path = mapping->path;
+    for (int depth = 0; process->view && path && *path && depth < DEEPEST_ROOT; depth++) {
+        int fd = open_by_path(process, mapping, path);
+        if (fd >= 0) {
+            *name = path;
+            return fd;
+        }
+        path = strchr(path + 1, '/');
+    }
+    return -1;
+}
+
+int mapped_file_open(const struct process *process, const struct mapping *mapping,
+                     const char **name)
+{
+    *name = mapping->path;
+    int fd = open_by_name(process, mapping, name);
+    return fd < 0 && !process->ended_ns ? open_by_address(process, mapping) : fd;
+}

@@ -1,0 +1,8 @@
+/* Opens the very file that a process mapped, whatever has since happened at its path. */
+#pragma once
+
+#include "process/process.h"
+
+/* A descriptor, or -1. `*name` is set to the part of the mapping's path that the process sees. */
+int mapped_file_open(const struct process *process, const struct mapping *mapping,
+                     const char **name);
