@@ -1,10 +1,12 @@
 #include "base/containers.h"
 #include "base/strings.h"
 #include "diff/match.h"
+#include "report/page.h"
 
 /* What must be equal. Each pass takes what the stricter ones left. */
 enum pass {
     PASS_EXACT,
+    PASS_IMPORTED, /* in one recording, and run as a script in the other */
     PASS_MOVED,   /* to another directory */
     PASS_RETYPED, /* compiled for other types */
     PASS_RENAMED, /* its file or module, as when a fix is tried in a copy */
@@ -23,19 +25,6 @@ static const char *file_of(const struct profile *profile, const struct function_
                               : "";
 }
 
-/* Names are module.qualname, and a module is named for its file unless it is the main one. */
-static const char *without_module(const char *name, const char *path)
-{
-    if (starts_with(name, "__main__."))
-        return name + strlen("__main__.");
-    const char *file = path_name(path);
-    size_t stem = strcspn(file, ".");
-    for (const char *part = name, *dot; (dot = strchr(part, '.')); part = dot + 1)
-        if ((size_t)(dot - part) == stem && strncmp(part, file, stem) == 0)
-            return dot + 1;
-    return name;
-}
-
 /* NULL if the pass does not apply. */
 static char *key_of(const struct profile *profile, uint32_t id, enum pass pass)
 {
@@ -45,6 +34,8 @@ static char *key_of(const struct profile *profile, uint32_t id, enum pass pass)
     if (pass == PASS_EXACT)
         return xasprintf("%d\n%s\n%s\n%s\n%u", function->kind, name, signature, file,
                          function->version);
+    if (pass == PASS_IMPORTED)
+        return xasprintf("%s\n%s\n%s", without_module(name, file), signature, file);
     if (pass == PASS_MOVED)
         return xasprintf("%d\n%s\n%s\n%s", function->kind, name, signature, path_name(file));
     if (pass == PASS_RETYPED)

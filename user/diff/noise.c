@@ -122,13 +122,17 @@ struct noise noise_measure(const struct diff *diff)
     return noise;
 }
 
+static bool is_new_or_gone(const struct change *change)
+{
+    return !change->samples[BEFORE] || !change->samples[AFTER];
+}
+
 /* Whether a slower machine, more work or a longer recording would explain both alike. */
 static bool is_in_step(const struct noise *noise, const struct change *change,
                        const struct change *rest)
 {
-    for (enum side side = BEFORE; side < SIDES; side++)
-        if (!change->samples[side] || !rest->samples[side])
-            return false;
+    if (is_new_or_gone(change) || is_new_or_gone(rest))
+        return false;
     double rest_variance = counting_variance(noise, rest);
     if (mean_seconds(rest) < LEAST_REST_SHARE * mean_seconds(&noise->total) ||
         change_seconds(rest) * change_seconds(change) < 0 ||
@@ -145,6 +149,8 @@ static bool is_in_step(const struct noise *noise, const struct change *change,
 static int compare_clearness(const void *left, const void *right)
 {
     const struct change *a = *(struct change *const *)left, *b = *(struct change *const *)right;
+    if (is_new_or_gone(a) != is_new_or_gone(b))
+        return is_new_or_gone(b) - is_new_or_gone(a);
     double first = fabs(change_seconds(a)) / a->noise_s;
     double second = fabs(change_seconds(b)) / b->noise_s;
     return first != second ? (first < second) - (first > second) : (a > b) - (a < b);
@@ -158,7 +164,9 @@ void noise_judge(const struct noise *noise, struct change **changes, size_t coun
         qsort(changes, count, sizeof(struct change *), compare_clearness);
     /* The clearest go first and leave the rest, which they would otherwise seem to move. */
     struct change unchanged = noise->total;
-    for (size_t i = 0; i < count && changes[i]->finding == FINDING_CHANGED; i++) {
+    for (size_t i = 0; i < count; i++) {
+        if (changes[i]->finding == FINDING_NOISE)
+            continue;
         struct change rest = unchanged;
         for (enum side side = BEFORE; side < SIDES; side++)
             rest.samples[side] -= changes[i]->samples[side];

@@ -14,7 +14,8 @@ static char *name_of(const struct diff *diff, enum side side, uint32_t id, bool 
 {
     const struct function_row *function = diff_function(diff, side, id);
     const char *name = function->name;
-    name += starts_with(name, "__main__.") ? strlen("__main__.") : 0;
+    if (function->source && (function->kind == KIND_NUMBA || function->kind == KIND_PYTHON))
+        name = without_module(name, diff->sides[side].profile->sources[function->source].path);
     return with_signature && function->signature ? xasprintf("%s(%s)", name, function->signature)
                                                  : xstrdup(name);
 }

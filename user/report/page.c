@@ -115,7 +115,7 @@ void page_cost(struct page *page, const struct cost *cost)
         page_print(page, STYLE_DIM, "%*s", SHARE_WIDTH, "?");
 }
 
-static const char *without_module(const char *name, const char *path)
+const char *without_module(const char *name, const char *path)
 {
     if (starts_with(name, "__main__."))
         return name + strlen("__main__.");

@@ -51,6 +51,9 @@ void page_function(struct page *page, enum style style, uint32_t function, bool 
 /* The source file, or else the binary, or "". */
 const char *page_function_file(const struct page *page, uint32_t function);
 
+/* A Python or Numba name without its module, if that is the main one or is named for `path`. */
+const char *without_module(const char *name, const char *path);
+
 /* A path without the directories that lead to an installed package. */
 const char *short_path(const char *path);
 
