@@ -42,8 +42,8 @@ static const struct option long_options[] = {
 
 static int print_help(void)
 {
-    puts("Usage: jitline report [FILE] [OPTIONS]\n\n"
-         "Prints a recording, by default " DEFAULT_RECORDING ".\n\n"
+    puts("Usage: jitline report [FILE | DIR] [OPTIONS]\n\n"
+         "Prints a recording, by default " DEFAULT_RECORDING ", or all of those in DIR.\n\n"
          "  --view VIEW");
     for (const struct view *view = report_views; view->name; view++)
         printf("      %-21s%s\n", view->name, view->description);

@@ -135,11 +135,19 @@ int parse_limit(const char *command, const char *text, size_t *limit)
 int input_open(struct input *input, const char *path, struct error *err)
 {
     *input = (struct input){.fd = profile_open(path, err), .path = path};
-    return input->fd < 0 ? -1 : 0;
+    if (input->fd < 0)
+        return -1;
+    input->series = series_open(input->fd, path, err);
+    if (input->series)
+        return 0;
+    close(input->fd);
+    input->fd = -1;
+    return -1;
 }
 
 void input_close(struct input *input)
 {
+    series_close(input->series);
     close(input->fd);
 }
 
@@ -147,8 +155,5 @@ struct profile *selection_load(const struct selection *selection, const struct i
                                struct query *query, struct error *err)
 {
     *query = selection->query;
-    struct profile *profile = profile_load(input->fd, input->path, err);
-    if (profile)
-        moment_set_range(query, profile, selection->since, selection->until, time(NULL));
-    return profile;
+    return moment_load(input->series, query, selection->since, selection->until, err);
 }

@@ -56,10 +56,11 @@ int selection_check(const struct selection *selection, const char *command);
 int parse_percent(const char *command, const char *option, const char *text, double *percent);
 int parse_limit(const char *command, const char *text, size_t *limit);
 
-/* A recording that is open but not yet parsed, so that rights can be dropped in between. */
+/* A file or directory that is open but not yet parsed, so that rights can be dropped in between. */
 struct input {
     int fd;
     const char *path;
+    struct series *series;
 };
 
 int input_open(struct input *input, const char *path, struct error *err);
