@@ -4,6 +4,7 @@
 
 #include "base/containers.h"
 #include "base/strings.h"
+#include "report/exports.h"
 #include "report/view_calls.h"
 #include "report/view_waits.h"
 #include "report/views.h"
@@ -27,6 +28,13 @@ const struct format report_formats[] = {
     {"json", ".json ", "every figure, whatever the view", report_write_json, false, NULL},
     {"folded", ".folded .collapsed ", "a stack a line, for flame graph tools", report_write_folded,
      false, NULL},
+    {"html", ".html .htm ", "one page for a browser; works offline", report_write_html, false,
+     NULL},
+    {"svg", ".svg ", "a flame graph", report_write_svg, false, NULL},
+    {"dot", ".dot .gv ", "a pruned call graph, for Graphviz", report_write_dot, false, NULL},
+    {"pprof", ".pprof .gz ", "for go tool pprof and Pyroscope", report_write_pprof, true, NULL},
+    {"pstats", ".pstats .prof ", "for Python's pstats, snakeviz and gprof2dot", report_write_pstats,
+     true, "the call counts in a pstats file are samples, not calls"},
     {0},
 };
 
