@@ -7,9 +7,9 @@
 enum pass {
     PASS_EXACT,
     PASS_IMPORTED, /* in one recording, and run as a script in the other */
-    PASS_MOVED,   /* to another directory */
-    PASS_RETYPED, /* compiled for other types */
-    PASS_RENAMED, /* its file or module, as when a fix is tried in a copy */
+    PASS_MOVED,    /* to another directory */
+    PASS_RETYPED,  /* compiled for other types */
+    PASS_RENAMED,  /* its file or module, as when a fix is tried in a copy */
     PASS_COUNT,
 };
 

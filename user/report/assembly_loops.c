@@ -5,6 +5,11 @@
 #include "base/containers.h"
 #include "report/loops.h"
 
+/* Deeper loops count as part of the one around them, which bounds the work of drawing them. */
+enum {
+    DEEPEST_LOOP = 32
+};
+
 /* Makes the loop of `head`, after any around it. An instruction's `loop` is set once it has one. */
 static int32_t loop_of(struct asm_routine *routine, const struct loop_place *places, int32_t head)
 {
@@ -17,8 +22,10 @@ static int32_t loop_of(struct asm_routine *routine, const struct loop_place *pla
         struct asm_loop loop = {.parent = index, .depth = 1, .first = UINT32_MAX};
         if (index != NO_LOOP)
             loop.depth += routine->loops[index].depth;
-        index = (int32_t)arrlen(routine->loops);
-        arrput(routine->loops, loop);
+        if (loop.depth <= DEEPEST_LOOP) {
+            index = (int32_t)arrlen(routine->loops);
+            arrput(routine->loops, loop);
+        }
         routine->instructions[arrpop(missing)].loop = index;
     }
     arrfree(missing);

@@ -312,6 +312,21 @@ static void print_message(struct page *page, const char *message)
     page_paragraph(page, message);
 }
 
+static void print_coverage(struct page *page, const struct assembly *assembly)
+{
+    uint64_t missing = cost_cpu(&page->tally->cost);
+    array_each (routine, &*assembly->routines)
+        missing -= routine->samples < missing ? routine->samples : missing;
+    if (assembly->routines && tally_percent(page->tally, missing) < 50)
+        return;
+    char *message =
+        xasprintf("%.0f%% of the time is in code whose instructions are not kept, such as "
+                  "the interpreter, the compiler or NumPy. See --view lines.",
+                  tally_percent(page->tally, missing));
+    print_message(page, message);
+    free(message);
+}
+
 void view_asm(struct page *page)
 {
     struct assembly *assembly = assembly_build(page->profile, &page->options->query);
@@ -327,11 +342,8 @@ void view_asm(struct page *page)
         }
         folded |= print_routine(page, routines[i]);
     }
-    if (!routines)
-        print_message(page, "The recording holds no machine code for these samples. It keeps that "
-                            "of Numba's functions and of your own native code, not that of the "
-                            "interpreter or of libraries. See --view lines.");
     print_left_out(page, arrlenu(routines) - shown);
+    print_coverage(page, assembly);
     if (folded)
         print_message(page, "… stands for instructions that took little time: see them with "
                             "--min-share 0.");
