@@ -17,6 +17,8 @@ struct module_state {
     struct broker *broker;
     struct frame_namer namer;
     bool touched;
+    struct object **twins; /* recompiled objects, which have the lines that this one lacks */
+    struct recovered_function *recovered;
     struct {
         uint64_t key; /* an address */
         uint32_t value;
@@ -58,6 +60,11 @@ void locations_forget(struct locations *locations, const struct module *module)
     hmfree(state->functions);
     hmfree(state->locations);
     object_free(state->namer.object);
+    array_each (twin, state->twins)
+        object_free(*twin);
+    arrfree(state->twins);
+    arrfree(state->recovered);
+    sources_forget(locations->sources, module);
     free(state);
     (void)hmdel(locations->modules, module);
 }
@@ -115,24 +122,44 @@ static struct function_state *get_function(struct module_state *state, uint64_t 
     return &hmgetp(state->functions, symbol->start)->value;
 }
 
-static void store_code_lines(const struct frame_namer *namer, uint32_t code,
-                             const struct object_symbol *symbol)
+/* What names `*address`. For a recovered function that is its twin, so the address moves there. */
+static struct frame_namer namer_at(const struct module_state *state, uint64_t *address)
+{
+    struct frame_namer namer = state->namer;
+    array_each (function, state->recovered) {
+        if (*address - function->start < function->size && state->twins[function->image]) {
+            namer.object = state->twins[function->image];
+            *address += function->start_in_image - function->start;
+            break;
+        }
+    }
+    return namer;
+}
+
+static size_t name_address(const struct module_state *state, uint64_t address,
+                           struct frame_row frames[MAX_INLINED])
+{
+    struct frame_namer namer = namer_at(state, &address);
+    return frames_at(&namer, address, frames);
+}
+
+static void store_code_lines(const struct module_state *state, uint32_t code, uint64_t start,
+                             uint64_t size)
 {
     struct code_line_row *rows = NULL;
-    uint64_t *boundaries =
-        object_line_boundaries(namer->object, symbol->start, symbol->start + symbol->size);
+    struct frame_namer namer = namer_at(state, &start);
+    uint64_t *boundaries = object_line_boundaries(namer.object, start, start + size);
     array_each (address, boundaries) {
         struct frame_row frames[MAX_INLINED];
-        size_t count = frames_at(namer, *address, frames);
+        size_t count = frames_at(&namer, *address, frames);
         for (uint32_t depth = 0; depth < count; depth++) {
-            struct code_line_row row = {(uint32_t)(*address - symbol->start), depth,
-                                        frames[depth].function, frames[depth].source,
-                                        frames[depth].line};
+            struct code_line_row row = {(uint32_t)(*address - start), depth, frames[depth].function,
+                                        frames[depth].source, frames[depth].line};
             arrput(rows, row);
         }
     }
     if (rows)
-        writer_set_code_lines(namer->writer, code, rows, arrlenu(rows));
+        writer_set_code_lines(namer.writer, code, rows, arrlenu(rows));
     arrfree(boundaries);
     arrfree(rows);
 }
@@ -154,7 +181,7 @@ static uint32_t store_code(struct module_state *state, uint64_t address,
     if (!row.bytes || row.size > LARGEST_STORED_FUNCTION)
         return 0;
     function->code = writer_add_code(state->namer.writer, &row);
-    store_code_lines(&state->namer, function->code, &symbol);
+    store_code_lines(state, function->code, symbol.start, symbol.size);
     return function->code;
 }
 
@@ -182,7 +209,7 @@ uint32_t locations_get(struct locations *locations, struct site site)
         return id;
 
     struct frame_row frames[MAX_INLINED];
-    size_t count = frames_at(&state->namer, site.address, frames);
+    size_t count = name_address(state, site.address, frames);
     struct location_row row = {site.address, store_code(state, site.address, frames)};
     id = writer_add_location(locations->writer, &row);
     writer_set_frames(locations->writer, id, frames, count);
@@ -212,6 +239,28 @@ struct site locations_correct_skid(struct locations *locations, struct site site
     if (function->skid)
         site.address = skid_map_cause(function->skid, site.address);
     return site;
+}
+
+void locations_add_lines(struct locations *locations, const struct module *module,
+                         const struct recovered_lines *lines)
+{
+    struct module_state *state = hmget(locations->modules, module);
+    if (!state || state->recovered)
+        return;
+    sources_expect(locations->sources, module, lines->sources, arrlenu(lines->sources));
+    array_each (image, lines->images)
+        arrput(state->twins, object_from_image(image->bytes, image->size, NULL));
+    array_each (function, lines->functions) {
+        arrput(state->recovered, *function);
+        uint32_t code = hmget(state->functions, function->start).code;
+        if (code)
+            store_code_lines(state, code, function->start, function->size);
+    }
+    map_each (location, state->locations) {
+        struct frame_row frames[MAX_INLINED];
+        size_t count = name_address(state, location->key, frames);
+        writer_set_frames(locations->writer, location->value, frames, count);
+    }
 }
 
 void locations_trim(struct locations *locations)

@@ -1,0 +1,51 @@
+#include "cli/recovering.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/plain_text.h"
+
+#define POLL_MS 50
+#define ECHO_NS (300 * NS_PER_MS) /* the Ctrl-C that ended the capture may come twice */
+#define CLEAR_LINE "\r\033[K"
+#define NO_WRAP "\033[?7l"
+#define WRAP "\033[?7h"
+
+static void show(const struct recovery_progress *progress, uint64_t elapsed_ns)
+{
+    char *name = plain_text(progress->function, strlen(progress->function));
+    fprintf(stderr, CLEAR_LINE NO_WRAP "Recovering lines (Ctrl-C skips): %zu of %zu, %u s  %s" WRAP,
+            progress->done + 1, progress->total, (unsigned)(elapsed_ns / NS_PER_S), name);
+    free(name);
+}
+
+void cli_recover_lines(struct recovery *recovery, int stop_signal, bool quiet)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGHUP);
+    sigaddset(&signals, stop_signal);
+    bool visible = !quiet && isatty(STDERR_FILENO), shown = false;
+    uint64_t began = monotonic_ns();
+    struct recovery_progress progress;
+
+    recovery_begin_compiling(recovery);
+    for (bool is_first = true; recovery_wait(recovery, POLL_MS, &progress); is_first = false) {
+        uint64_t elapsed = monotonic_ns() - began;
+        int number = sigtimedwait(&signals, NULL, &(struct timespec){0});
+        if (number > 0 && (number != SIGINT || (!is_first && elapsed > ECHO_NS)))
+            break;
+        if (visible && elapsed > ECHO_NS) {
+            show(&progress, elapsed);
+            shown = true;
+        }
+    }
+    if (shown)
+        fputs(CLEAR_LINE, stderr);
+}

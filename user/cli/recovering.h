@@ -1,0 +1,10 @@
+/* The wait for line recovery at the end of a capture. */
+#pragma once
+
+#include "recovery/recovery.h"
+
+/*
+ * Returns when the hot functions have been compiled, or at the next Ctrl-C. SIGTERM, SIGHUP or
+ * `stop_signal` end the wait even if they came earlier. All four must be blocked.
+ */
+void cli_recover_lines(struct recovery *recovery, int stop_signal, bool quiet);
