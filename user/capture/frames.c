@@ -2,12 +2,14 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/strings.h"
 #include "cpython/binary.h"
 #include "numba/classify.h"
 #include "numba/names.h"
+#include "symbols/cython.h"
 #include "symbols/demangle.h"
 
 static struct frame_row make_frame(const struct frame_namer *namer, struct function_row *function,
@@ -41,19 +43,32 @@ static struct frame_row numba_frame(const struct frame_namer *namer, struct numb
     return frame;
 }
 
+static bool has_function(void *object, const char *name)
+{
+    return object && object_has_function(object, name);
+}
+
 static struct frame_row native_frame(const struct frame_namer *namer, const char *symbol,
                                      struct native_class class, const struct object_frame *debug)
 {
     bool is_jit = namer->module->kind == MODULE_JIT_OBJECT;
     char *signature, *name = demangle(symbol, &signature);
+    char *in_pyx = cython_name(name, &(struct symbol_asker){has_function, namer->object});
+    /* Line directives run on into the helpers, which would get lines that are not theirs. */
+    const struct object_frame none = {0};
+    if (cython_is_helper(name)) {
+        class.user = false;
+        debug = &none;
+    }
     struct function_row function = {
-        .name = name,
-        .signature = signature,
+        .name = in_pyx ? in_pyx : name,
+        .signature = in_pyx ? NULL : signature,
         .kind = is_jit ? KIND_JIT : KIND_NATIVE,
         .role = class.role,
         .object = is_jit ? NULL : namer->module->name,
     };
     struct frame_row frame = make_frame(namer, &function, class.user, debug);
+    free(in_pyx);
     free(name);
     free(signature);
     return frame;
@@ -135,6 +150,9 @@ size_t frames_at(const struct frame_namer *namer, uint64_t address,
         else
             frames[i] = native_frame(namer, name, class, &debug[i]);
     }
+    /* Cython's wrapper of a function has the name of the body that was inlined into it. */
+    if (count > 1 && frames[0].function == frames[1].function && strstr(symbol, "__pyx_pw_"))
+        memmove(frames, frames + 1, --count * sizeof(*frames));
     free(symbol);
     return count;
 }

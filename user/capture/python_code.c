@@ -2,6 +2,8 @@
 
 #include "base/containers.h"
 #include "cpython/code.h"
+#include "cpython/objects.h"
+#include "numba/classify.h"
 
 #define MOST_BYTES (16 << 20)
 #define BYTES_PER_CODE 512
@@ -20,7 +22,7 @@ struct python_code {
     struct code_entry *entries;
     size_t bytes;
     struct code_entry *dropped; /* kept for an interval, as a batch may still use their modules */
-    struct module *unknown;
+    struct module *unknown, *unknown_in_library;
 };
 
 struct python_code *python_code_new(void)
@@ -44,6 +46,7 @@ void python_code_free(struct python_code *known)
     free_entries(known->entries);
     free_entries(known->dropped);
     module_release(known->unknown);
+    module_release(known->unknown_in_library);
     free(known);
 }
 
@@ -77,6 +80,26 @@ static struct code_entry *read_entry(struct python_code *known, struct process *
     return hmgetp(known->entries, key);
 }
 
+/*
+ * A module's body is freed as soon as it has run, but its globals stay. They are no proof of a
+ * name, yet good enough to let the line that imported a library pay for it.
+ */
+static enum python_site locate_gone(struct python_code *known, struct process *process,
+                                    const struct cpython_interpreter *interpreter, uint64_t globals,
+                                    struct site *site)
+{
+    char *file = cpython_read_global(interpreter, globals, "__file__");
+    bool in_library = file && !classify_source_is_user(file);
+    free(file);
+    struct module **module = in_library ? &known->unknown_in_library : &known->unknown;
+    if (!*module)
+        *module = modules_get_python_code(process->host->modules,
+                                          in_library ? UNKNOWN_LIBRARY_PYTHON : UNKNOWN_PYTHON,
+                                          NULL, 0, &(struct module_origin){0});
+    *site = (struct site){*module, 0};
+    return in_library ? PYTHON_SITE_FOUND : PYTHON_SITE_GONE;
+}
+
 enum python_site python_code_locate(struct python_code *known, struct process *process,
                                     const struct cpython_interpreter *interpreter,
                                     const uint64_t frame[CPYTHON_FRAME_WORDS], struct site *site)
@@ -86,13 +109,8 @@ enum python_site python_code_locate(struct python_code *known, struct process *p
     const struct code_entry *entry = hmgetp_null(known->entries, key);
     if (!entry)
         entry = read_entry(known, process, interpreter, frame, key);
-    if (!entry) {
-        if (!known->unknown)
-            known->unknown = modules_get_python_code(process->host->modules, "[python]", NULL, 0,
-                                                     &(struct module_origin){0});
-        *site = (struct site){known->unknown, 0};
-        return PYTHON_SITE_GONE;
-    }
+    if (!entry)
+        return locate_gone(known, process, interpreter, key.globals, site);
     if (!entry->module)
         return PYTHON_SITE_HIDDEN;
     uint32_t started = frame[CPYTHON_POSITION] & CPYTHON_INDEX_MASK;

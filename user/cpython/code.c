@@ -63,7 +63,8 @@ static char *module_of_file(const char *file)
 static char *name_module(const struct cpython_interpreter *interpreter, uint64_t globals,
                          const char *file)
 {
-    char *by_file = module_of_file(file), *own = cpython_read_module_name(interpreter, globals);
+    char *by_file = module_of_file(file),
+         *own = cpython_read_global(interpreter, globals, "__name__");
     const char *dot = own ? strrchr(own, '.') : NULL;
     bool agrees = own && (strcmp(own, "__main__") == 0 || strcmp(own, "__mp_main__") == 0 ||
                           strcmp(dot ? dot + 1 : own, by_file) == 0);

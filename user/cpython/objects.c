@@ -109,7 +109,8 @@ static struct entries find_entries(const struct cpython_walk *walk, unsigned min
     return (struct entries){first + sizeof(uint64_t), WITH_HASH, count};
 }
 
-char *cpython_read_module_name(const struct cpython_interpreter *interpreter, uint64_t globals)
+char *cpython_read_global(const struct cpython_interpreter *interpreter, uint64_t globals,
+                          const char *name)
 {
     struct cpython_walk walk = cpython_walk_of(interpreter);
     uint64_t keys =
@@ -118,7 +119,7 @@ char *cpython_read_module_name(const struct cpython_interpreter *interpreter, ui
     for (uint64_t i = 0; i < entries.count && i < SEARCHED_ENTRIES; i++) {
         uint64_t at = entries.first_key + i * entries.stride;
         char *key = cpython_read_string(interpreter, cpython_word(&walk, at));
-        bool found = key && strcmp(key, "__name__") == 0;
+        bool found = key && strcmp(key, name) == 0;
         free(key);
         if (!found)
             continue;

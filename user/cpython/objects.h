@@ -13,5 +13,7 @@ uint8_t *cpython_read_bytes(const struct cpython_interpreter *interpreter, uint6
 bool cpython_has_type(const struct cpython_interpreter *interpreter, uint64_t object,
                       const char *name);
 
-/* The value of "__name__" among the first entries of a dictionary, to be freed; or NULL. */
-char *cpython_read_module_name(const struct cpython_interpreter *interpreter, uint64_t globals);
+/* A string that every module has among its first globals, such as __name__, to be freed; or NULL.
+ */
+char *cpython_read_global(const struct cpython_interpreter *interpreter, uint64_t globals,
+                          const char *name);

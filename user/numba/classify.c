@@ -263,8 +263,9 @@ struct native_class classify_python(const char *file, const char *name)
     if (matches_any(dispatching_functions, COUNT_OF(dispatching_functions), name))
         return (struct native_class){.role = ROLE_DISPATCH};
     /* Libraries make many functions from strings. Only the program's own are surely the user's. */
-    bool user = !file || (classify_source_is_user(file) && !starts_with(name, "<dynamic>.") &&
-                          !matches_any(generated_functions, COUNT_OF(generated_functions), name));
+    bool user = file ? classify_source_is_user(file) && !starts_with(name, "<dynamic>.") &&
+                           !matches_any(generated_functions, COUNT_OF(generated_functions), name)
+                     : strcmp(name, UNKNOWN_LIBRARY_PYTHON) != 0;
     return (struct native_class){.role = ROLE_INTERPRETER, .user = user};
 }
 

@@ -20,5 +20,9 @@ struct native_class {
  */
 struct native_class classify_native(const char *object_path, const char *function, bool is_cpython);
 
+/* The names of Python code that was gone before it could be read, and so has no file. */
+#define UNKNOWN_PYTHON "[python]"
+#define UNKNOWN_LIBRARY_PYTHON "[python library]"
+
 /* Classifies Python code by its file, which may be NULL, and its module.qualname. */
 struct native_class classify_python(const char *file, const char *name);

@@ -22,6 +22,10 @@ struct object {
     struct symbol_table *symbols;
     struct plt *plt; /* not NULL once the symbols have been read */
     struct eh_extents *extents;
+    struct {
+        char *key;
+        bool value;
+    } * asked;
 
     bool sought_lines;
     struct elf_file *shared_file;
@@ -62,6 +66,7 @@ void object_free(struct object *object)
     dwarf_end(object->dwarf);
     dwarf_end(object->shared_dwarf);
     eh_extents_free(object->extents);
+    shfree(object->asked);
     plt_free(object->plt);
     symbol_table_free(object->symbols);
     elf_file_free(object->shared_file);
@@ -113,6 +118,17 @@ bool object_find_symbol(struct object *object, uint64_t address, struct object_s
     /* Assembly language may give a function a name and no size. */
     symbol->name = symbol_table_name_at(object->symbols, symbol->start);
     return true;
+}
+
+bool object_has_function(struct object *object, const char *name)
+{
+    if (!object->plt)
+        read_symbols(object);
+    if (!object->asked)
+        sh_new_arena(object->asked);
+    if (shgeti(object->asked, name) < 0)
+        shput(object->asked, name, symbol_table_has(object->symbols, name));
+    return shget(object->asked, name);
 }
 
 static void read_lines(struct object *object)

@@ -42,6 +42,9 @@ void object_trim(struct object *object);
 /* The function that holds `address`: by symbol, PLT entry ("sin@plt"), or else unwind entry. */
 bool object_find_symbol(struct object *object, uint64_t address, struct object_symbol *symbol);
 
+/* See symbol_table_has(). */
+bool object_has_function(struct object *object, const char *name);
+
 /* The function at `address` and those inlined into it, outermost first. 0 without DWARF. */
 size_t object_find_frames(struct object *object, uint64_t address, struct object_frame *frames,
                           size_t limit);

@@ -3,9 +3,11 @@
 #include <string.h>
 
 #include "base/containers.h"
+#include "base/strings.h"
 
 enum {
     MAX_SYMBOLS = 1 << 24,
+    MAX_SEARCHED = 1 << 16,
     MAX_NESTED = 16, /* how many symbols may stand between an address and the one that covers it */
 };
 
@@ -151,4 +153,24 @@ const char *symbol_table_name_at(const struct symbol_table *table, uint64_t addr
     size_t count = count_up_to(table, address);
     return count && table->functions[count - 1].start == address ? best_name(table, count - 1)
                                                                  : NULL;
+}
+
+bool symbol_table_has(const struct symbol_table *table, const char *name)
+{
+    size_t length = strlen(name);
+    for (size_t i = 0; table && i < table->count && i < MAX_SEARCHED; i++) {
+        GElf_Sym symbol;
+        const char *own = gelf_getsym(table->symbols, (int)table->functions[i].index, &symbol)
+                              ? elf_strptr(table->file->elf, table->strings, symbol.st_name)
+                              : NULL;
+        /* C++ puts a length before it, and the types of the parameters after. */
+        bool is_mangled = own && starts_with(own, "_ZL");
+        char *rest = NULL;
+        if (is_mangled && strtoul(own + strlen("_ZL"), &rest, 10) == length)
+            own = rest;
+        if (own && strncmp(own, name, length) == 0 &&
+            (own == rest || !own[length] || own[length] == '.'))
+            return true;
+    }
+    return false;
 }
