@@ -6,6 +6,7 @@
 #include "symbols/dwarf_lines.h"
 #include "symbols/dwarf_open.h"
 #include "symbols/eh_extent.h"
+#include "symbols/go_table.h"
 #include "symbols/map_guard.h"
 #include "symbols/plt.h"
 #include "symbols/symbol_table.h"
@@ -19,6 +20,7 @@ struct object {
     struct elf_file *debug_file;
     char *debug_path;
 
+    struct go_table *go;
     struct symbol_table *symbols;
     struct plt *plt; /* not NULL once the symbols have been read */
     struct eh_extents *extents;
@@ -42,6 +44,7 @@ static struct object *object_new(struct elf_file *file, const char *path,
     struct object *object = xcalloc(1, sizeof(*object));
     object->file = file;
     object->path = xstrdup(path);
+    object->go = go_table_new(file);
     if (opener)
         object->opener = *opener;
     return object;
@@ -67,6 +70,7 @@ void object_free(struct object *object)
     dwarf_end(object->shared_dwarf);
     eh_extents_free(object->extents);
     shfree(object->asked);
+    go_table_free(object->go);
     plt_free(object->plt);
     symbol_table_free(object->symbols);
     elf_file_free(object->shared_file);
@@ -106,6 +110,8 @@ static void read_symbols(struct object *object)
 
 bool object_find_symbol(struct object *object, uint64_t address, struct object_symbol *symbol)
 {
+    if (go_table_symbol(object->go, address, symbol))
+        return true;
     if (!object->plt)
         read_symbols(object);
     if (symbol_table_find(object->symbols, address, symbol) ||
@@ -162,11 +168,17 @@ static bool has_lines(struct object *object)
 size_t object_find_frames(struct object *object, uint64_t address, struct object_frame *frames,
                           size_t limit)
 {
+    size_t count = go_table_frames(object->go, address, frames, limit);
+    if (count)
+        return count;
     return has_lines(object) ? dwarf_lines_frames(object->lines, address, frames, limit) : 0;
 }
 
 uint64_t *object_line_boundaries(struct object *object, uint64_t start, uint64_t end)
 {
+    uint64_t *boundaries = go_table_line_boundaries(object->go, start, end);
+    if (boundaries)
+        return boundaries;
     return has_lines(object) ? dwarf_lines_boundaries(object->lines, start, end) : NULL;
 }
 
