@@ -12,7 +12,7 @@
 #define LARGEST_SOURCE (16 << 20)
 #define CLOCK_SLACK_NS (20 * NS_PER_MS) /* a process's start is known to within a clock tick */
 
-/* See source_check.py. */
+/* See source_stamps.py. */
 #define STAMP "jitline-source "
 #define LONGEST_STAMP 24
 #define MOST_STAMPS 65536
