@@ -14,9 +14,9 @@ def program(build):
     return build("unwinding.c", "-fno-builtin")
 
 
-@pytest.fixture(scope="module")
-def profile(program, tmp_path_factory):
-    return run(tmp_path_factory.mktemp("unwinding"), program, SECONDS)
+@pytest.fixture(scope="module", params=[[], ["--reduced"]], ids=["bpf", "reduced"])
+def profile(program, tmp_path_factory, request):
+    return run(tmp_path_factory.mktemp("unwinding"), program, SECONDS, flags=request.param)
 
 
 @pytest.mark.parametrize(

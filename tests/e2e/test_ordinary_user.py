@@ -16,8 +16,10 @@ from pathlib import Path
 import pytest
 from support import (
     DEBIAN_PYTHON,
+    EXAMPLES,
     JITLINE,
     PATIENCE_S,
+    PYPI_PYTHON,
     WORKLOADS,
     Process,
     Profile,
@@ -27,6 +29,7 @@ from support import (
 )
 
 NAME = "jitline-test"
+NUMBA_PATH = "import numba; print(numba.__path__[0])"
 ENTER = """
 for file in passwd group shadow sudoers; do mount --bind "$ROOM/etc/$file" "/etc/$file"; done
 [ -z "$PACKAGES" ] || mount --bind -o ro "$PACKAGES" "$ROOM/packages"
@@ -79,7 +82,7 @@ def user():
 
 def test_run_uses_the_python_of_an_activated_environment(user, python):
     shutil.copy(WORKLOADS / "launched.py", user.home)
-    numba = execute(python, "-c", "import numba; print(numba.__path__[0])").stdout.strip()
+    numba = execute(python, "-c", NUMBA_PATH).stdout.strip()
     script = f"""
         {DEBIAN_PYTHON} -m venv --without-pip env
         . env/bin/activate
@@ -130,11 +133,30 @@ def test_what_writes_the_recording_has_no_capabilities(user, jitline):
     assert all(f"CapPrm:\t{0:016}" in status for status in writers)
 
 
-def test_a_user_without_sudo_is_told_what_is_needed(user):
+def test_a_user_without_sudo_gets_the_hot_numba_line_in_reduced_mode(user):
     user.allow("")
-    result = user.shell("jitline run -- echo ran", status=125)
-    assert result.stdout == ""
-    assert "sudo" in result.stderr.partition("jitline: ")[2]
+    shutil.copy(EXAMPLES / "dither.py", user.home)
+    packages = Path(execute(PYPI_PYTHON, "-c", NUMBA_PATH).stdout.strip()).parent
+    script = f'PYTHONPATH="$ROOM/packages" jitline run -- {DEBIAN_PYTHON} dither.py 1'
+    result = user.shell(script, packages=packages)
+    profile = Profile(user.home / "profile.jitline")
+    assert profile["capture"]["mode"] == "reduced"
+    assert "np.round(value / 255.0)" in profile["lines"][0]["source"]
+    assert profile["lines"][0]["user_s"] > 0.3
+    assert "sudo:" not in result.stderr
+    assert "Reduced mode: loading BPF needs root" in result.stderr
+    sees_kernel = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) < 2
+    assert (profile["totals"]["sys_s"] is not None) == sees_kernel
+    assert profile["totals"]["wait_s"] is None
+
+
+def test_no_sudo_attaches_to_the_users_own_process_only(user, busy, busy_process):
+    shutil.copy(busy, user.home)
+    script = "./busy >/dev/null 2>&1 & sleep 0.2; jitline record --no-sudo -p $! -d 1; kill $!"
+    assert "keep_busy" in user.shell(script).stdout
+    assert Profile(user.home / "profile.jitline")["capture"]["mode"] == "reduced"
+    refused = user.shell(f"jitline record --no-sudo -p {busy_process.pid} -d 1", status=1)
+    assert "sudo" in refused.stderr
 
 
 def read_until(terminal, text):

@@ -51,6 +51,15 @@ int broker_call(struct broker *broker, const struct request *request,
     return reply.value;
 }
 
+static int only_descriptor(const struct descriptors *received, struct error *err)
+{
+    if (received->count == 1)
+        return received->fds[0];
+    errno = EMFILE;
+    error_set_errno(err, "cannot receive a file");
+    return error_remedy(err, "Raise the limit with 'ulimit -n'.");
+}
+
 static int call_for_descriptor(struct broker *broker, struct request *request, const char *path,
                                struct error *err)
 {
@@ -60,13 +69,8 @@ static int call_for_descriptor(struct broker *broker, struct request *request, c
     }
     memcpy(request->path, path, strlen(path) + 1);
     struct descriptors received;
-    if (broker_call(broker, request, NULL, &received, err) < 0)
-        return -1;
-    if (received.count == 1)
-        return received.fds[0];
-    errno = EMFILE;
-    error_set_errno(err, "cannot receive a file");
-    return error_remedy(err, "Raise the limit with 'ulimit -n'.");
+    return broker_call(broker, request, NULL, &received, err) < 0 ? -1
+                                                                  : only_descriptor(&received, err);
 }
 
 int broker_set_scope(struct broker *broker, const struct scope *scope, struct error *err)
@@ -90,6 +94,17 @@ int broker_sample_cpu(struct broker *broker, int cpu, enum sampled_event event, 
     struct request request = {
         .type = REQUEST_SAMPLE_CPU, .id = cpu, .first = period, .second = event};
     return call_for_descriptor(broker, &request, "", err);
+}
+
+int broker_sample_thread(struct broker *broker, int tid, int cpu, uint64_t period,
+                         bool *sees_kernel, struct error *err)
+{
+    struct request request = {
+        .type = REQUEST_SAMPLE_THREAD, .id = tid, .first = period, .second = (uint64_t)cpu};
+    struct descriptors received;
+    int value = broker_call(broker, &request, NULL, &received, err);
+    *sees_kernel = value > 0;
+    return value < 0 ? -1 : only_descriptor(&received, err);
 }
 
 int broker_open_process_file(struct broker *broker, int pid, const char *name, struct error *err)

@@ -27,6 +27,13 @@ int broker_load_sampler(struct broker *broker, bool with_waits, struct descripto
 int broker_sample_cpu(struct broker *broker, int cpu, enum sampled_event event, uint64_t period,
                       struct error *err);
 
+/*
+ * For reduced mode: a disabled event that copies the thread's stack on `cpu`; for `tid` 0, one that
+ * only holds a buffer. `*sees_kernel` says whether sys time is sampled too.
+ */
+int broker_sample_thread(struct broker *broker, int tid, int cpu, uint64_t period,
+                         bool *sees_kernel, struct error *err);
+
 /* /proc/PID/NAME, for reading: mem, maps, cmdline, environ, auxv, stat, status, cgroup or io. */
 int broker_open_process_file(struct broker *broker, int pid, const char *name, struct error *err);
 

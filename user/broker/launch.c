@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <sys/wait.h>
@@ -53,35 +54,56 @@ static int launch_directly(struct error *err)
     return -1;
 }
 
-static int run_sudo(const char *address, struct error *err)
+/*
+ * The command's input and output are not sudo's to touch: it prompts on the terminal. What it says
+ * otherwise goes to `complaints`, if that is not -1.
+ */
+static bool spawn_sudo(const char *const *argv, int complaints)
 {
-    char self[PATH_MAX] = {0};
-    if (readlink("/proc/self/exe", self, sizeof(self) - 1) < 0)
-        return error_set_errno(err, "cannot find jitline's own program");
-
-    /* The command's input and output are not sudo's to touch. It prompts on the terminal. */
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-    const char *argv[] = {
-        "sudo",  "-p", "[sudo] jitline needs root to load BPF. Password for %p: ", self, "broker",
-        address, NULL};
+    if (complaints >= 0)
+        posix_spawn_file_actions_adddup2(&actions, complaints, STDERR_FILENO);
+    char *untranslated[] = {"LC_ALL=C", NULL};
     pid_t sudo;
     int status = 0;
-    int failed = posix_spawnp(&sudo, argv[0], &actions, NULL, (char **)argv, environ);
+    int failed = posix_spawnp(&sudo, argv[0], &actions, NULL, (char **)argv,
+                              complaints >= 0 ? untranslated : environ);
     posix_spawn_file_actions_destroy(&actions);
-    if (!failed && TEMP_FAILURE_RETRY(waitpid(sudo, &status, 0)) == sudo && status == 0)
-        return 0;
-    error_set(err, "sampling needs root, or CAP_BPF and CAP_PERFMON, and sudo %s",
-              failed ? "is not installed" : "did not grant it");
-    return error_remedy(err,
-                        "Run jitline as root, or ask an administrator to let you run "
-                        "'sudo %s'.",
-                        self);
+    return !failed && TEMP_FAILURE_RETRY(waitpid(sudo, &status, 0)) == sudo && status == 0;
 }
 
-static int accept_root(int listener, struct error *err)
+/* Asking for the password of a user who may not use sudo would only get them reported. */
+static bool worth_prompting(int complaints)
+{
+    char said[1024] = "";
+    int terminal = open("/dev/tty", O_RDWR | O_CLOEXEC);
+    if (terminal < 0)
+        return false;
+    close(terminal);
+    spawn_sudo((const char *[]){"sudo", "-n", "-v", NULL}, complaints);
+    return pread(complaints, said, sizeof(said) - 1, 0) > 0 && !strstr(said, "may not run");
+}
+
+static bool run_sudo(const char *address)
+{
+    static const char prompt[] = "[sudo] jitline needs root to load BPF. Password for %p: ";
+    char self[PATH_MAX] = {0};
+    int complaints = memfd_create("sudo", MFD_CLOEXEC);
+    if (complaints < 0)
+        return false;
+    bool granted =
+        readlink("/proc/self/exe", self, sizeof(self) - 1) > 0 &&
+        (spawn_sudo((const char *[]){"sudo", "-n", self, "broker", address, NULL}, complaints) ||
+         (worth_prompting(complaints) &&
+          spawn_sudo((const char *[]){"sudo", "-p", prompt, self, "broker", address, NULL}, -1)));
+    close(complaints);
+    return granted;
+}
+
+static int accept_root(int listener)
 {
     for (int peer; (peer = accept4(listener, NULL, NULL, SOCK_CLOEXEC)) >= 0; close(peer)) {
         struct ucred who;
@@ -89,37 +111,31 @@ static int accept_root(int listener, struct error *err)
         if (getsockopt(peer, SOL_SOCKET, SO_PEERCRED, &who, &size) == 0 && who.uid == 0)
             return peer;
     }
-    error_set(err, "sudo ran, but jitline's privileged part did not answer");
-    return error_remedy(err, "Run jitline itself under sudo.");
+    return -1;
 }
 
 /* Sudo closes inherited descriptors, so the broker calls back on an abstract socket. */
-static int launch_through_sudo(struct error *err)
+static int launch_through_sudo(void)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     socklen_t size = sizeof(address) - 1;
-    int peer = -1;
     int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (listener < 0 || bind(listener, (struct sockaddr *)&address, sizeof(sa_family_t)) ||
-        listen(listener, SOMAXCONN) || getsockname(listener, (struct sockaddr *)&address, &size))
-        error_set_errno(err, "cannot make a socket");
-    else if (run_sudo(address.sun_path + 1, err) == 0)
-        peer = accept_root(listener, err);
-    if (listener >= 0)
-        close(listener);
+    if (listener < 0)
+        return -1;
+    bool granted = bind(listener, (struct sockaddr *)&address, sizeof(sa_family_t)) == 0 &&
+                   listen(listener, SOMAXCONN) == 0 &&
+                   getsockname(listener, (struct sockaddr *)&address, &size) == 0 &&
+                   run_sudo(address.sun_path + 1);
+    int peer = granted ? accept_root(listener) : -1;
+    close(listener);
     return peer;
 }
 
-int broker_launch(bool needs_privileges, struct error *err)
+int broker_launch(bool may_use_sudo, struct error *err)
 {
-    const char *missing = needs_privileges ? privileges_missing_for_bpf() : NULL;
-    if (!missing)
-        return launch_directly(err);
-    if (geteuid() != 0)
-        return launch_through_sudo(err);
-    error_set(err, "cannot load the sampler: CAP_%s is missing", missing);
-    return error_remedy(err, "In a container, add it with --cap-add BPF --cap-add PERFMON "
-                             "--cap-add SYS_PTRACE.");
+    bool wants_sudo = may_use_sudo && geteuid() != 0 && privileges_missing_for_bpf();
+    int socket = wants_sudo ? launch_through_sudo() : -1;
+    return socket >= 0 ? socket : launch_directly(err);
 }
 
 int broker_answer(const char *name, struct error *err)

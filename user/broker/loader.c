@@ -3,16 +3,18 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
-#include <time.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/containers.h"
 #include "broker/cgroup_scope.h"
+#include "broker/kernel_check.h"
+#include "broker/perf_events.h"
+#include "broker/privileges.h"
+#include "broker/scope.h"
 #include "process/procfs.h"
 #include "sampler.skel.h"
 
@@ -69,7 +71,7 @@ static void add_targets(const struct loader *loader, const struct scope *scope)
     bool added = true;
     for (int round = 0; added && round < MOST_ROUNDS; round++) {
         added = false;
-        int *pids = procfs_family(scope->pids, scope->pid_count);
+        int *pids = scope_processes(scope);
         array_each (pid, pids) {
             uint8_t present = 1;
             added |= bpf_map_update_elem(bpf_map__fd(loader->bpf->maps.targets), pid, &present,
@@ -115,9 +117,30 @@ static void explain_refusal(struct error *err)
         error_remedy(err, "It needs Linux 5.17 or later with CONFIG_BPF_EVENTS.");
 }
 
+static int check_allowed(struct error *err)
+{
+    struct utsname system;
+    uname(&system);
+    if (kernel_check_bpf(system.release, system.version, err))
+        return -1;
+    const char *missing = privileges_missing_for_bpf();
+    if (missing && geteuid() != 0) {
+        error_set(err, "loading BPF needs root");
+        return error_remedy(err, "Run jitline where you may use sudo.");
+    }
+    if (missing) {
+        error_set(err, "cannot load the sampler: CAP_%s is missing", missing);
+        return error_remedy(err, "In a container, add it with --cap-add BPF --cap-add PERFMON "
+                                 "--cap-add SYS_PTRACE.");
+    }
+    return 0;
+}
+
 struct loader *loader_load(const struct scope *scope, bool with_waits, struct descriptors *maps,
                            struct error *err)
 {
+    if (check_allowed(err))
+        return NULL;
     libbpf_set_print(keep_verifier_reason);
     struct loader *loader = xcalloc(1, sizeof(*loader));
     struct sampler_bpf *bpf = loader->bpf = sampler_bpf__open();
@@ -162,52 +185,16 @@ bool loader_is_target(const struct loader *loader, int pid)
     return bpf_map_lookup_elem(bpf_map__fd(loader->bpf->maps.targets), &pid, &present) == 0;
 }
 
-static struct perf_event_attr describe_event(enum sampled_event event, uint64_t period)
-{
-    if (event != SAMPLED_CPU_TIME)
-        return (struct perf_event_attr){
-            .size = sizeof(struct perf_event_attr),
-            .type = PERF_TYPE_SOFTWARE,
-            .config = event == SAMPLED_MINOR_FAULTS ? PERF_COUNT_SW_PAGE_FAULTS_MIN
-                                                    : PERF_COUNT_SW_PAGE_FAULTS_MAJ,
-            .sample_period = period,
-        };
-    return (struct perf_event_attr){
-        .size = sizeof(struct perf_event_attr),
-        .type = PERF_TYPE_SOFTWARE,
-        .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = period,
-        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
-        .sample_id_all = 1,
-        .disabled = 1,
-        .mmap = 1,
-        .mmap2 = 1,
-        .comm = 1,
-        .comm_exec = 1,
-        .task = 1,
-        .use_clockid = 1,
-        .clockid = CLOCK_MONOTONIC,
-        .watermark = 1,
-        .wakeup_watermark = 1,
-    };
-}
-
 int loader_sample_cpu(struct loader *loader, int cpu, enum sampled_event event, uint64_t period,
                       struct error *err)
 {
-    struct perf_event_attr attributes = describe_event(event, period);
+    struct perf_event_attr attributes = perf_event_describe(event, period);
     const struct bpf_program *program =
         event == SAMPLED_CPU_TIME ? loader->bpf->progs.sample_cpu : loader->bpf->progs.sample_fault;
-    int fd = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-    if (fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program)) == 0)
+    int fd = perf_event_open(&attributes, -1, cpu, err);
+    if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program)) == 0)
         return fd;
-
-    int cause = errno;
-    error_set_errno(err, "cannot open a perf event on CPU %d", cpu);
-    error_remedy(err, "It needs CAP_PERFMON (CAP_SYS_ADMIN if kernel.perf_event_paranoid is above "
-                      "2), and no seccomp filter that forbids perf_event_open().");
-    if (fd >= 0)
-        close(fd);
-    errno = cause;
+    error_set_errno(err, "the kernel would not run the sampler on CPU %d", cpu);
+    close(fd);
     return -1;
 }

@@ -16,6 +16,7 @@ struct scope {
     enum scope_kind kind;
     uint32_t pid_count;
     int32_t pids[MAX_TARGET_PIDS];
+    int32_t own_pid;       /* jitline's, which a target may have started */
     bool starts_at_exec;   /* the one chosen process is about to execute what is to be profiled */
     char cgroup[PATH_MAX]; /* its directory */
 };
@@ -24,6 +25,7 @@ enum request_type {
     REQUEST_SET_SCOPE,
     REQUEST_LOAD_SAMPLER,
     REQUEST_SAMPLE_CPU,
+    REQUEST_SAMPLE_THREAD,
     REQUEST_PROCESS_FILE,
     REQUEST_MAPPED_FILE,
     REQUEST_RUNTIME_FILE,
@@ -49,6 +51,8 @@ enum sampled_event {
     SAMPLED_CPU_TIME,
     SAMPLED_MINOR_FAULTS,
     SAMPLED_MAJOR_FAULTS,
+    SAMPLED_THREAD,  /* without BPF: the CPU time of a thread and of those that it starts */
+    SAMPLED_NOTHING, /* only holds a buffer for those */
 };
 
 /* The descriptors that REQUEST_LOAD_SAMPLER hands on, in order. */

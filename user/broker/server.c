@@ -11,6 +11,7 @@
 #include "base/containers.h"
 #include "broker/cgroup_scope.h"
 #include "broker/loader.h"
+#include "broker/perf_events.h"
 #include "broker/privileges.h"
 #include "broker/protocol.h"
 #include "broker/sandbox_keeper.h"
@@ -38,9 +39,12 @@ static int explain_unreadable(int pid, struct error *err)
         error_remedy(err, "In a container, add it with --cap-add SYS_PTRACE.");
     } else {
         error_set_errno(err, "cannot read process %d", pid);
-        error_remedy(err, geteuid() ? "Run jitline with sudo."
-                                    : "Check that CAP_DAC_READ_SEARCH is granted and that no "
-                                      "security module (SELinux, AppArmor) forbids it.");
+        error_remedy(err,
+                     geteuid()
+                         ? "Run jitline with sudo. Without it the process must be your own, and "
+                           "under Yama an administrator must run: sysctl kernel.yama.ptrace_scope=0"
+                         : "Check that CAP_DAC_READ_SEARCH is granted and that no "
+                           "security module (SELinux, AppArmor) forbids it.");
     }
     errno = cause;
     return -1;
@@ -96,6 +100,20 @@ static int open_process_file(const struct server *server, int pid, const char *n
     return fd < 0 ? explain_unreadable(pid, err) : fd;
 }
 
+/* `tid` 0 asks for the event that holds a buffer. Sets `*sees_kernel`. */
+static int sample_thread(const struct server *server, int tid, int cpu, uint64_t period,
+                         bool *sees_kernel, struct error *err)
+{
+    if (tid && !in_scope(server, procfs_process_of(tid)))
+        return explain_unreadable(tid, err);
+    struct perf_event_attr attributes =
+        perf_event_describe(tid ? SAMPLED_THREAD : SAMPLED_NOTHING, period);
+    *sees_kernel = perf_event_can_see_kernel();
+    attributes.exclude_kernel = attributes.exclude_callchain_kernel = !*sees_kernel;
+    attributes.enable_on_exec = tid && server->scope.starts_at_exec;
+    return perf_event_open(&attributes, tid, cpu, err);
+}
+
 static int open_kallsyms(struct error *err)
 {
     int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
@@ -139,6 +157,11 @@ static int serve(struct server *server, struct request *request, const struct de
             break;
         return hand_on(loader_sample_cpu(server->loader, id, request->second, request->first, err),
                        out);
+    case REQUEST_SAMPLE_THREAD: {
+        bool sees_kernel = false;
+        int fd = sample_thread(server, id, (int)request->second, request->first, &sees_kernel, err);
+        return hand_on(fd, out) ? -1 : sees_kernel;
+    }
     case REQUEST_PROCESS_FILE:
         return hand_on(open_process_file(server, id, request->path, err), out);
     case REQUEST_MAPPED_FILE:

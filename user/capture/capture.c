@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
+#include "broker/scope.h"
 #include "capture/collector.h"
 #include "capture/cpus.h"
 #include "capture/recorder.h"
@@ -23,11 +24,60 @@ struct capture {
     struct process_table *processes;
     struct events *events;
     struct cpus *cpus;
+    struct reduced *reduced; /* instead of `maps` and `cpus` */
+    struct error why_reduced;
     struct collector *collector;
     struct recorder *recorder;
     int *target_fds; /* a pidfd for each chosen process that still runs */
     uint64_t started_ns, turned_ns, end_ns;
 };
+
+static int prepare_bpf(struct capture *capture, struct error *err)
+{
+    const struct capture_options *options = &capture->options;
+    struct collector_options collected = {options->waits, options->scope.kind == SCOPE_PROCESSES,
+                                          NULL};
+    if (broker_load_sampler(capture->host.broker, options->waits, &capture->maps, err))
+        return -1;
+    capture->collector =
+        collector_new(&capture->maps, capture->processes, capture->events, &collected, err);
+    return capture->collector ? 0 : -1;
+}
+
+/* BPF if it can be had. Otherwise chosen processes get reduced mode, and wider targets the error.
+ */
+static int choose_mode(struct capture *capture, struct error *err)
+{
+    const struct capture_options *options = &capture->options;
+    struct error *why = &capture->why_reduced;
+    if (options->reduced)
+        error_set(why, "--reduced was given");
+    else if (prepare_bpf(capture, why) == 0)
+        return 0;
+    if (options->scope.kind != SCOPE_PROCESSES) {
+        *err = *why;
+        return options->reduced ? error_remedy(err, "Reduced mode is for 'run' and -p only.") : -1;
+    }
+    capture->reduced = reduced_new(capture->host.broker, &options->scope, options->hz,
+                                   capture->events, capture->processes, err);
+    if (!capture->reduced)
+        return -1;
+    capture->collector =
+        collector_new(&capture->maps, capture->processes, capture->events,
+                      &(struct collector_options){.reduced = capture->reduced}, err);
+    return 0;
+}
+
+static void note_reduced_mode(const struct capture *capture, struct writer *writer)
+{
+    const struct error *why = &capture->why_reduced;
+    char *message =
+        xasprintf("Reduced mode: %s. It cannot see %sPython lines, waits or page faults.%s%s",
+                  why->message, reduced_measures_sys(capture->reduced) ? "" : "sys time, ",
+                  why->remedy[0] ? " " : "", why->remedy);
+    writer_add_note(writer, "reduced_mode", message);
+    free(message);
+}
 
 struct capture *capture_prepare(struct broker *broker, const struct capture_options *options,
                                 struct error *err)
@@ -42,12 +92,8 @@ struct capture *capture_prepare(struct broker *broker, const struct capture_opti
     capture->host = (struct host){broker, modules_new(broker), options->use_gdb_jit,
                                   container_table_new(broker)};
     capture->processes = process_table_new(&capture->host, options->scope.kind != SCOPE_PROCESSES);
-    struct collector_options collected = {options->waits, options->scope.kind == SCOPE_PROCESSES};
     if (broker_set_scope(broker, &options->scope, err) ||
-        broker_load_sampler(broker, options->waits, &capture->maps, err) ||
-        !(capture->events = events_new(capture->processes, err)) ||
-        !(capture->collector = collector_new(&capture->maps, capture->processes, capture->events,
-                                             &collected, err))) {
+        !(capture->events = events_new(capture->processes, err)) || choose_mode(capture, err)) {
         capture_free(capture);
         return NULL;
     }
@@ -66,6 +112,7 @@ void capture_free(struct capture *capture)
     recorder_free(capture->recorder);
     collector_free(capture->collector);
     cpus_free(capture->cpus);
+    reduced_free(capture->reduced);
     events_free(capture->events);
     process_table_free(capture->processes);
     container_table_free(capture->host.containers);
@@ -86,16 +133,18 @@ static int start_recorder(struct capture *capture, struct writer *writer, struct
         .started_at_ns = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - capture->started_ns),
         .hz = capture->options.hz,
         .cpus = (uint32_t)get_nprocs(),
-        .mode = "bpf",
+        .mode = capture->reduced ? "reduced" : "bpf",
         .host = system.nodename,
         .kernel = system.release,
         .title = capture->options.title,
         .wide = capture->options.scope.kind != SCOPE_PROCESSES,
-        .measured_sys = true,
-        .measured_waits = capture->options.waits,
-        .measured_faults = capture->options.scope.kind == SCOPE_PROCESSES,
+        .measured_sys = !capture->reduced || reduced_measures_sys(capture->reduced),
+        .measured_waits = !capture->reduced && capture->options.waits,
+        .measured_faults = !capture->reduced && capture->options.scope.kind == SCOPE_PROCESSES,
     };
     writer_set_capture(writer, &row);
+    if (capture->reduced)
+        note_reduced_mode(capture, writer);
     capture->recorder = recorder_start(capture->host.broker, writer, err);
     return capture->recorder ? 0 : -1;
 }
@@ -109,14 +158,14 @@ int capture_start(struct capture *capture, struct writer *writer, struct error *
     if (start_recorder(capture, writer, err))
         return -1;
     collector_set_running(capture->collector, true);
-    capture->cpus = cpus_new(capture->host.broker, capture->events, capture->options.hz,
-                             capture->options.scope.kind == SCOPE_PROCESSES);
-    if (cpus_sample(capture->cpus, err) < 0)
+    if (!capture->reduced)
+        capture->cpus = cpus_new(capture->host.broker, capture->events, capture->options.hz,
+                                 capture->options.scope.kind == SCOPE_PROCESSES);
+    if (capture->cpus && cpus_sample(capture->cpus, err) < 0)
         return -1;
 
     /* Events now report every change, so the processes can be read as they are. */
-    const struct scope *scope = &capture->options.scope;
-    int *pids = procfs_family(scope->pids, scope->pid_count);
+    int *pids = scope_processes(&capture->options.scope);
     array_each (pid, pids)
         process_table_get(capture->processes, *pid, capture->started_ns);
     arrfree(pids);
@@ -130,7 +179,8 @@ static int end_interval(struct capture *capture, struct error *err)
     batch->interval.start_ns = capture->turned_ns - capture->started_ns;
     batch->interval.end_ns = now - capture->started_ns;
     capture->turned_ns = now;
-    if (cpus_sample(capture->cpus, NULL) > 0) /* a CPU has come on line, and ran unwatched */
+    /* A CPU that has come on line ran unwatched. */
+    if (capture->cpus && cpus_sample(capture->cpus, NULL) > 0)
         process_table_missed_events(capture->processes);
     container_table_turn(capture->host.containers, &batch->throttlings);
     modules_retire(capture->host.modules, &batch->retired_modules);

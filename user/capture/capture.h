@@ -12,6 +12,7 @@ struct capture_options {
     uint64_t duration_ns; /* 0 for no limit */
     bool use_gdb_jit;
     bool waits;
+    bool reduced; /* even where BPF can be had */
     const char *title;
 };
 

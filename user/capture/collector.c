@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
+#include "broker/perf_events.h"
 #include "capture/python_frames.h"
 #include "capture/rules.h"
 #include "capture/stack_copy.h"
@@ -25,7 +26,8 @@ struct generation {
 struct collector {
     struct process_table *processes;
     struct events *events;
-    struct sampler *sampler;
+    struct sampler_callbacks callbacks;
+    struct sampler *sampler; /* NULL in reduced mode, as is the next */
     struct rules *rules;
     struct stack_copies *copies;
     struct python_frames *python;
@@ -66,12 +68,14 @@ static enum stack_cut finish_copy(struct collector *collector, struct process *p
         .first_sp = record->first_sp,
         .stack = stack_copies_reader(collector->copies, record->cpu, record->time_ns),
         /* An old sample's addresses may have changed their meaning since. */
-        .met = record->time_ns >= process->mappings.replaced_ns ? teach : NULL,
+        .met = collector->rules && record->time_ns >= process->mappings.replaced_ns ? teach : NULL,
         .context = &lesson,
     };
     memcpy(&input.registers, registers, sizeof(input.registers));
     enum stack_cut cut = unwind_copy(&input, frames, count);
-    bool past_copy = frames[*count - 1].sp - frames[0].sp >= (MAX_COPIED_PAGES - 2) * PAGE_BYTES;
+    uint64_t copied =
+        collector->options.reduced ? REDUCED_STACK_BYTES : MAX_COPIED_PAGES * PAGE_BYTES;
+    bool past_copy = frames[*count - 1].sp - frames[0].sp >= copied - 2 * PAGE_BYTES;
     return cut == CUT_UNREADABLE && past_copy ? CUT_TOO_DEEP : cut;
 }
 
@@ -243,7 +247,7 @@ struct collector *collector_new(const struct descriptors *maps, struct process_t
                                 struct error *err)
 {
     struct collector *collector = xcalloc(1, sizeof(*collector));
-    struct sampler_callbacks callbacks = {on_sample, on_other, on_repeats, collector};
+    collector->callbacks = (struct sampler_callbacks){on_sample, on_other, on_repeats, collector};
     collector->processes = processes;
     collector->events = events;
     collector->options = *options;
@@ -253,10 +257,12 @@ struct collector *collector_new(const struct descriptors *maps, struct process_t
         collector->waits =
             waits_new(&(struct waits_source){maps->fds[MAP_WAITERS], unwind_blocked, collector});
     collector->copies = stack_copies_new();
-    collector->python = python_frames_new(maps->fds[MAP_INTERPRETERS]);
+    collector->python = python_frames_new(options->reduced ? -1 : maps->fds[MAP_INTERPRETERS]);
     collector->generations[0].batch = batch_new();
     collector->generations[1].batch = batch_new();
-    collector->sampler = sampler_new(maps, &callbacks, err);
+    if (options->reduced)
+        return collector;
+    collector->sampler = sampler_new(maps, &collector->callbacks, err);
     collector->rules = collector->sampler ? rules_new(maps, collector->sampler, err) : NULL;
     if (collector->rules)
         return collector;
@@ -284,12 +290,17 @@ void collector_free(struct collector *collector)
 
 int collector_fd(const struct collector *collector)
 {
-    return sampler_fd(collector->sampler);
+    return collector->sampler ? sampler_fd(collector->sampler) : -1;
 }
 
 void collector_set_running(struct collector *collector, bool running)
 {
-    sampler_set_running(collector->sampler, running);
+    if (collector->sampler)
+        sampler_set_running(collector->sampler, running);
+    else if (running)
+        reduced_start(collector->options.reduced, &collector->callbacks);
+    else
+        reduced_stop(collector->options.reduced);
     /* Listing the threads is also how the kernel meets those that are already blocked. */
     if (running && collector->options.usage)
         collector->usage = usage_new(collector->threads_link, collector->processes);
@@ -313,11 +324,14 @@ static void follow_perf_maps(struct collector *collector)
 uint64_t collector_read(struct collector *collector)
 {
     events_catch_up(collector->events, monotonic_ns());
-    rules_withdraw_stale(collector->rules);
-    python_frames_follow(collector->python, collector->processes);
-    sampler_read(collector->sampler);
     follow_perf_maps(collector);
-    rules_withdraw_stale(collector->rules);
+    if (collector->sampler) {
+        rules_withdraw_stale(collector->rules);
+        python_frames_follow(collector->python, collector->processes);
+        sampler_read(collector->sampler);
+        follow_perf_maps(collector);
+        rules_withdraw_stale(collector->rules);
+    }
     uint64_t for_waits = collector->waits ? waits_poll(collector->waits) : UINT64_MAX;
     uint64_t for_maps = collector->has_perf_maps ? PERF_MAP_POLL_NS : 10 * PERF_MAP_POLL_NS;
     return for_waits < for_maps ? for_waits : for_maps;
@@ -362,7 +376,8 @@ struct farewell {
 static void forget_process(void *context, struct process *process)
 {
     struct farewell *farewell = context;
-    rules_forget(farewell->rules, process);
+    if (farewell->rules)
+        rules_forget(farewell->rules, process);
     python_frames_forget(farewell->python, process);
     if (process->recorded)
         arrput(farewell->batch->ended_processes, process->identity.serial);
@@ -370,7 +385,9 @@ static void forget_process(void *context, struct process *process)
 
 static void report_losses(struct collector *collector, struct batch *batch)
 {
-    struct sampler_totals totals = sampler_totals(collector->sampler);
+    struct sampler_totals totals =
+        collector->sampler ? sampler_totals(collector->sampler)
+                           : (struct sampler_totals){.lost = events_lost(collector->events)};
     batch->interval.lost += totals.lost - collector->reported.lost;
     if (totals.lost > collector->reported.lost)
         batch_add_note(batch, "samples_lost",
@@ -390,12 +407,13 @@ static void report_losses(struct collector *collector, struct batch *batch)
 struct batch *collector_turn(struct collector *collector)
 {
     uint64_t now = monotonic_ns();
-    struct generation *ended = &collector->generations[sampler_turn(collector->sampler)];
+    events_catch_up(collector->events, now);
+    struct generation *ended =
+        &collector->generations[collector->sampler ? sampler_turn(collector->sampler) : 0];
     struct batch *batch = ended->batch;
     ended->batch = batch_new();
     hmfree(ended->by_hash);
 
-    events_catch_up(collector->events, now);
     if (collector->waits)
         waits_flush(collector->waits, batch, now);
     complete_samples(collector, batch);

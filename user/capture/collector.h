@@ -6,13 +6,14 @@
 
 #include "capture/batch.h"
 #include "capture/events.h"
-#include "capture/sampler.h"
+#include "capture/reduced.h"
 
 struct collector;
 
 struct collector_options {
     bool waits;
     bool usage;
+    struct reduced *reduced; /* if set, samples come from it, and there are no maps */
 };
 
 /* `maps` are the sampler's. The arguments must outlive the collector. */

@@ -1,6 +1,5 @@
 #include "capture/events.h"
 
-#include <linux/perf_event.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
@@ -15,6 +14,7 @@
 struct ring {
     int fd;
     struct perf_event_mmap_page *header;
+    size_t size;
 };
 
 struct event {
@@ -27,7 +27,9 @@ struct events {
     struct ring *rings;
     int epoll;
     uint64_t read_ns;
-    uint64_t throttles;
+    uint64_t throttles, lost;
+    void (*sample)(void *context, const struct perf_event_header *record);
+    void *sample_context;
 };
 
 /* The bodies of the records, as in perf_event_open(2). Each ends with its pid, tid and time. */
@@ -67,7 +69,7 @@ void events_free(struct events *events)
     if (!events)
         return;
     array_each (ring, events->rings) {
-        munmap(ring->header, PAGE_BYTES + RING_BYTES);
+        munmap(ring->header, PAGE_BYTES + ring->size);
         close(ring->fd);
     }
     arrfree(events->rings);
@@ -75,10 +77,26 @@ void events_free(struct events *events)
     free(events);
 }
 
+void events_on_sample(struct events *events,
+                      void (*sample)(void *context, const struct perf_event_header *record),
+                      void *context)
+{
+    events->sample = sample;
+    events->sample_context = context;
+}
+
 int events_add(struct events *events, int fd, struct error *err)
 {
-    struct ring ring = {
-        fd, mmap(NULL, PAGE_BYTES + RING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)};
+    return events_add_sized(events, fd, RING_BYTES, err);
+}
+
+int events_add_sized(struct events *events, int fd, size_t size, struct error *err)
+{
+    struct ring ring = {fd, MAP_FAILED, 0};
+    for (; ring.header == MAP_FAILED && size >= RING_BYTES; size /= 2) {
+        ring.header = mmap(NULL, PAGE_BYTES + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        ring.size = size;
+    }
     if (ring.header == MAP_FAILED) {
         error_set_errno(err, "cannot map a perf event's buffer");
         close(fd);
@@ -99,7 +117,7 @@ void events_remove(struct events *events, int fd)
         if (ring->fd != fd)
             continue;
         epoll_ctl(events->epoll, EPOLL_CTL_DEL, fd, NULL);
-        munmap(ring->header, PAGE_BYTES + RING_BYTES);
+        munmap(ring->header, PAGE_BYTES + ring->size);
         close(fd);
         *ring = arrpop(events->rings);
         return;
@@ -114,8 +132,8 @@ int events_fd(const struct events *events)
 static void copy_out(const struct ring *ring, uint64_t position, void *to, size_t size)
 {
     const uint8_t *data = (const uint8_t *)ring->header + PAGE_BYTES;
-    size_t start = position % RING_BYTES;
-    size_t first = size < RING_BYTES - start ? size : RING_BYTES - start;
+    size_t start = position % ring->size;
+    size_t first = size < ring->size - start ? size : ring->size - start;
     memcpy(mempcpy(to, data + start, first), data, size - first);
 }
 
@@ -128,10 +146,13 @@ static void read_ring(const struct ring *ring, uint64_t until_ns, struct event *
         struct perf_event_header header;
         struct event event;
         copy_out(ring, tail, &header, sizeof(header));
-        copy_out(ring, tail + header.size - sizeof(uint64_t), &event.time_ns, sizeof(uint64_t));
+        /* A sample's time follows its pid and tid. Any other record ends with it. */
+        size_t time_at = header.type == PERF_RECORD_SAMPLE ? sizeof(header) + sizeof(uint64_t)
+                                                           : header.size - sizeof(uint64_t);
+        copy_out(ring, tail + time_at, &event.time_ns, sizeof(uint64_t));
         if (event.time_ns > until_ns)
             break;
-        event.record = xcalloc(1, header.size + 1);
+        event.record = xrealloc(NULL, header.size);
         copy_out(ring, tail, event.record, header.size);
         arrput(*list, event);
         tail += header.size;
@@ -143,10 +164,14 @@ static void apply(struct events *events, const struct event *event)
 {
     void *body = event->record + 1;
     const struct task_record *task = body;
-    if (event->record->type == PERF_RECORD_LOST)
+    if (event->record->type == PERF_RECORD_LOST) {
+        events->lost += ((const uint64_t *)body)[1];
         process_table_missed_events(events->processes);
-    else if (event->record->type == PERF_RECORD_THROTTLE)
+    } else if (event->record->type == PERF_RECORD_THROTTLE) {
         events->throttles++;
+    } else if (event->record->type == PERF_RECORD_SAMPLE && events->sample) {
+        events->sample(events->sample_context, event->record);
+    }
     if (task->pid <= 0) /* outside our PID namespace */
         return;
 
@@ -180,7 +205,7 @@ static int by_time(const void *left, const void *right)
 
 void events_catch_up(struct events *events, uint64_t time_ns)
 {
-    if (time_ns < events->read_ns)
+    if (time_ns <= events->read_ns)
         return;
     events->read_ns = monotonic_ns();
     struct event *list = NULL;
@@ -193,6 +218,11 @@ void events_catch_up(struct events *events, uint64_t time_ns)
         free(event->record);
     }
     arrfree(list);
+}
+
+uint64_t events_lost(const struct events *events)
+{
+    return events->lost;
 }
 
 uint64_t events_throttles(const struct events *events)

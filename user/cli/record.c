@@ -56,7 +56,7 @@ int command_record(int argc, char **argv)
     int status = parse(argc, argv, &target, &options);
     if (status >= 0)
         return status;
-    int broker = broker_launch(true, &err);
+    int broker = broker_launch(options.may_use_sudo, &err);
     if (broker < 0 || target_resolve(&target, broker, &err))
         return cli_fail(&err);
     char *title = target_title(&target);

@@ -4,7 +4,9 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -71,20 +73,26 @@ struct command {
     const struct numba_hook *hook;
     sigset_t signal_mask;
     struct sigaction child_signal;
-    int gate[2]; /* it waits for a byte here before it starts */
+    int gate[2]; /* it says here that it is ready, and waits for a byte before it starts */
 };
 
 static pid_t fork_command(struct command *command, int broker)
 {
-    pid_t pid = pipe2(command->gate, O_CLOEXEC) ? -1 : fork();
-    if (pid != 0)
-        return pid;
-    char byte;
+    char byte = 0;
+    pid_t parent = getpid();
+    pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, command->gate) ? -1 : fork();
+    if (pid > 0) {
+        close(command->gate[0]);
+        return read(command->gate[1], &byte, 1) == 1 ? pid : -1;
+    }
+    if (pid < 0)
+        return -1;
     close(broker);
     close(command->gate[1]);
+    prctl(PR_SET_PTRACER, parent); /* so that under Yama a broker without privileges may read it */
     if (command->hook)
         numba_hook_set_environment(command->hook);
-    if (read(command->gate[0], &byte, 1) != 1)
+    if (write(command->gate[0], &byte, 1) != 1 || read(command->gate[0], &byte, 1) != 1)
         _exit(EXIT_CANNOT_START);
     sigaction(SIGCHLD, &command->child_signal, NULL);
     sigprocmask(SIG_SETMASK, &command->signal_mask, NULL);
@@ -173,7 +181,7 @@ int command_run(int argc, char **argv)
     if (!can_be_found(command.words[0]))
         return cannot_execute(command.words[0]);
 
-    int broker = broker_launch(true, &err);
+    int broker = broker_launch(options.may_use_sudo, &err);
     privileges_become_invoker();
     struct numba_hook *hook = broker < 0 ? NULL : numba_hook_create(&err);
     if (!hook) {

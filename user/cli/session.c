@@ -23,13 +23,18 @@ const char session_help[] =
     "  -F, --frequency HZ    samples a second of CPU time (default 999)\n"
     "  -q, --quiet           no report, no progress\n"
     "      --[no-]waits      time off the CPU, by line and cause (default: on for run and -p)\n"
+    "      --no-sudo         never ask for root; without it, use reduced mode\n"
+    "      --reduced         use reduced mode (no BPF) in any case\n"
+    "      --ready-fd FD     write a newline there once samples are being taken\n"
     "      --no-gdb-jit      name JIT code from perf maps alone\n"
     "  -h, --help            print this\n";
 
 struct session_options session_defaults(void)
 {
     return (struct session_options){.capture = {.hz = DEFAULT_HZ, .use_gdb_jit = true},
-                                    .output = DEFAULT_RECORDING};
+                                    .output = DEFAULT_RECORDING,
+                                    .may_use_sudo = true,
+                                    .ready_fd = -1};
 }
 
 int session_parse_option(struct session_options *options, const char *command, int option,
@@ -55,6 +60,17 @@ int session_parse_option(struct session_options *options, const char *command, i
     case OPTION_NO_WAITS:
         options->capture.waits = option == OPTION_WAITS;
         options->chose_waits = true;
+        return 0;
+    case OPTION_REDUCED:
+    case OPTION_NO_SUDO:
+        options->capture.reduced |= option == OPTION_REDUCED;
+        options->may_use_sudo = false;
+        return 0;
+    case OPTION_READY_FD:
+        options->ready_fd = (int)strtol(optarg, &end, 10);
+        if (*end || end == optarg || fcntl(options->ready_fd, F_GETFD) < 0)
+            return cli_usage_error(command, "--ready-fd takes an open descriptor, not '%s'",
+                                   optarg);
         return 0;
     case OPTION_NO_GDB_JIT:
         options->capture.use_gdb_jit = false;
@@ -105,6 +121,8 @@ static int record(struct capture *capture, struct writer **writer,
         return -1;
     if (write(ready, "", 1) != 1)
         return error_set(err, "jitline ended before its capture began");
+    if (options->ready_fd >= 0 && write(options->ready_fd, "\n", 1) != 1)
+        return error_set_errno(err, "cannot write to --ready-fd");
     if (!options->quiet && !options->launched && isatty(STDERR_FILENO))
         fputs("Sampling. Press Ctrl-C to stop.\n", stderr);
 
@@ -127,6 +145,7 @@ static int work(int socket, const struct session_options *options, int ready, st
 
     struct broker *broker = broker_connect(socket);
     struct capture_options chosen = options->capture;
+    chosen.scope.own_pid = getppid();
     if (!options->chose_waits)
         chosen.waits = chosen.scope.kind == SCOPE_PROCESSES;
     struct capture *capture = capture_prepare(broker, &chosen, err);

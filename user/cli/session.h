@@ -20,6 +20,8 @@ struct session_options {
     struct capture_options capture;
     const char *output;
     bool quiet;
+    bool may_use_sudo;
+    int ready_fd;                  /* gets a newline once samples are being taken; -1 for none */
     bool chose_waits;              /* else they are measured for chosen processes only */
     bool launched;                 /* the target is a command that jitline started */
     FILE *summary;                 /* where it is printed */
@@ -34,6 +36,9 @@ enum {
     OPTION_NO_GDB_JIT = 256,
     OPTION_WAITS,
     OPTION_NO_WAITS,
+    OPTION_NO_SUDO,
+    OPTION_REDUCED,
+    OPTION_READY_FD,
     FIRST_OWN_OPTION, /* for a command's own long options */
 };
 
@@ -47,6 +52,9 @@ enum {
     {"quiet", no_argument, NULL, 'q'},                                                             \
     {"waits", no_argument, NULL, OPTION_WAITS},                                                    \
     {"no-waits", no_argument, NULL, OPTION_NO_WAITS},                                              \
+    {"no-sudo", no_argument, NULL, OPTION_NO_SUDO},                                                \
+    {"reduced", no_argument, NULL, OPTION_REDUCED},                                                \
+    {"ready-fd", required_argument, NULL, OPTION_READY_FD},                                        \
     {"no-gdb-jit", no_argument, NULL, OPTION_NO_GDB_JIT},                                          \
     {"help", no_argument, NULL, 'h'}
 // clang-format on

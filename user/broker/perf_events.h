@@ -1,0 +1,18 @@
+/* The perf events that jitline opens. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "broker/protocol.h"
+
+/* Reduced mode's samples. The registers are those of perf's that `struct registers` has. */
+#define PERF_REGISTER_MASK 0xff01ffULL
+#define REDUCED_STACK_BYTES (15 * PAGE_BYTES) /* a record's size must fit in 16 bits */
+
+struct perf_event_attr perf_event_describe(enum sampled_event event, uint64_t period);
+
+/* `tid` is -1 for every thread on the CPU. Leaves errno set. */
+int perf_event_open(struct perf_event_attr *attributes, int tid, int cpu, struct error *err);
+
+/* Whether this process may sample the kernel's side of its own threads. */
+bool perf_event_can_see_kernel(void);
