@@ -13,7 +13,8 @@ enum fallback unwind_fallback(struct site site)
         return FALLBACK_SEARCH;
     if (module->kind == MODULE_PERF_MAP_ENTRY)
         return module->keeps_no_frame_pointer ? FALLBACK_NONE : FALLBACK_FRAME_POINTER;
-    if (!module->cfi || module->kind == MODULE_JIT_OBJECT)
+    /* What LLVM registers is relocatable. What a jitdump lists keeps frame pointers, or rules. */
+    if (!module->cfi || module->elf->header.e_type == ET_REL)
         return FALLBACK_NONE;
     /* Whole pages without it are made by another tool chain, such as Go's or V8's. */
     return cfi_covers_page(module->cfi, site.address & -PAGE_BYTES) ? FALLBACK_SEARCH

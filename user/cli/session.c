@@ -13,6 +13,7 @@
 #include "broker/privileges.h"
 #include "cli/cli.h"
 #include "cli/report.h"
+#include "symbols/debug_servers.h"
 
 #define HIGHEST_HZ 100000 /* the kernel's timer takes no shorter period */
 #define PARENT_GONE SIGRTMIN
@@ -20,12 +21,13 @@
 const char session_help[] =
     "  -o, --output FILE     the recording (default " DEFAULT_RECORDING
     "; the last is kept as .old)\n"
-    "  -F, --frequency HZ    samples a second of CPU time (default 999)\n"
+    "  -F, --frequency HZ    samples a second of CPU time (default 999; wide targets, 99)\n"
     "  -q, --quiet           no report, no progress\n"
     "      --[no-]waits      time off the CPU, by line and cause (default: on for run and -p)\n"
     "      --no-sudo         never ask for root; without it, use reduced mode\n"
     "      --reduced         use reduced mode (no BPF) in any case\n"
     "      --ready-fd FD     write a newline there once samples are being taken\n"
+    "      --debuginfod      fetch missing debug files from the servers in DEBUGINFOD_URLS\n"
     "      --no-gdb-jit      name JIT code from perf maps alone\n"
     "  -h, --help            print this\n";
 
@@ -72,6 +74,10 @@ int session_parse_option(struct session_options *options, const char *command, i
             return cli_usage_error(command, "--ready-fd takes an open descriptor, not '%s'",
                                    optarg);
         return 0;
+    case OPTION_DEBUGINFOD: {
+        struct error err;
+        return debug_servers_enable(&err) ? cli_fail(&err) : 0;
+    }
     case OPTION_NO_GDB_JIT:
         options->capture.use_gdb_jit = false;
         return 0;

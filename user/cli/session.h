@@ -39,6 +39,7 @@ enum {
     OPTION_NO_SUDO,
     OPTION_REDUCED,
     OPTION_READY_FD,
+    OPTION_DEBUGINFOD,
     FIRST_OWN_OPTION, /* for a command's own long options */
 };
 
@@ -55,6 +56,7 @@ enum {
     {"no-sudo", no_argument, NULL, OPTION_NO_SUDO},                                                \
     {"reduced", no_argument, NULL, OPTION_REDUCED},                                                \
     {"ready-fd", required_argument, NULL, OPTION_READY_FD},                                        \
+    {"debuginfod", no_argument, NULL, OPTION_DEBUGINFOD},                                          \
     {"no-gdb-jit", no_argument, NULL, OPTION_NO_GDB_JIT},                                          \
     {"help", no_argument, NULL, 'h'}
 // clang-format on

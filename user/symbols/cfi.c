@@ -6,16 +6,36 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "symbols/bare_code.h"
 #include "symbols/cfi_expression.h"
 #include "symbols/derived_rules.h"
+#include "symbols/go_table.h"
 
 #define BIT(number) (1U << (number))
 #define CALLEE_SAVED (BIT(REGISTER_BX) | BIT(REGISTER_FP) | 0xfU << (REGISTER_R8 + 4))
 
 struct cfi {
     Dwarf_CFI *table;
-    struct derived_rules *derived; /* for the functions of a JIT's object that the table lacks */
+    struct derived_rules *derived; /* for the functions of a JIT or musl that the table lacks */
+    struct go_table *go;
 };
+
+static Dwarf_Frame *find_rules(struct cfi *cfi, uint64_t address)
+{
+    Dwarf_Frame *rules = NULL;
+    return cfi->table && dwarf_cfi_addrframe(cfi->table, address, &rules) == 0 ? rules : NULL;
+}
+
+/* A C library that was built with unwind information has some for the entry point too. */
+static bool has_bare_c_library(struct cfi *cfi, const struct elf_file *file)
+{
+    if (!bare_code_is_possible(file))
+        return false;
+    Dwarf_Frame *rules = find_rules(cfi, file->header.e_entry);
+    bool is_bare = !rules;
+    free(rules);
+    return is_bare;
+}
 
 struct cfi *cfi_new(const struct elf_file *file)
 {
@@ -23,7 +43,9 @@ struct cfi *cfi_new(const struct elf_file *file)
     if (file->header.e_machine != EM_X86_64)
         return cfi;
     cfi->table = dwarf_getcfi_elf(file->elf);
-    cfi->derived = file->header.e_type == ET_REL ? derived_rules_new(file) : NULL;
+    cfi->go = go_table_new(file);
+    if (file->header.e_type == ET_REL || (!cfi->go && has_bare_c_library(cfi, file)))
+        cfi->derived = derived_rules_new(file);
     return cfi;
 }
 
@@ -34,13 +56,8 @@ void cfi_free(struct cfi *cfi)
     if (cfi->table)
         dwarf_cfi_end(cfi->table);
     derived_rules_free(cfi->derived);
+    go_table_free(cfi->go);
     free(cfi);
-}
-
-static Dwarf_Frame *find_rules(struct cfi *cfi, uint64_t address)
-{
-    Dwarf_Frame *rules = NULL;
-    return cfi->table && dwarf_cfi_addrframe(cfi->table, address, &rules) == 0 ? rules : NULL;
 }
 
 /* Where the caller's value of a register is. No operations: undefined, or else left alone. */
@@ -90,14 +107,22 @@ static enum cfi_result apply(Dwarf_Frame *rules, struct cfi_frame *frame,
     return caller.registers.value[REGISTER_IP] ? CFI_STEPPED : CFI_ROOT;
 }
 
+static bool find_derived(struct cfi *cfi, uint64_t address, struct unwind_row *rule, uint64_t *end)
+{
+    return cfi->derived ? derived_rules_find(cfi->derived, address, rule, end)
+                        : go_table_rule(cfi->go, address, rule, end);
+}
+
 static enum cfi_result apply_derived(struct cfi *cfi, uint64_t address, struct cfi_frame *frame,
                                      const struct memory_reader *stack)
 {
     struct unwind_row rule;
     uint64_t end;
-    if (!cfi->derived || !derived_rules_find(cfi->derived, address, &rule, &end) ||
-        rule.kind == RULE_STOP)
+    if (!find_derived(cfi, address, &rule, &end) || rule.kind == RULE_STOP ||
+        rule.kind == RULE_FRAME_POINTER)
         return CFI_NO_RULE;
+    if (rule.kind == RULE_ROOT)
+        return CFI_ROOT;
     __u64 *value = frame->registers.value;
     int base = rule.kind == RULE_FROM_FP ? REGISTER_FP : REGISTER_SP;
     uint64_t cfa = value[base] + rule.cfa_offset;
@@ -209,8 +234,8 @@ size_t cfi_page_rows(struct cfi *cfi, uint64_t address, struct unwind_row rows[R
 {
     size_t count = 0;
     bool any = false;
-    for (uint64_t offset = 0;
-         (cfi->table || cfi->derived) && offset < PAGE_BYTES && count < ROWS_PER_BLOCK;) {
+    for (uint64_t offset = 0; (cfi->table || cfi->derived || cfi->go) && offset < PAGE_BYTES &&
+                              count < ROWS_PER_BLOCK;) {
         struct unwind_row row = {.kind = RULE_COPY};
         Dwarf_Addr end = 0;
         bool is_signal;
@@ -218,8 +243,8 @@ size_t cfi_page_rows(struct cfi *cfi, uint64_t address, struct unwind_row rows[R
         if (rules && dwarf_frame_info(rules, NULL, &end, &is_signal) == REGISTER_IP) {
             any = true;
             row = simplify(rules, is_signal);
-        } else if (cfi->derived) {
-            any |= derived_rules_find(cfi->derived, address + offset, &row, &end);
+        } else {
+            any |= find_derived(cfi, address + offset, &row, &end);
         }
         if (count == ROWS_PER_BLOCK - 1) /* the last row stands for all that did not fit */
             row = (struct unwind_row){.kind = RULE_COPY};

@@ -1,6 +1,7 @@
 #include "symbols/derived_rules.h"
 
 #include "base/containers.h"
+#include "symbols/bare_code.h"
 #include "symbols/flow.h"
 #include "symbols/stack_effect.h"
 #include "symbols/symbol_table.h"
@@ -26,6 +27,7 @@ struct span {
 struct derived_rules {
     const struct elf_file *file;
     struct symbol_table *symbols;
+    struct bare_code *bare; /* for a linked file, whose symbols may be gone */
     struct {
         uint64_t key;       /* where the function starts */
         struct span *value; /* NULL if it could not be worked out */
@@ -37,6 +39,7 @@ struct derived_rules *derived_rules_new(const struct elf_file *file)
     struct derived_rules *rules = xcalloc(1, sizeof(*rules));
     rules->file = file;
     rules->symbols = symbol_table_new(file, SHT_SYMTAB);
+    rules->bare = file->header.e_type == ET_REL ? NULL : bare_code_new(file);
     return rules;
 }
 
@@ -48,6 +51,7 @@ void derived_rules_free(struct derived_rules *rules)
         arrfree(function->value);
     hmfree(rules->functions);
     symbol_table_free(rules->symbols);
+    bare_code_free(rules->bare);
     free(rules);
 }
 
@@ -161,7 +165,9 @@ bool derived_rules_find(struct derived_rules *rules, uint64_t address, struct un
                         uint64_t *end)
 {
     struct object_symbol symbol;
-    if (!symbol_table_find(rules->symbols, address, &symbol) || symbol.size > LARGEST_FUNCTION)
+    if (!(symbol_table_find(rules->symbols, address, &symbol) ||
+          bare_code_find(rules->bare, address, &symbol)) ||
+        symbol.size > LARGEST_FUNCTION)
         return false;
     if (hmgeti(rules->functions, symbol.start) < 0) {
         size_t available = 0;
@@ -171,6 +177,12 @@ bool derived_rules_find(struct derived_rules *rules, uint64_t address, struct un
         hmput(rules->functions, symbol.start, spans);
     }
     const struct span *spans = hmget(rules->functions, symbol.start);
+    if (!spans && rules->bare) {
+        bool is_root = bare_code_starts_thread(rules->file, address);
+        *rule = (struct unwind_row){.kind = is_root ? RULE_ROOT : RULE_COPY};
+        *end = address + 1;
+        return is_root;
+    }
     *end = symbol.start + symbol.size;
     for (ptrdiff_t i = arrlen(spans) - 1; i >= 0; i--) {
         if (symbol.start + spans[i].offset <= address) {
