@@ -1,12 +1,15 @@
 """Drives the built program as a user would, and reads what it reports."""
 
+import atexit
 import contextlib
 import functools
 import json
 import os
 import select
+import shutil
 import signal
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -19,6 +22,9 @@ JITLINE = Path(os.environ.get("JITLINE_TEST_BINARY", ROOT / "build/jitline")).ab
 PYPI_PYTHON = Path(os.environ.get("JITLINE_TEST_PYTHON", ROOT / "build/venv/bin/python")).absolute()
 DEBIAN_PYTHON = Path("/usr/bin/python3")
 
+CACHE = Path(tempfile.mkdtemp(prefix="jitline-tests-"))
+atexit.register(shutil.rmtree, CACHE, ignore_errors=True)
+
 # Only a hang should reach this, however loaded the machine is.
 PATIENCE_S = 180
 
@@ -29,7 +35,9 @@ def environment(**extra):
     kept = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
     # BLAS threads spin as they start, which is CPU time that no workload asked for.
     quiet = {"OPENBLAS_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": "1"}
-    return kept | quiet | {name: str(value) for name, value in extra.items()}
+    # At the lowest priority, line recovery would wait for a loaded machine to be idle.
+    recovery = {"JITLINE_RECOVERY_PRIORITY": "normal", "XDG_CACHE_HOME": str(CACHE)}
+    return kept | quiet | recovery | {name: str(value) for name, value in extra.items()}
 
 
 def wait_until(condition, what):

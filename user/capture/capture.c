@@ -28,6 +28,7 @@ struct capture {
     struct error why_reduced;
     struct collector *collector;
     struct recorder *recorder;
+    struct recovery *recovery;
     int *target_fds; /* a pidfd for each chosen process that still runs */
     uint64_t started_ns, turned_ns, end_ns;
 };
@@ -36,7 +37,7 @@ static int prepare_bpf(struct capture *capture, struct error *err)
 {
     const struct capture_options *options = &capture->options;
     struct collector_options collected = {options->waits, options->scope.kind == SCOPE_PROCESSES,
-                                          NULL};
+                                          NULL, capture->recovery};
     if (broker_load_sampler(capture->host.broker, options->waits, &capture->maps, err))
         return -1;
     capture->collector =
@@ -62,9 +63,10 @@ static int choose_mode(struct capture *capture, struct error *err)
                                    capture->events, capture->processes, err);
     if (!capture->reduced)
         return -1;
-    capture->collector =
-        collector_new(&capture->maps, capture->processes, capture->events,
-                      &(struct collector_options){.reduced = capture->reduced}, err);
+    capture->collector = collector_new(
+        &capture->maps, capture->processes, capture->events,
+        &(struct collector_options){.reduced = capture->reduced, .recovery = capture->recovery},
+        err);
     return 0;
 }
 
@@ -92,6 +94,7 @@ struct capture *capture_prepare(struct broker *broker, const struct capture_opti
     capture->host = (struct host){broker, modules_new(broker), options->use_gdb_jit,
                                   container_table_new(broker)};
     capture->processes = process_table_new(&capture->host, options->scope.kind != SCOPE_PROCESSES);
+    capture->recovery = recovery_new(broker, &options->recovery, options->hz);
     if (broker_set_scope(broker, &options->scope, err) ||
         !(capture->events = events_new(capture->processes, err)) || choose_mode(capture, err)) {
         capture_free(capture);
@@ -111,6 +114,7 @@ void capture_free(struct capture *capture)
         return;
     recorder_free(capture->recorder);
     collector_free(capture->collector);
+    recovery_free(capture->recovery);
     cpus_free(capture->cpus);
     reduced_free(capture->reduced);
     events_free(capture->events);
@@ -145,7 +149,7 @@ static int start_recorder(struct capture *capture, struct writer *writer, struct
     writer_set_capture(writer, &row);
     if (capture->reduced)
         note_reduced_mode(capture, writer);
-    capture->recorder = recorder_start(capture->host.broker, writer, err);
+    capture->recorder = recorder_start(capture->host.broker, writer, capture->recovery, err);
     return capture->recorder ? 0 : -1;
 }
 
@@ -245,6 +249,7 @@ int capture_switch_writer(struct capture *capture, struct writer *writer, struct
     int result = end_interval(capture, err);
     if (recorder_finish(capture->recorder, err))
         result = -1;
+    recorder_conclude(capture->recorder);
     recorder_free(capture->recorder);
 
     struct process **all = process_table_all(capture->processes);
@@ -260,4 +265,16 @@ int capture_finish(struct capture *capture, struct error *err)
     collector_set_running(capture->collector, false);
     int result = end_interval(capture, err);
     return recorder_finish(capture->recorder, err) ? -1 : result;
+}
+
+struct recovery *capture_recovery(struct capture *capture)
+{
+    return capture->recovery;
+}
+
+void capture_conclude(struct capture *capture)
+{
+    recovery_stop(capture->recovery);
+    if (capture->recorder)
+        recorder_conclude(capture->recorder);
 }

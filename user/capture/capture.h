@@ -3,6 +3,7 @@
 
 #include "broker/client.h"
 #include "profile/writer.h"
+#include "recovery/recovery.h"
 
 struct capture;
 
@@ -13,6 +14,7 @@ struct capture_options {
     bool use_gdb_jit;
     bool waits;
     bool reduced; /* even where BPF can be had */
+    struct recovery_options recovery;
     const char *title;
 };
 
@@ -38,5 +40,9 @@ int capture_switch_writer(struct capture *capture, struct writer *writer, struct
 
 /* Stops sampling, and writes all that was taken. */
 int capture_finish(struct capture *capture, struct error *err);
+
+/* After capture_finish(), it may be given time to compile. capture_conclude() comes last. */
+struct recovery *capture_recovery(struct capture *capture);
+void capture_conclude(struct capture *capture);
 
 void capture_free(struct capture *capture);

@@ -79,8 +79,8 @@ static enum stack_cut finish_copy(struct collector *collector, struct process *p
     return cut == CUT_UNREADABLE && past_copy ? CUT_TOO_DEEP : cut;
 }
 
-static void add_sites(struct batch *batch, struct batch_sample *sample, struct process *process,
-                      const struct native_frame *frames, size_t count)
+static void add_sites(struct collector *collector, struct batch *batch, struct batch_sample *sample,
+                      struct process *process, const struct native_frame *frames, size_t count)
 {
     while (count--) {
         const struct mapping *mapping;
@@ -88,6 +88,7 @@ static void add_sites(struct batch *batch, struct batch_sample *sample, struct p
             process_locate(process, frames[count].address, sample->time_ns, &mapping);
         if (!site.module)
             site.address = frames[count].address;
+        recovery_meet(collector->options.recovery, process, site);
         arrput(batch->sites, site);
         sample->user_sites++;
     }
@@ -140,7 +141,7 @@ static bool unwind_blocked(void *context, const struct waiter *waiter, struct wa
         .time_ns = waiter->since_ns,
     };
     memcpy(stack->sample.thread_name, waiter->thread_name, sizeof(waiter->thread_name) - 1);
-    add_sites(empty_wait_stack(collector), &stack->sample, process, frames, count);
+    add_sites(collector, empty_wait_stack(collector), &stack->sample, process, frames, count);
     uint64_t words[MAX_CPYTHON_WORDS];
     struct python_stack python = {frames, count, words, 0};
     python.word_count = python_frames_read_blocked(collector->python, process, (int)waiter->tid,
@@ -196,7 +197,7 @@ static void on_sample(void *context, const struct sample_record *record, const u
         sample.cut = finish_copy(collector, process, record, native, frames, &stack.count);
         stack.frames = frames;
     }
-    add_sites(batch, &sample, process, stack.frames, stack.count);
+    add_sites(collector, batch, &sample, process, stack.frames, stack.count);
     python_frames_merge(collector->python, process, &stack, batch, &sample);
     if (is_wait) {
         waits_started(collector->waits, &(struct wait_stack){sample, batch->sites},

@@ -7,6 +7,7 @@
 #include "capture/batch.h"
 #include "capture/events.h"
 #include "capture/reduced.h"
+#include "recovery/recovery.h"
 
 struct collector;
 
@@ -14,6 +15,7 @@ struct collector_options {
     bool waits;
     bool usage;
     struct reduced *reduced; /* if set, samples come from it, and there are no maps */
+    struct recovery *recovery;
 };
 
 /* `maps` are the sampler's. The arguments must outlive the collector. */

@@ -14,6 +14,7 @@ struct recorder {
     struct broker *broker;
     struct writer *writer;
     struct locations *locations;
+    struct recovery *recovery;
     struct kernel_frames *kernel;
     struct {
         uint32_t key; /* a serial */
@@ -44,6 +45,8 @@ static void write_sample(struct recorder *recorder, const struct batch_sample *s
     arrsetlen(recorder->stack, (size_t)sample->user_sites + sample->kernel_sites + 1);
     uint32_t *stack = recorder->stack;
     size_t depth = 0;
+    if (sample->kind <= SAMPLE_INTERRUPT)
+        recovery_count(recorder->recovery, sites, sample->user_sites, sample->count);
     for (; depth < sample->user_sites; depth++)
         stack[depth] = locations_get(recorder->locations, sites[depth]);
     if (depth && sample->may_skid) {
@@ -96,6 +99,7 @@ static int write_batch(struct recorder *recorder, const struct batch *batch, str
         locations_forget(recorder->locations, *module);
         module_free(*module, recorder->broker);
     }
+    recovery_apply(recorder->recovery, recorder->locations);
     locations_trim(recorder->locations);
     return writer_commit(writer, err);
 }
@@ -128,11 +132,13 @@ static void *run(void *context)
     return NULL;
 }
 
-struct recorder *recorder_start(struct broker *broker, struct writer *writer, struct error *err)
+struct recorder *recorder_start(struct broker *broker, struct writer *writer,
+                                struct recovery *recovery, struct error *err)
 {
     struct recorder *recorder = xcalloc(1, sizeof(*recorder));
     recorder->broker = broker;
     recorder->writer = writer;
+    recorder->recovery = recovery;
     recorder->locations = locations_new(broker, writer);
     recorder->kernel = kernel_frames_new(broker, writer);
     pthread_mutex_init(&recorder->lock, NULL);
@@ -175,6 +181,12 @@ int recorder_finish(struct recorder *recorder, struct error *err)
         pthread_join(recorder->thread, NULL);
     }
     return outcome(recorder, err);
+}
+
+void recorder_conclude(struct recorder *recorder)
+{
+    recovery_apply(recorder->recovery, recorder->locations);
+    recovery_write_notes(recorder->recovery, recorder->writer);
 }
 
 void recorder_free(struct recorder *recorder)

@@ -3,11 +3,13 @@
 
 #include "capture/batch.h"
 #include "profile/writer.h"
+#include "recovery/recovery.h"
 
 struct recorder;
 
 /* `writer` is the thread's until recorder_finish(). */
-struct recorder *recorder_start(struct broker *broker, struct writer *writer, struct error *err);
+struct recorder *recorder_start(struct broker *broker, struct writer *writer,
+                                struct recovery *recovery, struct error *err);
 
 /* Takes over `batch`. Waits if the thread is far behind. Fails once a batch could not be written.
  */
@@ -15,6 +17,9 @@ int recorder_submit(struct recorder *recorder, struct batch *batch, struct error
 
 /* Waits until every batch is written, and ends the thread. */
 int recorder_finish(struct recorder *recorder, struct error *err);
+
+/* After recorder_finish(): adds the lines that were recovered since, and notes on the rest. */
+void recorder_conclude(struct recorder *recorder);
 
 /* Finishes first, if that has not been done. */
 void recorder_free(struct recorder *recorder);

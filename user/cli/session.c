@@ -12,6 +12,7 @@
 
 #include "broker/privileges.h"
 #include "cli/cli.h"
+#include "cli/recovering.h"
 #include "cli/report.h"
 #include "symbols/debug_servers.h"
 
@@ -28,6 +29,8 @@ const char session_help[] =
     "      --reduced         use reduced mode (no BPF) in any case\n"
     "      --ready-fd FD     write a newline there once samples are being taken\n"
     "      --debuginfod      fetch missing debug files from the servers in DEBUGINFOD_URLS\n"
+    "      --[no-]recover-lines\n"
+    "                        recompile hot Numba code to get its lines (default: as --waits)\n"
     "      --no-gdb-jit      name JIT code from perf maps alone\n"
     "  -h, --help            print this\n";
 
@@ -78,6 +81,11 @@ int session_parse_option(struct session_options *options, const char *command, i
         struct error err;
         return debug_servers_enable(&err) ? cli_fail(&err) : 0;
     }
+    case OPTION_RECOVER:
+    case OPTION_NO_RECOVER:
+        options->capture.recovery.enabled = option == OPTION_RECOVER;
+        options->chose_recovery = true;
+        return 0;
     case OPTION_NO_GDB_JIT:
         options->capture.use_gdb_jit = false;
         return 0;
@@ -137,6 +145,9 @@ static int record(struct capture *capture, struct writer **writer,
                      : capture_run(capture, stop, err);
     if (capture_finish(capture, result ? NULL : err))
         result = -1;
+    if (result == 0 && !options->collect)
+        cli_recover_lines(capture_recovery(capture), PARENT_GONE, options->quiet);
+    capture_conclude(capture);
     if (options->hook)
         numba_hook_read_notes(options->hook, add_note, *writer);
     return result;
@@ -154,6 +165,9 @@ static int work(int socket, const struct session_options *options, int ready, st
     chosen.scope.own_pid = getppid();
     if (!options->chose_waits)
         chosen.waits = chosen.scope.kind == SCOPE_PROCESSES;
+    if (!options->chose_recovery)
+        chosen.recovery.enabled = chosen.scope.kind == SCOPE_PROCESSES && !options->collect;
+    chosen.recovery.is_launched = options->launched;
     struct capture *capture = capture_prepare(broker, &chosen, err);
     struct writer *writer = capture ? writer_create(options->output, err) : NULL;
     int recording = writer && !options->quiet ? open(options->output, O_RDONLY | O_CLOEXEC) : -1;

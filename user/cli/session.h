@@ -21,10 +21,11 @@ struct session_options {
     const char *output;
     bool quiet;
     bool may_use_sudo;
-    int ready_fd;                  /* gets a newline once samples are being taken; -1 for none */
-    bool chose_waits;              /* else they are measured for chosen processes only */
-    bool launched;                 /* the target is a command that jitline started */
-    FILE *summary;                 /* where it is printed */
+    int ready_fd;        /* gets a newline once samples are being taken; -1 for none */
+    bool chose_waits;    /* else they are measured for chosen processes only */
+    bool chose_recovery; /* else it is for chosen processes only, and not with `collect` */
+    bool launched;       /* the target is a command that jitline started */
+    FILE *summary;       /* where it is printed */
     const struct numba_hook *hook; /* whose notes join the recording, or NULL */
     /* If set, runs in place of capture_run(), and may leave another writer in `*writer`. */
     int (*collect)(struct capture *capture, struct writer **writer, int stop_fd, void *context,
@@ -40,6 +41,8 @@ enum {
     OPTION_REDUCED,
     OPTION_READY_FD,
     OPTION_DEBUGINFOD,
+    OPTION_RECOVER,
+    OPTION_NO_RECOVER,
     FIRST_OWN_OPTION, /* for a command's own long options */
 };
 
@@ -57,6 +60,8 @@ enum {
     {"reduced", no_argument, NULL, OPTION_REDUCED},                                                \
     {"ready-fd", required_argument, NULL, OPTION_READY_FD},                                        \
     {"debuginfod", no_argument, NULL, OPTION_DEBUGINFOD},                                          \
+    {"recover-lines", no_argument, NULL, OPTION_RECOVER},                                          \
+    {"no-recover-lines", no_argument, NULL, OPTION_NO_RECOVER},                                    \
     {"no-gdb-jit", no_argument, NULL, OPTION_NO_GDB_JIT},                                          \
     {"help", no_argument, NULL, 'h'}
 // clang-format on
