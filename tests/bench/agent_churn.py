@@ -96,7 +96,7 @@ def main() -> int:
                 latest = measure(agent.outer_pid)
                 for name, point in latest.items():
                     history[name].append(point)
-                if len(history["jitline"]) % 12 == 0:
+                if len(history["jitline-worker"]) % 12 == 0:
                     parts = (f"{name} {mb:.1f} MB {fds} fds" for name, (mb, fds) in latest.items())
                     print(f"{elapsed / 60:3.0f} min  {'   '.join(parts)}", flush=True)
                 time.sleep(5)

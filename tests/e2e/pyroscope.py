@@ -129,10 +129,14 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Pyroscope(ThreadingHTTPServer):
-    """Set `answer` to a status and headers, or clear `responsive` to make it hang."""
+    """Holds its port from the start, but is down outside its `with` block.
+
+    Set `answer` to a status and headers, or clear `responsive` to make it hang.
+    """
 
     def __init__(self, certificate=None):
-        super().__init__(("127.0.0.1", 0), Handler)
+        super().__init__(("127.0.0.1", 0), Handler, bind_and_activate=False)
+        self.server_bind()
         if certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(certificate)
@@ -144,6 +148,7 @@ class Pyroscope(ThreadingHTTPServer):
         self.responsive.set()
 
     def __enter__(self):
+        self.server_activate()
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
         return self
 
@@ -151,6 +156,11 @@ class Pyroscope(ThreadingHTTPServer):
         self.responsive.set()
         self.shutdown()
         self.server_close()
+
+    def server_bind(self):
+        """Without HTTPServer's look-up of the host's name."""
+        self.socket.bind(self.server_address)
+        self.server_port = self.socket.getsockname()[1]
 
     def handle_error(self, request, address):
         """Agents are killed in the middle of requests."""

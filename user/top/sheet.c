@@ -103,7 +103,8 @@ static void add_row(struct builder *builder, const struct cost *cost, uint64_t t
 {
     const uint64_t weights[RANKING_COUNT] = {cost_cpu(cost), cost->user, cost->sys, total};
     struct sheet_row row = {end_line(builder), key, plain_text(name, strlen(name)),
-                            weights[builder->request->ranking]};
+                            weights[builder->request->ranking],
+ builder->request->ranking == RANK_NAME ? 0 : total};
     free(name);
     if (total && strcasestr(row.name, builder->request->search)) {
         arrput(builder->sheet.rows, row);
@@ -250,7 +251,7 @@ static void add_totals(struct builder *builder, struct page *page)
 static int compare_rows(const void *left, const void *right)
 {
     const struct sheet_row *a = left, *b = right;
-    return descending(a->weight, b->weight) ?: strcasecmp(a->name, b->name) ?: strcmp(a->key, b->key);
+    return descending(a->weight, b->weight) ?: descending(a->total, b->total) ?: strcasecmp(a->name, b->name) ?: strcmp(a->key, b->key);
 }
 
 struct sheet sheet_build(const struct profile *profile, const struct sheet_request *request)

@@ -35,7 +35,7 @@ struct sheet_row {
     char *text;
     char *key;  /* NULL for a row that leads nowhere */
     char *name; /* what searching and sorting see: plain text, and never cut */
-    uint64_t weight;
+    uint64_t weight, total;
 };
 
 struct sheet {

@@ -1,0 +1,201 @@
+"""`jitline agent --push`, against a loopback server that decodes what it is sent."""
+
+import base64
+import re
+import socket
+import time
+import uuid
+from pathlib import Path
+
+import pytest
+from agents import running_agent
+from namespaces import pid_namespace
+from pyroscope import PUSH_PATH, Pyroscope
+from support import execute, family, wait_until
+
+
+@pytest.fixture
+def host():
+    with pid_namespace() as namespace:
+        yield namespace
+
+
+@pytest.fixture(scope="module")
+def certificate(tmp_path_factory):
+    """A key and its self-signed certificate for 127.0.0.1, in one file."""
+    key = tmp_path_factory.mktemp("tls") / "server.pem"
+    request = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -subj /CN=test"
+    flags = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key]
+    public = execute("openssl", *request.split(), *flags).stdout
+    key.write_text(key.read_text() + public)
+    return key
+
+
+def pushed_count(server, function=None):
+    """A profile whose answer the agent did not live to see is sent again, under the same id."""
+    unique = {profile.id: profile for profile in server.accepted}
+    return sum(profile.count(function) for profile in unique.values())
+
+
+def drain(host, directory, server):
+    """Lets another agent push what the last one left. It samples only an idle process."""
+    with host.started("sh", "-c", "echo ready; read line") as idle:
+        with running_agent(host, directory, "--push", server.url, "-p", idle.inner_pid) as agent:
+            earlier = [path.name for path in agent.recordings if path != agent.recordings[-1]]
+            spool = directory / "spool"
+            wait_until(
+                lambda: not any(list(spool.glob(f"{name}*")) for name in earlier), "it is pushed"
+            )
+            agent.stop()
+
+
+def test_samples_arrive_over_tls_with_their_labels_and_headers(host, busy, certificate, tmp_path):
+    token = tmp_path / "token"
+    token.write_bytes(b"\xef\xbb\xbffirst.token\r\n")
+    began = time.time_ns()
+    with Pyroscope(certificate) as server:
+        flags = ["--push", f"{server.url}/behind/proxy/", "--ca-file", certificate, "-F", 99]
+        flags += ["--token-file", token, "--tenant", "team-a", "--label", "region=eu west"]
+        with running_agent(host, tmp_path / "agent", *flags) as agent:
+            host.execute(busy, 0.3, "--password=hunter2")
+            wait_until(lambda: pushed_count(server, "keep_busy"), "a push arrives")
+            (tmp_path / "next").write_text("second")
+            (tmp_path / "next").rename(token)
+            host.execute(busy, 0.2)
+            agent.rotate(2)
+            wait_until(lambda: "second" in server.requests[-1].headers["Authorization"], "it rereads")
+            recorded = agent.stop()
+
+    first = server.requests[0]
+    assert first.path == f"/behind/proxy{PUSH_PATH}"
+    assert first.headers["Content-Type"] == "application/proto"
+    assert first.headers["Authorization"] == "Bearer first.token"
+    assert first.headers["X-Scope-OrgID"] == "team-a"
+    assert pushed_count(server, "keep_busy") == recorded.samples_with("keep_busy")
+    for profile in server.accepted:
+        assert profile.labels["__name__"] == "process_cpu"
+        assert profile.labels["host"] == socket.gethostname()
+        assert profile.labels["region"] == "eu west"
+        assert profile.labels["service_name"]
+        assert profile.types == [("samples", "count"), ("cpu", "nanoseconds")]
+        assert profile.period_type == ("cpu", "nanoseconds")
+        assert began < profile.start_ns < time.time_ns() and profile.length_ns > 0
+        assert str(uuid.UUID(profile.id)) == profile.id
+        assert b"hunter2" not in profile.raw
+        for stack, (count, cpu_ns), labels in profile.samples:
+            assert cpu_ns == pytest.approx(count * 1e9 / 99, abs=1)
+            assert set(labels) == {"process", "category", "mode"}
+            assert "keep_busy" not in stack or labels["process"] == "busy"
+
+
+def test_a_certificate_that_nobody_vouches_for_is_sent_nothing(host, busy, certificate, tmp_path):
+    with Pyroscope(certificate) as server:
+        with running_agent(host, tmp_path, "--push", server.url, "-F", 99) as agent:
+            host.execute(busy, 0.1)
+            agent.wait_for_log("--ca-file")
+            assert agent.waiting and not server.requests
+
+
+def test_nothing_is_lost_while_the_server_is_down(host, busy, tmp_path):
+    server = Pyroscope()
+    token = tmp_path / "token"
+    token.write_text("secret\n")
+    flags = ["--push", server.url, "-F", 99, "--user", "1234", "--token-file", token]
+    with running_agent(host, tmp_path / "agent", *flags) as agent:
+        host.execute(busy, 0.2)
+        agent.wait_for_log("cannot push, and will try again")
+        agent.rotate(2)
+        with server:
+            agent.wait_for_log("pushing works again")
+            wait_until(lambda: not agent.waiting, "the spool is empty")
+            recorded = agent.stop()
+    assert pushed_count(server, "keep_busy") == recorded.samples_with("keep_busy") > 0
+    assert agent.log.count("cannot push") == 1 and "secret" not in agent.log
+    password = base64.b64encode(b"1234:secret").decode()
+    assert server.requests[0].headers["Authorization"] == f"Basic {password}"
+
+
+def test_a_hanging_server_holds_up_neither_sampling_nor_the_end(host, busy, tmp_path):
+    with Pyroscope() as server:
+        server.responsive.clear()
+        with running_agent(host, tmp_path, "--push", server.url, "-F", 99) as agent:
+            host.execute(busy, 0.1)
+            wait_until(lambda: server.requests, "a request hangs")
+            host.execute(busy, 0.4)
+            statuses = {
+                Path(f"/proc/{pid}/comm").read_text().strip(): Path(f"/proc/{pid}/status").read_text()
+                for pid in family(agent.process.outer_pid)
+            }
+            recorded = agent.stop()
+        assert recorded.seconds_in("keep_busy") > 0.3
+        taken = recorded.samples_with("keep_busy")
+        server.responsive.set()
+        drain(host, tmp_path, server)
+    assert pushed_count(server, "keep_busy") == taken
+    for name in ("jitline-worker", "jitline-push"):
+        assert re.search(r"CapPrm:\s0+\n", statuses[name])
+
+
+def test_retries_back_off_and_obey_the_server(host, busy, tmp_path):
+    with Pyroscope() as server:
+        server.answer = (429, {"Retry-After": "3"})
+        with running_agent(host, tmp_path, "--push", server.url, "-F", 99):
+            host.execute(busy, 0.1)
+            wait_until(lambda: server.requests, "a push is limited")
+            server.answer = (503, {})
+            wait_until(lambda: len(server.requests) >= 3, "it is tried twice more")
+    first, second, third = server.requests[:3]
+    assert first.body == second.body == third.body
+    assert second.time - first.time >= 3 and third.time - second.time >= 2
+
+
+def test_a_request_that_can_never_succeed_does_not_block_the_rest(host, busy, tmp_path):
+    with Pyroscope() as server:
+        server.answer = (400, {})
+        with running_agent(host, tmp_path, "--push", server.url, "-F", 99) as agent:
+            host.execute(busy, 0.1)
+            agent.wait_for_log("a push was dropped: the server answered 400")
+            server.answer = (200, {})
+            host.execute(busy, 0.1)
+            wait_until(lambda: server.accepted, "a later push arrives")
+    assert [request.body for request in server.requests].count(server.requests[0].body) == 1
+
+
+def test_a_redirect_is_not_followed(host, busy, tmp_path):
+    with Pyroscope() as server, Pyroscope() as elsewhere:
+        server.answer = (307, {"Location": elsewhere.url + PUSH_PATH})
+        with running_agent(host, tmp_path, "--push", server.url, "-F", 99) as agent:
+            host.execute(busy, 0.1)
+            agent.wait_for_log("Redirects are not followed")
+    assert not elsewhere.requests
+
+
+def test_a_full_spool_drops_its_oldest_requests(host, busy, tmp_path):
+    (tmp_path / "spool").mkdir()
+    old = [tmp_path / f"spool/2020010{day}T000000.000Z.jitline.0000.push" for day in (1, 2, 3)]
+    for path in old:
+        path.write_bytes(bytes(100 << 10))
+    with Pyroscope() as server:
+        server.answer = (503, {})
+        flags = ["--push", server.url, "--spool-size", "250K"]
+        with running_agent(host, tmp_path, *flags) as agent:
+            agent.wait_for_log("the spool is full")
+            assert [path.exists() for path in old] == [False, True, True]
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [
+        (["--token-file", "missing"], "cannot read the token in missing"),
+        (["--token-file", "two lines"], "does not hold a token"),
+        (["--ca-file", "missing"], "cannot read the certificates"),
+        (["--tenant", "a\r\nX-Other: b"], "printable"),
+        (["--push", "file:///nowhere"], "the address of a Pyroscope server"),
+    ],
+)
+def test_bad_settings_stop_the_agent_at_once(host, tmp_path, flags, complaint):
+    (tmp_path / "two lines").write_text("token\nX-Other: b\n")
+    with Pyroscope() as server:
+        command = ["agent", "--dir", "agent", "--push", server.url, *flags]
+        assert complaint in host.jitline(*command, cwd=tmp_path, status=1).stderr
+    assert not server.requests and not list(tmp_path.glob("agent/*.jitline"))

@@ -1,0 +1,89 @@
+/* How a recording is divided into Pyroscope's series. */
+#include "recording_fixture.h"
+
+#include <push.pb-c.h>
+
+#include "agent/requests.h"
+
+static void add_work(const char *command, const char *container, uint32_t location)
+{
+    uint32_t id = container ? writer_add_container(writer, &(struct container_row){container, ""}) : 0;
+    uint32_t process = writer_add_process(writer, &(struct process_row){1, 1, command, id});
+    thread = writer_add_thread(writer, &(struct thread_row){process, 1, "main"});
+    SAMPLES(1, SAMPLE_USER, location);
+}
+
+static void print_series(const uint8_t *body, size_t size, void *out)
+{
+    Push__Request *request = push__request__unpack(NULL, size, body);
+    assert_non_null(request);
+    for (size_t i = 0; i < request->n_series; i++) {
+        const Push__Series *series = request->series[i];
+        for (size_t j = 1; j < series->n_labels; j++)
+            fprintf(out, "%s=%s;", series->labels[j]->name, series->labels[j]->value);
+        fputc('\n', out);
+    }
+    push__request__free_unpacked(request, NULL);
+}
+
+/* The labels of each series, a line each. */
+static const char *series_lines(const struct pprof_label *labels)
+{
+    finish();
+    size_t size;
+    free(printed);
+    FILE *out = open_memstream(&printed, &size);
+    requests_encode(load(RECORDING), labels, print_series, out);
+    fclose(out);
+    return printed;
+}
+
+static void test_a_service_is_a_container_or_else_a_program(void **state)
+{
+    (void)state;
+    uint32_t location = library("work", KIND_NATIVE, ROLE_NATIVE);
+    add_work("/usr/bin/python3 a.py", NULL, location);
+    add_work("python3 b.py", NULL, location);
+    add_work("python3 c.py", "shop/web-7d9f/app", location);
+    add_work("nginx", "nginx.service", location);
+    add_work("./caf\xe9", NULL, location);
+    assert_string_equal(series_lines(NULL), "service_name=python3;\n"
+                                            "service_name=shop/app;container=shop/web-7d9f/app;\n"
+                                            "service_name=nginx.service;container=nginx.service;\n"
+                                            "service_name=caf\\xe9;\n");
+}
+
+static void test_a_given_label_replaces_ours(void **state)
+{
+    (void)state;
+    add_work("python3", NULL, library("work", KIND_NATIVE, ROLE_NATIVE));
+    struct pprof_label *labels = NULL;
+    arrput(labels, ((struct pprof_label){"service_name", "mine"}));
+    assert_string_equal(series_lines(labels), "service_name=mine;\n");
+    arrfree(labels);
+}
+
+static void test_a_busy_service_is_sent_as_several_profiles(void **state)
+{
+    (void)state;
+    static uint32_t locations[3000];
+    for (size_t i = 0; i < COUNT_OF(locations); i++)
+        locations[i] = library("work", KIND_NATIVE, ROLE_NATIVE);
+    for (uint64_t second = 1; second <= 4; second++) {
+        writer_add_interval(writer, &(struct interval_row){.start_ns = second * NS_PER_S,
+                                                           .end_ns = (second + 1) * NS_PER_S});
+        for (size_t i = 0; i < COUNT_OF(locations); i++)
+            SAMPLES(1, SAMPLE_USER, locations[i]);
+    }
+    assert_string_equal(series_lines(NULL), "service_name=python;\nservice_name=python;\n");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        RECORDING_TEST(test_a_service_is_a_container_or_else_a_program),
+        RECORDING_TEST(test_a_given_label_replaces_ours),
+        RECORDING_TEST(test_a_busy_service_is_sent_as_several_profiles),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
