@@ -58,9 +58,9 @@ class Terminal:
 def watching(host, directory, *flags):
     scratch = directory / "scratch"
     scratch.mkdir()
-    words = ["env", "LC_ALL=C", f"TMPDIR={scratch}", JITLINE, "top", *flags]
+    words = ["env", "--default-signal=INT", "LC_ALL=C", f"TMPDIR={scratch}", JITLINE, "top", *flags]
     top = shlex.join(map(str, host.command(*words, cwd=directory)))
-    script = f'trap : INT; a=$(stty -g); {top}; s=$?; [ "$a" = "$(stty -g)" ] || s=garbled;'
+    script = f'trap "" INT; a=$(stty -g); {top}; s=$?; [ "$a" = "$(stty -g)" ] || s=garbled;'
     script += 'echo "status $s"; read line'
     # The path of a socket must be short.
     with tempfile.TemporaryDirectory(dir="/tmp") as room:

@@ -78,12 +78,42 @@ static void test_a_busy_service_is_sent_as_several_profiles(void **state)
     assert_string_equal(series_lines(NULL), "service_name=python;\nservice_name=python;\n");
 }
 
+static void check_inflated_size(const uint8_t *body, size_t size, void *total)
+{
+    Push__Request *request = push__request__unpack(NULL, size, body);
+    size_t sum = 0;
+    for (size_t i = 0; i < request->n_series; i++) {
+        ProtobufCBinaryData gzip = request->series[i]->profiles[0]->pprof;
+        uint32_t inflated;
+        memcpy(&inflated, gzip.data + gzip.len - sizeof(inflated), sizeof(inflated));
+        sum += inflated;
+    }
+    assert_in_range(sum, 1, 1 << 20);
+    *(size_t *)total += sum;
+    push__request__free_unpacked(request, NULL);
+}
+
+static void test_no_request_inflates_beyond_the_servers_burst(void **state)
+{
+    (void)state;
+    for (int i = 0; i < 3000; i++) {
+        char *name = xasprintf("%01000d", i);
+        SAMPLES(1, SAMPLE_USER, library(name, KIND_NATIVE, ROLE_NATIVE));
+        free(name);
+    }
+    finish();
+    size_t total = 0;
+    requests_encode(load(RECORDING), NULL, check_inflated_size, &total);
+    assert_in_range(total, 3000 * 1000, 3000 * 1200);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         RECORDING_TEST(test_a_service_is_a_container_or_else_a_program),
         RECORDING_TEST(test_a_given_label_replaces_ours),
         RECORDING_TEST(test_a_busy_service_is_sent_as_several_profiles),
+        RECORDING_TEST(test_no_request_inflates_beyond_the_servers_burst),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,6 @@
 #include "agent/requests.h"
 
+#include <endian.h>
 #include <inttypes.h>
 #include <push.pb-c.h>
 #include <stdio.h>
@@ -11,9 +12,12 @@
 #include "base/strings.h"
 
 enum {
-    /* Pyroscope refuses a profile with more than 16,000 stacks or 4 MB, unless told otherwise. */
-    SAMPLES_IN_A_PROFILE = 5000,
-    REQUEST_BYTES = 1 << 20,
+    /*
+     * By default Pyroscope refuses a profile with more than 16,000 stacks, and answers a request
+     * that inflates to more than 2 MB with "too many requests" however often it is sent.
+     */
+    SAMPLES_IN_A_PROFILE = 8000,
+    INFLATED_BYTES = 1 << 20,
     LONGEST_NAME = 200,
     /* Whoever can start programs chooses their names, and the server keeps a series for each. */
     MOST_SERVICES = 256,
@@ -30,6 +34,7 @@ struct encoder {
     const struct pprof_label *labels;
     struct service *services;
     uint8_t *body;
+    size_t inflated; /* the size of its profiles */
     request_visitor *visit;
     void *context;
 };
@@ -152,15 +157,23 @@ static void flush(struct encoder *encoder)
     if (encoder->body)
         encoder->visit(encoder->body, arrlenu(encoder->body), encoder->context);
     arrfree(encoder->body);
+    encoder->inflated = 0;
+}
+
+/* A gzip file ends with this figure. */
+static size_t inflated_size(ProtobufCBinaryData gzip)
+{
+    uint32_t size;
+    memcpy(&size, gzip.data + gzip.len - sizeof(size), sizeof(size));
+    return le32toh(size);
 }
 
 /* Requests that follow each other read as one, so the body grows by a request at a time. */
-static void add_series(struct encoder *encoder, Push__Label *labels, const struct query *query)
+static void add_series(struct encoder *encoder, Push__Label *labels, ProtobufCBinaryData pprof)
 {
-    static const struct pprof_options options = {.without_waits = true, .without_ids = true};
     Push__Profile profile = PUSH__PROFILE__INIT, *profiles = &profile;
-    profile.pprof.data = pprof_encode(encoder->profile, query, &options, &profile.pprof.len);
-    profile.uuid = uuid_of(profile.pprof.data, profile.pprof.len, labels);
+    profile.pprof = pprof;
+    profile.uuid = uuid_of(pprof.data, pprof.len, labels);
     Push__Series series = PUSH__SERIES__INIT, *all_series = &series;
     array_each (label, labels)
         arrput(series.labels, label);
@@ -171,37 +184,61 @@ static void add_series(struct encoder *encoder, Push__Label *labels, const struc
     request.series = &all_series;
     request.n_series = 1;
 
-    size_t size = push__request__get_packed_size(&request);
-    if (arrlenu(encoder->body) + size > REQUEST_BYTES)
+    if (encoder->inflated + inflated_size(pprof) > INFLATED_BYTES)
         flush(encoder);
+    encoder->inflated += inflated_size(pprof);
+    size_t size = push__request__get_packed_size(&request);
     push__request__pack(&request, arraddnptr(encoder->body, size));
     arrfree(series.labels);
     free(profile.uuid);
-    free(profile.pprof.data);
+}
+
+/* The service's samples from `first` up to `end`, as a profile of the time that they span. */
+static ProtobufCBinaryData encode_part(struct profile *profile, const struct service *service,
+                                       size_t first, size_t end)
+{
+    static const struct pprof_options options = {.without_waits = true, .without_ids = true};
+    arrsetlen(profile->samples, end - first);
+    memcpy(profile->samples, service->samples + first, (end - first) * sizeof(struct sample));
+    struct query query = {
+        .has_since = first > 0,
+        .since_ns = (int64_t)profile->intervals[service->samples[first].interval].start_ns,
+        .has_until = end < arrlenu(service->samples),
+        .until_ns = (int64_t)profile->intervals[service->samples[end - 1].interval].end_ns + 1,
+    };
+    ProtobufCBinaryData pprof;
+    pprof.data = pprof_encode(profile, &query, &options, &pprof.len);
+    return pprof;
+}
+
+/* Between intervals if possible, so that the halves have times of their own. */
+static size_t halfway(const struct sample *samples, size_t first, size_t end)
+{
+    size_t middle = first + (end - first) / 2;
+    for (size_t step = 0; middle - step > first; step++) {
+        if (samples[middle - step].interval != samples[middle - step - 1].interval)
+            return middle - step;
+        if (middle + step + 1 < end &&
+            samples[middle + step + 1].interval != samples[middle + step].interval)
+            return middle + step + 1;
+    }
+    return middle;
 }
 
 static void add_service(struct encoder *encoder, const struct service *service)
 {
-    struct profile *profile = encoder->profile;
     Push__Label *labels = series_labels(encoder, service);
-    size_t count = arrlenu(service->samples);
-    for (size_t first = 0, end; first < count; first = end) {
-        /* Cut between intervals: two profiles of a series must not share a time. */
-        arrfree(profile->samples);
-        for (end = first; end < count; end++) {
-            if (end - first >= SAMPLES_IN_A_PROFILE &&
-                service->samples[end].interval != service->samples[end - 1].interval)
-                break;
-            arrput(profile->samples, service->samples[end]);
+    for (size_t first = 0, end; first < (end = arrlenu(service->samples)); first = end) {
+        while (end - first > SAMPLES_IN_A_PROFILE)
+            end = halfway(service->samples, first, end);
+        ProtobufCBinaryData pprof = encode_part(encoder->profile, service, first, end);
+        while (inflated_size(pprof) > INFLATED_BYTES && end - first > 1) {
+            free(pprof.data);
+            end = halfway(service->samples, first, end);
+            pprof = encode_part(encoder->profile, service, first, end);
         }
-        struct query query = {
-            .has_since = first > 0,
-            .since_ns = (int64_t)profile->intervals[service->samples[first].interval].start_ns,
-            .has_until = end < count,
-        };
-        if (query.has_until)
-            query.until_ns = (int64_t)profile->intervals[service->samples[end].interval].start_ns;
-        add_series(encoder, labels, &query);
+        add_series(encoder, labels, pprof);
+        free(pprof.data);
     }
     arrfree(labels);
 }
