@@ -131,7 +131,7 @@ def test_no_code_is_put_on_a_line_that_has_none(chains):
         assert [n for n in lines if not text[n - 1].startswith((" ", "@", "def "))] == []
 
 
-@pytest.mark.parametrize("call", ["np.round", "math.sin", "np.sum", "list.append"])
+@pytest.mark.parametrize("call", ["np.round", "math.sin", "np.log", "np.sum", "list.append"])
 def test_a_library_call_is_named_as_written_beneath_the_line_that_makes_it(chains, call):
     pairs = {(chain[i][0], chain[i + 1][1:]) for chain in chains for i in range(len(chain) - 1)}
     assert (call, marked_lines()[call]) in pairs

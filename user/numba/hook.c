@@ -33,6 +33,7 @@ EMBED_FILE(python_dwarf, "user/python/jitline/dwarf.py");
 EMBED_FILE(python_library_calls, "user/python/jitline/library_calls.py");
 EMBED_FILE(python_line_tables, "user/python/jitline/line_tables.py");
 EMBED_FILE(python_places, "user/python/jitline/places.py");
+EMBED_FILE(python_scalar_ufuncs, "user/python/jitline/scalar_ufuncs.py");
 
 static const struct {
     const char *path;
@@ -45,6 +46,7 @@ static const struct {
     {PACKAGE "/library_calls.py", python_library_calls},
     {PACKAGE "/line_tables.py", python_line_tables},
     {PACKAGE "/places.py", python_places},
+    {PACKAGE "/scalar_ufuncs.py", python_scalar_ufuncs},
 };
 
 struct numba_hook {

@@ -170,6 +170,25 @@ static bool find_neighbour(const struct table *table, size_t next,
     return false;
 }
 
+static void take_row(struct dwarf_lines *lines, struct dwarf_unit *unit, const struct table *table,
+                     size_t row, struct object_frame *frame)
+{
+    const char *path = dwarf_linesrc(dwarf_onesrcline(table->rows, row), NULL, NULL);
+    frame->file = full_path(lines, &unit->die, path);
+    frame->line = row_line(table, row);
+}
+
+static void borrow_line(struct dwarf_lines *lines, struct dwarf_unit *unit,
+                        const struct dwarf_function *function, uint64_t scope, uint64_t address,
+                        struct object_frame *frame)
+{
+    struct table table = table_of(unit);
+    size_t row;
+    frame->approximate = find_neighbour(&table, rows_up_to(&table, address), function, scope, &row);
+    if (frame->approximate)
+        take_row(lines, unit, &table, row, frame);
+}
+
 /* Sets where the innermost frame is executing. `function` may be NULL. */
 static void locate(struct dwarf_lines *lines, struct dwarf_unit *unit,
                    const struct dwarf_function *function, uint64_t scope, uint64_t address,
@@ -180,12 +199,10 @@ static void locate(struct dwarf_lines *lines, struct dwarf_unit *unit,
     /* A row that starts in another function has only run on into this one. */
     bool is_own = next > 0 && row_line(&table, row) &&
                   (!function || range_index_find(&function->ranges, row_address(&table, row)));
-    if (!is_own && !(function && find_neighbour(&table, next, function, scope, &row)))
-        return;
-    const char *path = dwarf_linesrc(dwarf_onesrcline(table.rows, row), NULL, NULL);
-    frame->file = full_path(lines, &unit->die, path);
-    frame->line = row_line(&table, row);
-    frame->approximate = !is_own;
+    if (is_own)
+        take_row(lines, unit, &table, row, frame);
+    else if (function)
+        borrow_line(lines, unit, function, scope, address, frame);
 }
 
 size_t dwarf_lines_frames(struct dwarf_lines *lines, uint64_t address, struct object_frame *frames,
@@ -222,6 +239,9 @@ size_t dwarf_lines_frames(struct dwarf_lines *lines, uint64_t address, struct ob
         frame.file = attribute_file(lines, dwarf_attr(&scope->die, DW_AT_call_file, &found));
         frame.line = attribute_line(dwarf_attr(&scope->die, DW_AT_call_line, &found));
         frame.approximate = false;
+        /* Where LLVM merges the code of two calls, the result is called from no line. */
+        if (!frame.line)
+            borrow_line(lines, unit, function, scope->parent, address, &frame);
     }
 }
 

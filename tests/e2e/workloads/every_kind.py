@@ -18,6 +18,7 @@ def rounds(image):
     for value in image.ravel():
         total += np.round(value / 255.0)  # has code: np.round
         total += math.sin(total)  # has code: math.sin
+        total += np.exp(np.log(total))  # has code: np.log
         total += inlined_by_llvm(inlined_by_numba(total))
     return total
 

@@ -28,6 +28,7 @@ class Subprogram(NamedTuple):
     symbol: str
     name: str
     start: Place
+    first_line: int = 0  # of the whole function, if this is a piece of one
 
 
 def _string(text: str) -> Any:
@@ -117,7 +118,7 @@ class LineTable:
             "linkageName": _string(subprogram.symbol),
             "scope": file,
             "file": file,
-            "line": subprogram.start.line,
+            "line": subprogram.first_line or subprogram.start.line,
             "scopeLine": subprogram.start.line,
             "type": self._type,
             "isLocal": False,

@@ -21,18 +21,18 @@ import numba
 from numba.core import codegen, config, inline_closurecall, itanium_mangler, lowering
 from numba.stencils.stencil import StencilFunc
 
-from . import dwarf, places
+from . import dwarf, places, scalar_ufuncs
 from .dwarf import LineTable, Place, Subprogram
-from .library_calls import describe_call
+from .library_calls import describe_call, describe_operator
 
 Note = Callable[[str, str], None]
 
-# Fewer instructions are left on line 0 with these, and the code stays the same. LLVM
-# exits on an option it does not know, so each has the major versions known to have it.
-_LLVM_OPTIONS = {
-    "-use-unknown-locations=Disable": range(11, 23),
-    "-pick-merged-source-locations": range(21, 23),
-}
+# Without it, an instruction that has no line passes for part of the line before it. With
+# it, the reader lends a line and says so. LLVM exits on an option that it does not know.
+_MARK_UNKNOWN_LINES = "-use-unknown-locations=Enable"
+_LLVM_VERSIONS_THAT_MARK = range(11, 23)
+
+_LAST_PASSES = "Module passes (full"  # as Numba names them for its timings
 
 _WRAPPER_PREFIXES = ("__ufunc__.", "__gufunc__.", "cfunc.")
 _PARALLEL_LOOP = "__numba_parfor_gufunc_"
@@ -122,7 +122,9 @@ class _FunctionLines:
         # A piece of a function is named by that function's symbol: see names.c.
         symbol = self._builder.function.name
         name = lowerer.fndesc.qualname if symbol == self._owner else self._owner
-        self._subprogram = _subprograms[symbol] = Subprogram(symbol, name, start)
+        whole = _subprograms.get(self._owner) if symbol != self._owner else None
+        first_line = whole.start.line if whole and whole.start.file == start.file else 0
+        self._subprogram = _subprograms[symbol] = Subprogram(symbol, name, start, first_line)
         self._place = start
         lines = _lines_of(lowerer.module, start.file)
         lines.add(self._builder.function, self._subprogram)
@@ -153,11 +155,18 @@ class _FunctionLines:
         self._place = place
         self._builder.debug_metadata = self._table.location(self._subprogram, place)
 
+    def _enter(self, frame: Subprogram | None) -> None:
+        if frame is not None:
+            outer = self._builder.debug_metadata
+            self._builder.debug_metadata = self._table.location(frame, frame.start, outer)
+
     def lower_inst(self, node: Any) -> Any:
         # Parallel loops lower statements of their own from inside this call.
         lowerer, outer = self._lowerer, (self._place, self._builder.debug_metadata)
         with _guarded(lowerer.module):
             self._move_to((not self._pinned and self._places.of(node)) or self._place)
+            if not places.is_numbas(self._place.file):
+                self._enter(describe_operator(lowerer, node))
         _statements.append(_Statement(node, self._place, self._owner))
         try:
             return type(lowerer).lower_inst(lowerer, node)
@@ -170,9 +179,9 @@ class _FunctionLines:
         with _guarded(lowerer.module):
             if outer is not None and not places.is_numbas(self._place.file):
                 signature = lowerer.fndesc.calltypes[call]
-                frame = describe_call(lowerer.context, lowerer.typeof(call.func.name), signature)
-                if frame is not None:
-                    self._builder.debug_metadata = self._table.location(frame, frame.start, outer)
+                self._enter(
+                    describe_call(lowerer.context, lowerer.typeof(call.func.name), signature)
+                )
         try:
             return type(lowerer).lower_call(lowerer, result_type, call)
         finally:
@@ -211,11 +220,52 @@ def _describe_wrappers(module: Any) -> None:
                 _lines_of(module, kernel.start.file).add(function, wrapper)
 
 
+def _scalar_ufuncs_of(library: Any) -> dict[str, set[str]]:
+    names: dict[str, set[str]] = vars(library).setdefault("_jitline_scalar_ufuncs", {})
+    return names
+
+
+def _optimize_functions(original: Any, library: Any, module: Any) -> Any:
+    locations = None
+    with _guarded(None):
+        locations = scalar_ufuncs.Locations(module, _scalar_ufuncs_of(library))
+    result = original(library, module)
+    if locations is not None:
+        with _guarded(None):
+            locations.restore()
+    return result
+
+
+def _optimize_final_module(original: Any, library: Any) -> Any:
+    """Older Numbas hoist in the first of two sets of passes, and vectorise in the second."""
+    if not _scalar_ufuncs_of(library):
+        return original(library)
+    timings = None
+    with _guarded(None):
+        locations = scalar_ufuncs.Locations(library._final_module, _scalar_ufuncs_of(library))
+        record = library._recorded_timings.record
+
+        def before_passes(name: str, *args: Any) -> Any:
+            if name.startswith(_LAST_PASSES):
+                with _guarded(None):
+                    locations.restore()
+            return record(name, *args)
+
+        timings = library._recorded_timings
+        timings.record = before_passes
+    try:
+        return original(library)
+    finally:
+        if timings is not None:
+            del timings.record
+
+
 def _add_ir_module(original: Any, library: Any, ir_module: Any) -> Any:
     with _guarded(ir_module):
         _describe_wrappers(ir_module)
         if hasattr(ir_module, "_jitline_lines"):
             ir_module._jitline_lines.finish()
+            _scalar_ufuncs_of(library).update(scalar_ufuncs.find(ir_module))
 
     rejection = None
     if not hasattr(ir_module, "_jitline_failed"):
@@ -226,6 +276,7 @@ def _add_ir_module(original: Any, library: Any, ir_module: Any) -> Any:
         except RuntimeError as error:  # From LLVM's parser or verifier, before any linking.
             rejection = error
     dwarf.strip(ir_module)
+    _scalar_ufuncs_of(library).clear()
     result = original(library, ir_module)
     if rejection is not None:  # Only now is it known to be our fault.
         _give_up(ir_module, rejection)
@@ -281,6 +332,8 @@ def install(note: Note | None = None) -> None:
     ]
     points: list[tuple[Any, str, Callable[..., Any]]] = [
         (codegen.CPUCodeLibrary, "add_ir_module", _add_ir_module),
+        (codegen.CPUCodeLibrary, "_optimize_functions", _optimize_functions),
+        (codegen.CPUCodeLibrary, "_optimize_final_module", _optimize_final_module),
         (lowering.BaseLower, "pre_lower", _pre_lower),
         (lowering.BaseLower, "post_lower", _post_lower),
         (inline_closurecall.InlineWorker, "inline_ir", _inline),
@@ -292,7 +345,5 @@ def install(note: Note | None = None) -> None:
         setattr(owner, name, wrapper)
     lowering.BaseLower._jitline_installed = True
 
-    if not config.DEBUGINFO_DEFAULT:
-        for option, versions in _LLVM_OPTIONS.items():
-            if llvm.llvm_version_info[0] in versions:
-                llvm.set_option("jitline", option)
+    if not config.DEBUGINFO_DEFAULT and llvm.llvm_version_info[0] in _LLVM_VERSIONS_THAT_MARK:
+        llvm.set_option("jitline", _MARK_UNKNOWN_LINES)
