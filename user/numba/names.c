@@ -106,6 +106,7 @@ static bool parse_mangled(const char *symbol, struct numba_name *name)
         return false;
     bool is_numbas = parts.counted || is_generator_step(&parts);
     set_name(name, parts.name, parts.signature);
+    name->counter = parts.counter;
     if (!is_numbas)
         numba_name_clear(name);
     return is_numbas;

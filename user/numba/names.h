@@ -9,7 +9,8 @@ struct numba_name {
     char *name;      /* "halftone.dither"; a wrapper's name says that it is one */
     char *signature; /* "uint8[:, ::1], float64", or NULL */
     enum function_role role;
-    bool user; /* false for Numba's own helpers, runtime and wrappers */
+    bool user;        /* false for Numba's own helpers, runtime and wrappers */
+    uint32_t counter; /* tells one compile in a process from another; 0 if unknown */
 };
 
 /*

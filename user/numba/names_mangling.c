@@ -305,8 +305,13 @@ bool numba_demangle(const char *symbol, struct demangled *result)
             arrput(name, '.');
         append_name_part(&name, part);
     }
-    while (accept(&cursor, "B") && read_part(&cursor, &part))
-        counted = counted || is_counter(part);
+    uint32_t counter = 0;
+    while (accept(&cursor, "B") && read_part(&cursor, &part)) {
+        if (!counted && (counted = is_counter(part))) {
+            for (size_t i = 1; i < part.length && is_digit(part.start[i]); i++)
+                counter = 10 * counter + (uint32_t)(part.start[i] - '0');
+        }
+    }
     if (!name || (dotted && !accept(&cursor, "E"))) {
         arrfree(name);
         return false;
@@ -316,7 +321,7 @@ bool numba_demangle(const char *symbol, struct demangled *result)
     char *arguments = xstrndup(cursor, strcspn(cursor, ".")), **types = NULL;
     cursor = arguments;
     bool readable = read_types(&cursor, '\0', 0, &types);
-    *result = (struct demangled){finish(name), readable ? join(types) : NULL, counted};
+    *result = (struct demangled){finish(name), readable ? join(types) : NULL, counted, counter};
     free_types(types);
     free(arguments);
     return true;

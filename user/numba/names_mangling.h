@@ -8,6 +8,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #define NUMBA_SYMBOL_LIMIT 65536
 
@@ -15,6 +16,7 @@ struct demangled {
     char *name;      /* "__main__.dither" */
     char *signature; /* "uint8[:, ::1], float64"; NULL if the types cannot be read */
     bool counted;    /* has the compile counter, which no C++ symbol has */
+    uint32_t counter;
 };
 
 /* On success the caller frees both strings. */
