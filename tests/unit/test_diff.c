@@ -15,6 +15,7 @@ struct program {
     const char *text, *name, *signature, *path;
     uint64_t samples[MOST_LINES];
     uint64_t without_line;
+    uint64_t compiling; /* beneath line 2 */
     uint32_t hz;
     double busy; /* the part of the time that it is on a CPU */
 };
@@ -31,7 +32,7 @@ static struct profile *record(struct program program)
     writer_set_capture(writer, &capture);
     uint32_t process = writer_add_process(writer, &(struct process_row){10, 1, "python", 0});
     thread = writer_add_thread(writer, &(struct thread_row){process, 10, "main"});
-    double total = (double)program.without_line;
+    double total = (double)(program.without_line + program.compiling);
     for (size_t i = 0; i < MOST_LINES; i++)
         total += (double)program.samples[i];
     double wall = total / capture.hz / (program.busy > 0 ? program.busy : 1);
@@ -48,6 +49,10 @@ static struct profile *record(struct program program)
         if (program.samples[i])
             SAMPLES(program.samples[i], SAMPLE_USER,
                     add_frame((struct frame_row){function, source, i + 2, .user = true}));
+    if (program.compiling)
+        SAMPLES(program.compiling, SAMPLE_USER,
+                add_frame((struct frame_row){function, source, 2, .user = true}),
+                library("compile", KIND_NATIVE, ROLE_COMPILE));
     if (program.without_line)
         SAMPLES(program.without_line, SAMPLE_USER,
                 add_frame((struct frame_row){function, .user = true}));
@@ -177,6 +182,16 @@ static void test_a_total_is_surer_of_a_busy_thread_than_of_short_bursts(void **s
     assert_false(diff_grew_beyond(&diff, 5));
 }
 
+static void test_compiling_may_vary_more_than_a_loop(void **state)
+{
+    (void)state;
+    struct program before = {three_lines, .samples = {0, 2000}, .compiling = 7000};
+    compare(before, (struct program){three_lines, .samples = {0, 2000}, .compiling = 7800});
+    assert_contains(written(diff_write_text), "No significant difference.");
+    compare(before, (struct program){three_lines, .samples = {0, 2000}, .compiling = 9000});
+    assert_int_equal(line_pair(2, 2)->change.finding, FINDING_CHANGED);
+}
+
 static void test_lines_that_a_recording_lacks_are_noted_and_not_blamed(void **state)
 {
     (void)state;
@@ -274,6 +289,7 @@ int main(void)
         RECORDING_TEST(test_recordings_at_different_rates_are_compared_in_seconds),
         RECORDING_TEST(test_a_longer_recording_blames_no_line_but_one_that_stands_out),
         RECORDING_TEST(test_a_total_is_surer_of_a_busy_thread_than_of_short_bursts),
+        RECORDING_TEST(test_compiling_may_vary_more_than_a_loop),
         RECORDING_TEST(test_lines_that_a_recording_lacks_are_noted_and_not_blamed),
         RECORDING_TEST(test_chance_is_not_significant_and_a_slowdown_of_a_tenth_is),
         RECORDING_TEST(test_no_line_is_aligned_twice_and_equal_lines_are_never_left_apart),

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/containers.h"
 #include "diff/match.h"
 #include "diff/noise.h"
@@ -28,6 +29,12 @@ static void note_side(struct diff *diff, const struct diff_side *side)
                  xasprintf("%s has %s CPU samples%s, so only a large change can be seen.",
                            side->path, samples ? "few" : "no",
                            query_has_filter(&side->query) ? " that match the filters" : ""));
+    double starved = (double)side->tally->cost.waits[WAIT_CPU] / NS_PER_S;
+    if (samples >= FEW_SAMPLES && starved > tally_seconds(side->tally, samples) / 2)
+        add_note(diff, "contended",
+                 xasprintf("%s waited %.1f s for a CPU. On a busy machine the same work takes a "
+                           "varying time: record on a quiet one, or raise --noise.",
+                           side->path, starved));
     if (lost * 100 > samples * NOTABLE_LOSS_PERCENT)
         add_note(diff, "lost_samples",
                  xasprintf("%s lost samples, so its times are too low. Record it again with a "

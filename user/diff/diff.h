@@ -21,6 +21,7 @@ enum finding {
 
 struct change {
     uint64_t samples[SIDES];
+    uint64_t start_up[SIDES]; /* the part that is compiling or importing */
     double seconds[SIDES];
     double noise_s; /* a difference up to this may be chance */
     enum finding finding;

@@ -12,7 +12,7 @@
 EMBED_FILE(diff_styles, "user/diff/page.css");
 
 enum {
-    USUAL_ROWS = 200 /* beyond these, only significant ones */
+    USUAL_ROWS = 12 /* beyond these, only significant ones */
 };
 
 /* `before` and `after` are markup. */

@@ -11,8 +11,8 @@ struct piece {
     uint32_t first, last;
     bool paired;
     struct {
-        uint32_t key; /* a line */
-        uint64_t value;
+        uint32_t key;                   /* a line */
+        const struct line_tally *value; /* NULL once it is in a row */
     } * samples;
 };
 
@@ -31,7 +31,7 @@ static struct piece *pieces_of(const struct function_tally *function)
         struct piece *piece = &pieces[at];
         piece->first = line->line < piece->first ? line->line : piece->first;
         piece->last = line->line > piece->last ? line->line : piece->last;
-        hmput(piece->samples, line->line, cost_cpu(&line->cost));
+        hmput(piece->samples, line->line, line);
     }
     return pieces;
 }
@@ -84,6 +84,16 @@ static void free_lines(char **lines)
     arrfree(lines);
 }
 
+static uint64_t start_up_of(const struct line_tally *line)
+{
+    uint64_t samples = 0;
+    array_each (item, &*line->beneath)
+        if (strcmp(item->name, overhead_names[OVERHEAD_COMPILE]) == 0 ||
+            strcmp(item->name, "importing") == 0)
+            samples += cost_cpu(&item->cost);
+    return samples;
+}
+
 /* Takes the lines' samples out of the pieces, so that each is counted once. */
 static void add_row(struct diff *diff, const struct function_change *function,
                     struct piece *const pieces[SIDES], struct line_change row)
@@ -94,9 +104,11 @@ static void add_row(struct diff *diff, const struct function_change *function,
             continue;
         row.source[side] = pieces[side]->source;
         ptrdiff_t at = hmgeti(pieces[side]->samples, row.line[side]);
-        if (at >= 0) {
-            row.change.samples[side] = pieces[side]->samples[at].value;
-            pieces[side]->samples[at].value = 0;
+        const struct line_tally *line = at >= 0 ? pieces[side]->samples[at].value : NULL;
+        if (line) {
+            row.change.samples[side] = cost_cpu(&line->cost);
+            row.change.start_up[side] = start_up_of(line);
+            pieces[side]->samples[at].value = NULL;
         }
     }
     if (row.change.samples[BEFORE] || row.change.samples[AFTER])

@@ -12,6 +12,9 @@
 /* Small rows vary more than large ones, so all get the allowance of this part of the total. */
 #define LEAST_ALLOWED_SHARE 0.2
 
+/* Compiling and importing run once, on cold caches, and vary this much more than a hot loop. */
+#define START_UP_FACTOR 3.0
+
 /* The rest of the program speaks for the machine only if it is this large, and clearly moved. */
 #define LEAST_REST_SHARE 0.1
 #define REST_DEVIATIONS 2.0
@@ -92,8 +95,12 @@ static double margin(const struct noise *noise, const struct change *change, dou
 {
     double whole = mean_seconds(&noise->total), own = mean_seconds(change);
     double deviations = deviations_for(FALSE_ALARM_CHANCE * (whole > 0 ? own / whole : 1));
+    double start_up = 0;
+    for (enum side side = BEFORE; side < SIDES; side++)
+        start_up += (double)change->start_up[side] / noise->hz[side] / SIDES;
+    double varying = fmax(own, hypot(own - start_up, START_UP_FACTOR * start_up));
     return hypot(deviations * sqrt(variance),
-                 noise->allowance * fmax(own, LEAST_ALLOWED_SHARE * whole));
+                 noise->allowance * fmax(varying, LEAST_ALLOWED_SHARE * whole));
 }
 
 static void set_seconds(const struct noise *noise, struct change *change)
@@ -117,6 +124,8 @@ struct noise noise_measure(const struct diff *diff)
         noise.hz[side] = diff->sides[side].profile->capture.hz;
         noise.steadiness[side] = measure_steadiness(&diff->sides[side]);
         noise.total.samples[side] = cost_cpu(&diff->sides[side].tally->cost);
+        array_each (function, &*diff->functions)
+            noise.total.start_up[side] += function->change.start_up[side];
     }
     judge_alone(&noise, &noise.total);
     return noise;

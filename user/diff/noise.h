@@ -10,7 +10,7 @@ struct noise {
     struct change total;
 };
 
-/* Also judges the total. */
+/* Also judges the total. The functions must have been matched. */
 struct noise noise_measure(const struct diff *diff);
 
 /* Fills in the changes from their samples. They must be parts of the total that do not overlap. */

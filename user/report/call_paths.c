@@ -42,11 +42,12 @@ static size_t add_rolled_up(struct walk *walk, const struct trace *trace)
     bool ends_named = false;
     for (size_t i = 0; i < trace->depth; i++) {
         const struct frame_row *frame = &walk->profile->frames[trace->frames[i]];
-        if (!frame->user && !walk->named[frame->function])
+        bool user = frame->user && i < trace->user_depth;
+        if (!user && !walk->named[frame->function])
             continue;
-        if (frame->user)
+        if (user)
             charged = arrlenu(walk->steps);
-        ends_named = !frame->user;
+        ends_named = !user;
         add_frame(walk, trace->frames[i]);
         next = i + 1;
     }
