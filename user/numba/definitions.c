@@ -100,7 +100,7 @@ static uint32_t find_or_add(struct known **all, const struct definition *seen)
 uint32_t definitions_number(struct definitions *definitions, const struct definition *seen)
 {
     const struct numba_name *name = seen->name;
-    if (!name->user || !name->counter)
+    if (!definitions || !name->user || !name->counter)
         return 0;
     char *key = xasprintf("%s\n%s\n%s", name->name, name->signature ? name->signature : "",
                           seen->path ? seen->path : "");

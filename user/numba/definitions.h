@@ -23,5 +23,6 @@ void definitions_free(struct definitions *definitions);
 /*
  * 0 for the first definition met with that name, signature and path, 1 for the next, and so on.
  * The same lines of the same text are one definition, however often and wherever it was compiled.
+ * With no `definitions`, none is told from another.
  */
 uint32_t definitions_number(struct definitions *definitions, const struct definition *seen);
