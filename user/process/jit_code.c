@@ -207,7 +207,9 @@ static const struct perf_map_entry *find_in_perf_map(struct process *process, ui
     struct jit_code *jit = jit_of(process);
     const struct perf_map_entry *entry =
         jit->perf_map ? perf_map_find(jit->perf_map, address, time_ns) : NULL;
-    if (!entry && monotonic_ns() - jit->perf_map_tried_ns > RETRY_NS) {
+    /* How to unwind a page is learnt when it is first met, so an open map must be up to date. */
+    bool is_behind = jit->perf_map && jit->perf_map_tried_ns < time_ns;
+    if (!entry && (is_behind || monotonic_ns() - jit->perf_map_tried_ns > RETRY_NS)) {
         jit->perf_map_tried_ns = monotonic_ns();
         if (!jit->perf_map)
             open_perf_map(process, jit);
