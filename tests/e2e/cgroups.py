@@ -32,8 +32,11 @@ class Cgroup:
         self.directories = sorted({directory for directory, _ in places.values()})
         self.paths = {str(path) for _, path in places.values()}
 
+    def named(self, name):
+        return Cgroup({key: (at / name, path / name) for key, (at, path) in self.places.items()})
+
     def child(self, name):
-        child = Cgroup({key: (at / name, path / name) for key, (at, path) in self.places.items()})
+        child = self.named(name)
         for directory in child.directories:
             directory.mkdir(parents=True)
         return child
@@ -52,7 +55,7 @@ class Cgroup:
 
     def cpu_seconds(self):
         """By the kernel's accounting."""
-        if "" not in self.places:
+        if "cpuacct" in self.places:
             return int((self.places["cpuacct"][0] / "cpuacct.usage").read_text()) / 1e9
         words = (self.places[""][0] / "cpu.stat").read_text().split()
         return int(words[words.index("usage_usec") + 1]) / 1e6
@@ -86,13 +89,18 @@ def remove(directory):
     return not directory.exists()
 
 
-@contextlib.contextmanager
-def own_cgroup():
+def nursery():
+    """Where new cgroups go."""
     places = hierarchies()
     # Under v2, a cgroup that holds processes, as ours does, cannot give controllers to children.
     if "cpu" not in places and places[""][1] != Path("/"):
         places[""] = (places[""][0].parent, places[""][1].parent)
-    top = Cgroup(places).child(f"jitline-test-{secrets.token_hex(4)}")
+    return places
+
+
+@contextlib.contextmanager
+def own_cgroup():
+    top = Cgroup(nursery()).child(f"jitline-test-{secrets.token_hex(4)}")
     try:
         yield top
     finally:

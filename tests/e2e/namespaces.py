@@ -9,10 +9,25 @@ import os
 import signal
 from pathlib import Path
 
-from support import JITLINE, Process, Profile, execute, family, wait_until, wait_until_sampling
+from support import (
+    JITLINE,
+    Process,
+    Profile,
+    cpu_seconds,
+    execute,
+    family,
+    wait_until,
+    wait_until_sampling,
+)
 
 # Its first process reaps orphans, and ends when its input does, which ends all the others.
 INIT = ["sh", "-c", "echo ready; read line"]
+
+
+def wait_for_cpu(pid, seconds):
+    """Returns once the process that the test sees as `pid` has used this much more CPU time."""
+    goal = cpu_seconds(pid) + seconds
+    wait_until(lambda: cpu_seconds(pid) >= goal, f"process {pid} has worked {seconds} s")
 
 
 class Inside(Process):

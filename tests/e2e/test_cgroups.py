@@ -4,8 +4,8 @@ import secrets
 
 import pytest
 from cgroups import hierarchies, own_cgroup
-from namespaces import pid_namespace
-from support import JITLINE, cpu, cpu_seconds, wait_until
+from namespaces import pid_namespace, wait_for_cpu
+from support import JITLINE, cpu
 
 
 @pytest.fixture
@@ -21,9 +21,7 @@ def host(top):
 
 
 def work(process, seconds):
-    pid = process.outer_pid
-    goal = cpu_seconds(pid) + seconds
-    wait_until(lambda: cpu_seconds(pid) >= goal, "it has worked")
+    wait_for_cpu(process.outer_pid, seconds)
 
 
 def busy_commands(profile, busy):
@@ -101,6 +99,21 @@ def test_from_a_cgroup_namespace_paths_are_still_the_hosts(host, top, busy, tmp_
     assert container["name"] == container["cgroup"]
     assert container["cgroup"] in target.paths
     assert profile.seconds_in("keep_busy") > 0.8 * cpu(profile["totals"])
+
+
+def test_throttling_agrees_with_the_cgroup(host, top, busy, tmp_path):
+    limited = top.child("limited.service")
+    limited.limit(0.05)
+    with (
+        host.started(*limited.command(busy)) as process,
+        host.recording(tmp_path, "-a", "-F", 499) as profile,
+    ):
+        before = limited.throttled_seconds()
+        work(process, 0.1)
+        throttled = limited.throttled_seconds() - before
+    (row,) = (row for row in profile["containers"] if row["name"] == "limited.service")
+    assert row["throttled_s"] == pytest.approx(throttled, rel=0.3, abs=0.3)
+    assert throttled > 0.5
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,89 @@
+"""Go, Rust and musl programs, and JITs that write a jitdump, have names, lines and whole stacks."""
+
+import shutil
+
+import pytest
+from support import WORKLOADS, cpu, execute, record, run, started
+
+GO, RUST, BUSY = WORKLOADS / "hashing.go", WORKLOADS / "hashing.rs", WORKLOADS / "busy.c"
+
+
+def tool(name):
+    """The distribution's first: another user's tool manager may not work under sudo."""
+    return shutil.which(name, path="/usr/bin") or name
+
+
+def profile_of(directory, *command):
+    with started(*command, cwd=directory) as process:
+        return record(directory, process, 0.4)
+
+
+@pytest.fixture(scope="module")
+def go_cache(tmp_path_factory):
+    return {"GOCACHE": tmp_path_factory.mktemp("go"), "GOTOOLCHAIN": "local", "GOPROXY": "off"}
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [[], ["-ldflags=-s -w"], ["-ldflags=-s -w -linkmode=external -extldflags=-s"]],
+    ids=["whole", "stripped", "linked-with-c"],
+)
+def test_go_needs_no_symbols(tmp_path, go_cache, flags):
+    execute(tool("go"), "build", *flags, "-o", tmp_path / "hashing", GO, env=go_cache)
+    profile = profile_of(tmp_path, tmp_path / "hashing")
+    chain = ["runtime.goexit", "main.middle", "main.leaf", "main.mix"]
+    assert profile.samples_with(*chain) > 0.7 * profile["totals"]["samples"]
+    (line,) = profile.lines_at(GO, "mix")
+    assert line["function"] == "main.mix"
+    assert "6364136223846793005" in line["source"]
+    assert cpu(line) > 0.7 * cpu(profile["totals"])
+    assert profile.complete_share > 0.9
+
+
+def test_rust_has_its_own_names_and_lines(tmp_path):
+    execute(tool("rustc"), "-O", "-g", "-o", tmp_path / "hashing", RUST)
+    profile = profile_of(tmp_path, tmp_path / "hashing")
+    chain = ["_start", "hashing::main", "hashing::middle", "hashing::leaf"]
+    assert profile.samples_with(*chain) > 0.9 * profile["totals"]["samples"]
+    assert profile.share(RUST, "mix", "hashing::leaf") > 0.7
+
+
+@pytest.mark.parametrize("linking", [[], ["-static"]], ids=["dynamic", "static"])
+def test_musl_programs_unwind(tmp_path, linking):
+    execute("musl-gcc", "-O2", "-g", "-D_GNU_SOURCE", *linking, BUSY, "-o", tmp_path / "busy")
+    profile = profile_of(tmp_path, tmp_path / "busy")
+    assert profile.samples_with("main", "keep_busy") > 0.9 * profile["totals"]["samples"]
+    assert profile.share(BUSY, "busy", "keep_busy") > 0.7
+    assert profile.complete_share > 0.9
+
+
+@pytest.mark.parametrize("linking", [[], ["-static"]], ids=["dynamic", "static"])
+def test_time_inside_musl_reaches_its_caller(tmp_path, linking):
+    flags = ["-O2", "-g", "-fno-optimize-sibling-calls", "-D_GNU_SOURCE", *linking]
+    execute("musl-gcc", *flags, WORKLOADS / "library_calls.c", "-o", tmp_path / "calls")
+    profile = profile_of(tmp_path, tmp_path / "calls")
+    assert profile.samples_with("work", "call_library") > 0.9 * profile["totals"]["samples"]
+    assert profile.complete_share > 0.9
+
+
+def test_a_jitdump_gives_lines_and_unwind_rules_as_code_moves_and_is_replaced(build, tmp_path):
+    source = tmp_path / "script.txt"
+    source.write_text("".join(f"line {number}\n" for number in range(1, 7)))
+    profile = run(tmp_path, build("dumping_jit.c"), source)
+    lines = (row for row in profile["lines"] if row["kind"] == "jit" and cpu(row) > 0.02)
+    seconds = {(row["function"], row["line"], row["source"]): cpu(row) for row in lines}
+    expected = {("first", 2, "line 2"): 0.6, ("second", 5, "line 5"): 0.3}
+    assert seconds == pytest.approx(expected, rel=0.35)
+    for name in "first", "second":
+        assert profile.samples_with("main", "run_code", name) == profile.samples_with(name)
+    assert profile["totals"]["walked_in_kernel"] > profile["totals"]["walked_from_copy"]
+
+
+def test_nodes_jitdump_gives_javascript_lines(tmp_path):
+    script = WORKLOADS / "dumped.js"
+    flags = ["--perf-prof", "--no-concurrent-recompilation", "--no-turbo-inlining"]
+    profile = profile_of(tmp_path, "node", *flags, script)
+    rows = profile.lines_at(script, "mix")
+    assert all("mixBits" in row["function"] and "imul" in row["source"] for row in rows)
+    assert cpu(*rows) > 0.6 * cpu(profile["totals"])
+    assert profile.samples_with("uv_run", "mixBits") > 0.6 * profile["totals"]["samples"]
