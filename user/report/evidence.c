@@ -23,6 +23,7 @@ struct evidence {
     uint8_t *signs; /* by function */
     struct entry *entries;
     double totals[CLUE_COUNT];
+    double *wanted; /* by interval */
 };
 
 /* What one trace shows, before its samples are told apart. */
@@ -148,6 +149,11 @@ static void add_trace(const struct trace *trace, void *context)
     struct reading reading = read_trace(evidence, trace);
     for (size_t i = 0; i < trace->sample_count; i++) {
         const struct sample_row *sample = &trace->samples[i]->row;
+        double *wanted = &evidence->wanted[trace->samples[i]->interval];
+        if (sample->kind <= SAMPLE_INTERRUPT)
+            *wanted += tally_seconds(evidence->tally, sample->count);
+        else if (sample->kind == SAMPLE_WAIT_CPU)
+            *wanted += (double)sample->ns / NS_PER_S;
         if (sample->kind == SAMPLE_USER || sample->kind == SAMPLE_SYS)
             add_cpu(evidence, trace, &reading, sample);
         else if (sample->kind >= SAMPLE_WAIT_DISK && sample->kind <= SAMPLE_WAIT_OTHER)
@@ -160,6 +166,7 @@ struct evidence *evidence_gather(const struct tally *tally, const struct query *
     struct evidence *evidence = xcalloc(1, sizeof(*evidence));
     const struct profile *profile = evidence->profile = tally->profile;
     evidence->tally = tally;
+    evidence->wanted = xcalloc(arrlenu(profile->intervals), sizeof(*evidence->wanted));
     evidence->signs = xcalloc(arrlenu(profile->functions), sizeof(*evidence->signs));
     for (size_t i = 0; i < arrlenu(profile->functions); i++)
         evidence->signs[i] = signs_of(&profile->functions[i].row);
@@ -176,12 +183,18 @@ void evidence_free(struct evidence *evidence)
         return;
     hmfree(evidence->entries);
     free(evidence->signs);
+    free(evidence->wanted);
     free(evidence);
 }
 
 double evidence_total(const struct evidence *evidence, enum clue clue)
 {
     return evidence->totals[clue];
+}
+
+double evidence_cpu_wanted(const struct evidence *evidence, uint32_t interval)
+{
+    return evidence->wanted[interval];
 }
 
 static struct place widen(struct place place, enum scope scope)

@@ -45,6 +45,9 @@ void evidence_free(struct evidence *evidence);
 
 double evidence_total(const struct evidence *evidence, enum clue clue);
 
+/* The time in one of the profile's intervals that threads ran, or were ready to. */
+double evidence_cpu_wanted(const struct evidence *evidence, uint32_t interval);
+
 /* On the line, in its function, or in all. */
 double evidence_within(const struct evidence *evidence, enum clue clue, enum scope scope,
                        struct place place);

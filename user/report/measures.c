@@ -55,14 +55,36 @@ static void measure_code(struct measures *measures, const struct query *query)
     assembly_free(assembly);
 }
 
-/* Wall time also passes before a process starts, and while a hypervisor runs something else. */
-static double measured_blocked(const struct measures *measures)
+/* Only where waits are measured is all of a thread's life accounted for. */
+static double span(const struct tally *tally)
 {
-    double longest = 0;
+    double wall = (double)tally->wall_ns / NS_PER_S;
+    if (!tally->profile->capture.measured_waits)
+        return wall;
+    double longest =
+        tally_seconds(tally, cost_cpu(&tally->cost)) / fmax(tally->profile->capture.cpus, 1);
+    array_each (thread, &*tally->threads)
+        longest = fmax(longest, tally_seconds(tally, cost_cpu(&thread->cost)) +
+                                    (double)thread->cost.wait_ns / NS_PER_S);
+    return longest > 0 ? fmin(wall, longest) : wall;
+}
+
+/* By interval, so that a parallel phase does not make up for a sleep in another. */
+static double blocked(const struct measures *measures, const struct query *query)
+{
+    const struct profile *profile = measures->tally->profile;
+    double covered = 0, waited = 0;
+    for (uint32_t id = 1; id < arrlenu(profile->intervals); id++) {
+        const struct interval_row *interval = &profile->intervals[id];
+        if (query_keeps_interval(query, interval) && interval->end_ns > interval->start_ns)
+            covered += fmin((double)(interval->end_ns - interval->start_ns) / NS_PER_S,
+                            evidence_cpu_wanted(measures->evidence, id));
+    }
+    double rest = fmax(0, measures->wall - covered);
     for (enum wait_cause cause = WAIT_DISK; cause < WAIT_CAUSE_COUNT; cause++)
         if (cause != WAIT_CPU && cause != WAIT_GIL)
-            longest += measures_waited(measures, cause);
-    return longest;
+            waited += measures_waited(measures, cause);
+    return profile->capture.measured_waits ? fmin(rest, waited) : rest;
 }
 
 void measures_take(struct measures *measures, const struct tally *tally, const struct query *query)
@@ -71,17 +93,16 @@ void measures_take(struct measures *measures, const struct tally *tally, const s
         .tally = tally,
         .evidence = evidence_gather(tally, query),
         .usage = usage_tally_build(tally->profile, query),
-        .wall = (double)tally->wall_ns / NS_PER_S,
+        .wall = span(tally),
         .cpu = tally_seconds(tally, cost_cpu(&tally->cost)),
     };
     measures->ready = measures_waited(measures, WAIT_CPU);
     double wanted = measures->cpu + measures->ready;
-    measures->blocked = fmax(0, measures->wall - wanted);
-    if (tally->profile->capture.measured_waits)
-        measures->blocked = fmin(measures->blocked, measured_blocked(measures));
-    double running = wanted > 0 ? fmin(measures->wall, wanted) * measures->cpu / wanted : 0;
+    measures->blocked = blocked(measures, query);
+    double running =
+        wanted > 0 ? fmin(measures->wall - measures->blocked, wanted) * measures->cpu / wanted : 0;
     /* No run is shorter than its busiest thread's work. */
-    if (tally->threads && arrlen(tally->threads) > 0)
+    if (arrlen(tally->threads) > 0)
         running = fmax(running, tally_seconds(tally, cost_cpu(&tally->threads[0].cost)));
     measures->own_wall = measures->blocked + running;
     measure_code(measures, query);

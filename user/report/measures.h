@@ -9,7 +9,8 @@ struct measures {
     struct evidence *evidence;
     struct usage_tally *usage;
 
-    double wall, cpu;
+    double wall; /* of the recording, or less if the chosen threads did not last that long */
+    double cpu;
     double ready;   /* threads that had work, waiting for a CPU */
     double blocked; /* the wall time in which no thread wanted a CPU */
     /* The wall time, less what other programs took by holding the CPUs. Gains are against this. */

@@ -19,6 +19,8 @@ static void judge(struct verdict *verdict, const struct tally *tally, const stru
 {
     struct measures measures;
     measures_take(&measures, tally, query);
+    if (query->pids || query->threads)
+        verdict->cores = measures.cpu / measures.wall;
     enum bound bound = bound_find(&measures);
     if (bound != BOUND_UNKNOWN || !tally->profile->capture.wide)
         verdict->message = bound_describe(bound, &measures);

@@ -65,6 +65,9 @@ static struct wait_row *rank_waits(const struct tally *tally)
             uint64_t ns = line->cost.waits[cause];
             if (cause == WAIT_LOCK || ns == line->idle_wait_ns)
                 ns -= ns < line->idle_wait_ns ? ns : line->idle_wait_ns;
+            /* Most such waits are a shell's, for the program that it started. */
+            if (cause == WAIT_OTHER && !line->line)
+                continue;
             if (cause != WAIT_CPU && wait_shows(ns) &&
                 (double)ns >= LEAST_WAIT_SHARE * (double)tally->wall_ns)
                 arrput(rows, ((struct wait_row){line, cause, ns}));

@@ -1,0 +1,186 @@
+"""One workload for each bound and finding, each in a child process of its own.
+
+Prints each one's name and pid. The arguments choose some; with none, all run.
+Only the workqueue threading layer survives the fork.
+"""
+
+import mmap
+import os
+import queue
+import sys
+import threading
+import time
+
+import numpy as np
+from numba import njit, prange
+
+SECONDS = 0.3
+
+
+def repeat(work, *arguments, clock=time.process_time):
+    end = clock() + SECONDS
+    while clock() < end:
+        work(*arguments)
+
+
+@njit
+def logistic(steps):
+    x = 0.3
+    for _ in range(steps):
+        x = 3.9 * x * (1.0 - x)
+    return x
+
+
+@njit(nogil=True)
+def logistic_without_gil(steps):
+    return logistic(steps)
+
+
+@njit
+def chase(following, steps):
+    at = np.uint32(0)
+    for _ in range(steps):
+        at = following[at]  # @memory
+    return at
+
+
+@njit
+def add_one(x):
+    return x + 1
+
+
+@njit
+def with_scratch(steps, size):
+    total = 0.0
+    for step in range(steps):
+        scratch = np.empty(size)  # @allocation
+        scratch[0] = step
+        total += scratch[0]
+    return total
+
+
+@njit(parallel=True)
+def spread(steps, out):
+    for i in prange(len(steps)):
+        out[i] = logistic(steps[i])
+
+
+def call_often():
+    for i in range(100_000):
+        add_one(i)  # @dispatch
+
+
+def add_tiny_arrays(x):
+    for _ in range(20_000):
+        x + x  # @small_arrays
+
+
+def interpret():
+    x = 0.3
+    for _ in range(50_000):
+        x = 3.9 * x * (1.0 - x) + 0.0 * x * x * x  # @python_loop
+
+
+def touch_new_pages():
+    with mmap.mmap(-1, 16 << 20) as memory:
+        pages = np.frombuffer(memory, np.uint8)
+        pages[:: mmap.PAGESIZE] = 1  # @page_faults
+        del pages
+
+
+def ask_for_randomness():
+    os.urandom(1 << 18)  # @system_calls
+
+
+def compile_anew():
+    njit(lambda values: np.sqrt(values + 1.0).sum())(np.ones(3))  # @compile
+
+
+def in_threads(work, count):
+    threads = [threading.Thread(target=work) for _ in range(count)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+
+
+def share_the_gil(kernel):
+    in_threads(lambda: repeat(kernel, 3_000_000), 3)
+
+
+def run_parallel(steps):
+    repeat(spread, np.array(steps), np.empty(len(steps)))
+
+
+def sleep_beside_idle_threads():
+    tasks = queue.SimpleQueue()
+
+    def take_a_task():
+        tasks.get()  # @idle
+
+    for _ in range(8):
+        threading.Thread(target=take_a_task, daemon=True).start()
+    time.sleep(2 * SECONDS)  # @sleep
+
+
+def read_a_slow_pipe():
+    reader, writer = os.pipe()
+    if os.fork() == 0:
+        time.sleep(2 * SECONDS)
+        os.write(writer, b"x")
+        os._exit(0)
+    os.read(reader, 1)  # @network
+
+
+def wait_for_a_lock():
+    lock = threading.Lock()
+    lock.acquire()
+    lock.acquire(timeout=2 * SECONDS)  # @lock
+
+
+def scattered_cycle():
+    """A linear congruential generator with a full period visits every element."""
+    size = 1 << 23
+    return (np.arange(size, dtype=np.uint32) * np.uint32(1664525) + np.uint32(1)) % np.uint32(size)
+
+
+CYCLE = scattered_cycle()
+
+WORKLOADS = {
+    "arithmetic": lambda: repeat(logistic, 3_000_000),
+    "memory": lambda: repeat(chase, CYCLE, 500_000),
+    "dispatch": lambda: repeat(call_often),
+    "allocation": lambda: repeat(with_scratch, 200_000, 3),
+    "small_arrays": lambda: repeat(add_tiny_arrays, np.ones(2)),
+    "large_arrays": lambda: repeat(np.sqrt, np.ones(200_000), np.ones(200_000)),
+    "python_loop": lambda: repeat(interpret),
+    "page_faults": lambda: repeat(touch_new_pages),
+    "system_calls": lambda: repeat(ask_for_randomness),
+    "compile": lambda: repeat(compile_anew),
+    "gil": lambda: share_the_gil(logistic),
+    "nogil": lambda: share_the_gil(logistic_without_gil),
+    "uneven_workers": lambda: run_parallel([30_000_000, 1]),
+    "even_workers": lambda: run_parallel([30_000_000, 30_000_000]),
+    "sleep": sleep_beside_idle_threads,
+    "network": read_a_slow_pipe,
+    "lock": wait_for_a_lock,
+}
+
+
+def main():
+    logistic_without_gil(1)
+    logistic(1)
+    chase(CYCLE, 1)
+    add_one(1)
+    with_scratch(1, 1)
+    spread.compile("(int64[::1], float64[::1])")
+    for name in sys.argv[1:] or WORKLOADS:
+        child = os.fork()
+        if child == 0:
+            WORKLOADS[name]()
+            os._exit(0)
+        assert os.waitpid(child, 0)[1] == 0, name
+        print(name, child, flush=True)
+
+
+main()
