@@ -52,6 +52,9 @@ static uint16_t mark_function(const struct query *query, const struct function_r
         marks |= HAS_PYTHON | (ends_with(function->name, "._find_and_load") ? HAS_IMPORT : 0);
     if (function->kind == KIND_NATIVE && function->role == ROLE_INTERPRETER)
         marks |= HAS_INTERPRETER_C;
+    /* Numba's runtime allocates through these, which only pass the call on to the C library. */
+    if (strstr(function->name, "PyMem_Raw"))
+        marks &= ~(unsigned)HAS_INTERPRETER;
     if (is_unnamed_pool_code(function))
         marks |= HAS_IDLE_WORKER;
     if (!query->functions || query_matches_function(query, function))
