@@ -28,7 +28,7 @@ struct evidence {
 
 /* What one trace shows, before its samples are told apart. */
 struct reading {
-    struct place payer, python_caller;
+    struct place payer, python_caller, parallel_loop;
     enum function_kind payer_kind;
     unsigned signs, signs_beneath; /* of all frames, and of those that the payer called */
     unsigned leaf_signs;
@@ -61,6 +61,8 @@ static struct reading read_trace(const struct evidence *evidence, const struct t
         } else if (frame->user) {
             reading.payer = place_of(profile, trace->frames[i]);
             reading.payer_kind = kind;
+            if (reading.in_pool_body && !reading.parallel_loop.line)
+                reading.parallel_loop = reading.payer;
             if (kind == KIND_PYTHON)
                 reading.python_caller = reading.payer;
         }
@@ -125,7 +127,7 @@ static void add_cpu(struct evidence *evidence, const struct trace *trace,
     if (trace->category == CATEGORY_NUMBA)
         add(evidence, CLUE_BODY, reading->python_caller, sample->thread, seconds);
     if (reading->in_pool_body && !trace->idle_worker)
-        add(evidence, CLUE_PARALLEL, reading->payer, sample->thread, seconds);
+        add(evidence, CLUE_PARALLEL, reading->parallel_loop, sample->thread, seconds);
 }
 
 static void add_wait(struct evidence *evidence, const struct trace *trace,

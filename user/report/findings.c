@@ -54,8 +54,8 @@ static void add(struct finder *finder, const char *code, struct place place, dou
         struct finding finding = {code,           place.function, place.source, place.line,
                                   fmin(share, 1), speedup,        NULL};
         finding.message = speedup >= GREAT_SPEEDUP
-                              ? xasprintf("%s: it is nearly the whole run.", advice)
-                              : xasprintf("%s: at most %.1f× faster.", advice, speedup);
+                              ? xasprintf("%s: over %.0f× faster at best.", advice, GREAT_SPEEDUP)
+                              : xasprintf("%s: %.1f× faster at best.", advice, speedup);
         arrput(finder->findings, finding);
     }
     free(advice);
@@ -143,7 +143,7 @@ static void find_gil(struct finder *finder)
     double longest = tally_seconds(tally, cost_cpu(&tally->threads[0].cost));
     double shortest = fmax(longest, measures->cpu / fmax(tally->profile->capture.cpus, 1));
     add(finder, "gil", (struct place){line->function, line->source, line->line}, share,
-        fmin(measures->cpu, measures->wall) - shortest,
+        (measures->own_wall - measures->blocked) * (1 - shortest / measures->cpu),
         xasprintf("Threads wait for the GIL for %.0f%% of their time. %s", 100 * share,
                   numba ? "Compile this with nogil=True" : "Use processes, or Numba with nogil"));
 }

@@ -9,7 +9,7 @@
 #include "report/owners.h"
 #include "report/traces.h"
 
-const char *const overhead_names[OVERHEAD_COUNT] = {"compiling", "idle workers", "interrupts"};
+const char *const overhead_names[OVERHEAD_COUNT] = {"compiling", "idle workers", "interrupts", "the interpreter, outside Python code"};
 
 const char *const wait_cause_names[WAIT_CAUSE_COUNT] = {"disk", "network", "sleep", "lock",
                                                         "gil",  "cpu",     "other"};
@@ -77,12 +77,20 @@ static enum overhead overhead_of(const struct trace *trace)
 {
     return trace->category == CATEGORY_COMPILE ? OVERHEAD_COMPILE
            : trace->idle_worker                ? OVERHEAD_IDLE_WORKER
+           : trace->bare_interpreter ? OVERHEAD_INTERPRETER
                                                : OVERHEAD_COUNT;
 }
 
 static bool imports(const struct profile *profile, uint32_t frame)
 {
     return strstr(frame_function(profile, frame)->name, "importlib") != NULL;
+}
+
+/* NumPy passes each call of its Python functions through one C function, which names none. */
+static size_t first_callee(const struct profile *profile, const struct trace *trace, size_t charged)
+{
+    const char *name = frame_function(profile, trace->frames[charged + 1])->name;
+    return charged + 1 + (charged + 2 < trace->depth && strcmp(name, "dispatcher_vectorcall") == 0);
 }
 
 static void itemise(struct builder *builder, const struct trace *trace, size_t charged)
@@ -101,11 +109,12 @@ static void itemise(struct builder *builder, const struct trace *trace, size_t c
     } else if (kernel < trace->depth) {
         key.name = kernel_work_of(builder->tally->kernel_work, trace);
     } else {
-        const struct frame_row *callee = &profile->frames[trace->frames[charged + 1]];
+        size_t first = first_callee(profile, trace, charged);
+        const struct frame_row *callee = &profile->frames[trace->frames[first]];
         key.name = profile->functions[callee->function].row.name;
         key.source = callee->line ? callee->source : 0;
         key.line = callee->source ? callee->line : 0;
-        call_tree_add(&builder->tally->lines[key.charged].calls, profile, trace, charged + 1);
+        call_tree_add(&builder->tally->lines[key.charged].calls, profile, trace, first);
     }
     builder->charge.beneath =
         (struct beneath){.name = key.name, .source = key.source, .line = key.line};

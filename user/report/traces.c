@@ -25,7 +25,7 @@ struct walk {
     const struct profile *profile;
     const struct query *query;
     uint16_t *marks;  /* by frame */
-    bool *runs_numba; /* by process; worked out only if some pool is idle */
+    uint16_t *process_marks;
     uint32_t *frames; /* of the current trace */
 };
 
@@ -118,29 +118,39 @@ static unsigned expand(struct walk *walk, const struct sample *sample)
     return marks;
 }
 
-static bool *runs_numba(const struct walk *walk, const struct sample *sample)
+/* Whether any stack of the sample's process has Numba code, and whether any has Python frames. */
+static uint16_t *process_marks(const struct walk *walk, const struct sample *sample)
 {
-    return &walk->runs_numba[walk->profile->threads[sample->row.thread].process];
+    return &walk->process_marks[walk->profile->threads[sample->row.thread].process];
 }
 
-/* Looks at every sample, so that a filter never changes a category. */
-static void find_numba_processes(struct walk *walk)
+/* Looks at every sample, so that a filter never changes a category. `wanted` can occur. */
+static void mark_processes(struct walk *walk, unsigned wanted)
 {
     enum {
-        UNSEEN,
-        WITHOUT_NUMBA,
-        WITH_NUMBA
+        SEEN = 1 << 15
     };
-    uint8_t *stacks = xcalloc(arrlenu(walk->profile->stacks), 1);
+    uint16_t *stacks = xcalloc(arrlenu(walk->profile->stacks), sizeof(*stacks));
     array_each (sample, &*walk->profile->samples) {
-        if (*runs_numba(walk, sample))
+        if (*process_marks(walk, sample) == wanted)
             continue;
-        uint8_t *stack = &stacks[sample->row.stack];
-        if (*stack == UNSEEN)
-            *stack = expand(walk, sample) & HAS_NUMBA ? WITH_NUMBA : WITHOUT_NUMBA;
-        *runs_numba(walk, sample) = *stack == WITH_NUMBA;
+        uint16_t *stack = &stacks[sample->row.stack];
+        if (!*stack)
+            *stack = (uint16_t)(expand(walk, sample) | SEEN);
+        *process_marks(walk, sample) |= *stack & wanted;
     }
     free(stacks);
+}
+
+/* Boxing and unboxing are calls from Numba's dispatcher and wrappers into CPython's C code. */
+static bool serves_dispatch(const struct walk *walk, size_t depth)
+{
+    while (depth-- > 0) {
+        unsigned marks = walk->marks[walk->frames[depth]];
+        if ((marks & HAS_WORK) && !(marks & HAS_INTERPRETER_C))
+            return marks & HAS_DISPATCH;
+    }
+    return false;
 }
 
 /* What the first `depth` frames decide. `in_native` says that they called native code. */
@@ -174,6 +184,10 @@ static void categorise(const struct walk *walk, unsigned marks, struct trace *tr
         return;
     }
     trace->category = innermost_category(walk, trace->depth, false);
+    /* Without Python frames, any amount of Python code could hide in those C frames. */
+    if (trace->category == CATEGORY_INTERPRETER && (marks & HAS_PYTHON) &&
+        serves_dispatch(walk, trace->depth))
+        trace->category = CATEGORY_DISPATCH;
     if (!(marks & HAS_IDLE_WORKER))
         return;
     size_t at = trace->depth - 1;
@@ -183,7 +197,7 @@ static void categorise(const struct walk *walk, unsigned marks, struct trace *tr
     if (!trace->idle_worker)
         return;
     bool numba = is_numba_pool(frame_function(walk->profile, trace->frames[at])->object,
-                               *runs_numba(walk, trace->samples[0]));
+                               *process_marks(walk, trace->samples[0]) & HAS_NUMBA);
     trace->category = numba ? CATEGORY_NUMBA : innermost_category(walk, at, true);
 }
 
@@ -198,7 +212,7 @@ static int compare_samples(const void *left, const void *right, void *context)
     if (raw_leaf(walk, a) != raw_leaf(walk, b))
         return raw_leaf(walk, a) < raw_leaf(walk, b) ? -1 : 1;
     int order = (a->row.kind == SAMPLE_INTERRUPT) - (b->row.kind == SAMPLE_INTERRUPT);
-    return order ? order : *runs_numba(walk, a) - *runs_numba(walk, b);
+    return order ? order : *process_marks(walk, a) - *process_marks(walk, b);
 }
 
 static const struct sample **select_samples(struct walk *walk)
@@ -251,6 +265,10 @@ static bool build_trace(struct walk *walk, struct trace *trace)
     if ((marks & HAS_PYTHON) && !walk->query->interpreter_frames)
         hide_interpreter(walk, trace);
     trace->user_depth = user_depth(walk, trace);
+    trace->bare_interpreter = (marks & HAS_INTERPRETER_C) && !(marks & HAS_PYTHON) &&
+                              trace->category == CATEGORY_INTERPRETER && !trace->user_depth &&
+                              !walk->query->interpreter_frames &&
+                              (*process_marks(walk, trace->samples[0]) & HAS_PYTHON);
     for (size_t i = 0; i < trace->sample_count; i++)
         cost_add_sample(&trace->cost, &trace->samples[i]->row);
     return !walk->query->categories || (walk->query->categories & 1U << trace->category);
@@ -260,9 +278,9 @@ void traces_visit(const struct profile *profile, const struct query *query, trac
                   void *context)
 {
     struct walk walk = {.profile = profile, .query = query};
-    walk.runs_numba = xcalloc(arrlenu(profile->processes), sizeof(*walk.runs_numba));
-    if (mark_frames(&walk) & HAS_IDLE_WORKER)
-        find_numba_processes(&walk);
+    walk.process_marks = xcalloc(arrlenu(profile->processes), sizeof(*walk.process_marks));
+    unsigned marks = mark_frames(&walk);
+    mark_processes(&walk, marks & (marks & HAS_IDLE_WORKER ? HAS_NUMBA | HAS_PYTHON : HAS_PYTHON));
 
     const struct sample **samples = select_samples(&walk);
     size_t count = arrlenu(samples);
@@ -276,6 +294,6 @@ void traces_visit(const struct profile *profile, const struct query *query, trac
     }
     arrfree(samples);
     arrfree(walk.frames);
-    free(walk.runs_numba);
+    free(walk.process_marks);
     free(walk.marks);
 }

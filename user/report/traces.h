@@ -13,6 +13,7 @@ struct trace {
     size_t user_depth; /* the frames up to and with the one that pays; 0 if none is the user's */
     enum category category;
     bool importing;
+    bool bare_interpreter; /* CPython with no Python frame, as when it starts or ends */
     bool idle_worker;
     bool interrupt;
     struct cost cost;

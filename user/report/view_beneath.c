@@ -7,18 +7,28 @@
 
 enum {
     BRIEF_ITEMS = 3,
-    BRIEF_CALLS = 6,
+    BRIEF_CALLS = 5,
 };
 
+#define PASSED_ON 0.9
 #define LEAST_PERCENT 0.5
 #define BRIEF_LEAST_CALL_PERCENT 4.0
 
+/* The summary skips a call that only passes its time on. */
+static const struct call *shown_for(const struct call *call, bool brief)
+{
+    while (brief && call->calls && (double)call->calls[0].samples >= PASSED_ON * (double)call->samples)
+        call = &call->calls[0];
+    return call;
+}
+
+/* The rows that the summary gives them. */
 static size_t count_calls(const struct page *page, const struct call *calls, double least)
 {
     size_t count = 0;
     array_each (call, calls)
         if (tally_percent(page->tally, call->samples) >= least)
-            count += 1 + count_calls(page, call->calls, least);
+            count += 1 + count_calls(page, shown_for(call, true)->calls, least);
     return count;
 }
 
@@ -67,14 +77,15 @@ static void print_branch(struct page *page, size_t column, uint64_t samples, con
                percent < 0.05 ? 0.1 : percent, name);
 }
 
-static void print_calls(struct page *page, const struct call *calls, size_t column, double least)
+static void print_calls(struct page *page, const struct call *calls, size_t column, double least, bool brief)
 {
     array_each (call, calls) {
         if (tally_percent(page->tally, call->samples) < least)
             break;
-        print_branch(page, column, call->samples, call->name);
+        const struct call *shown = shown_for(call, brief);
+        print_branch(page, column, shown->samples, shown->name);
         page_end_line(page);
-        print_calls(page, call->calls, column + 2, least);
+        print_calls(page, shown->calls, column + 2, least, brief);
     }
 }
 
@@ -92,7 +103,7 @@ void print_beneath(struct page *page, const struct line_tally *line, size_t colu
             page_print(page, STYLE_DIM, "   about %s", count_text(faults).text);
         page_end_line(page);
         const struct call *calls = calls_of(page, line, item, brief);
-        print_calls(page, calls, column + 2, least_call(page, calls, brief));
+        print_calls(page, calls, column + 2, least_call(page, calls, brief), brief);
     }
     if (!brief && wait_shows(cost_blocked_ns(&line->cost))) {
         page_print(page, STYLE_DIM, "%*s└ waits: ", (int)column, "");

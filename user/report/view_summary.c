@@ -9,6 +9,9 @@ enum {
     TITLE_ROWS = 3,
     FEWEST_ROWS = 3, /* that a function is worth annotating for */
     MOST_ANNOTATED = 4,
+    MOST_START_UP = 2,
+    MOST_FUNCTIONS = 7,
+    FEWEST_SAMPLES_BESIDE_WAITS = 20,
     MOST_OTHERS = 5,
     MOST_OWNERS = 5,
     PIPE_COLUMNS = 200,
@@ -52,7 +55,7 @@ static int compare_heat(const void *left, const void *right, void *context)
 
 /* Picks the hot rows, hottest first, then their neighbours, nearest first. */
 static struct listing_row *choose_rows(const struct page *page, struct listing_row *rows,
-                                       size_t *budget)
+                                       size_t *budget, bool context)
 {
     size_t count = arrlenu(rows), hot = 0;
     size_t *order = xcalloc(count, sizeof(*order));
@@ -63,7 +66,7 @@ static struct listing_row *choose_rows(const struct page *page, struct listing_r
     while (hot < count &&
            (hot == 0 || tally_percent(page->tally, row_cpu(&rows[order[hot]])) >= LEAST_PERCENT))
         pick(&excerpt, order[hot++]);
-    for (size_t distance = 1; distance <= SOURCE_ROWS; distance++) {
+    for (size_t distance = 1; context && distance <= SOURCE_ROWS; distance++) {
         for (size_t i = 0; i < hot; i++) {
             if (!rows[order[i]].line)
                 continue;
@@ -97,6 +100,11 @@ static uint64_t steady_work(const struct function_tally *function)
     return function_work(function) - function->start_up;
 }
 
+static bool is_start_up(const struct function_tally *function)
+{
+    return function->start_up >= 9 * steady_work(function);
+}
+
 static int compare_steady_work(const void *left, const void *right)
 {
     const struct function_tally *a = *(const struct function_tally *const *)left;
@@ -119,8 +127,9 @@ static void annotate(struct page *page, const struct function_tally **functions,
         size_t budget =
             FEWEST_ROWS +
             (size_t)((double)spare * (double)(steady_work(functions[i]) + 1) / (double)work_left);
+        budget += is_start_up(functions[i]);
         struct listing_row *rows = listing_rows(listings, functions[i]);
-        struct listing_row *chosen = choose_rows(page, rows, &budget);
+        struct listing_row *chosen = choose_rows(page, rows, &budget, !is_start_up(functions[i]));
         print_listing(page, functions[i], chosen, true);
         rows_left -= budget + TITLE_ROWS < rows_left ? budget + TITLE_ROWS : rows_left;
         work_left -= steady_work(functions[i]) + 1;
@@ -157,15 +166,23 @@ static void print_functions(struct page *page, size_t rows)
 {
     const struct function_tally **ranked = tally_rank_by_work(page->tally), **annotated = NULL,
                                 **others = NULL;
+    size_t steady = 0, starting = 0;
     array_each (function, ranked) {
         bool notable = tally_percent(page->tally, function_work(*function)) >= LEAST_PERCENT;
-        if (arrlen(annotated) < MOST_ANNOTATED && worth_annotating(page, *function))
+        bool starts = is_start_up(*function);
+        size_t *count = starts ? &starting : &steady;
+        if (*count < (starts ? MOST_START_UP : MOST_ANNOTATED) &&
+            worth_annotating(page, *function)) {
             arrput(annotated, *function);
-        else if (arrlen(others) < MOST_OTHERS && (notable || !annotated))
+            ++*count;
+        } else if (arrlen(others) < MOST_OTHERS && (notable || !annotated)) {
             arrput(others, *function);
+        }
     }
     bool others_first =
         !annotated || (others && function_work(others[0]) > function_work(annotated[0]));
+    while (!others_first && others && arrlen(others) + arrlen(annotated) > MOST_FUNCTIONS)
+        (void)arrpop(others);
     SORT(annotated, compare_steady_work);
     if (others_first)
         print_others(page, others, "Functions");
@@ -180,15 +197,20 @@ static void print_functions(struct page *page, size_t rows)
 void view_summary(struct page *page)
 {
     const struct tally *tally = page->tally;
-    bool wide = page->profile->capture.wide;
+    bool wide = page->profile->capture.wide, waits_first = !wide && waits_dominate(tally);
     page->limit = page->options->columns ? page->options->columns : PIPE_COLUMNS;
     if (wide && arrlen(tally->containers) > 0)
         print_containers(page, MOST_OWNERS);
     if (wide || (arrlen(tally->processes) > 1 &&
                  tally_percent(tally, cost_cpu(&tally->processes[1].cost)) >= 5))
         print_processes(page, MOST_OWNERS);
-    print_functions(page, wide ? SOURCE_ROWS * 2 / 3 : SOURCE_ROWS);
-    print_overheads(page, LEAST_PERCENT);
-    print_waits(page);
+    if (waits_first)
+        print_waits(page);
+    if (!waits_first || cost_cpu(&tally->cost) >= FEWEST_SAMPLES_BESIDE_WAITS) {
+        print_functions(page, wide || waits_first ? SOURCE_ROWS * 2 / 3 : SOURCE_ROWS);
+        print_overheads(page, LEAST_PERCENT);
+    }
+    if (!waits_first)
+        print_waits(page);
     page->limit = 0;
 }

@@ -77,6 +77,17 @@ static struct wait_row *rank_waits(const struct tally *tally)
     return rows;
 }
 
+bool waits_dominate(const struct tally *tally)
+{
+    struct wait_row *rows = rank_waits(tally);
+    double cpu_ns = tally_seconds(tally, cost_cpu(&tally->cost)) * NS_PER_S;
+    bool dominate = false;
+    array_each (row, rows)
+        dominate |= (double)row->ns > cpu_ns && row->cause != WAIT_OTHER;
+    arrfree(rows);
+    return dominate;
+}
+
 static void print_wait(struct page *page, const struct wait_row *row)
 {
     const struct line_tally *line = row->line;
