@@ -23,6 +23,7 @@ struct evidence {
     uint8_t *signs; /* by function */
     struct entry *entries;
     double totals[CLUE_COUNT];
+    bool *pages_in; /* by function: whether its own instructions had major faults */
     double *wanted; /* by interval */
 };
 
@@ -86,7 +87,7 @@ static bool pool_is_idle(const struct trace *trace, const struct reading *readin
            (trace->idle_worker || ((reading->signs & SIGN_POOL) && !reading->in_pool_body));
 }
 
-/* A sample has at most one of these, so that no two findings claim the same time. */
+/* A sample has at most one of these, so that no two of their findings claim the same time. */
 static enum clue cpu_clue(const struct trace *trace, const struct reading *reading, bool sys)
 {
     if (trace->category == CATEGORY_COMPILE)
@@ -97,7 +98,7 @@ static enum clue cpu_clue(const struct trace *trace, const struct reading *readi
         return CLUE_POOL_IDLE;
     if (sys && strcmp(reading->kernel_work, KERNEL_WORK_PAGE_FAULT) == 0)
         return CLUE_PAGE_FAULT;
-    if (reading->payer_kind == KIND_NUMBA && (reading->signs_beneath & SIGN_ALLOCATION))
+    if (reading->payer_kind == KIND_NUMBA && (reading->signs_beneath & SIGN_ALLOCATOR))
         return CLUE_ALLOCATION;
     if (sys)
         return strstr(reading->kernel_work, "system call") ? CLUE_SYSTEM_CALL : CLUE_COUNT;
@@ -124,10 +125,38 @@ static void add_cpu(struct evidence *evidence, const struct trace *trace,
     if (!trace->importing && sample->kind == SAMPLE_USER &&
         (trace->category == CATEGORY_INTERPRETER || trace->category == CATEGORY_DISPATCH))
         add(evidence, CLUE_INTERPRETER, reading->payer, sample->thread, seconds);
+    if (clue == CLUE_ALLOCATION && (reading->signs_beneath & SIGN_ALLOCATES))
+        add(evidence, CLUE_NEW_MEMORY, reading->payer, sample->thread, seconds);
     if (trace->category == CATEGORY_NUMBA)
         add(evidence, CLUE_BODY, reading->python_caller, sample->thread, seconds);
     if (reading->in_pool_body && !trace->idle_worker)
         add(evidence, CLUE_PARALLEL, reading->parallel_loop, sample->thread, seconds);
+}
+
+/* The innermost function outside the kernel that was really called, not inlined; or 0. */
+static uint32_t running_function(const struct profile *profile, const struct sample_row *sample)
+{
+    struct stack stack = profile->stacks[sample->stack];
+    for (uint32_t i = stack.depth; i-- > 0;) {
+        uint32_t frame = profile->locations[profile->stack_locations[stack.first + i]].first_frame;
+        if (frame_function(profile, frame)->kind != KIND_KERNEL)
+            return profile->frames[frame].function;
+    }
+    return 0;
+}
+
+/*
+ * A wait has no kernel frames to say that it is in a page fault. But the functions that make system
+ * calls touch no memory to speak of, so one that has major faults waits for those.
+ */
+static bool *find_paging_in(const struct profile *profile)
+{
+    bool *pages_in = xcalloc(arrlenu(profile->functions), sizeof(*pages_in));
+    array_each (sample, &*profile->samples)
+        if (sample->row.kind == SAMPLE_MAJOR_FAULT)
+            pages_in[running_function(profile, &sample->row)] = true;
+    pages_in[0] = false;
+    return pages_in;
 }
 
 static void add_wait(struct evidence *evidence, const struct trace *trace,
@@ -138,11 +167,10 @@ static void add_wait(struct evidence *evidence, const struct trace *trace,
         add(evidence, CLUE_POOL_IDLE, reading->payer, sample->thread, seconds);
     if (wait_is_idle(evidence->profile, evidence->tally->parked, trace, sample))
         return;
-    add(evidence, CLUE_WAIT + (sample->kind - SAMPLE_WAIT_DISK), reading->payer, sample->thread,
-        seconds);
-    if (sample->kind == SAMPLE_WAIT_DISK &&
-        strcmp(reading->kernel_work, KERNEL_WORK_PAGE_FAULT) == 0)
-        add(evidence, CLUE_PAGE_IN, reading->payer, sample->thread, seconds);
+    bool page_in = sample->kind == SAMPLE_WAIT_DISK &&
+                   evidence->pages_in[running_function(evidence->profile, sample)];
+    add(evidence, page_in ? CLUE_PAGE_IN : CLUE_WAIT + (sample->kind - SAMPLE_WAIT_DISK),
+        reading->payer, sample->thread, seconds);
 }
 
 static void add_trace(const struct trace *trace, void *context)
@@ -168,6 +196,7 @@ struct evidence *evidence_gather(const struct tally *tally, const struct query *
     struct evidence *evidence = xcalloc(1, sizeof(*evidence));
     const struct profile *profile = evidence->profile = tally->profile;
     evidence->tally = tally;
+    evidence->pages_in = find_paging_in(profile);
     evidence->wanted = xcalloc(arrlenu(profile->intervals), sizeof(*evidence->wanted));
     evidence->signs = xcalloc(arrlenu(profile->functions), sizeof(*evidence->signs));
     for (size_t i = 0; i < arrlenu(profile->functions); i++)
@@ -186,6 +215,7 @@ void evidence_free(struct evidence *evidence)
     hmfree(evidence->entries);
     free(evidence->signs);
     free(evidence->wanted);
+    free(evidence->pages_in);
     free(evidence);
 }
 

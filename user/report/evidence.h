@@ -11,7 +11,8 @@ enum clue {
     CLUE_INTERPRETER, /* CPython and dispatch, once imports are done */
     CLUE_BODY,        /* Numba code, on the Python line that called it */
     CLUE_PYTHON,      /* the interpreter, running the user's own code */
-    CLUE_ALLOCATION,
+    CLUE_ALLOCATION, /* with freeing */
+    CLUE_NEW_MEMORY, /* without */
     CLUE_NUMPY_SET_UP,
     CLUE_MATHS_LIBRARY,
     CLUE_PAGE_FAULT,
@@ -19,7 +20,7 @@ enum clue {
     CLUE_PARALLEL,  /* the body of one of Numba's parallel loops */
     CLUE_POOL_IDLE, /* its workers, spinning or asleep */
     CLUE_PAGE_IN,   /* waiting for the disk in a page fault */
-    CLUE_WAIT,      /* plus a wait_cause; without the waits of idle threads */
+    CLUE_WAIT,      /* plus a wait_cause; without the above, or the waits of idle threads */
     CLUE_COUNT = CLUE_WAIT + WAIT_CAUSE_COUNT,
 };
 

@@ -31,8 +31,8 @@ static const struct rule {
      "With cache=True, later runs skip it"},
     {"dispatch", CLUE_DISPATCH, SCOPE_LINE, 0.15, "Numba's dispatch outweighs the body, and takes",
      "Move the loop into Numba"},
-    {"allocation", CLUE_ALLOCATION, SCOPE_FUNCTION, 0.15, "Allocating and freeing arrays takes",
-     "Make them once, outside the loop"},
+    {"allocation", CLUE_ALLOCATION, SCOPE_FUNCTION, 0.15, "Allocating and freeing memory takes",
+     "Make arrays once, outside the loop"},
     {"small_arrays", CLUE_NUMPY_SET_UP, SCOPE_FUNCTION, 0.2, "Setting up NumPy's calls takes",
      "Use fewer, larger arrays, or Numba"},
     {"python_loop", CLUE_PYTHON, SCOPE_FUNCTION, 0.5, "Interpreting this function takes",
@@ -90,6 +90,18 @@ static void apply_rule(struct finder *finder, const struct rule *rule)
         sighting.seconds <=
             evidence_within(measures->evidence, CLUE_BODY, SCOPE_LINE, sighting.place))
         return;
+    /* Where pages come from the disk, that is the finding, and it has another remedy. */
+    if (rule->clue == CLUE_PAGE_FAULT &&
+        evidence_within(measures->evidence, CLUE_PAGE_IN, SCOPE_LINE, sighting.place) >=
+            sighting.seconds)
+        return;
+    /* Memory is freed on the line of its last use, which is not the line to change. */
+    if (rule->clue == CLUE_ALLOCATION) {
+        struct place place =
+            evidence_strongest(measures->evidence, CLUE_NEW_MEMORY, SCOPE_FUNCTION).place;
+        if (place.function == sighting.place.function)
+            sighting.place = place;
+    }
     /* Either remedy also takes the interpreter out of the loop. */
     if (rule->clue == CLUE_DISPATCH || rule->clue == CLUE_NUMPY_SET_UP) {
         double loop =
@@ -151,22 +163,24 @@ static void find_gil(struct finder *finder)
 static void find_waits(struct finder *finder)
 {
     static const struct {
-        enum wait_cause cause;
+        enum clue clue;
         const char *code, *what, *remedy;
     } waits[] = {
-        {WAIT_DISK, "disk", "Waiting for the disk", "Read, write or sync less"},
-        {WAIT_NETWORK, "network", "Waiting for the network or a pipe", "Overlap it with work"},
-        {WAIT_SLEEP, "sleep", "Sleeping", "Sleep less"},
-        {WAIT_LOCK, "lock", "Waiting for a lock or a thread", "See what holds it"},
+        {CLUE_PAGE_IN, "swapping", "Reading pages in", "Use less memory, or read in order"},
+        {CLUE_WAIT + WAIT_DISK, "disk", "Waiting for the disk", "Read, write or sync less"},
+        {CLUE_WAIT + WAIT_NETWORK, "network", "Waiting for the network or a pipe", "Overlap it with work"},
+        {CLUE_WAIT + WAIT_SLEEP, "sleep", "Sleeping", "Sleep less"},
+        {CLUE_WAIT + WAIT_LOCK, "lock", "Waiting for a lock or a thread", "See what holds it"},
     };
     const struct measures *measures = finder->measures;
     size_t before = arrlenu(finder->findings);
     for (size_t i = 0; i < COUNT_OF(waits); i++) {
         struct sighting sighting =
-            evidence_strongest(measures->evidence, CLUE_WAIT + waits[i].cause, SCOPE_LINE);
+            evidence_strongest(measures->evidence, waits[i].clue, SCOPE_LINE);
         double saved = fmin(sighting.on_one_thread, measures->blocked);
         double share = saved / measures->own_wall;
-        bool explained = waits[i].cause == WAIT_LOCK && arrlenu(finder->findings) > before;
+        /* A lock is often a wait for the thread that has the real one. */
+        bool explained = waits[i].clue == CLUE_WAIT + WAIT_LOCK && arrlenu(finder->findings) > before;
         if (share >= LEAST_WAIT && saved >= LEAST_BLOCKED_S && !explained)
             add(finder, waits[i].code, sighting.place, share, saved,
                 xasprintf("%s takes %.0f%% of the run. %s", waits[i].what, 100 * share,

@@ -1,9 +1,7 @@
 /* The JSON format. docs/reports.md lists its keys, which scripts rely on. */
-#include <jansson.h>
-
 #include "base/clock.h"
 #include "base/containers.h"
-#include "base/plain_text.h"
+#include "report/json_values.h"
 #include "report/report.h"
 #include "report/source_text.h"
 #include "report/usage.h"
@@ -13,38 +11,10 @@ enum {
     JSON_VERSION = 1
 };
 
-static const char *const kind_names[] = {
-    [KIND_NUMBA] = "numba", [KIND_PYTHON] = "python", [KIND_NATIVE] = "native",
-    [KIND_JIT] = "jit",     [KIND_KERNEL] = "kernel",
-};
-
 static const char *const cut_names[] = {
     [CUT_NO_RULE] = "no_unwind_rule", [CUT_TOO_DEEP] = "too_deep", [CUT_UNREADABLE] = "unreadable",
     [CUT_NO_ROOM] = "no_room",        [CUT_32_BIT] = "32_bit",
 };
-
-static void set(json_t *object, const char *key, json_t *value)
-{
-    json_object_set_new_nocheck(object, key, value);
-}
-
-/* Takes over `plain`. NULL gives null. */
-static json_t *plain_string(char *plain)
-{
-    json_t *value = plain ? json_string_nocheck(plain) : json_null();
-    free(plain);
-    return value;
-}
-
-static json_t *text(const char *bytes)
-{
-    return plain_string(bytes ? plain_text(bytes, strlen(bytes)) : NULL);
-}
-
-static json_t *count(uint64_t value)
-{
-    return json_integer((json_int_t)value);
-}
 
 static json_t *seconds(const struct tally *tally, uint64_t samples)
 {
@@ -184,13 +154,6 @@ static json_t *beneath_json(const struct tally *tally, const struct line_tally *
         json_array_append_new(list, object);
     }
     return list;
-}
-
-static void set_function(json_t *object, const char *name_key, const struct function_row *function)
-{
-    set(object, name_key, text(function->name));
-    set(object, "signature", text(function->signature));
-    set(object, "kind", text(kind_names[function->kind]));
 }
 
 static json_t *lines_json(const struct tally *tally)
@@ -350,19 +313,12 @@ static json_t *notes_json(const struct profile *profile)
     return list;
 }
 
-/* Left to itself, Jansson would drop the values that it had no memory for. */
-static void *allocate(size_t size)
-{
-    return xrealloc(NULL, size);
-}
-
 void report_write_json(const struct profile *profile, const struct report_options *options,
                        FILE *out)
 {
-    json_set_alloc_funcs(allocate, free);
     struct tally *tally = tally_build(profile, &options->query);
     struct usage_tally *usage = usage_tally_build(profile, &options->query);
-    json_t *root = json_object();
+    json_t *root = json_start();
     set(root, "version", count(JSON_VERSION));
     set(root, "capture", capture_json(&profile->capture));
     set(root, "totals", totals_json(tally, usage));
@@ -375,9 +331,7 @@ void report_write_json(const struct profile *profile, const struct report_option
     set(root, "containers", containers_json(tally, usage));
     set(root, "intervals", intervals_json(profile, &options->query, usage));
     set(root, "notes", notes_json(profile));
-    json_dumpf(root, out, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
-    fputc('\n', out);
-    json_decref(root);
+    json_finish(root, out);
     usage_tally_free(usage);
     tally_free(tally);
 }

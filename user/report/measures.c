@@ -55,20 +55,6 @@ static void measure_code(struct measures *measures, const struct query *query)
     assembly_free(assembly);
 }
 
-/* Only where waits are measured is all of a thread's life accounted for. */
-static double span(const struct tally *tally)
-{
-    double wall = (double)tally->wall_ns / NS_PER_S;
-    if (!tally->profile->capture.measured_waits)
-        return wall;
-    double longest =
-        tally_seconds(tally, cost_cpu(&tally->cost)) / fmax(tally->profile->capture.cpus, 1);
-    array_each (thread, &*tally->threads)
-        longest = fmax(longest, tally_seconds(tally, cost_cpu(&thread->cost)) +
-                                    (double)thread->cost.wait_ns / NS_PER_S);
-    return longest > 0 ? fmin(wall, longest) : wall;
-}
-
 /* By interval, so that a parallel phase does not make up for a sleep in another. */
 static double blocked(const struct measures *measures, const struct query *query)
 {
@@ -93,7 +79,7 @@ void measures_take(struct measures *measures, const struct tally *tally, const s
         .tally = tally,
         .evidence = evidence_gather(tally, query),
         .usage = usage_tally_build(tally->profile, query),
-        .wall = span(tally),
+        .wall = (double)tally->span_ns / NS_PER_S,
         .cpu = tally_seconds(tally, cost_cpu(&tally->cost)),
     };
     measures->ready = measures_waited(measures, WAIT_CPU);

@@ -26,5 +26,6 @@ void measures_clear(struct measures *measures);
 
 static inline double measures_waited(const struct measures *measures, enum wait_cause cause)
 {
-    return evidence_total(measures->evidence, CLUE_WAIT + cause);
+    return evidence_total(measures->evidence, CLUE_WAIT + cause) +
+           (cause == WAIT_DISK ? evidence_total(measures->evidence, CLUE_PAGE_IN) : 0);
 }

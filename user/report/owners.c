@@ -1,5 +1,8 @@
 #include "report/owners.h"
 
+#include <math.h>
+
+#include "base/clock.h"
 #include "report/order.h"
 
 static int compare_owners(const void *left, const void *right)
@@ -75,4 +78,17 @@ void owners_sum(struct tally *tally)
     rank_owners(tally->threads);
     rank_owners(tally->processes);
     rank_owners(tally->containers);
+}
+
+uint64_t owners_span_ns(const struct tally *tally)
+{
+    /* Only where waits are measured is all of a thread's life accounted for. */
+    if (!tally->profile->capture.measured_waits)
+        return tally->wall_ns;
+    double longest = tally_seconds(tally, cost_cpu(&tally->cost)) * NS_PER_S /
+                     fmax(tally->profile->capture.cpus, 1);
+    array_each (thread, &*tally->threads)
+        longest = fmax(longest, tally_seconds(tally, cost_cpu(&thread->cost)) * NS_PER_S +
+                                    (double)thread->cost.wait_ns);
+    return longest >= 1 && longest < (double)tally->wall_ns ? (uint64_t)longest : tally->wall_ns;
 }

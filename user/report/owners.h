@@ -8,3 +8,6 @@ struct owner_tally *owners_new(size_t count);
 
 /* Fills in the processes and containers from the threads, then ranks all three. */
 void owners_sum(struct tally *tally);
+
+/* How long the tally's threads lasted, at most its wall time. */
+uint64_t owners_span_ns(const struct tally *tally);

@@ -6,20 +6,20 @@
 /* By the start of the name, since compilers add suffixes. */
 static const struct {
     const char *prefix;
-    enum sign sign;
+    uint8_t signs;
 } names[] = {
-    {"NRT_MemInfo_alloc", SIGN_ALLOCATION},
-    {"NRT_MemInfo_call_dtor", SIGN_ALLOCATION},
-    {"NRT_MemInfo_destroy", SIGN_ALLOCATION},
-    {"NRT_Allocate", SIGN_ALLOCATION},
-    {"NRT_Free", SIGN_ALLOCATION},
-    {"NRT_dealloc", SIGN_ALLOCATION},
-    {"malloc", SIGN_ALLOCATION},
-    {"cfree", SIGN_ALLOCATION},
-    {"__libc_malloc", SIGN_ALLOCATION},
-    {"__libc_free", SIGN_ALLOCATION},
-    {"_int_malloc", SIGN_ALLOCATION},
-    {"_int_free", SIGN_ALLOCATION},
+    {"NRT_MemInfo_alloc", SIGN_ALLOCATOR | SIGN_ALLOCATES},
+    {"NRT_MemInfo_call_dtor", SIGN_ALLOCATOR},
+    {"NRT_MemInfo_destroy", SIGN_ALLOCATOR},
+    {"NRT_Allocate", SIGN_ALLOCATOR | SIGN_ALLOCATES},
+    {"NRT_Free", SIGN_ALLOCATOR},
+    {"NRT_dealloc", SIGN_ALLOCATOR},
+    {"malloc", SIGN_ALLOCATOR | SIGN_ALLOCATES},
+    {"cfree", SIGN_ALLOCATOR},
+    {"__libc_malloc", SIGN_ALLOCATOR | SIGN_ALLOCATES},
+    {"__libc_free", SIGN_ALLOCATOR},
+    {"_int_malloc", SIGN_ALLOCATOR | SIGN_ALLOCATES},
+    {"_int_free", SIGN_ALLOCATOR},
 
     {"PyArray_NewFromDescr", SIGN_NUMPY_SET_UP},
     {"PyArray_Scalar", SIGN_NUMPY_SET_UP},
@@ -64,9 +64,10 @@ uint8_t signs_of(const struct function_row *function)
     if (function->object && is_maths_library(function->object))
         return SIGN_MATHS_LIBRARY;
     if (strcmp(function->name, "free") == 0)
-        return SIGN_ALLOCATION;
+        return SIGN_ALLOCATOR;
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (starts_with(function->name, names[i].prefix))
-            return (uint8_t)names[i].sign;
-    return 0;
+            return names[i].signs;
+    /* Where Numba's runtime is stripped, its name is all that there is to go by. */
+    return starts_with(function->name, "_nrt_python.") ? SIGN_ALLOCATOR : 0;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/containers.h"
+#include "base/strings.h"
 #include "report/idle.h"
 #include "report/kernel_work.h"
 #include "report/order.h"
@@ -83,7 +84,8 @@ static enum overhead overhead_of(const struct trace *trace)
 
 static bool imports(const struct profile *profile, uint32_t frame)
 {
-    return strstr(frame_function(profile, frame)->name, "importlib") != NULL;
+    return ends_with(frame_function(profile, frame)->name, "._find_and_load") ||
+ ends_with(frame_function(profile, frame)->name, "._handle_fromlist");
 }
 
 /* NumPy passes each call of its Python functions through one C function, which names none. */
@@ -100,12 +102,12 @@ static void itemise(struct builder *builder, const struct trace *trace, size_t c
     size_t kernel = trace_kernel_start(profile, trace);
     if (overhead_of(trace) != OVERHEAD_COUNT) {
         key.name = overhead_names[overhead_of(trace)];
+    } else if (charged + 1 < trace->depth && imports(profile, trace->frames[charged + 1])) {
+        key.name = "importing";
     } else if (trace->category == CATEGORY_DISPATCH) {
         key.name = category_names[CATEGORY_DISPATCH];
     } else if (charged + 1 == trace->depth) {
         return;
-    } else if (trace->importing && imports(profile, trace->frames[charged + 1])) {
-        key.name = "importing";
     } else if (kernel < trace->depth) {
         key.name = kernel_work_of(builder->tally->kernel_work, trace);
     } else {
@@ -362,6 +364,7 @@ struct tally *tally_build_observed(const struct profile *profile, const struct q
     rank_code(tally);
     owners_sum(tally);
     sum_intervals(tally, query);
+    tally->span_ns = owners_span_ns(tally);
 
     hmfree(builder.line_index);
     hmfree(builder.parts);

@@ -57,6 +57,7 @@ extern const char *const overhead_names[OVERHEAD_COUNT];
 struct tally {
     const struct profile *profile;
     uint64_t wall_ns;
+    uint64_t span_ns; /* less than that if the chosen threads are known not to have lasted */
     uint64_t walked_in_kernel, walked_from_copy, lost; /* only a time filter narrows these */
     struct cost cost;
     uint64_t categories[CATEGORY_COUNT];

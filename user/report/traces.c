@@ -245,9 +245,18 @@ static void hide_interpreter(struct walk *walk, struct trace *trace)
 static size_t user_depth(const struct walk *walk, const struct trace *trace)
 {
     size_t depth = 0;
-    for (size_t i = 0; i < trace->depth && !(walk->marks[trace->frames[i]] & HAS_COMPILE); i++)
-        if (walk->profile->frames[trace->frames[i]].user)
+    unsigned marks = 0;
+    for (size_t i = 0; i < trace->depth; i++) {
+        const struct frame_row *frame = &walk->profile->frames[trace->frames[i]];
+        marks |= walk->marks[trace->frames[i]];
+        if (marks & HAS_COMPILE)
+            break;
+        /* A module's own code is freed once it has run, often before anyone has seen whose it was. */
+        bool freed_module = (marks & HAS_IMPORT) && !frame->source &&
+                            (walk->marks[trace->frames[i]] & HAS_PYTHON);
+        if (frame->user && !freed_module)
             depth = i + 1;
+    }
     return depth;
 }
 

@@ -7,12 +7,16 @@
 /* Unrelated programs have no bound in common, but a wide target may be mostly one program. */
 #define LEAST_PERCENT_FOR_ONE_PROGRAM 80
 
+static bool first_has_most(const struct tally *tally, const struct owner_tally *owners)
+{
+    return arrlen(owners) > 0 &&
+           tally_percent(tally, cost_cpu(&owners[0].cost)) >= LEAST_PERCENT_FOR_ONE_PROGRAM;
+}
+
 static bool is_one_program(const struct tally *tally)
 {
-    return !tally->profile->capture.wide ||
-           (arrlen(tally->processes) > 0 &&
-            tally_percent(tally, cost_cpu(&tally->processes[0].cost)) >=
-                LEAST_PERCENT_FOR_ONE_PROGRAM);
+    return !tally->profile->capture.wide || first_has_most(tally, tally->processes) ||
+           first_has_most(tally, tally->containers);
 }
 
 static void judge(struct verdict *verdict, const struct tally *tally, const struct query *query)
@@ -37,13 +41,19 @@ struct verdict *verdict_build(const struct tally *tally, const struct query *que
         verdict->cores =
             tally_seconds(tally, cost_cpu(&tally->cost)) * NS_PER_S / (double)tally->wall_ns;
     /* Part of a thread's time says nothing of what bounds it. */
-    if (query->functions || query->files || query->categories)
+    if (query->functions || query->files || query->categories) {
         verdict->message = xstrdup("Filtered.");
-    else if (tally->wall_ns && is_one_program(tally))
+        return verdict;
+    }
+    if (tally->wall_ns && is_one_program(tally))
         judge(verdict, tally, query);
-    if (!verdict->message)
-        verdict->message =
-            xasprintf("%.2f of %u CPUs busy.", verdict->cores, tally->profile->capture.cpus);
+    if (tally->profile->capture.wide || !verdict->message) {
+        char *judged = verdict->message;
+        verdict->message = xasprintf("%.2f of %u CPUs busy.%s%s", verdict->cores,
+                                     tally->profile->capture.cpus, judged ? " " : "",
+                                     judged ? judged : "");
+        free(judged);
+    }
     return verdict;
 }
 

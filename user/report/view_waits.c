@@ -69,7 +69,7 @@ static struct wait_row *rank_waits(const struct tally *tally)
             if (cause == WAIT_OTHER && !line->line)
                 continue;
             if (cause != WAIT_CPU && wait_shows(ns) &&
-                (double)ns >= LEAST_WAIT_SHARE * (double)tally->wall_ns)
+                (double)ns >= LEAST_WAIT_SHARE * (double)tally->span_ns)
                 arrput(rows, ((struct wait_row){line, cause, ns}));
         }
     }
@@ -124,7 +124,7 @@ void print_waits(struct page *page)
     page_end_line(page);
     for (size_t i = 0; i < arrlenu(rows) && i < MOST_WAITS; i++)
         print_wait(page, &rows[i]);
-    if ((double)tally->idle_wait_ns >= LEAST_WAIT_SHARE * (double)tally->wall_ns) {
+    if ((double)tally->idle_wait_ns >= LEAST_WAIT_SHARE * (double)tally->span_ns) {
         page_wait(page, tally->idle_wait_ns);
         page_print(page, STYLE_DIM, " s  %-*s threads with no work: see --view threads",
                    CAUSE_WIDTH, "idle");

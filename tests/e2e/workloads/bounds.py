@@ -17,9 +17,9 @@ from numba import njit, prange
 SECONDS = 0.3
 
 
-def repeat(work, *arguments, clock=time.process_time):
-    end = clock() + SECONDS
-    while clock() < end:
+def repeat(work, *arguments):
+    end = time.process_time() + SECONDS
+    while time.process_time() < end:
         work(*arguments)
 
 
@@ -27,7 +27,7 @@ def repeat(work, *arguments, clock=time.process_time):
 def logistic(steps):
     x = 0.3
     for _ in range(steps):
-        x = 3.9 * x * (1.0 - x)
+        x = 3.9 * x * (1.0 - x)  # @gil
     return x
 
 
@@ -61,7 +61,7 @@ def with_scratch(steps, size):
 
 @njit(parallel=True)
 def spread(steps, out):
-    for i in prange(len(steps)):
+    for i in prange(len(steps)):  # @idle_workers
         out[i] = logistic(steps[i])
 
 

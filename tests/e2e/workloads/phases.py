@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 from numba import njit
@@ -11,7 +12,7 @@ from numba import njit
 @njit
 def logistic(steps):
     x = 0.3
-    for _ in range(steps):
+    for _ in range(steps):  # @numba_head
         x = 3.9 * x * (1.0 - x)  # @numba
     return x
 
@@ -49,6 +50,11 @@ def call_often(times):
         add_one(i)  # @call
 
 
+def off_the_run_queue():
+    """A wall clock that stands still while the thread waits for a CPU."""
+    return time.monotonic() - int(Path("/proc/thread-self/schedstat").read_text().split()[1]) / 1e9
+
+
 def timed(clock, phase, *arguments):
     start = clock()
     phase(*arguments)
@@ -61,7 +67,7 @@ seconds = {
     "numba": timed(time.thread_time, run_numba),
     "python": timed(time.thread_time, run_python),
     "numpy": timed(time.thread_time, run_numpy, values),
-    "sleep": timed(time.monotonic, sleep),
+    "sleep": timed(off_the_run_queue, sleep),
 }
 add_one(0)
 call_often(int(sys.argv[1]))
