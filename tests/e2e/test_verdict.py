@@ -66,8 +66,8 @@ def test_evening_out_two_workers_could_at_most_halve_the_time(workloads):
 def test_idle_threads_do_not_drown_the_wait_that_matters(workloads):
     profile = workloads["sleep"]
     (sleep,), (idle,) = profile.lines_at(BOUNDS, "sleep"), profile.lines_at(BOUNDS, "idle")
-    assert sleep["waits"]["sleep"] == pytest.approx(0.6, abs=0.05)
-    assert idle["waits"]["lock"] >= idle["idle_wait_s"] > 6 * 0.6
+    assert sleep["waits"]["sleep"] == pytest.approx(1.8, abs=0.1)
+    assert idle["waits"]["lock"] >= idle["idle_wait_s"] > 6 * 1.8
     assert "time.sleep" in profile.report()
     assert "tasks.get()" not in profile.report().partition("Waits")[2].partition("\n\n")[0]
     assert "8   idle threads" in profile.report("--view", "threads")

@@ -321,18 +321,17 @@ static void rank_code(struct tally *tally)
 
 static void sum_intervals(struct tally *tally, const struct query *query)
 {
-    uint64_t start = UINT64_MAX, end = 0;
     for (size_t id = 1; id < arrlenu(tally->profile->intervals); id++) {
         const struct interval_row *interval = &tally->profile->intervals[id];
         if (!query_keeps_interval(query, interval))
             continue;
-        start = interval->start_ns < start ? interval->start_ns : start;
-        end = interval->end_ns > end ? interval->end_ns : end;
+        /* A directory of recordings has gaps where nothing was recording. */
+        if (interval->end_ns > interval->start_ns)
+            tally->wall_ns += interval->end_ns - interval->start_ns;
         tally->walked_in_kernel += interval->walked_in_kernel;
         tally->walked_from_copy += interval->walked_from_copy;
         tally->lost += interval->lost;
     }
-    tally->wall_ns = end > start ? end - start : 0;
 }
 
 struct tally *tally_build(const struct profile *profile, const struct query *query)

@@ -8,6 +8,7 @@ enum {
     SOURCE_ROWS = 28, /* for all annotated functions together */
     TITLE_ROWS = 3,
     FEWEST_ROWS = 3, /* that a function is worth annotating for */
+    FEWEST_SAMPLES = 3, /* likewise, unless it is the first */
     MOST_ANNOTATED = 4,
     MOST_START_UP = 2,
     MOST_FUNCTIONS = 7,
@@ -172,6 +173,7 @@ static void print_functions(struct page *page, size_t rows)
         bool starts = is_start_up(*function);
         size_t *count = starts ? &starting : &steady;
         if (*count < (starts ? MOST_START_UP : MOST_ANNOTATED) &&
+            (!annotated || function_work(*function) >= FEWEST_SAMPLES) &&
             worth_annotating(page, *function)) {
             arrput(annotated, *function);
             ++*count;

@@ -1,13 +1,11 @@
 """One workload for each bound and finding, each in a child process of its own.
 
-Prints each one's name and pid. The arguments choose some; with none, all run.
-Only the workqueue threading layer survives the fork.
+Prints each one's name and pid. Only the workqueue threading layer survives the fork.
 """
 
 import mmap
 import os
 import queue
-import sys
 import threading
 import time
 
@@ -15,6 +13,7 @@ import numpy as np
 from numba import njit, prange
 
 SECONDS = 0.3
+WAITS = 6
 
 
 def repeat(work, *arguments):
@@ -120,22 +119,26 @@ def sleep_beside_idle_threads():
 
     for _ in range(8):
         threading.Thread(target=take_a_task, daemon=True).start()
-    time.sleep(2 * SECONDS)  # @sleep
+    for _ in range(WAITS):
+        time.sleep(SECONDS)  # @sleep
 
 
 def read_a_slow_pipe():
     reader, writer = os.pipe()
     if os.fork() == 0:
-        time.sleep(2 * SECONDS)
-        os.write(writer, b"x")
+        for _ in range(WAITS):
+            time.sleep(SECONDS)
+            os.write(writer, b"x")
         os._exit(0)
-    os.read(reader, 1)  # @network
+    for _ in range(WAITS):
+        os.read(reader, 1)  # @network
 
 
 def wait_for_a_lock():
     lock = threading.Lock()
     lock.acquire()
-    lock.acquire(timeout=2 * SECONDS)  # @lock
+    for _ in range(WAITS):
+        lock.acquire(timeout=SECONDS)  # @lock
 
 
 def scattered_cycle():
@@ -161,10 +164,21 @@ WORKLOADS = {
     "nogil": lambda: share_the_gil(logistic_without_gil),
     "uneven_workers": lambda: run_parallel([30_000_000, 1]),
     "even_workers": lambda: run_parallel([30_000_000, 30_000_000]),
-    "sleep": sleep_beside_idle_threads,
-    "network": read_a_slow_pipe,
-    "lock": wait_for_a_lock,
 }
+WAITING = {"sleep": sleep_beside_idle_threads, "network": read_a_slow_pipe, "lock": wait_for_a_lock}
+
+
+def start(name, work):
+    child = os.fork()
+    if child == 0:
+        work()
+        os._exit(0)
+    print(name, child, flush=True)
+    return child
+
+
+def finish(child):
+    assert os.waitpid(child, 0)[1] == 0
 
 
 def main():
@@ -174,13 +188,11 @@ def main():
     add_one(1)
     with_scratch(1, 1)
     spread.compile("(int64[::1], float64[::1])")
-    for name in sys.argv[1:] or WORKLOADS:
-        child = os.fork()
-        if child == 0:
-            WORKLOADS[name]()
-            os._exit(0)
-        assert os.waitpid(child, 0)[1] == 0, name
-        print(name, child, flush=True)
+    waiting = [start(name, work) for name, work in WAITING.items()]
+    for name, work in WORKLOADS.items():
+        finish(start(name, work))
+    for child in waiting:
+        finish(child)
 
 
 main()
