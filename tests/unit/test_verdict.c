@@ -168,11 +168,10 @@ static void test_joining_a_thread_does_not_hide_what_it_waits_for(void **state)
         WAIT(1000, SAMPLE_WAIT_LOCK, job(4));
     }
     assert_verdict("network, network:3 0.90 10.00x");
-    assert_contains(print("text", "summary", EVERYTHING),
-                    "Waits\n"
-                    "    1.000 s  lock      job.py:2   a()\n"
-                    "    0.900 s  net/pipe  job.py:3   b()\n"
-                    "    8.000 s  idle ");
+    assert_contains(print("text", "summary", EVERYTHING), "Waits\n"
+                                                          "    1.000 s  lock      job.py:2   a()\n"
+                                                          "    0.900 s  net/pipe  job.py:3   b()\n"
+                                                          "    8.000 s  idle ");
     assert_contains(print("text", "threads", EVERYTHING), "8.000       10        8   idle threads");
     assert_contains(print("text", "lines", EVERYTHING), "└ waits: 8.000 s lock");
 }

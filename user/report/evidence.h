@@ -11,8 +11,8 @@ enum clue {
     CLUE_INTERPRETER, /* CPython and dispatch, once imports are done */
     CLUE_BODY,        /* Numba code, on the Python line that called it */
     CLUE_PYTHON,      /* the interpreter, running the user's own code */
-    CLUE_ALLOCATION, /* with freeing */
-    CLUE_NEW_MEMORY, /* without */
+    CLUE_ALLOCATION,  /* with freeing */
+    CLUE_NEW_MEMORY,  /* without */
     CLUE_NUMPY_SET_UP,
     CLUE_MATHS_LIBRARY,
     CLUE_PAGE_FAULT,

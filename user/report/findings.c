@@ -168,7 +168,8 @@ static void find_waits(struct finder *finder)
     } waits[] = {
         {CLUE_PAGE_IN, "swapping", "Reading pages in", "Use less memory, or read in order"},
         {CLUE_WAIT + WAIT_DISK, "disk", "Waiting for the disk", "Read, write or sync less"},
-        {CLUE_WAIT + WAIT_NETWORK, "network", "Waiting for the network or a pipe", "Overlap it with work"},
+        {CLUE_WAIT + WAIT_NETWORK, "network", "Waiting for the network or a pipe",
+         "Overlap it with work"},
         {CLUE_WAIT + WAIT_SLEEP, "sleep", "Sleeping", "Sleep less"},
         {CLUE_WAIT + WAIT_LOCK, "lock", "Waiting for a lock or a thread", "See what holds it"},
     };
@@ -180,7 +181,8 @@ static void find_waits(struct finder *finder)
         double saved = fmin(sighting.on_one_thread, measures->blocked);
         double share = saved / measures->own_wall;
         /* A lock is often a wait for the thread that has the real one. */
-        bool explained = waits[i].clue == CLUE_WAIT + WAIT_LOCK && arrlenu(finder->findings) > before;
+        bool explained =
+            waits[i].clue == CLUE_WAIT + WAIT_LOCK && arrlenu(finder->findings) > before;
         if (share >= LEAST_WAIT && saved >= LEAST_BLOCKED_S && !explained)
             add(finder, waits[i].code, sighting.place, share, saved,
                 xasprintf("%s takes %.0f%% of the run. %s", waits[i].what, 100 * share,

@@ -1,4 +1,4 @@
-/* What to change, from the evidence. docs/reports.md gives the thresholds. */
+/* What to change, from the evidence. docs/verdict.md gives the thresholds. */
 #pragma once
 
 #include "report/bound.h"

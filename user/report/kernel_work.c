@@ -4,7 +4,8 @@
 #include "base/strings.h"
 
 static const char *const system_call_prefixes[] = {
-    "__x64_sys_", "__arm64_sys_", "__ia32_compat_sys_", "__ia32_sys_", "__do_sys_", "__se_sys_", "ksys_",
+    "__x64_sys_", "__arm64_sys_", "__ia32_compat_sys_", "__ia32_sys_", "__do_sys_",
+    "__se_sys_",  "ksys_",
 };
 
 static const struct {

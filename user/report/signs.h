@@ -5,7 +5,7 @@
 
 enum sign {
     SIGN_CACHE_LOAD = 1 << 0,
-    SIGN_ALLOCATOR = 1 << 1, /* allocating or freeing */
+    SIGN_ALLOCATOR = 1 << 1,    /* allocating or freeing */
     SIGN_NUMPY_SET_UP = 1 << 2, /* its cost does not grow with the array */
     SIGN_NUMPY_CALL = 1 << 3,   /* likewise, but for what it calls */
     SIGN_MATHS_LIBRARY = 1 << 4,

@@ -10,7 +10,8 @@
 #include "report/owners.h"
 #include "report/traces.h"
 
-const char *const overhead_names[OVERHEAD_COUNT] = {"compiling", "idle workers", "interrupts", "the interpreter, outside Python code"};
+const char *const overhead_names[OVERHEAD_COUNT] = {"compiling", "idle workers", "interrupts",
+                                                    "the interpreter, outside Python code"};
 
 const char *const wait_cause_names[WAIT_CAUSE_COUNT] = {"disk", "network", "sleep", "lock",
                                                         "gil",  "cpu",     "other"};
@@ -78,14 +79,14 @@ static enum overhead overhead_of(const struct trace *trace)
 {
     return trace->category == CATEGORY_COMPILE ? OVERHEAD_COMPILE
            : trace->idle_worker                ? OVERHEAD_IDLE_WORKER
-           : trace->bare_interpreter ? OVERHEAD_INTERPRETER
+           : trace->bare_interpreter           ? OVERHEAD_INTERPRETER
                                                : OVERHEAD_COUNT;
 }
 
 static bool imports(const struct profile *profile, uint32_t frame)
 {
     return ends_with(frame_function(profile, frame)->name, "._find_and_load") ||
- ends_with(frame_function(profile, frame)->name, "._handle_fromlist");
+           ends_with(frame_function(profile, frame)->name, "._handle_fromlist");
 }
 
 /* NumPy passes each call of its Python functions through one C function, which names none. */

@@ -24,7 +24,7 @@ enum {
 struct walk {
     const struct profile *profile;
     const struct query *query;
-    uint16_t *marks;  /* by frame */
+    uint16_t *marks; /* by frame */
     uint16_t *process_marks;
     uint32_t *frames; /* of the current trace */
 };
@@ -251,9 +251,10 @@ static size_t user_depth(const struct walk *walk, const struct trace *trace)
         marks |= walk->marks[trace->frames[i]];
         if (marks & HAS_COMPILE)
             break;
-        /* A module's own code is freed once it has run, often before anyone has seen whose it was. */
-        bool freed_module = (marks & HAS_IMPORT) && !frame->source &&
-                            (walk->marks[trace->frames[i]] & HAS_PYTHON);
+        /* A module's own code is freed once it has run, often before anyone has seen whose it was.
+         */
+        bool freed_module =
+            (marks & HAS_IMPORT) && !frame->source && (walk->marks[trace->frames[i]] & HAS_PYTHON);
         if (frame->user && !freed_module)
             depth = i + 1;
     }

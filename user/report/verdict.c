@@ -49,9 +49,9 @@ struct verdict *verdict_build(const struct tally *tally, const struct query *que
         judge(verdict, tally, query);
     if (tally->profile->capture.wide || !verdict->message) {
         char *judged = verdict->message;
-        verdict->message = xasprintf("%.2f of %u CPUs busy.%s%s", verdict->cores,
-                                     tally->profile->capture.cpus, judged ? " " : "",
-                                     judged ? judged : "");
+        verdict->message =
+            xasprintf("%.2f of %u CPUs busy.%s%s", verdict->cores, tally->profile->capture.cpus,
+                      judged ? " " : "", judged ? judged : "");
         free(judged);
     }
     return verdict;

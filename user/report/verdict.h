@@ -1,5 +1,5 @@
 /*
- * What bounds a program, and what to change, in words. docs/reports.md gives the thresholds.
+ * What bounds a program, and what to change, in words. docs/verdict.md gives the thresholds.
  * The sentences may hold a target's bytes, such as a file's name.
  */
 #pragma once

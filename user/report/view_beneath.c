@@ -17,7 +17,8 @@ enum {
 /* The summary skips a call that only passes its time on. */
 static const struct call *shown_for(const struct call *call, bool brief)
 {
-    while (brief && call->calls && (double)call->calls[0].samples >= PASSED_ON * (double)call->samples)
+    while (brief && call->calls &&
+           (double)call->calls[0].samples >= PASSED_ON * (double)call->samples)
         call = &call->calls[0];
     return call;
 }
@@ -77,7 +78,8 @@ static void print_branch(struct page *page, size_t column, uint64_t samples, con
                percent < 0.05 ? 0.1 : percent, name);
 }
 
-static void print_calls(struct page *page, const struct call *calls, size_t column, double least, bool brief)
+static void print_calls(struct page *page, const struct call *calls, size_t column, double least,
+                        bool brief)
 {
     array_each (call, calls) {
         if (tally_percent(page->tally, call->samples) < least)

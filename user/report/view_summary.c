@@ -7,7 +7,7 @@
 enum {
     SOURCE_ROWS = 28, /* for all annotated functions together */
     TITLE_ROWS = 3,
-    FEWEST_ROWS = 3, /* that a function is worth annotating for */
+    FEWEST_ROWS = 3,    /* that a function is worth annotating for */
     FEWEST_SAMPLES = 3, /* likewise, unless it is the first */
     MOST_ANNOTATED = 4,
     MOST_START_UP = 2,
