@@ -6,6 +6,7 @@ import contextlib
 import itertools
 import re
 import sys
+import traceback
 from collections.abc import Iterator
 from typing import Any
 
@@ -46,11 +47,8 @@ def _types_of(arguments: str) -> tuple[Any, ...]:
     return tuple(found)
 
 
-def _summarise(error: BaseException, left_out: dict[str, str]) -> str:
+def _summarise(error: BaseException) -> str:
     text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
-    for name, reason in left_out.items():
-        if f"'{name}'" in text:
-            return f"it uses {name}, and {reason}"
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     first = next((line for line in lines if not line.startswith("Failed in")), "")
     return f"it did not compile again ({type(error).__name__}: {first:.200})"
@@ -124,14 +122,21 @@ class Compiler:
         try:
             try:
                 yield from self._attempts(origin)
-            except numba.core.errors.NumbaError:
-                if not self._import_modules(origin):
+            except numba.core.errors.NumbaError as error:
+                traceback.print_exc()
+                if self._missing_value(error) or not self._import_modules(origin):
                     raise
                 yield from self._attempts(origin)
         except Failure:
             raise
         except (Exception, SystemExit) as error:
-            raise Failure(_summarise(error, self._rebuilder.left_out)) from error
+            raise Failure(self._missing_value(error) or _summarise(error)) from error
+
+    def _missing_value(self, error: BaseException) -> str | None:
+        for name, reason in self._rebuilder.left_out.items():
+            if f"'{name}'" in str(error):
+                return f"it uses {name}, and {reason}"
+        return None
 
     def _import_modules(self, origin: Origin) -> bool:
         """Some extensions of Numba exist only once their module has run. False if none is new."""

@@ -72,6 +72,7 @@ class Finder:
                 return self._origin(image, name, dispatcher, [])
         if names and (kernels := self._kernels(names[0])):
             return self._origin(image, names[0], None, kernels)
+        print("DEBUG", [(f.symbol, f.is_own) for f in image.functions.values()], flush=True)
         raise Failure("the process no longer holds its Python function")
 
     def _origin(self, image: Image, name: Name, dispatcher: Any, kernels: list[Kernel]) -> Origin:

@@ -191,6 +191,9 @@ class Heap:
     def _own_entries(self, address: int, cls: Class) -> list[tuple[int, int]]:
         if VERSION < (3, 11) or not cls.flags & layout.MANAGED_DICT:
             offset = self.memory.integer(cls.address + layout.TYPE_DICT_OFFSET, 8)
+            if offset < 0:  # From the end of an object with items, such as an int's digits.
+                base, each = self.memory.words(cls.address + layout.TYPE_SIZE, 2)
+                offset += (base + abs(self.memory.integer(address + 16, 8)) * each + 7) & ~7
             return self.entries(self.word(address + offset)) if offset > 0 else []
         dictionary, values = self.word(address - 24), 0
         if VERSION == (3, 11):

@@ -47,7 +47,7 @@ class Channel:
 
 
 def _reason(error: Exception) -> str:
-    traceback.print_exc()
+    traceback.print_exception(type(error), error, error.__traceback__)
     return str(error) if isinstance(error, Failure) else f"it could not be copied ({error!r:.200})"
 
 
@@ -77,7 +77,7 @@ class Service:
         self._settings: dict[str, Any] = {}
         self._compiler: Any = None
 
-    def _find(self, request: Any, maps: str, reasons: dict[int, str]) -> None:
+    def _find(self, request: Any, maps: str, errors: dict[int, Exception]) -> None:
         memory = Memory(self._channel.fetch)
         finder = Finder(heap.Heap(memory, heap.find_shift(memory, maps)), request["registered"])
         self._settings = self._settings or finder.settings()
@@ -87,23 +87,23 @@ class Service:
                 if number not in self._origins:
                     self._origins[number] = finder.find(self._images[number], each["position"])
             except Exception as error:
-                reasons[number] = _reason(error)
+                errors[number] = error
 
     def copy(self, request: Any, data: bytes) -> None:
         numbers = [each["id"] for each in request["objects"]]
         for each in request["objects"]:
             self._images[each["id"]] = Image(data[each["start"] : each["start"] + each["size"]])
         maps = data[: request["maps_size"]].decode(errors="replace")
-        reasons: dict[int, str] = {}
+        errors: dict[int, Exception] = {}
         for _ in range(_COPY_ATTEMPTS):
             try:
-                self._find(request, maps, reasons)
+                self._find(request, maps, errors)
             except Exception as error:
-                reasons = dict.fromkeys(numbers, _reason(error))
-            if all(number in self._origins for number in numbers):
+                errors = dict.fromkeys(numbers, error)
+            if all(it in self._origins or type(errors[it]) is Failure for it in numbers):
                 break
         described = [
-            self._describe(number) if number in self._origins else {"reason": reasons[number]}
+            self._describe(number) if number in self._origins else {"reason": _reason(errors[number])}
             for number in numbers
         ]
         self._channel.send({"objects": described})

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 _ENVIRONMENT = "_ZN08NumbaEnv"
 _GENERATED = ("__numba_parfor_gufunc_", "__numba_array_expr_", "__numba_stencil_")
+_LOOPS = ("__gufunc__.", "__ufunc__.")
 _LENGTH = re.compile(r"(B?)(\d+)")
 _ESCAPED = re.compile(r"[^A-Za-z0-9_]")
 # An address, or a serial number, with the length of the word that holds it.
@@ -92,6 +93,11 @@ class Image:
         for _, kind, _, _, offset, size, link in sections:
             if kind == _SYMBOL_TABLE:
                 self._read_symbols(data[offset : offset + size], sections[link][4], sections)
+        if not self.own_names():  # A ufunc's loop is linked into an object of its own.
+            self.functions = {
+                symbol: function._replace(is_own=symbol.startswith(_LOOPS))
+                for symbol, function in self.functions.items()
+            }
 
     def _read_symbols(self, table: bytes, strings: int, sections: list[tuple[int, ...]]) -> None:
         for at, information, _, section, value, size in struct.iter_unpack("IBBHQQ", table):
