@@ -34,6 +34,8 @@ EMBED_FILE(python_library_calls, "user/python/jitline/library_calls.py");
 EMBED_FILE(python_line_tables, "user/python/jitline/line_tables.py");
 EMBED_FILE(python_places, "user/python/jitline/places.py");
 EMBED_FILE(python_scalar_ufuncs, "user/python/jitline/scalar_ufuncs.py");
+EMBED_FILE(python_source_check, "user/python/jitline/source_check.py");
+EMBED_FILE(python_source_stamps, "user/python/jitline/source_stamps.py");
 
 static const struct {
     const char *path;
@@ -47,6 +49,8 @@ static const struct {
     {PACKAGE "/line_tables.py", python_line_tables},
     {PACKAGE "/places.py", python_places},
     {PACKAGE "/scalar_ufuncs.py", python_scalar_ufuncs},
+    {PACKAGE "/source_check.py", python_source_check},
+    {PACKAGE "/source_stamps.py", python_source_stamps},
 };
 
 struct numba_hook {

@@ -23,6 +23,14 @@
 /* Line tables wrap each library call in an inlined frame of this module (library_calls.py). */
 #define CALLED_MODULE "numba.called."
 
+/* What multiprocessing calls the main script in the workers that it spawns. */
+#define SPAWNED_SCRIPT "__mp_main__."
+
+static const char *after(const char *text, const char *prefix)
+{
+    return starts_with(text, prefix) ? text + strlen(prefix) : NULL;
+}
+
 static bool starts_with_any(const char *text, const char *const *prefixes)
 {
     for (; *prefixes; prefixes++)
@@ -58,6 +66,12 @@ static bool is_users(const char *name)
 /* Takes ownership of both strings. */
 static void set_name(struct numba_name *name, char *text, char *signature)
 {
+    const char *in_spawned_script = after(text, SPAWNED_SCRIPT);
+    if (in_spawned_script) {
+        char *usual = xasprintf("__main__.%s", in_spawned_script);
+        free(text);
+        text = usual;
+    }
     numba_name_clear(name);
     name->name = text;
     name->signature = signature;
@@ -145,11 +159,6 @@ static bool parse_function(const char *symbol, const char *debug_name, struct nu
         apply_called_name(name, debug_name);
     }
     return true;
-}
-
-static const char *after(const char *text, const char *prefix)
-{
-    return starts_with(text, prefix) ? text + strlen(prefix) : NULL;
 }
 
 static bool parse_marked(const char *symbol, const char *suffix, enum function_role role,

@@ -7,11 +7,13 @@ and in some versions forbids inlining.
 from __future__ import annotations
 
 import os
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from llvmlite import ir
 
 _UNITS = "llvm.dbg.cu"
+_PRODUCER = "jitline"
 _WARN_ON_MISMATCH = 2
 
 
@@ -52,7 +54,7 @@ class LineTable:
         unit = {
             "language": ir.DIToken("DW_LANG_C_plus_plus"),
             "file": self._file(file),
-            "producer": "jitline",
+            "producer": _PRODUCER,
             "runtimeVersion": 0,
             "isOptimized": True,
             # LineTablesOnly would leave out the linkage names of inlined functions.
@@ -93,6 +95,13 @@ class LineTable:
             location = next(known, start)
             for instruction in block.instructions:
                 location = instruction.metadata.setdefault("dbg", location)
+
+    def sign(self, stamps: Callable[[Iterable[str]], str]) -> None:
+        """Adds what `stamps` says of the table's files to the name of its producer."""
+        self._unit.operands = tuple(
+            (key, _PRODUCER + stamps(self._files) if key == "producer" else value)
+            for key, value in self._unit.operands
+        )
 
     def _file(self, path: str) -> Any:
         if path not in self._files:

@@ -18,10 +18,10 @@ from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 import numba
-from numba.core import codegen, config, inline_closurecall, itanium_mangler, lowering
+from numba.core import bytecode, codegen, config, inline_closurecall, itanium_mangler, lowering
 from numba.stencils.stencil import StencilFunc
 
-from . import dwarf, places, scalar_ufuncs
+from . import dwarf, places, scalar_ufuncs, source_stamps
 from .dwarf import LineTable, Place, Subprogram
 from .library_calls import describe_call, describe_operator
 
@@ -62,6 +62,7 @@ class _ModuleLines:
     def finish(self) -> None:
         for function, subprogram in self.functions:
             self.table.fill_gaps(function, subprogram)
+        self.table.sign(source_stamps.stamps)
 
 
 _listeners: list[Note] = []
@@ -341,8 +342,10 @@ def install(note: Note | None = None) -> None:
         *((module, "inline_closure_call", _inline) for module in importers),
     ]
     wrappers = [_wrap(getattr(owner, name), patch) for owner, name, patch in points]
+    identify = _wrap(bytecode.FunctionIdentity.from_function, source_stamps.identify)
     for (owner, name, _), wrapper in zip(points, wrappers):
         setattr(owner, name, wrapper)
+    bytecode.FunctionIdentity.from_function = staticmethod(identify)
     lowering.BaseLower._jitline_installed = True
 
     if not config.DEBUGINFO_DEFAULT and llvm.llvm_version_info[0] in _LLVM_VERSIONS_THAT_MARK:
