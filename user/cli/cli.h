@@ -23,6 +23,7 @@ int command_report(int argc, char **argv);
 int command_top(int argc, char **argv);
 int command_agent(int argc, char **argv);
 int command_perf_map(int argc, char **argv);
+int command_doctor(int argc, char **argv);
 int command_broker(int argc, char **argv);
 
 /* Prints the error and its remedy on stderr, and returns 1. */

@@ -18,6 +18,7 @@ static const struct {
     {"top", command_top, "watch containers, processes, functions and lines live"},
     {"agent", command_agent, "profile without end, into rotating recordings or to Pyroscope"},
     {"perf-map", command_perf_map, "print a perf map of a process's Numba code, for other tools"},
+    {"doctor", command_doctor, "say what works here, what does not, and the remedy"},
     {"broker", command_broker, NULL},
 };
 
