@@ -1,0 +1,110 @@
+"""A recording, read through the C program's reports."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any, TypeVar
+
+from . import program
+
+Row = TypeVar("Row", "Line", "Function")
+
+
+@dataclasses.dataclass(frozen=True)
+class Line:
+    """The time charged to one source line, in seconds. What was not measured is None."""
+
+    file: str
+    line: int
+    function: str
+    signature: str | None
+    kind: str
+    source: str | None
+    user_s: float
+    sys_s: float | None
+    wait_s: float | None
+    total_s: float  # CPU time with all that it called
+
+
+@dataclasses.dataclass(frozen=True)
+class Function:
+    """The time charged to one function, in seconds. What was not measured is None."""
+
+    name: str
+    signature: str | None
+    kind: str
+    file: str | None
+    user_s: float
+    sys_s: float | None
+    self_s: float
+    total_s: float
+
+
+def _rows(kind: type[Row], rows: list[dict[str, Any]]) -> list[Row]:
+    names = [field.name for field in dataclasses.fields(kind)]
+    return [kind(**{name: row[name] for name in names}) for row in rows]
+
+
+class Profile:
+    """A recording. `load()` and `profile()` make one."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._path = Path(path).absolute()
+
+    @property
+    def path(self) -> Path:
+        """The recording's file."""
+        return self._path
+
+    @functools.cached_property
+    def data(self) -> dict[str, Any]:
+        """All of `jitline report --format json`."""
+        data: dict[str, Any] = json.loads(self.export("json"))
+        return data
+
+    @property
+    def lines(self) -> list[Line]:
+        """The lines, most CPU time first."""
+        return _rows(Line, self.data["lines"])
+
+    @property
+    def functions(self) -> list[Function]:
+        """The functions, most CPU time first."""
+        return _rows(Function, self.data["functions"])
+
+    def report(self, view: str = "summary", **filters: object) -> str:
+        """A view as text. Filters are `jitline report`'s, such as `function="*.dither"`."""
+        return self.export("text", view=view, **filters).decode()
+
+    def export(self, format: str, **options: object) -> bytes:
+        """The recording in one of `jitline report`'s formats, such as "html" or "pprof"."""
+        flags = [
+            f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
+            for name, value in options.items()
+            if value is not None and value is not False
+        ]
+        return program.output("report", f"--format={format}", *flags, str(self.path))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Copies the recording to `path`, for only its owner to read. All of it arrives, or none."""
+        descriptor, partial = tempfile.mkstemp(dir=Path(path).absolute().parent, prefix=".jitline-")
+        try:
+            with open(descriptor, "wb") as copy, open(self.path, "rb") as original:
+                shutil.copyfileobj(original, copy)
+            os.replace(partial, path)
+        except BaseException:
+            os.unlink(partial)
+            raise
+
+
+def load(path: str | os.PathLike[str]) -> Profile:
+    """Reads a recording. Raises `jitline.Error` if it is missing or is not one."""
+    profile = Profile(path)
+    _ = profile.data
+    return profile

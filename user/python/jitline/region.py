@@ -1,0 +1,146 @@
+"""Profiles a block of the running program, by attaching `jitline record` to it."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import linecache
+import os
+import shutil
+import signal
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import warnings
+import weakref
+from pathlib import Path
+from types import TracebackType
+
+from . import program
+from .recording import Profile
+
+PR_SET_PTRACER = 0x59616D61
+
+
+def turn_on_line_tables() -> None:
+    """Spares recovering the lines of what Numba compiles from now on. It changes no code."""
+    if "numba" in sys.modules:
+        try:
+            from . import line_tables
+
+            line_tables.install()
+        except Exception as error:
+            warnings.warn(f"jitline cannot turn on Numba's line tables: {error!r}", stacklevel=3)
+
+
+def _allow_reading(pid: int) -> None:
+    """Under Yama, a process may be read only by its ancestors and by one that it names."""
+    unused = ctypes.c_ulong(0)
+    ctypes.CDLL(None).prctl(PR_SET_PTRACER, ctypes.c_ulong(pid), unused, unused, unused)
+
+
+def _add_sources_from_memory(path: Path) -> None:
+    """A notebook's cells are in no file. Python keeps their text, with no time of modification."""
+    with contextlib.closing(sqlite3.connect(path)) as recording, recording:
+        for number, name in recording.execute(
+            "SELECT id, CAST(path AS BLOB) FROM source WHERE text IS NULL"
+        ).fetchall():
+            entry: tuple[object, ...] = linecache.cache.get(os.fsdecode(name), ())
+            if len(entry) >= 3 and entry[1] is None and isinstance(entry[2], list):
+                text = "".join(entry[2]).encode(errors="replace")
+                recording.execute("UPDATE source SET text = ? WHERE id = ?", (text, number))
+                recording.execute(
+                    "DELETE FROM note WHERE code LIKE 'source%' AND instr(CAST(message AS BLOB), ?)",
+                    (name,),
+                )
+
+
+def _remove(directory: str, owner: int) -> None:
+    if os.getpid() == owner:  # and not a forked child
+        shutil.rmtree(directory, ignore_errors=True)
+
+
+class Region(Profile):
+    """A context manager that profiles this process, and afterwards is the recording.
+
+    The recording is a temporary file that goes with this object: `save()` keeps it.
+    """
+
+    def __init__(self, flags: list[str]) -> None:
+        directory = tempfile.mkdtemp(prefix="jitline-region-")
+        super().__init__(Path(directory, "profile.jitline"))
+        self._flags = flags
+        self._owner = os.getpid()
+        self._recorder: subprocess.Popen[bytes] | None = None
+        self._ended = False
+        weakref.finalize(self, _remove, directory, self._owner)
+
+    @property
+    def path(self) -> Path:
+        if not self._ended:
+            raise program.Error("there is no recording until the `with` block has ended")
+        return self._path
+
+    def __enter__(self) -> Region:
+        if self._recorder:
+            raise program.Error("a region is profiled once. Call jitline.profile() again.")
+        turn_on_line_tables()
+        # The shell holds the recorder back until it may read us; `record` then says when it samples.
+        command = ["/bin/sh", "-c", 'read go && exec "$@"', "sh", program.locate(), "record"]
+        command += ["-q", "--ready-fd=1", f"-p{self._owner}", f"-o{self._path}", *self._flags]
+        with open(self._path.with_name("errors"), "wb") as errors:
+            self._recorder = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, bufsize=0
+            )
+        assert self._recorder.stdin and self._recorder.stdout
+        try:
+            _allow_reading(self._recorder.pid)
+            self._recorder.stdin.write(b"\n")
+            started = self._recorder.stdout.read(1)
+        except BaseException:
+            self._stop()
+            raise
+        if not started:
+            raise self._stop() or program.Error("the capture was ended before it began")
+        return self
+
+    def _stop(self) -> program.Error | None:
+        assert self._recorder
+        with self._recorder:  # closes its pipes, and waits
+            self._recorder.send_signal(signal.SIGINT)  # SIGTERM would skip line recovery
+        if self._recorder.returncode == 0:
+            return None
+        return program.failure(self._path.with_name("errors").read_bytes())
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        exception: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if os.getpid() != self._owner:
+            return
+        failure = self._stop()
+        if failure and exception is None:
+            raise failure
+        if not failure:  # The block's own exception matters more, and is not replaced.
+            _add_sources_from_memory(self._path)
+            self._ended = True
+
+
+def profile(
+    *, hz: int | None = None, waits: bool = True, recover_lines: bool = True, sudo: bool = True
+) -> Region:
+    """Profiles every thread and child of this process for the length of a `with` block.
+
+    With `sudo` false, or where sudo is not to be had, it uses reduced mode. Entering the block
+    raises `jitline.Error` if nothing can be sampled.
+    """
+    switches = {
+        "--no-waits": not waits,
+        "--no-recover-lines": not recover_lines,
+        "--no-sudo": not sudo,
+    }
+    flags = [flag for flag, wanted in switches.items() if wanted]
+    return Region(flags if hz is None else [*flags, f"--frequency={hz}"])
