@@ -16,9 +16,10 @@ from numba import njit
 @njit
 def dither(image):
     rows, columns = image.shape
-    # A border takes the error that falls off the edges.
-    work = np.zeros((rows + 1, columns + 2), np.int16)
-    work[:rows, 1:-1] = image
+    work = np.zeros((rows + 1, columns + 2), np.int16)  # A border takes stray error.
+    for y in range(rows):
+        for x in range(columns):
+            work[y, x + 1] = image[y, x]
     result = np.empty_like(image)
     for y in range(rows):
         for x in range(columns):
