@@ -1,4 +1,4 @@
-"""What the recovery helper's interpreter gets with -c. It reads the package from stdin.
+"""jitline recovers lines with this, as the -c of a target's interpreter. It reads stdin.
 
 The package comes as its length on a line, then a path, a NUL, the text and a NUL for each file.
 """

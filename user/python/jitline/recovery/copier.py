@@ -282,9 +282,13 @@ class Copier:
         subarray, fields, names = heap.memory.words(address + (88 if is_numpy_2 else 40), 3)
         if kind in "mM":
             unit = heap.word(address + (112 if is_numpy_2 else 80)) + 32
-            return Recipe("time_dtype", kind, heap.memory.integer(unit), heap.memory.integer(unit + 4))
+            return Recipe(
+                "time_dtype", kind, heap.memory.integer(unit), heap.memory.integer(unit + 4)
+            )
         if kind == "V" and subarray:
-            return Recipe("dtype", Recipe("tuple", None, self.copy_all(heap.memory.words(subarray, 2))))
+            return Recipe(
+                "dtype", Recipe("tuple", None, self.copy_all(heap.memory.words(subarray, 2)))
+            )
         if kind == "V" and names:
             aligned = bool(self._integer_member(address, "flags") & 0x80)
             return Recipe("record_dtype", heap.constant(names), self.copy(fields), size, aligned)
@@ -294,7 +298,9 @@ class Copier:
         if "numpy.flexible" in cls.lineage:
             raise Failure(f"a value of type {cls.name} cannot be copied")
         size = self.heap.word(cls.address + layout.TYPE_SIZE)
-        return Recipe("scalar", self.copy(cls.address), self.heap.memory.read(address + 16, size - 16))
+        return Recipe(
+            "scalar", self.copy(cls.address), self.heap.memory.read(address + 16, size - 16)
+        )
 
     def _c_function(self, address: int, cls: Class) -> Recipe:
         heap = self.heap
@@ -371,4 +377,6 @@ class Copier:
         options = self.fields(own["_compiler"], "targetoptions", "locals", "pipeline_class")
         is_frozen = heap.members(heap.class_of(address))["_can_compile"][1]
         is_frozen = not heap.memory.read(address + is_frozen, 1)[0]
-        return Recipe("dispatcher", address, self.copy(own["py_func"]), options, overloads, is_frozen)
+        return Recipe(
+            "dispatcher", address, self.copy(own["py_func"]), options, overloads, is_frozen
+        )

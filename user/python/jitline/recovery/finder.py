@@ -13,6 +13,7 @@ from .symbols import Image, Name
 
 _MOST_OWNERS_TRIED = 2000
 _MOST_GUESSES = 8
+_UFUNC_NAME, _UFUNC_HAS_LAYOUT, _UFUNC_LAYOUT = 56, 104, 136
 
 
 class Kernel(NamedTuple):
@@ -53,7 +54,9 @@ class Finder:
         return {
             "path": [entry for entry in map(heap.text_or_empty, path) if entry],
             "version": heap.text_or_empty(copier.module_namespace("numba").get("__version__")),
-            "environment": {name: heap.text(at) for name, at in heap.namespace(environment).items()},
+            "environment": {
+                name: heap.text(at) for name, at in heap.namespace(environment).items()
+            },
             "config": {
                 name: heap.constant(at)
                 for name, at in config.items()
@@ -72,7 +75,6 @@ class Finder:
                 return self._origin(image, name, dispatcher, [])
         if names and (kernels := self._kernels(names[0])):
             return self._origin(image, names[0], None, kernels)
-        print("DEBUG", [(f.symbol, f.is_own) for f in image.functions.values()], flush=True)
         raise Failure("the process no longer holds its Python function")
 
     def _origin(self, image: Image, name: Name, dispatcher: Any, kernels: list[Kernel]) -> Origin:
@@ -183,10 +185,9 @@ class Finder:
     def _ufunc(self, address: int) -> Iterator[tuple[str, str]]:
         memory = self._heap.memory
         try:
-            if memory.word(address) and memory.integer(address + 96) == 1:  # core_enabled
-                yield memory.c_string(memory.word(address + 56)), memory.c_string(
-                    memory.word(address + 128)
-                )
+            if memory.word(address) and memory.integer(address + _UFUNC_HAS_LAYOUT) == 1:
+                name, layout = (memory.word(address + at) for at in (_UFUNC_NAME, _UFUNC_LAYOUT))
+                yield memory.c_string(name), memory.c_string(layout)
         except Failure:
             return
 

@@ -220,7 +220,11 @@ class Rebuilder:
 
     def _make_intrinsic(self, definition: Any, prefer_literal: Any) -> Any:
         options = {"prefer_literal": True} if prefer_literal else {}
-        return extending.intrinsic(**options)(self._build(definition)) if options else extending.intrinsic(self._build(definition))
+        return (
+            extending.intrinsic(**options)(self._build(definition))
+            if options
+            else extending.intrinsic(self._build(definition))
+        )
 
     def _make_overload(self, template: int, kind: str, *parts: Any) -> Any:
         function, inline, key, attribute, jit_options, strict, literal = self._build(list(parts))
@@ -249,7 +253,9 @@ class Rebuilder:
         return numba.guvectorize(signatures, layout, **self._build(options))(self.build(function))
 
     def _make_cfunc(self, function: Any, options: Any, local_types: Any, signature: Any) -> Any:
-        make = numba.cfunc(self._signature(signature), self._build(local_types), **self._build(options))
+        make = numba.cfunc(
+            self._signature(signature), self._build(local_types), **self._build(options)
+        )
         return make(self.build(function))
 
     def _make_class_type(self, name: str, *parts: Any) -> Any:
@@ -257,7 +263,9 @@ class Rebuilder:
         members = {key: method.py_func for key, method in methods.items()}
         members.update({key: staticmethod(it.py_func) for key, it in static_methods.items()})
         for key, accessors in properties.items():
-            members[key] = property(*(getattr(accessors.get(a), "py_func", None) for a in ("get", "set")))
+            members[key] = property(
+                *(getattr(accessors.get(a), "py_func", None) for a in ("get", "set"))
+            )
         cls = jitclass(type(name, (), members), list(struct.items()))
         assert isinstance(cls, jitclass_base.JitClassType)
         # The copies know what was compiled in the target.
@@ -276,7 +284,12 @@ class Rebuilder:
     ) -> Any:
         # A later copy of the same dispatcher must not be compiled again.
         code = function.parts[0]
-        key = (address, code, getattr(code, "co_filename", None), getattr(code, "co_firstlineno", 0))
+        key = (
+            address,
+            code,
+            getattr(code, "co_filename", None),
+            getattr(code, "co_firstlineno", 0),
+        )
         if key not in self._dispatchers:
             target_options, local_types, pipeline = self._build(options)
             self._dispatchers[key] = registry.CPUDispatcher(

@@ -103,7 +103,9 @@ class Service:
             if all(it in self._origins or type(errors[it]) is Failure for it in numbers):
                 break
         described = [
-            self._describe(number) if number in self._origins else {"reason": _reason(errors[number])}
+            self._describe(number)
+            if number in self._origins
+            else {"reason": _reason(errors[number])}
             for number in numbers
         ]
         self._channel.send({"objects": described})
@@ -136,7 +138,9 @@ class Service:
         best: dict[int, pairing.Counterpart] = {}
         for root in compiler.attempts(origin):
             roots = origin.name.core, root
-            pairs = pairing.Pairing(origin.image, roots, compiler.images, compiler.known_counterpart)
+            pairs = pairing.Pairing(
+                origin.image, roots, compiler.images, compiler.known_counterpart
+            )
             found = {each.address: it for each in functions if (it := pairs.find(each))}
             best = max(best, found, key=len)
             if all(each.address in found for each in functions if each.is_own):

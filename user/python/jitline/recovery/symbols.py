@@ -110,7 +110,9 @@ class Image:
             if information & 15 == _FUNCTION and 0 < section < len(sections):
                 address, start = (base + value for base in sections[section][3:5])
                 code = self.data[start : start + size]
-                self.functions[symbol] = Function(symbol, address, code, information >> 4 == _GLOBAL)
+                self.functions[symbol] = Function(
+                    symbol, address, code, information >> 4 == _GLOBAL
+                )
 
     def own_names(self) -> list[Name]:
         """What the object was compiled for: wrappers first, as they say the most."""
