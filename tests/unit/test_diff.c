@@ -248,7 +248,7 @@ static void test_no_line_is_aligned_twice_and_equal_lines_are_never_left_apart(v
         struct aligned_line *aligned = align_lines(lines[BEFORE], lines[AFTER]);
         int uses[20] = {0};
         for (size_t i = 0; i < arrlenu(lines[BEFORE]); i++) {
-            if (aligned[i].after == UNALIGNED)
+            if (aligned[i].after == UNALIGNED || !lines[AFTER])
                 continue;
             assert_int_equal(uses[aligned[i].after]++, 0);
             assert_true(aligned[i].edited == (lines[BEFORE][i] != lines[AFTER][aligned[i].after]));

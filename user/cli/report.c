@@ -103,10 +103,6 @@ static int parse_request(struct request *request, int argc, char **argv)
     if (argc - optind > 1)
         return cli_usage_error("report", "unexpected '%s': give one recording", argv[optind + 1]);
     request->recording = optind < argc ? argv[optind] : DEFAULT_RECORDING;
-    if (!request->format && request->output)
-        request->format = report_format_for_file(request->output);
-    if (!request->format)
-        request->format = report_formats;
     return selection_check(&request->selection, "report");
 }
 
@@ -126,6 +122,14 @@ static int write_report(struct request *request, const struct input *input, stru
     }
     profile_free(profile);
     return result;
+}
+
+static const struct format *choose_format(const struct request *request)
+{
+    const struct format *format = request->format;
+    if (!format && request->output)
+        format = report_format_for_file(request->output);
+    return format ? format : report_formats;
 }
 
 static int report(struct request *request, struct error *err)
@@ -153,6 +157,7 @@ int command_report(int argc, char **argv)
     int status = parse_request(&request, argc, argv);
     if (status == GO_ON) {
         struct error err;
+        request.format = choose_format(&request);
         signal(SIGPIPE, SIG_IGN);
         signal(SIGXFSZ, SIG_IGN);
         status = report(&request, &err) < 0 ? cli_fail(&err) : 0;

@@ -172,7 +172,8 @@ static bool is_same_file(const struct diff *diff, const struct function_change *
     for (enum side side = BEFORE; side < SIDES; side++) {
         uint32_t source = pieces[side]->source;
         names[side] = path_name(diff->sides[side].profile->sources[source].path);
-        own[side] = source == diff_function(diff, side, function->tally[side]->function)->source;
+        const struct function_tally *tally = function->tally[side];
+        own[side] = tally && source == diff_function(diff, side, tally->function)->source;
     }
     return (own[BEFORE] && own[AFTER]) || strcmp(names[BEFORE], names[AFTER]) == 0;
 }

@@ -203,7 +203,7 @@ static void add_instructions(const struct assembly_state *state, struct asm_rout
         arrput(routine->instructions, instruction);
     }
     array_each (step, steps)
-        if (step->successors[1] != FLOW_NONE)
+        if (routine->instructions && step->successors[1] != FLOW_NONE)
             routine->instructions[step->successors[1]].is_target = true;
 }
 

@@ -20,7 +20,7 @@ enum {
 };
 
 struct asm_instruction {
-    uint32_t offset;            /* from the routine's start; jumps in the text are to offsets too */
+    uint32_t offset;            /* from the routine's start; so are the text's jumps within it */
     struct operation operation; /* its text, and whether it loads, divides, calls... */
     uint32_t function;          /* merged: the innermost of the user's, as the tally charges */
     uint32_t source, line;      /* in that function; 0 if unknown */
