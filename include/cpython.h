@@ -1,10 +1,15 @@
 /*
  * What the walker of CPython's frames is told, and the words that it adds to a sample:
  *
- *   | header | frame | frame | anchor | frame | anchor | ...          innermost first
+ *   | header | frame | frame | anchor | frame | anchor | ... | description | description | ...
  *
- * An anchor is an address on the C stack, inside the call of the evaluation loop that runs the
- * frames before it. There are none before CPython 3.11, where each frame has a call of its own.
+ * Frames come innermost first. An anchor is an address on the C stack, inside the call of the
+ * evaluation loop that runs the frames before it. There are none before CPython 3.11, where each
+ * frame has a call of its own.
+ *
+ * A code object is described when it is first met, as it may be gone before user space looks:
+ *
+ *   | fingerprint | first line | text | text | ...      a text: | width << 32 | size | bytes ... |
  */
 #pragma once
 
@@ -15,9 +20,11 @@
 #define MAX_CPYTHON_WORDS (MAX_SAMPLE_WORDS - 1) /* less what the rest of the sample takes */
 #define MAX_CPYTHON_THREADS 2048
 
-/* The header is the process's tag, with these. */
+/* The header is the interpreter's tag, with these. */
 #define CPYTHON_TOO_DEEP (1ULL << 32)
 #define CPYTHON_UNREADABLE (1ULL << 33)
+
+#define CPYTHON_DESCRIPTIONS_SHIFT 48 /* how many of the words are descriptions */
 
 #define CPYTHON_ANCHOR (1ULL << 63)
 
@@ -30,6 +37,16 @@ enum {
 };
 
 #define CPYTHON_INDEX_MASK 0xffffffULL
+
+/* The texts of a description. The last two are the first entry of its globals, or are empty. */
+enum {
+    CPYTHON_TEXT_NAME,
+    CPYTHON_TEXT_FILE,
+    CPYTHON_TEXT_LINES,
+    CPYTHON_TEXT_KEY,
+    CPYTHON_TEXT_VALUE,
+    CPYTHON_TEXTS,
+};
 
 /* Offsets of fields. Those that a version lacks are 0. */
 struct cpython_layout {
@@ -58,9 +75,11 @@ struct cpython_layout {
     __u16 string_kind_shift; /* within the state; the compact and ASCII bits follow the kind */
 };
 
-/* By process id. User space ignores a walk made with the tag of the process's earlier program. */
+/* By process id. User space ignores a walk made with the tag of another interpreter, as after exec.
+ */
 struct cpython_process {
     __u64 runtime;
-    __u64 tag;
+    __u32 tag;
+    __u32 serial; /* of the process that it was made for */
     struct cpython_layout layout;
 };

@@ -98,6 +98,41 @@ CPYTHON_INLINE bool cpython_find_text(struct cpython_walk *walk, __u64 object, b
     return true;
 }
 
+struct cpython_entries {
+    __u64 first_key; /* its value follows it */
+    __u64 stride, count;
+};
+
+/* A dictionary's keys object is a header, an index whose size varies, and the entries. */
+CPYTHON_INLINE struct cpython_entries cpython_find_entries(const struct cpython_walk *walk,
+                                                           __u64 dictionary)
+{
+    enum {
+        OLD_SIZE = 8,
+        OLD_COUNT = 32,
+        OLD_INDEX = 40,
+        LOG2_INDEX_BYTES = 9,
+        KIND = 10,
+        COUNT = 24,
+        INDEX = 32,
+        WITH_HASH = 24,
+        WITHOUT_HASH = 16,
+    };
+    __u64 keys =
+        cpython_word(walk, dictionary + walk->process.layout.object_size + 2 * sizeof(__u64));
+    if (!walk->process.layout.code_instructions) { /* before 3.11 */
+        __u64 size = cpython_word(walk, keys + OLD_SIZE);
+        __u64 width = size <= 0xff ? 1 : size <= 0xffff ? 2 : 4;
+        return (struct cpython_entries){keys + OLD_INDEX + size * width + sizeof(__u64), WITH_HASH,
+                                        cpython_word(walk, keys + OLD_COUNT)};
+    }
+    __u64 first = keys + INDEX + (1ULL << cpython_word(walk, keys + LOG2_INDEX_BYTES) % 64);
+    __u64 count = cpython_word(walk, keys + COUNT);
+    if ((__u8)cpython_word(walk, keys + KIND))
+        return (struct cpython_entries){first, WITHOUT_HASH, count};
+    return (struct cpython_entries){first + sizeof(__u64), WITH_HASH, count};
+}
+
 /* Folds into `walk->print` an object's address, its size and the end of its contents. */
 CPYTHON_SHARED int cpython_print_text(struct cpython_walk *walk, __u64 object, int is_string)
 {

@@ -48,7 +48,7 @@ def assert_stacks_agree(profile, tracebacks):
 
 def test_stacks_agree_with_the_interpreters_traceback(shapes):
     assert_stacks_agree(*shapes)
-    assert not {code for code in shapes[0].note_codes if code.startswith("python")}
+    assert not shapes[0].note_codes & {"python_unsupported", "python_unreadable"}
 
 
 def test_every_caller_is_on_the_line_that_the_traceback_gives(shapes):
@@ -105,7 +105,8 @@ def test_code_that_was_freed_and_replaced_never_gets_the_others_name(release, tm
     profile = run(tmp_path, interpreter(release), WORKLOADS / "python_reuse.py")
     assert int(profile.result.stdout) > 0, "the two functions never shared an address"
     for own, other in (("left", "wide"), ("wide", "left")):
-        assert profile.samples_with(f"made_{own}", f"under_{own}") > 0
+        under = profile.samples_with(f"under_{own}")
+        assert profile.samples_with(f"made_{own}", f"under_{own}") >= 0.9 * under > 0
         assert profile.samples_with(f"made_{other}", f"under_{own}") == 0
 
 
@@ -130,6 +131,20 @@ def test_a_forked_child_has_its_frames(tmp_path):
         "os.wait() if os.fork() else in_child()\n"
     )
     assert run(tmp_path, DEBIAN_PYTHON, script).seconds_at(script, "child") >= 0.1
+
+
+def test_a_child_that_waits_once_and_is_gone_keeps_its_line(tmp_path):
+    script = tmp_path / "brief.py"
+    script.write_text(
+        "import os, time\n"
+        "def in_child():\n"
+        "    time.sleep(0.05)  # @sleep\n"
+        "    os._exit(0)\n"
+        "time.sleep(0.5)\n"
+        "os.wait() if os.fork() else in_child()\n"
+    )
+    (row,) = run(tmp_path, DEBIAN_PYTHON, script).lines_at(script, "sleep")
+    assert row["wait_s"] >= 0.04
 
 
 def test_an_interpreter_that_cannot_be_read_costs_only_its_python_frames(tmp_path):

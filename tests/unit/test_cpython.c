@@ -121,6 +121,24 @@ static void test_code_replaced_at_the_same_addresses_is_not_named(void **state)
     assert_false(cpython_code_read(&interpreter, words + 1, &code));
 }
 
+static void test_described_code_needs_no_process_and_no_cut_description_is_used(void **state)
+{
+    (void)state;
+    struct cpython_interpreter interpreter = make_interpreter();
+    const uint64_t print = 5ULL << 24, narrow = 1ULL << 32;
+    uint64_t words[] = {0,     1,      1, print | 1, print, 7, narrow | 1, 'f', 2 * narrow | 2,
+                        0x3b1, narrow, 0, 0};
+    struct cpython_code code;
+    for (size_t count = 4; count <= COUNT_OF(words); count++) {
+        words[0] = (uint64_t)(count - 4) << CPYTHON_DESCRIPTIONS_SHIFT;
+        assert_int_equal(cpython_code_from_sample(&interpreter, words + 1, words, count, &code),
+                         count == COUNT_OF(words));
+    }
+    assert_string_equal(code.name, "α.f");
+    assert_int_equal(line_table_find(code.lines, 0), 7);
+    cpython_code_clear(&code);
+}
+
 static void test_lists_that_loop_and_absurd_sizes_are_bounded(void **state)
 {
     (void)state;
@@ -218,6 +236,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_each_format_of_line_table_jumps_far_and_back),
         cmocka_unit_test(test_code_replaced_at_the_same_addresses_is_not_named),
+        cmocka_unit_test(test_described_code_needs_no_process_and_no_cut_description_is_used),
         cmocka_unit_test(test_lists_that_loop_and_absurd_sizes_are_bounded),
         cmocka_unit_test(test_frames_go_inside_the_call_that_holds_their_anchor),
         cmocka_unit_test(test_a_nameless_cold_part_of_the_loop_runs_a_frame_too),

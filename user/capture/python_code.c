@@ -61,17 +61,19 @@ void python_code_turn(struct python_code *known)
     known->bytes = 0;
 }
 
-static struct code_entry *read_entry(struct python_code *known, struct process *process,
-                                     const struct cpython_interpreter *interpreter,
+static struct code_entry *read_entry(struct python_code *known, const struct python_sample *sample,
                                      const uint64_t *frame, struct code_key key)
 {
     struct cpython_code code;
-    if (known->bytes > 4 * MOST_BYTES || !cpython_code_read(interpreter, frame, &code))
+    if (known->bytes > (size_t)4 * MOST_BYTES ||
+        (!cpython_code_from_sample(&sample->interpreter, frame, sample->words, sample->word_count,
+                                   &code) &&
+         !cpython_code_read(&sample->interpreter, frame, &code)))
         return NULL;
-    struct module_origin origin = process_origin(process);
+    struct module_origin origin = process_origin(sample->process);
     struct code_entry entry = {key, NULL, code.lines};
     if (!code.is_scaffolding)
-        entry.module = modules_get_python_code(process->host->modules, code.name, code.file,
+        entry.module = modules_get_python_code(sample->process->host->modules, code.name, code.file,
                                                code.first_line, &origin);
     known->bytes += BYTES_PER_CODE + arrlenu(code.lines) * sizeof(*code.lines);
     code.lines = NULL;
@@ -84,33 +86,31 @@ static struct code_entry *read_entry(struct python_code *known, struct process *
  * A module's body is freed as soon as it has run, but its globals stay. They are no proof of a
  * name, yet good enough to let the line that imported a library pay for it.
  */
-static enum python_site locate_gone(struct python_code *known, struct process *process,
-                                    const struct cpython_interpreter *interpreter, uint64_t globals,
-                                    struct site *site)
+static enum python_site locate_gone(struct python_code *known, const struct python_sample *sample,
+                                    uint64_t globals, struct site *site)
 {
-    char *file = cpython_read_global(interpreter, globals, "__file__");
+    char *file = cpython_read_global(&sample->interpreter, globals, "__file__");
     bool in_library = file && !classify_source_is_user(file);
     free(file);
     struct module **module = in_library ? &known->unknown_in_library : &known->unknown;
     if (!*module)
-        *module = modules_get_python_code(process->host->modules,
+        *module = modules_get_python_code(sample->process->host->modules,
                                           in_library ? UNKNOWN_LIBRARY_PYTHON : UNKNOWN_PYTHON,
                                           NULL, 0, &(struct module_origin){0});
     *site = (struct site){*module, 0};
     return in_library ? PYTHON_SITE_FOUND : PYTHON_SITE_GONE;
 }
 
-enum python_site python_code_locate(struct python_code *known, struct process *process,
-                                    const struct cpython_interpreter *interpreter,
+enum python_site python_code_locate(struct python_code *known, const struct python_sample *sample,
                                     const uint64_t frame[CPYTHON_FRAME_WORDS], struct site *site)
 {
     struct code_key key = {frame[CPYTHON_CODE], frame[CPYTHON_GLOBALS],
                            frame[CPYTHON_POSITION] & ~CPYTHON_INDEX_MASK};
     const struct code_entry *entry = hmgetp_null(known->entries, key);
     if (!entry)
-        entry = read_entry(known, process, interpreter, frame, key);
+        entry = read_entry(known, sample, frame, key);
     if (!entry)
-        return locate_gone(known, process, interpreter, key.globals, site);
+        return locate_gone(known, sample, key.globals, site);
     if (!entry->module)
         return PYTHON_SITE_HIDDEN;
     uint32_t started = frame[CPYTHON_POSITION] & CPYTHON_INDEX_MASK;

@@ -15,9 +15,16 @@ enum python_site {
     PYTHON_SITE_HIDDEN, /* there is no site, as the frame is not one to show */
 };
 
+/* One sample's interpreter words, and whose they are. */
+struct python_sample {
+    struct process *process;
+    struct cpython_interpreter interpreter;
+    const uint64_t *words;
+    size_t word_count;
+};
+
 /* Sets `*site` to the function and line of a frame's words. */
-enum python_site python_code_locate(struct python_code *known, struct process *process,
-                                    const struct cpython_interpreter *interpreter,
+enum python_site python_code_locate(struct python_code *known, const struct python_sample *sample,
                                     const uint64_t frame[CPYTHON_FRAME_WORDS], struct site *site);
 
 /* Call it once an interval, so that a process which makes code without end costs little memory. */

@@ -19,6 +19,7 @@ struct python_process {
     uint32_t files_searched;
     struct module *module; /* that holds its interpreter, or NULL */
     uint64_t runtime;
+    uint32_t tag; /* of those two, so it is a forked child's too */
     struct python_code *code;
     uint64_t stacks, stacks_without_frames, stacks_with_gone_code;
     bool was_sampled, noted_problem, noted_missing, noted_gone;
@@ -28,7 +29,7 @@ struct python_frames {
     int map;
     uint64_t followed_ns;
     struct {
-        uint32_t key; /* the process's serial, which is also its tag */
+        uint32_t key; /* the process's serial */
         struct python_process *value;
     } * processes;
 };
@@ -64,7 +65,7 @@ void python_frames_forget(struct python_frames *python, const struct process *pr
     if (!state)
         return;
     if (state->code && bpf_map_lookup_elem(python->map, &state->pid, &told) == 0 &&
-        told.tag == process->identity.serial)
+        told.serial == process->identity.serial)
         bpf_map_delete_elem(python->map, &state->pid);
     free_process(state);
     (void)hmdel(python->processes, process->identity.serial);
@@ -90,11 +91,12 @@ static void adopt(const struct python_frames *python, struct python_process *sta
     module_release(state->module);
     state->module = module_use(module);
     state->runtime = binary->runtime - bias;
+    state->tag = (uint32_t)cpython_mix(cpython_mix(0, module->id), state->runtime);
     if (binary->problem)
         return;
     if (!state->code)
         state->code = python_code_new();
-    struct cpython_process told = {state->runtime, process->identity.serial,
+    struct cpython_process told = {state->runtime, state->tag, process->identity.serial,
                                    binary->version.layout};
     if (!process->ended_ns)
         bpf_map_update_elem(python->map, &state->pid, &told, BPF_ANY);
@@ -181,7 +183,7 @@ size_t python_frames_read_blocked(struct python_frames *python, struct process *
     struct cpython_interpreter interpreter = interpreter_of(state, process);
     struct cpython_blocked_thread thread = {
         frames[count - 1].sp, tid == process->identity.pid ? process->identity.ns_pid : 0};
-    return cpython_walk_blocked(&interpreter, thread, process->identity.serial, words);
+    return cpython_walk_blocked(&interpreter, thread, state->tag, words);
 }
 
 static bool is_common(const struct python_process *state, uint64_t count)
@@ -231,11 +233,10 @@ static bool is_trampoline(struct site site)
 }
 
 /* Replaces the batch's last `native->count` sites. Returns false if any code was gone. */
-static bool interleave(struct python_process *state, struct process *process,
+static bool interleave(struct python_process *state, const struct python_sample *sample,
                        const struct native_stack *native, const struct placed_frame *frames,
                        size_t count, struct batch *batch)
 {
-    struct cpython_interpreter interpreter = interpreter_of(state, process);
     struct site sites[MAX_NATIVE_FRAMES];
     size_t first = arrlenu(batch->sites) - native->count;
     memcpy(sites, batch->sites + first, native->count * sizeof(*sites));
@@ -247,8 +248,8 @@ static bool interleave(struct python_process *state, struct process *process,
             arrput(batch->sites, sites[depth - 1]);
         for (; count && frames[count - 1].runner >= native->count - depth; count--) {
             struct site site;
-            enum python_site result = python_code_locate(state->code, process, &interpreter,
-                                                         frames[count - 1].words, &site);
+            enum python_site result =
+                python_code_locate(state->code, sample, frames[count - 1].words, &site);
             if (result != PYTHON_SITE_HIDDEN)
                 arrput(batch->sites, site);
             all_found &= result != PYTHON_SITE_GONE;
@@ -278,7 +279,9 @@ static void add_frames(struct python_process *state, struct process *process,
     if (!sample->cut && stack->words[0] & CPYTHON_UNREADABLE)
         sample->cut = CUT_UNREADABLE;
     size_t before = arrlenu(batch->sites);
-    state->stacks_with_gone_code += !interleave(state, process, native, frames, count, batch);
+    struct python_sample python = {process, interpreter_of(state, process), stack->words,
+                                   stack->word_count};
+    state->stacks_with_gone_code += !interleave(state, &python, native, frames, count, batch);
     sample->user_sites = (uint16_t)(sample->user_sites + arrlenu(batch->sites) - before);
 }
 
@@ -300,6 +303,6 @@ void python_frames_merge(struct python_frames *python, struct process *process,
     state->was_sampled = true;
     struct native_stack native = {stack->frames, parts, stack->count, sample->cut == CUT_NONE};
     if (!state->module->cpython->problem && stack->word_count &&
-        (uint32_t)stack->words[0] == process->identity.serial)
+        (uint32_t)stack->words[0] == state->tag)
         add_frames(state, process, stack, &native, batch, sample);
 }

@@ -59,39 +59,101 @@ static char *module_of_file(const char *file)
     return xstrndup(name, strcspn(name, "./"));
 }
 
-/* The globals have no fingerprint and may be another module's by now, so the file must agree. */
-static char *name_module(const struct cpython_interpreter *interpreter, uint64_t globals,
-                         const char *file)
+/* Globals that are read late may be another module's by then, so the file must agree. */
+static char *name_module(const char *own, const char *file)
 {
-    char *by_file = module_of_file(file),
-         *own = cpython_read_global(interpreter, globals, "__name__");
+    if (own && strcmp(own, "__mp_main__") == 0) /* the script, in a worker that was spawned */
+        own = "__main__";
+    char *by_file = module_of_file(file);
     const char *dot = own ? strrchr(own, '.') : NULL;
-    bool agrees = own && (strcmp(own, "__main__") == 0 || strcmp(own, "__mp_main__") == 0 ||
-                          strcmp(dot ? dot + 1 : own, by_file) == 0);
-    free(agrees ? by_file : own);
-    return agrees ? own : by_file;
+    bool agrees =
+        own && (strcmp(own, "__main__") == 0 || strcmp(dot ? dot + 1 : own, by_file) == 0);
+    if (!agrees)
+        return by_file;
+    free(by_file);
+    return xstrdup(own);
+}
+
+/* Takes over the three strings, of which any may be NULL. */
+static bool set_names(struct cpython_code *code, char *own_module, char *name, char *file)
+{
+    code->file = file;
+    if (name && file) {
+        char *module = name_module(own_module, file);
+        code->name = xasprintf("%s.%s", module, name);
+        free(module);
+        /* From 3.13, such a frame checks what a class's __init__ returns. */
+        code->is_scaffolding = strcmp(file, "__init__") == 0;
+    }
+    free(own_module);
+    free(name);
+    return code->name != NULL;
+}
+
+struct text {
+    const uint8_t *bytes;
+    size_t size, width;
+};
+
+/* Returns where the next description starts, or NULL if this one is cut short. */
+static const uint64_t *split_texts(const uint64_t *at, const uint64_t *end, struct text *texts)
+{
+    for (size_t i = 0; i < CPYTHON_TEXTS; i++) {
+        if (at >= end || (uint32_t)*at > (size_t)(end - at - 1) * sizeof(*at))
+            return NULL;
+        texts[i] = (struct text){(const uint8_t *)(at + 1), (uint32_t)*at, *at >> 32};
+        at += 1 + (texts[i].size + sizeof(*at) - 1) / sizeof(*at);
+    }
+    return at;
+}
+
+static char *decode(struct text text)
+{
+    return cpython_decode_string(text.bytes, text.size, text.width);
+}
+
+bool cpython_code_from_sample(const struct cpython_interpreter *interpreter,
+                              const uint64_t frame[CPYTHON_FRAME_WORDS], const uint64_t *words,
+                              size_t word_count, struct cpython_code *code)
+{
+    const uint64_t *end = words + word_count, *found = NULL;
+    size_t described = words[0] >> CPYTHON_DESCRIPTIONS_SHIFT;
+    struct text texts[CPYTHON_TEXTS];
+    for (const uint64_t *at = described < word_count ? end - described : end; !found;) {
+        const uint64_t *next = end - at > 2 ? split_texts(at + 2, end, texts) : NULL;
+        if (!next)
+            return false;
+        if (at[0] == (frame[CPYTHON_POSITION] & ~CPYTHON_INDEX_MASK))
+            found = at;
+        at = next;
+    }
+
+    char *key = decode(texts[CPYTHON_TEXT_KEY]);
+    char *module = key && strcmp(key, "__name__") == 0
+                       ? decode(texts[CPYTHON_TEXT_VALUE])
+                       : cpython_read_global(interpreter, frame[CPYTHON_GLOBALS], "__name__");
+    free(key);
+    *code = (struct cpython_code){.first_line = (uint32_t)found[1]};
+    code->lines = line_table_decode(interpreter->version->minor, texts[CPYTHON_TEXT_LINES].bytes,
+                                    texts[CPYTHON_TEXT_LINES].size, (int32_t)code->first_line);
+    if (set_names(code, module, decode(texts[CPYTHON_TEXT_NAME]), decode(texts[CPYTHON_TEXT_FILE])))
+        return true;
+    cpython_code_clear(code);
+    return false;
 }
 
 static bool read_parts(const struct cpython_interpreter *interpreter, uint64_t globals,
                        const uint64_t parts[PART_COUNT], struct cpython_code *code)
 {
     size_t size;
-    char *name = cpython_read_string(interpreter, parts[PART_NAME]);
     uint8_t *table = cpython_read_bytes(interpreter, parts[PART_LINES], &size);
-    code->file = cpython_read_string(interpreter, parts[PART_FILE]);
-    if (name && code->file) {
-        char *module = name_module(interpreter, globals, code->file);
-        code->name = xasprintf("%s.%s", module, name);
-        free(module);
-        /* From 3.13, such a frame checks what a class's __init__ returns. */
-        code->is_scaffolding = strcmp(code->file, "__init__") == 0;
-    }
     if (table)
         code->lines =
             line_table_decode(interpreter->version->minor, table, size, (int32_t)code->first_line);
-    free(name);
     free(table);
-    return code->name != NULL;
+    return set_names(code, cpython_read_global(interpreter, globals, "__name__"),
+                     cpython_read_string(interpreter, parts[PART_NAME]),
+                     cpython_read_string(interpreter, parts[PART_FILE]));
 }
 
 bool cpython_code_read(const struct cpython_interpreter *interpreter,

@@ -1,4 +1,4 @@
-/* Reads the code object of a frame that was sampled a moment ago, and may be gone by now. */
+/* The code object of a frame that was sampled a moment ago, and may be gone by now. */
 #pragma once
 
 #include "cpython/line_table.h"
@@ -12,7 +12,12 @@ struct cpython_code {
     bool is_scaffolding; /* the interpreter's own, which tracebacks leave out */
 };
 
-/* `frame` is the frame's words. False unless the object still has the fingerprint in them. */
+/* `frame` is the frame's words. False unless a description among the sample's `words` is of it. */
+bool cpython_code_from_sample(const struct cpython_interpreter *interpreter,
+                              const uint64_t frame[CPYTHON_FRAME_WORDS], const uint64_t *words,
+                              size_t word_count, struct cpython_code *code);
+
+/* Reads it from the process. False unless the object still has the fingerprint in them. */
 bool cpython_code_read(const struct cpython_interpreter *interpreter,
                        const uint64_t frame[CPYTHON_FRAME_WORDS], struct cpython_code *code);
 

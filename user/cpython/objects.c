@@ -36,21 +36,25 @@ static char *append_character(char *out, uint32_t character)
     return out;
 }
 
-char *cpython_read_string(const struct cpython_interpreter *interpreter, uint64_t object)
+char *cpython_decode_string(const uint8_t *bytes, size_t size, size_t width)
 {
-    struct cpython_walk walk = cpython_walk_of(interpreter);
-    uint8_t *bytes = read_text(&walk, object, true, LONGEST_STRING_BYTES);
-    size_t width = walk.text.character_bytes;
-    if (!bytes || (width != 1 && width != 2 && width != 4)) {
-        free(bytes);
+    if (width != 1 && width != 2 && width != 4)
         return NULL;
-    }
-    char *text = xcalloc(2 * walk.text.size + 1, 1), *end = text;
-    for (size_t at = 0; at + width <= walk.text.size; at += width) {
+    char *text = xcalloc(2 * size + 1, 1), *end = text;
+    for (size_t at = 0; at + width <= size; at += width) {
         uint32_t character = 0;
         memcpy(&character, bytes + at, width);
         end = append_character(end, character);
     }
+    return text;
+}
+
+char *cpython_read_string(const struct cpython_interpreter *interpreter, uint64_t object)
+{
+    struct cpython_walk walk = cpython_walk_of(interpreter);
+    uint8_t *bytes = read_text(&walk, object, true, LONGEST_STRING_BYTES);
+    char *text =
+        bytes ? cpython_decode_string(bytes, walk.text.size, walk.text.character_bytes) : NULL;
     free(bytes);
     return text;
 }
@@ -77,45 +81,11 @@ bool cpython_has_type(const struct cpython_interpreter *interpreter, uint64_t ob
            memcmp(found, name, size) == 0;
 }
 
-struct entries {
-    uint64_t first_key; /* its value follows it */
-    uint64_t stride, count;
-};
-
-/* A dictionary's keys object is a header, an index whose size varies, and the entries. */
-static struct entries find_entries(const struct cpython_walk *walk, unsigned minor, uint64_t keys)
-{
-    enum {
-        OLD_SIZE = 8,
-        OLD_COUNT = 32,
-        OLD_INDEX = 40,
-        LOG2_INDEX_BYTES = 9,
-        KIND = 10,
-        COUNT = 24,
-        INDEX = 32,
-        WITH_HASH = 24,
-        WITHOUT_HASH = 16,
-    };
-    if (minor < 11) {
-        uint64_t size = cpython_word(walk, keys + OLD_SIZE);
-        uint64_t width = size <= UINT8_MAX ? 1 : size <= UINT16_MAX ? 2 : 4;
-        return (struct entries){keys + OLD_INDEX + size * width + sizeof(uint64_t), WITH_HASH,
-                                cpython_word(walk, keys + OLD_COUNT)};
-    }
-    uint64_t first = keys + INDEX + (1ULL << cpython_word(walk, keys + LOG2_INDEX_BYTES) % 64);
-    uint64_t count = cpython_word(walk, keys + COUNT);
-    if ((uint8_t)cpython_word(walk, keys + KIND))
-        return (struct entries){first, WITHOUT_HASH, count};
-    return (struct entries){first + sizeof(uint64_t), WITH_HASH, count};
-}
-
 char *cpython_read_global(const struct cpython_interpreter *interpreter, uint64_t globals,
                           const char *name)
 {
     struct cpython_walk walk = cpython_walk_of(interpreter);
-    uint64_t keys =
-        cpython_word(&walk, globals + walk.process.layout.object_size + 2 * sizeof(uint64_t));
-    struct entries entries = find_entries(&walk, interpreter->version->minor, keys);
+    struct cpython_entries entries = cpython_find_entries(&walk, globals);
     for (uint64_t i = 0; i < entries.count && i < SEARCHED_ENTRIES; i++) {
         uint64_t at = entries.first_key + i * entries.stride;
         char *key = cpython_read_string(interpreter, cpython_word(&walk, at));

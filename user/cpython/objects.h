@@ -3,6 +3,9 @@
 
 #include "cpython/walk.h"
 
+/* Characters of `width` bytes as UTF-8, for the caller to free. NULL for an impossible width. */
+char *cpython_decode_string(const uint8_t *bytes, size_t size, size_t width);
+
 /* A string as UTF-8, for the caller to free. NULL if it is no string, or is absurdly long. */
 char *cpython_read_string(const struct cpython_interpreter *interpreter, uint64_t object);
 

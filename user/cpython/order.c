@@ -50,7 +50,8 @@ size_t cpython_place_frames(const uint64_t *words, size_t word_count, bool has_a
                             const struct native_stack *native,
                             struct placed_frame frames[MAX_CPYTHON_FRAMES])
 {
-    size_t count = 0, placed = 0, runner = 0;
+    size_t count = 0, placed = 0, runner = 0, described = words[0] >> CPYTHON_DESCRIPTIONS_SHIFT;
+    word_count -= described < word_count ? described : word_count;
     for (size_t at = 1; at < word_count && count < MAX_CPYTHON_FRAMES;) {
         if (words[at] & CPYTHON_ANCHOR) {
             runner = find_holder(native, runner, words[at++] & ~CPYTHON_ANCHOR);
