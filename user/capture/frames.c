@@ -29,6 +29,23 @@ static struct frame_row make_frame(const struct frame_namer *namer, struct funct
     };
 }
 
+static uint32_t number_definition(const struct frame_namer *namer, const struct numba_name *name,
+                                  const struct object_frame *debug)
+{
+    const char *home = debug->function_file;
+    bool wants_text = home && classify_source_is_user(home);
+    struct definition seen = {
+        .name = name,
+        .pid = namer->module->first_pid,
+        .path = home,
+        .source = sources_get(namer->sources, namer->module, home, wants_text),
+        .first_line = debug->function_line,
+    };
+    /* A file whose text could not be had is the same source as one whose text was not asked for. */
+    seen.has_text = seen.source != sources_get(namer->sources, namer->module, home, false);
+    return definitions_number(namer->definitions, &seen);
+}
+
 static struct frame_row numba_frame(const struct frame_namer *namer, struct numba_name *name,
                                     const struct object_frame *debug)
 {
@@ -38,6 +55,7 @@ static struct frame_row numba_frame(const struct frame_namer *namer, struct numb
         .kind = KIND_NUMBA,
         .role = name->role,
     };
+    function.version = name->user ? number_definition(namer, name, debug) : 0;
     struct frame_row frame = make_frame(namer, &function, name->user, debug);
     numba_name_clear(name);
     return frame;

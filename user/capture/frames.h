@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/sources.h"
+#include "numba/definitions.h"
 #include "symbols/object.h"
 
 #define MAX_INLINED 48
@@ -11,6 +12,7 @@ struct frame_namer {
     struct sources *sources;
     const struct module *module;
     struct object *object; /* NULL if the module has no ELF that can be read */
+    struct definitions *definitions;
 };
 
 /* Fills `frames`, outermost first, and returns how many there are: at least one. */
