@@ -103,7 +103,9 @@ class Request:
     def profiles(self):
         found = []
         for series in map(fields, fields(self.body)[1]):
-            pairs = [(last(row, 1).decode(), last(row, 2).decode()) for row in map(fields, series[1])]
+            pairs = [
+                (last(row, 1).decode(), last(row, 2).decode()) for row in map(fields, series[1])
+            ]
             labels = dict(pairs)
             assert len(labels) == len(pairs), "Pyroscope refuses a label that is given twice"
             found += [Pushed(labels, fields(sample)) for sample in series[2]]

@@ -13,7 +13,18 @@ from pathlib import Path
 import pytest
 from agents import running_agent
 from namespaces import pid_namespace
-from support import ROOT, Profile, cpu, cpu_seconds, execute, family, jitline, wait_until
+from support import (
+    PYPI_PYTHON,
+    ROOT,
+    WORKLOADS,
+    Profile,
+    cpu,
+    cpu_seconds,
+    execute,
+    family,
+    jitline,
+    wait_until,
+)
 
 
 @pytest.fixture
@@ -103,12 +114,29 @@ def test_the_oldest_recordings_make_room_and_other_files_stay(host, tmp_path):
     assert old[-1].exists() and all(path.exists() for path in others)
 
 
+def test_recovered_lines_last_through_later_recordings(host, tmp_path):
+    def has_lines(path):
+        rows = Profile(path)["lines"]
+        return any(
+            row["function"] == "__main__.steady" and "math.sin" in row["source"] for row in rows
+        )
+
+    with host.started(PYPI_PYTHON, WORKLOADS / "service.py", env={"NUMBA_CACHE_DIR": tmp_path}):
+        flags = ["--recover-lines", "--recovery-budget", "100", "-F", 99]
+        with running_agent(host, tmp_path / "agent", *flags) as agent:
+            wait_until(lambda: agent.rotate() or has_lines(agent.recordings[-2]), "lines appear")
+            agent.rotate(3)
+            assert has_lines(agent.recordings[-2])
+
+
 def bpf_objects(pids):
     found = set()
     for pid in pids:
         for description in Path(f"/proc/{pid}/fdinfo").iterdir():
             with contextlib.suppress(OSError):
-                found |= set(re.findall(r"^(prog|map|link)_id:\s*(\d+)", description.read_text(), re.M))
+                found |= set(
+                    re.findall(r"^(prog|map|link)_id:\s*(\d+)", description.read_text(), re.M)
+                )
     return found
 
 

@@ -63,7 +63,9 @@ def test_samples_arrive_over_tls_with_their_labels_and_headers(host, busy, certi
             (tmp_path / "next").rename(token)
             host.execute(busy, 0.2)
             agent.rotate(2)
-            wait_until(lambda: "second" in server.requests[-1].headers["Authorization"], "it rereads")
+            wait_until(
+                lambda: "second" in server.requests[-1].headers["Authorization"], "it rereads"
+            )
             recorded = agent.stop()
 
     first = server.requests[0]
@@ -123,7 +125,9 @@ def test_a_hanging_server_holds_up_neither_sampling_nor_the_end(host, busy, tmp_
             wait_until(lambda: server.requests, "a request hangs")
             host.execute(busy, 0.4)
             statuses = {
-                Path(f"/proc/{pid}/comm").read_text().strip(): Path(f"/proc/{pid}/status").read_text()
+                Path(f"/proc/{pid}/comm").read_text().strip(): Path(
+                    f"/proc/{pid}/status"
+                ).read_text()
                 for pid in family(agent.process.outer_pid)
             }
             recorded = agent.stop()

@@ -13,7 +13,16 @@ from pathlib import Path
 import pytest
 from cgroups import own_cgroup
 from namespaces import pid_namespace
-from support import JITLINE, PATIENCE_S, Profile, execute, family, wait_until
+from support import (
+    JITLINE,
+    PATIENCE_S,
+    PYPI_PYTHON,
+    WORKLOADS,
+    Profile,
+    execute,
+    family,
+    wait_until,
+)
 
 
 class Terminal:
@@ -131,6 +140,20 @@ def test_keys_lead_from_a_container_to_its_hot_line(busy, tmp_path):
     assert saved["totals"]["samples"] >= shown > 0
     assert {"web.service", "batch.service"} <= {row["name"] for row in saved["containers"]}
     assert not list(top.scratch.iterdir())
+
+
+def test_a_numba_process_gets_its_lines_while_it_is_watched(host, tmp_path):
+    command = [PYPI_PYTHON, WORKLOADS / "service.py"]
+    with (
+        host.started(*command, env={"NUMBA_CACHE_DIR": tmp_path}) as service,
+        watching(host, tmp_path, "-p", service.inner_pid) as top,
+    ):
+        top.shows("service.py")
+        top.press("Enter")
+        top.search("steady")
+        top.shows(r"%   __main__\.steady")
+        top.press("Enter")
+        top.shows(r"\d%.* total = math\.sin")
 
 
 def test_a_paused_view_stands_still_while_sampling_goes_on(host, busy, tmp_path):

@@ -7,7 +7,8 @@
 
 static void add_work(const char *command, const char *container, uint32_t location)
 {
-    uint32_t id = container ? writer_add_container(writer, &(struct container_row){container, ""}) : 0;
+    uint32_t id =
+        container ? writer_add_container(writer, &(struct container_row){container, ""}) : 0;
     uint32_t process = writer_add_process(writer, &(struct process_row){1, 1, command, id});
     thread = writer_add_thread(writer, &(struct thread_row){process, 1, "main"});
     SAMPLES(1, SAMPLE_USER, location);

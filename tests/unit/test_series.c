@@ -107,7 +107,8 @@ static void test_any_names_and_rates_give_the_right_times(void **state)
     struct profile *profile = load("parts");
     assert_int_equal(profile->capture.started_at_ns, MIDNIGHT);
     assert_int_equal(profile->intervals[2].start_ns, MINUTE);
-    struct tally *first = tally_build(profile, &(struct query){.has_until = true, .until_ns = MINUTE});
+    struct tally *first =
+        tally_build(profile, &(struct query){.has_until = true, .until_ns = MINUTE});
     struct tally *both = tally_build(profile, &(struct query){0});
     assert_float_equal(tally_seconds(first, first->cost.user), 2, 1e-6);
     assert_float_equal(tally_seconds(both, both->cost.user), 3, 1e-6);

@@ -3,8 +3,8 @@
  *
  *   jitline-push   has neither capabilities nor the broker: it alone talks to the network
  */
-#include <fcntl.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/prctl.h>

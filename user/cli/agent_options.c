@@ -9,6 +9,7 @@
 #include "cli/cli.h"
 
 #define AGENT_HZ 19
+#define RECOVERY_BUDGET 0.01
 #define MB (1ULL << 20)
 
 enum {
@@ -16,6 +17,7 @@ enum {
     OPTION_ROTATE,
     OPTION_MAX_SIZE,
     OPTION_MAX_AGE,
+    OPTION_RECOVERY_BUDGET,
     OPTION_PUSH,
     /* The rest need --push. */
     OPTION_TOKEN_FILE,
@@ -37,6 +39,10 @@ static const char own_help[] =
     "      --max-size SIZE   delete the oldest to stay under this: 500M, 2G (default 1G)\n"
     "      --max-age TIME    delete those that are older: 12h, 30d (default 7d)\n"
     "  -F, --frequency HZ    samples a second of CPU time (default 19)\n"
+    "      --recover-lines   recompile the hottest Numba code to get its lines\n"
+    "      --recovery-budget PERCENT\n"
+    "                        of one CPU, that this may use on average (default 1)\n"
+    "      --[no-]waits      time off the CPU; recorded, but not pushed (default: on for -p)\n"
     "  -q, --quiet           print only what goes wrong\n"
     "  -h, --help            print this\n\n"
     "      --push URL        also send each recording to this Pyroscope server\n"
@@ -53,6 +59,7 @@ static const struct option names[] = {
     {"rotate", required_argument, NULL, OPTION_ROTATE},
     {"max-size", required_argument, NULL, OPTION_MAX_SIZE},
     {"max-age", required_argument, NULL, OPTION_MAX_AGE},
+    {"recovery-budget", required_argument, NULL, OPTION_RECOVERY_BUDGET},
     {"push", required_argument, NULL, OPTION_PUSH},
     {"token-file", required_argument, NULL, OPTION_TOKEN_FILE},
     {"user", required_argument, NULL, OPTION_USER},
@@ -91,6 +98,16 @@ static int parse_time(const char *option, const char *text, uint64_t *ns)
                            option, text);
 }
 
+static int parse_budget(const char *text, double *share)
+{
+    char *rest;
+    *share = strtod(text, &rest) / 100;
+    if (*share > 0 && *share <= 1 && (!*rest || strcmp(rest, "%") == 0))
+        return 0;
+    return cli_usage_error("agent", "--recovery-budget takes a percentage up to 100, not '%s'",
+                           text);
+}
+
 static int add_label(struct agent_options *options, const char *text)
 {
     size_t length = 0;
@@ -119,6 +136,8 @@ static int take_option(struct agent_options *options, int option, char **argv)
         return parse_size("--max-size", optarg, MB, &options->rotation.limits.bytes);
     case OPTION_MAX_AGE:
         return parse_time("--max-age", optarg, &options->rotation.limits.age_ns);
+    case OPTION_RECOVERY_BUDGET:
+        return parse_budget(optarg, &options->session.capture.recovery.cpu_budget);
     case OPTION_PUSH:
         options->client.url = optarg;
         return 0;
@@ -155,6 +174,7 @@ int agent_parse_options(struct agent_options *options, int argc, char **argv)
         .spool_bytes = 64 * MB,
     };
     options->session.capture.hz = AGENT_HZ;
+    options->session.capture.recovery.cpu_budget = RECOVERY_BUDGET;
     const char *push_option = NULL;
     static const char letters[] = ":" TARGET_SHORT_OPTIONS SESSION_SHORT_OPTIONS;
     for (int option, index; (option = getopt_long(argc, argv, letters, names, &index)) > 0;) {

@@ -20,6 +20,7 @@
 #include "top/terminal.h"
 
 #define PERIOD_NS (30 * NS_PER_S)
+#define RECOVERY_BUDGET 0.5 /* of one CPU: someone is waiting for the lines */
 #define DISK_BYTES (256 << 20)
 
 static const char help[] =
@@ -29,6 +30,8 @@ static const char help[] =
 static const char own_help[] =
     "  -o, --output FILE     where the w key saves (default " DEFAULT_RECORDING ")\n"
     "  -F, --frequency HZ    samples a second of CPU time (default 999 for -p, else 99)\n"
+    "      --[no-]recover-lines\n"
+    "                        recompile hot Numba code to get its lines (default: on for -p)\n"
     "  -h, --help            print this\n";
 
 struct top {
@@ -58,6 +61,10 @@ static int parse(int argc, char **argv, struct target *target, struct session_op
         target_choose_all(target);
     if (!options->capture.hz)
         options->capture.hz = target_default_hz(target);
+    if (!options->chose_recovery)
+        options->capture.recovery.enabled = target->scope.kind == SCOPE_PROCESSES;
+    options->chose_recovery = true;
+    options->capture.recovery.cpu_budget = RECOVERY_BUDGET;
     return -1;
 }
 

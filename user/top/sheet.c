@@ -47,14 +47,19 @@ static char *process_key(const struct profile *profile, uint32_t id)
     return xasprintf("%d %s", profile->processes[id].pid, profile->processes[id].command);
 }
 
+/* Until Numba code has lines, its file is unknown, and its key is the start of what it will be. */
 static char *function_key(const struct page *page, uint32_t id)
 {
     const struct function_row *row = &page->profile->functions[id].row;
     const struct source_row *source = &page->profile->sources[row->source];
+    char *start = xasprintf("%s\n%s\n%u\n", row->name, row->signature ?: "", row->version);
+    if (row->kind == KIND_NUMBA && !row->source)
+        return start;
     /* Two containers may have different files at one path. */
     size_t content = source->text ? stbds_hash_bytes((void *)source->text, source->size, 0) : 0;
-    return xasprintf("%s\n%s\n%s\n%u %zx", row->name, row->signature ?: "",
-                     page_function_file(page, id), row->version, content);
+    char *key = xasprintf("%s%s\n%zx.", start, page_function_file(page, id), content);
+    free(start);
+    return key;
 }
 
 /* Takes over `key`. */
@@ -104,7 +109,7 @@ static void add_row(struct builder *builder, const struct cost *cost, uint64_t t
     const uint64_t weights[RANKING_COUNT] = {cost_cpu(cost), cost->user, cost->sys, total};
     struct sheet_row row = {end_line(builder), key, plain_text(name, strlen(name)),
                             weights[builder->request->ranking],
- builder->request->ranking == RANK_NAME ? 0 : total};
+                            builder->request->ranking == RANK_NAME ? 0 : total};
     free(name);
     if (total && strcasestr(row.name, builder->request->search)) {
         arrput(builder->sheet.rows, row);
@@ -206,13 +211,26 @@ static double leading_share(const char *row)
     return sum;
 }
 
+/* The hottest function that has this key, preferring one whose lines have arrived since. */
+static const struct function_tally *find_function(const struct page *page, const char *wanted)
+{
+    const struct function_tally *found = NULL;
+    array_each (function, &*page->tally->functions) {
+        char *key = function_key(page, function->function);
+        bool matches = starts_with(key, wanted);
+        free(key);
+        if (matches && page->profile->functions[function->function].row.source)
+            return function;
+        if (matches && !found)
+            found = function;
+    }
+    return found;
+}
+
 static void list_lines(struct builder *builder, struct page *page)
 {
-    const struct function_tally *chosen = NULL;
-    array_each (function, &*page->tally->functions)
-        if (!chosen && is_chosen(builder->request->chosen[LEVEL_FUNCTIONS],
-                                 function_key(page, function->function)))
-            chosen = function;
+    const struct function_tally *chosen =
+        find_function(page, builder->request->chosen[LEVEL_FUNCTIONS]);
     if (!chosen)
         return;
     struct listings *listings = listings_new(page->tally, page->texts);
