@@ -39,7 +39,7 @@ def rows_of(profile, program):
 
 @pytest.fixture(scope="module")
 def night(busy, tmp_path_factory):
-    """An agent's directory in which one process works, and later another. Gives the time between."""
+    """An agent's directory: one process works, and later another. Gives the time between."""
     directory = tmp_path_factory.mktemp("night") / "new" / "my recordings"
     with pid_namespace() as host, running_agent(host, directory, "-F", 99) as agent:
         with host.started(busy, 171) as early:
