@@ -17,15 +17,17 @@ static bool is_on_overlay(int fd)
     return fstatfs(fd, &system) == 0 && system.f_type == OVERLAYFS_SUPER_MAGIC;
 }
 
-/*
- * Some kernels report a mapping by its inode in an overlay's layer, which need not be the number
- * that stat() gives. There a file counts if it has not been touched since the program started.
- */
-static bool has_inode(int fd, const struct stat *status, const struct process *process,
-                      const struct mapping *mapping)
+/* Some kernels report a mapping by its inode in an overlay's layer, while stat() adds the layer. */
+static bool has_inode(int fd, const struct stat *status, const struct mapping *mapping)
 {
     return status->st_ino == mapping->inode ||
-           (is_on_overlay(fd) && timespec_ns(status->st_ctim) < process->started_ns);
+           ((uint32_t)status->st_ino == (uint32_t)mapping->inode && is_on_overlay(fd));
+}
+
+/* An overlay's copy of a lower file keeps that file's number, which those kernels do not report. */
+static bool may_be_copied_up(int fd, const struct stat *status, const struct process *process)
+{
+    return is_on_overlay(fd) && timespec_ns(status->st_ctim) < process->started_ns;
 }
 
 /* Once its process has gone, a file may be deleted and its number given to the next. */
@@ -42,7 +44,8 @@ static int open_by_address(const struct process *process, const struct mapping *
     struct stat status;
     int fd = broker_open_mapped_file(process->host->broker, process->identity.pid, mapping->start,
                                      mapping->end);
-    if (fd < 0 || (fstat(fd, &status) == 0 && has_inode(fd, &status, process, mapping)))
+    if (fd < 0 || (fstat(fd, &status) == 0 &&
+                   (has_inode(fd, &status, mapping) || may_be_copied_up(fd, &status, process))))
         return fd;
     close(fd);
     return -1;
@@ -56,8 +59,7 @@ static int open_by_path(const struct process *process, const struct mapping *map
     if (fd < 0)
         return -1;
     if (fstat(fd, &status) == 0 && !may_be_successor(&status, process, mapping) &&
-        (path == mapping->path ? has_inode(fd, &status, process, mapping)
-                               : status.st_ino == mapping->inode))
+        has_inode(fd, &status, mapping))
         return fd;
     close(fd);
     return -1;

@@ -37,8 +37,8 @@ void process_free(struct process *process)
 
 void process_inherit(struct process *process, struct process *parent, bool is_exec)
 {
-    /* The parent's root and user stand in, should the process end before it is inspected. */
-    if (!parent->view)
+    /* The parent's root, user and container stand in if the process ends before it is read. */
+    if (!is_exec || !parent->view)
         process_inspect(parent);
     if (parent->view && broker_keep_view(process->host->broker, parent->view))
         process->view = parent->view;

@@ -1,7 +1,7 @@
 // Works until it is killed: in a leaf with no frame, through an inlined call, in a goroutine.
 package main
 
-import "fmt"
+import "syscall"
 
 var sink uint64
 
@@ -26,6 +26,6 @@ func middle() {
 
 func main() {
 	go func() { middle() }()
-	fmt.Println("ready")
+	syscall.Write(1, []byte("ready\n"))
 	select {}
 }
