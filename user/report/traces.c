@@ -177,6 +177,21 @@ static bool is_numba_pool(const char *object, bool process_runs_numba)
     return strstr(object, "/numba/") != NULL;
 }
 
+/* A thread of Numba's own pool that is running no loop, whether or not the pool has symbols. */
+static bool waits_in_workqueue(const struct walk *walk, size_t depth)
+{
+    bool in_pool = false;
+    for (size_t i = 0; i < depth; i++) {
+        if (!(walk->marks[walk->frames[i]] & HAS_WORK))
+            continue;
+        const char *object = frame_function(walk->profile, walk->frames[i])->object;
+        if (!object || !starts_with(path_name(object), "workqueue."))
+            return false;
+        in_pool = true;
+    }
+    return in_pool;
+}
+
 static void categorise(const struct walk *walk, unsigned marks, struct trace *trace)
 {
     if (marks & HAS_COMPILE) {
@@ -188,6 +203,8 @@ static void categorise(const struct walk *walk, unsigned marks, struct trace *tr
     if (trace->category == CATEGORY_INTERPRETER && (marks & HAS_PYTHON) &&
         serves_dispatch(walk, trace->depth))
         trace->category = CATEGORY_DISPATCH;
+    trace->idle_worker =
+        trace->category == CATEGORY_NUMBA && waits_in_workqueue(walk, trace->depth);
     if (!(marks & HAS_IDLE_WORKER))
         return;
     size_t at = trace->depth - 1;
