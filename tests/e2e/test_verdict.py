@@ -12,6 +12,7 @@ SCREEN_ROWS = 50
 EXPECTED = {
     "arithmetic": ("arithmetic", None),
     "memory": ("memory", "memory"),
+    "strided": ("memory", "memory"),
     "dispatch": ("interpreter", "dispatch"),
     "allocation": ("cpu", "allocation"),
     "small_arrays": ("cpu", "small_arrays"),
@@ -52,8 +53,9 @@ def test_each_workload_gets_its_own_verdict_and_finding_and_no_other(workloads, 
     assert profile["verdict"]["bound"] == bound, profile.report()
     assert profile["verdict"]["likely"] == (bound in ("arithmetic", "memory"))
     assert codes(profile) == ([code] if code else []), profile.report()
+    marker = name if name == "strided" else code
     for finding in profile["findings"]:
-        assert (finding["file"], finding["line"]) == (str(BOUNDS), marked_line(BOUNDS, code))
+        assert (finding["file"], finding["line"]) == (str(BOUNDS), marked_line(BOUNDS, marker))
         assert f"1. bounds.py:{finding['line']}   {finding['message']}" in profile.report()
 
 

@@ -7,6 +7,7 @@
 
 #define LEAST_THROTTLED 0.2 /* of wall time */
 #define LEAST_GIL 0.5       /* of CPU time */
+#define LEAST_GIL_OF_READY 0.1
 #define LEAST_KERNEL 0.4    /* of CPU time */
 #define MOST 0.5
 #define MOST_ON_MEMORY_FOR_ARITHMETIC 0.3
@@ -86,28 +87,27 @@ static enum bound wait_bound(const struct measures *measures)
     }
 }
 
-static double share(const struct measures *measures, enum clue clue)
-{
-    return evidence_total(measures->evidence, clue) / measures->cpu;
-}
-
 static enum bound cpu_bound(const struct measures *measures)
 {
-    double compiling = share(measures, CLUE_COMPILE) + share(measures, CLUE_CACHE_LOAD);
-    double importing = share(measures, CLUE_IMPORT);
-    if (compiling + importing >= MOST)
+    const struct evidence *evidence = measures->evidence;
+    double compiling =
+        evidence_total(evidence, CLUE_COMPILE) + evidence_total(evidence, CLUE_CACHE_LOAD);
+    double importing = evidence_total(evidence, CLUE_IMPORT);
+    if (compiling + importing >= MOST * measures->cpu)
         return compiling >= importing ? BOUND_COMPILING : BOUND_IMPORTS;
-    double faults = share(measures, CLUE_PAGE_FAULT), calls = share(measures, CLUE_SYSTEM_CALL);
-    if (faults + calls >= LEAST_KERNEL)
+
+    /* Starting is not what bounds the program, so it is left out of what does. */
+    double rest = measures->cpu - compiling - importing;
+    double faults = evidence_total(evidence, CLUE_PAGE_FAULT);
+    double calls = evidence_total(evidence, CLUE_SYSTEM_CALL);
+    if (faults + calls >= LEAST_KERNEL * rest)
         return faults >= calls ? BOUND_PAGE_FAULTS : BOUND_SYSTEM_CALLS;
-    if (share(measures, CLUE_INTERPRETER) >= MOST)
+    if (evidence_total(evidence, CLUE_INTERPRETER) >= MOST * rest)
         return BOUND_INTERPRETER;
-    if (measures->on_loads >= MOST * measures->cpu)
+    if (measures->on_memory >= MOST * rest)
         return BOUND_MEMORY;
-    double on_memory = measures->on_loads + measures->on_stores;
-    double arithmetic = (measures->decoded - on_memory) / measures->cpu;
-    if (arithmetic + share(measures, CLUE_MATHS_LIBRARY) >= MOST &&
-        on_memory <= MOST_ON_MEMORY_FOR_ARITHMETIC * measures->cpu)
+    if (measures->on_arithmetic + evidence_total(evidence, CLUE_MATHS_LIBRARY) >= MOST * rest &&
+        measures->on_memory <= MOST_ON_MEMORY_FOR_ARITHMETIC * rest)
         return BOUND_ARITHMETIC;
     return BOUND_CPU;
 }
@@ -122,7 +122,9 @@ enum bound bound_find(const struct measures *measures)
         return measures->blocked >= LEAST_BLOCKED_S ? wait_bound(measures) : BOUND_UNKNOWN;
     if (cost_cpu(&measures->tally->cost) < LEAST_EVIDENCE_SAMPLES)
         return BOUND_UNKNOWN;
-    if (measures_waited(measures, WAIT_GIL) >= LEAST_GIL * measures->cpu)
+    /* On a busy machine, even a brief holder may be kept from its CPU while others wait. */
+    if (measures_waited(measures, WAIT_GIL) >=
+        fmax(LEAST_GIL * measures->cpu, LEAST_GIL_OF_READY * measures->ready))
         return BOUND_GIL;
     return cpu_bound(measures);
 }

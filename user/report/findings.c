@@ -1,6 +1,7 @@
 #include "report/findings.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/containers.h"
 #include "report/order.h"
@@ -35,7 +36,7 @@ static const struct rule {
      "Make arrays once, outside the loop"},
     {"small_arrays", CLUE_NUMPY_SET_UP, SCOPE_FUNCTION, 0.2, "Setting up NumPy's calls takes",
      "Use fewer, larger arrays, or Numba"},
-    {"python_loop", CLUE_PYTHON, SCOPE_FUNCTION, 0.5, "Interpreting this function takes",
+    {"python_loop", CLUE_PYTHON, SCOPE_FUNCTION, 0.3, "Interpreting this function takes",
      "If it is numeric, use Numba or NumPy"},
     {"page_faults", CLUE_PAGE_FAULT, SCOPE_LINE, 0.2, "Page faults take",
      "Reuse memory instead of getting more"},
@@ -68,10 +69,11 @@ static double saving(const struct measures *measures, struct sighting sighting)
     return fmin(running, fmax(sighting.on_one_thread, running * sighting.seconds / measures->cpu));
 }
 
-static bool has_found(const struct finder *finder, uint32_t function)
+static bool has_loop_finding(const struct finder *finder, uint32_t function)
 {
     array_each (finding, &*finder->findings)
-        if (finding->function == function)
+        if (finding->function == function &&
+ (strcmp(finding->code, "dispatch") == 0 || strcmp(finding->code, "small_arrays") == 0))
             return true;
     return false;
 }
@@ -84,7 +86,7 @@ static void apply_rule(struct finder *finder, const struct rule *rule)
     if (share < rule->least)
         return;
     /* A loop of calls is interpreted too, and the more exact finding covers it. */
-    if (rule->clue == CLUE_PYTHON && has_found(finder, sighting.place.function))
+    if (rule->clue == CLUE_PYTHON && has_loop_finding(finder, sighting.place.function))
         return;
     if (rule->clue == CLUE_DISPATCH &&
         sighting.seconds <=
@@ -113,12 +115,12 @@ static void apply_rule(struct finder *finder, const struct rule *rule)
         xasprintf("%s %.0f%% of CPU time. %s", rule->what, 100 * share, rule->remedy));
 }
 
-static void find_loads(struct finder *finder)
+static void find_memory(struct finder *finder)
 {
     const struct measures *measures = finder->measures;
-    double share = measures->loads.seconds / measures->cpu;
-    add(finder, "memory", measures->loads.place, share, saving(measures, measures->loads),
-        xasprintf("Loads from memory take %.0f%% of CPU time. Read in order, or keep the data "
+    double share = measures->memory.seconds / measures->cpu;
+    add(finder, "memory", measures->memory.place, share, saving(measures, measures->memory),
+        xasprintf("Loads and stores take %.0f%% of CPU time. Read in order, or keep the data "
                   "smaller",
                   100 * share));
 }
@@ -207,7 +209,7 @@ struct finding *findings_make(const struct measures *measures, enum bound bound)
         find_idle_workers(&finder);
     }
     if (bound == BOUND_MEMORY)
-        find_loads(&finder);
+        find_memory(&finder);
     if (bound == BOUND_GIL)
         find_gil(&finder);
     find_waits(&finder);

@@ -4,40 +4,55 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
+#include "base/strings.h"
 #include "report/assembly.h"
 
 /* Decoding a routine is not worth it below this share of CPU time. */
 #define LEAST_DECODED_PERCENT 2.0
 
-/* A slow sum or division that also loads is slow even when its operand is in the cache. */
-static bool waits_on_load(const struct operation *operation)
+enum use {
+    USE_MEMORY,
+    USE_ARITHMETIC,
+    USE_UNCLEAR
+};
+
+/* Such as [r10 + r15]. A walk in order has the element's size, or a constant, in the address. */
+static bool is_strided(const char *text)
 {
-    return operation->loads && !operation->local && !operation->divides && !operation->takes_root &&
-           !operation->scalar_float && !operation->calls;
+    const char *address = strchr(text, '['), *plus = address ? strchr(address, '+') : NULL;
+    return plus && plus == strrchr(address, '+') && starts_with(plus, "+ r") &&
+           !strpbrk(address, "*-");
+}
+
+static enum use use_of(const struct operation *operation)
+{
+    if (operation->local || !(operation->loads || operation->stores))
+        return USE_ARITHMETIC;
+    /* These are slow even when their operand is in the cache. */
+    if (operation->divides || operation->takes_root || operation->calls ||
+        (operation->scalar_float && !is_strided(operation->text)))
+        return USE_UNCLEAR;
+    return USE_MEMORY;
 }
 
 static void measure_routine(struct measures *measures, const struct asm_routine *routine)
 {
-    struct sighting loads = {0};
+    struct sighting memory = {0};
     uint64_t most = 0;
     array_each (instruction, &*routine->instructions) {
-        const struct operation *operation = &instruction->operation;
         double seconds = tally_seconds(measures->tally, instruction->cost.user);
-        measures->decoded += seconds;
-        if (!waits_on_load(operation)) {
-            measures->on_stores += operation->stores && !operation->local ? seconds : 0;
-            continue;
-        }
-        loads.seconds += seconds;
-        if (instruction->cost.user > most) {
+        enum use use = use_of(&instruction->operation);
+        measures->on_arithmetic += use == USE_ARITHMETIC ? seconds : 0;
+        memory.seconds += use == USE_MEMORY ? seconds : 0;
+        if (use == USE_MEMORY && instruction->cost.user > most) {
             most = instruction->cost.user;
-            loads.place =
+            memory.place =
                 (struct place){instruction->function, instruction->source, instruction->line};
         }
     }
-    measures->on_loads += loads.seconds;
-    if (loads.seconds > measures->loads.seconds)
-        measures->loads = loads;
+    measures->on_memory += memory.seconds;
+    if (memory.seconds > measures->memory.seconds)
+        measures->memory = memory;
 }
 
 static void measure_code(struct measures *measures, const struct query *query)

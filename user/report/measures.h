@@ -16,9 +16,9 @@ struct measures {
     /* The wall time, less what other programs took by holding the CPUs. Gains are against this. */
     double own_wall;
 
-    /* User time in the machine code that the recording holds, and the part on loads and stores. */
-    double decoded, on_loads, on_stores;
-    struct sighting loads; /* in the function with the most */
+    /* User time in the machine code that the recording holds: on loads and stores, and on the rest. */
+    double on_memory, on_arithmetic;
+    struct sighting memory; /* in the function with the most */
 };
 
 void measures_take(struct measures *measures, const struct tally *tally, const struct query *query);

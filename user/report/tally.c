@@ -75,7 +75,7 @@ static uint32_t line_of(struct builder *builder, uint32_t frame)
     return builder->frame_lines[frame] - 1;
 }
 
-static enum overhead overhead_of(const struct trace *trace)
+enum overhead trace_overhead(const struct trace *trace)
 {
     return trace->category == CATEGORY_COMPILE ? OVERHEAD_COMPILE
            : trace->idle_worker                ? OVERHEAD_IDLE_WORKER
@@ -101,8 +101,8 @@ static void itemise(struct builder *builder, const struct trace *trace, size_t c
     const struct profile *profile = builder->profile;
     struct part_key key = {.charged = line_of(builder, trace->frames[charged])};
     size_t kernel = trace_kernel_start(profile, trace);
-    if (overhead_of(trace) != OVERHEAD_COUNT) {
-        key.name = overhead_names[overhead_of(trace)];
+    if (trace_overhead(trace) != OVERHEAD_COUNT) {
+        key.name = overhead_names[trace_overhead(trace)];
     } else if (charged + 1 < trace->depth && imports(profile, trace->frames[charged + 1])) {
         key.name = "importing";
     } else if (trace->category == CATEGORY_DISPATCH) {
@@ -150,8 +150,8 @@ static void charge(struct builder *builder, const struct trace *trace, uint64_t 
 
     struct function_tally *function = function_of(builder, frame);
     cost_add(&function->cost, &trace->cost);
-    if (builder->roll_up && !rolled_up && overhead_of(trace) != OVERHEAD_COUNT) {
-        charge_overhead(builder, trace, overhead_of(trace), function);
+    if (builder->roll_up && !rolled_up && trace_overhead(trace) != OVERHEAD_COUNT) {
+        charge_overhead(builder, trace, trace_overhead(trace), function);
         return;
     }
     uint32_t place = line_of(builder, frame);

@@ -54,6 +54,9 @@ enum overhead {
 
 extern const char *const overhead_names[OVERHEAD_COUNT];
 
+/* Apart from being an interrupt; OVERHEAD_COUNT if it is none. */
+enum overhead trace_overhead(const struct trace *trace);
+
 struct tally {
     const struct profile *profile;
     uint64_t wall_ns;
@@ -85,7 +88,6 @@ struct charge {
     struct beneath beneath; /* without its cost; the name may be NULL */
 };
 
-struct trace;
 typedef void charge_observer(const struct trace *trace, const struct charge *charge, void *context);
 
 /* As tally_build(). `observe` may be NULL. */

@@ -1,5 +1,6 @@
 /* The top and the bottom of every text view. */
 #include <math.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/containers.h"
@@ -19,14 +20,32 @@ static void print_seconds(struct page *page, double seconds, const char *what)
     page_print(page, STYLE_PLAIN, "   %.*f s %s", seconds < 0.995 ? 2 : 1, seconds, what);
 }
 
+/* A long command line says more without the directories of its paths. The caller frees it. */
+static char *short_title(const char *title)
+{
+    char *text = xstrdup(title), *out = text;
+    if (columns_of(title) <= TITLE_COLUMNS)
+        return text;
+    for (const char *at = title; *at;) {
+        size_t length = strcspn(at, " ");
+        const char *slash = *at == '/' ? memrchr(at, '/', length - 1) : NULL;
+        const char *name = slash ? slash + 1 : at;
+        at += length + (at[length] == ' ');
+        out = mempcpy(out, name, (size_t)(at - name));
+    }
+    *out = '\0';
+    return text;
+}
+
 static void print_totals(struct page *page)
 {
     const struct tally *tally = page->tally;
-    const char *title = page->profile->capture.title;
+    char *title = short_title(page->profile->capture.title);
     if (columns_of(title) > TITLE_COLUMNS)
         page_cell(page, STYLE_BOLD, title, TITLE_COLUMNS);
     else
         page_print(page, STYLE_BOLD, "%s", title);
+    free(title);
     page_print(page, STYLE_PLAIN, " ");
     print_seconds(page, (double)tally->wall_ns / NS_PER_S, "wall");
     print_seconds(page, tally_seconds(tally, tally->cost.user), "user");

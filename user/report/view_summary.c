@@ -5,7 +5,7 @@
 #include "report/views.h"
 
 enum {
-    SOURCE_ROWS = 28, /* for all annotated functions together */
+    SOURCE_ROWS = 32, /* for all annotated functions together */
     TITLE_ROWS = 3,
     FEWEST_ROWS = 3,    /* that a function is worth annotating for */
     FEWEST_SAMPLES = 3, /* likewise, unless it is the first */

@@ -1,19 +1,29 @@
 #include "report/view_usage.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/containers.h"
 #include "report/usage.h"
 
 enum {
-    MOST_BARS = 16,
+    MOST_BARS = 10,
     FEWEST_BARS = 3,
     LEAST_BYTES = 1000 * 1000,
 };
 
 #define LEAST_READY_SHARE 0.1 /* of CPU time */
 #define LEAST_READY_S 0.05
+
+static void start_item(struct page *page, size_t width)
+{
+    size_t columns = page->options->columns;
+    if (columns && page->column + strlen("   ") + width > columns)
+        page_end_line(page);
+    else
+        page_print(page, STYLE_PLAIN, "   ");
+}
 
 static void print_bytes(struct page *page, const char *what, int64_t bytes)
 {
@@ -22,7 +32,8 @@ static void print_bytes(struct page *page, const char *what, int64_t bytes)
     size_t unit = 0;
     for (; amount >= 999.5 && unit + 1 < COUNT_OF(units); unit++)
         amount /= 1000;
-    page_print(page, STYLE_PLAIN, "   %s %.*f %s", what, amount < 9.95, amount, units[unit]);
+    start_item(page, strlen(what) + strlen(" 999 MB"));
+    page_print(page, STYLE_PLAIN, "%s %.*f %s", what, amount < 9.95, amount, units[unit]);
 }
 
 /* RSS over time, each bar the most in its stretch of intervals. Flat use draws nothing. */

@@ -80,7 +80,8 @@ static struct wait_row *rank_waits(const struct tally *tally)
 bool waits_dominate(const struct tally *tally)
 {
     struct wait_row *rows = rank_waits(tally);
-    double cpu_ns = tally_seconds(tally, cost_cpu(&tally->cost)) * NS_PER_S;
+    double cpu_ns = tally_seconds(tally, cost_cpu(&tally->cost)) * NS_PER_S +
+                    (double)tally->cost.waits[WAIT_CPU];
     bool dominate = false;
     array_each (row, rows)
         dominate |= (double)row->ns > cpu_ns && row->cause != WAIT_OTHER;
@@ -117,8 +118,15 @@ void print_waits(struct page *page)
 {
     const struct tally *tally = page->tally;
     struct wait_row *rows = rank_waits(tally);
-    if (!rows)
+    /* Beside real work, a wait on no line is a shell's or a pool's, for that work to be done. */
+    if (!waits_dominate(tally))
+        for (size_t i = arrlenu(rows); i-- > 0;)
+            if (!rows[i].line->line)
+                arrdel(rows, i);
+    if (arrlen(rows) == 0) {
+        arrfree(rows);
         return;
+    }
     page_end_line(page);
     page_print(page, STYLE_BOLD, "Waits");
     page_end_line(page);

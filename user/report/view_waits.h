@@ -16,7 +16,7 @@ void page_wait(struct page *page, uint64_t ns);
 /* Each cause that counts, with its time, the longest first. */
 void page_wait_causes(struct page *page, const struct cost *cost);
 
-/* Whether some line was blocked for longer than all the CPU time. */
+/* Whether some line was blocked for longer than all threads together wanted a CPU. */
 bool waits_dominate(const struct tally *tally);
 
 /* The lines that were blocked longest, and the idle threads as one row. */

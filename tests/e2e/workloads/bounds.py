@@ -44,6 +44,15 @@ def chase(following, steps):
 
 
 @njit
+def sum_columns(matrix):
+    total = 0.0
+    for column in range(matrix.shape[1]):
+        for row in range(matrix.shape[0]):
+            total += matrix[row, column]  # @strided
+    return total
+
+
+@njit
 def add_one(x):
     return x + 1
 
@@ -148,10 +157,12 @@ def scattered_cycle():
 
 
 CYCLE = scattered_cycle()
+MATRIX = np.ones((2048, 2048))
 
 WORKLOADS = {
     "arithmetic": lambda: repeat(logistic, 3_000_000),
     "memory": lambda: repeat(chase, CYCLE, 500_000),
+    "strided": lambda: repeat(sum_columns, MATRIX),
     "dispatch": lambda: repeat(call_often),
     "allocation": lambda: repeat(with_scratch, 200_000, 3),
     "small_arrays": lambda: repeat(add_tiny_arrays, np.ones(2)),
@@ -185,6 +196,7 @@ def main():
     logistic_without_gil(1)
     logistic(1)
     chase(CYCLE, 1)
+    sum_columns(MATRIX)
     add_one(1)
     with_scratch(1, 1)
     spread.compile("(int64[::1], float64[::1])")
