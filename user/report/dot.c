@@ -10,6 +10,8 @@
 
 enum {
     MOST_NODES = 40,
+    PAYING_WEIGHT = 20,
+    LEVELS_BENEATH = 3,
     NAME_CHARACTERS = 60,
 };
 
@@ -34,28 +36,49 @@ static void put_label(FILE *out, char *plain, size_t most_characters)
     free(plain);
 }
 
-/* Own time counts for more, or a deep chain of callers would crowd out the code that works. */
-static uint64_t interest(const struct function_tally *function)
+/*
+ * By function id. A function earns its place by paying, by leading to what pays, or by being just
+ * beneath it. Going by total time alone would fill the graph with the insides of a compiler.
+ */
+static uint64_t *measure_interest(const struct function_stacks *stacks)
 {
-    return function->total + 20 * function_work(function);
+    size_t count = arrlenu(stacks->tally->profile->functions);
+    uint64_t *interest = xcalloc(count, sizeof(*interest));
+    const struct function_stack **last = xcalloc(count, sizeof(*last));
+    array_each (stack, &*stacks->stacks) {
+        interest[stack->functions[stack->paying]] += PAYING_WEIGHT * stack->samples;
+        for (size_t i = 0; i < stack->depth && i <= stack->paying + LEVELS_BENEATH; i++) {
+            uint32_t function = stack->functions[i];
+            interest[function] += last[function] == stack ? 0 : stack->samples;
+            last[function] = stack;
+        }
+    }
+    free(last);
+    return interest;
 }
 
-static int compare_interest(const void *left, const void *right)
+static int compare_interest(const void *left, const void *right, void *context)
 {
     const struct function_tally *a = left, *b = right;
-    int order = descending(interest(a), interest(b));
-    return order ? order : descending(b->function, a->function);
+    const uint64_t *interest = context;
+    return descending(interest[a->function], interest[b->function])
+               ?: descending(b->function, a->function);
 }
 
-static struct function_tally *choose_nodes(const struct tally *tally)
+static struct function_tally *choose_nodes(const struct function_stacks *stacks)
 {
+    const struct tally *tally = stacks->tally;
+    uint64_t *interest = measure_interest(stacks);
     struct function_tally *nodes = NULL;
     array_each (function, &*tally->functions)
-        if (tally_percent(tally, function->total) >= LEAST_NODE_PERCENT)
+        if (tally_percent(tally, function->total) >= LEAST_NODE_PERCENT &&
+            tally_percent(tally, interest[function->function]) >= LEAST_NODE_PERCENT)
             arrput(nodes, *function);
-    SORT(nodes, compare_interest);
+    if (nodes)
+        qsort_r(nodes, arrlenu(nodes), sizeof(*nodes), compare_interest, interest);
     if (arrlen(nodes) > MOST_NODES)
         arrdeln(nodes, MOST_NODES, arrlen(nodes) - MOST_NODES);
+    free(interest);
     return nodes;
 }
 
@@ -91,7 +114,7 @@ void report_write_dot(const struct profile *profile, const struct report_options
 {
     struct function_stacks stacks = function_stacks_build(profile, &options->query);
     const struct tally *tally = stacks.tally;
-    struct function_tally *nodes = choose_nodes(tally);
+    struct function_tally *nodes = choose_nodes(&stacks);
     size_t sampled = 0;
     array_each (function, &*tally->functions)
         sampled += function->total > 0;

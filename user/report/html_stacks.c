@@ -3,11 +3,13 @@
 #include "base/containers.h"
 #include "report/exports.h"
 #include "report/gzip.h"
+#include "report/idle.h"
 
 struct packer {
     const struct profile *profile;
     struct html_stacks stacks;
     struct gzip *gzip;
+    bool *parked;
     uint32_t *frame_sites; /* by frame: 1 + its site, once known */
     /* An entry's place here is its place in the list. */
     struct {
@@ -105,7 +107,8 @@ static void pack(const struct trace *trace, const struct charge *charge, void *c
             continue;
         put(packer, sample->row.thread);
         put(packer, sample->interval);
-        put(packer, sample->row.kind);
+        bool idle = wait_is_idle(packer->profile, packer->parked, trace, &sample->row);
+        put(packer, idle ? SAMPLE_WAIT_OTHER + 1 : sample->row.kind);
         put(packer, amount(&sample->row));
     }
 }
@@ -116,6 +119,7 @@ struct html_stacks html_stacks_build(const struct profile *profile, const struct
         .profile = profile,
         .stacks.function_numbers = xcalloc(arrlenu(profile->functions), sizeof(uint32_t)),
         .gzip = gzip_new(),
+        .parked = idle_find_parked(profile),
         .frame_sites = xcalloc(arrlenu(profile->frames), sizeof(uint32_t)),
     };
     sh_new_arena(packer.beneath);
@@ -124,6 +128,7 @@ struct html_stacks html_stacks_build(const struct profile *profile, const struct
     packer.stacks.tally = tally;
     packer.stacks.stream = gzip_finish(packer.gzip, &packer.stacks.stream_size);
     free(packer.frame_sites);
+    free(packer.parked);
     hmfree(packer.sites);
     shfree(packer.beneath);
     return packer.stacks;

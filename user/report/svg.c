@@ -85,6 +85,17 @@ static void put_text(FILE *out, const char *plain, size_t most_characters)
     }
 }
 
+/* Drops a dotted name's first parts until the rest fits, as its end is what tells it apart. */
+static const char *fitting_end(const char *name, size_t room)
+{
+    for (;;) {
+        size_t part = strcspn(name, ".(");
+        if (strcspn(name, "(") <= room || name[part] != '.')
+            return name;
+        name += part + 1;
+    }
+}
+
 static void put_box(const struct picture *picture, const struct box *box)
 {
     const struct tally *tally = picture->tally;
@@ -108,7 +119,9 @@ static void put_box(const struct picture *picture, const struct box *box)
             function ? shade_styles[shade_of(function)].colour : "#c9d1d9");
     if (width >= PADDING + 3 * CHARACTER_WIDTH) {
         fprintf(out, "<text x=\"%d\" y=\"12\">", PADDING);
-        put_text(out, name, (size_t)((width - PADDING) / CHARACTER_WIDTH));
+        size_t room = (size_t)((width - PADDING) / CHARACTER_WIDTH);
+        bool dotted = function && (function->kind == KIND_NUMBA || function->kind == KIND_PYTHON);
+        put_text(out, dotted ? fitting_end(name, room) : name, room);
         fputs("</text>", out);
     }
     fputs("</svg>\n", out);

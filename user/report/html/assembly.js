@@ -28,9 +28,13 @@ function routinesOf(fn) {
 
 const loopRails = (depth) => make("span", "loop", "│ ".repeat(depth));
 
-function loopRow(loop) {
+function loopText(loop) {
   const share = percent(loop.total, data.capture.samples);
-  const text = `╭ loop${share && `, ${share}`}: ${loop.description}`;
+  return `loop${share && `, ${share}`}: ${loop.description}`;
+}
+
+function loopRow(loop) {
+  const text = `╭ ${loopText(loop)}`;
   return asideRow(ASSEMBLY_HEADINGS.length, loopRails(loop.depth - 1), make("b", "loop", text));
 }
 
@@ -77,6 +81,8 @@ function routineRows(routine) {
       last = instruction;
     }
     rows.push(instructionRow(instruction, depth, longest));
+    // A long loop's first row is often out of sight.
+    if (depth) rows.at(-1).title = loopText(routine.loops[instruction.loop]);
   });
   return rows;
 }

@@ -1,5 +1,5 @@
 // The cells of time that the tables share.
-import { data, toSeconds } from "./data.js";
+import { toSeconds, waitCauses } from "./data.js";
 import { barCell, counted, duration, make, percent } from "./dom.js";
 
 export const cpuText = (samples) =>
@@ -12,7 +12,7 @@ export function cpuCell(className, samples, whole, longest) {
 
 export function waitCell(cost, longest) {
   const causes = (cost.causes ?? [])
-    .map((seconds, cause) => seconds && `${data.waits[cause]}: ${duration(seconds)}`)
+    .map((seconds, cause) => seconds && `${waitCauses[cause]}: ${duration(seconds)}`)
     .filter(Boolean);
   const text = cost.wait ? duration(cost.wait) : "";
   return barCell("wait", text, cost.wait / longest, causes.join("\n"));

@@ -1,11 +1,24 @@
 // What report/html.c put in the page.
 import { byId } from "./dom.js";
 
+export function showFailure({ message }) {
+  byId("title").textContent = "";
+  byId("report").hidden = true;
+  byId("failure").hidden = false;
+  byId("failure").textContent =
+    `This report cannot be shown. The file may be cut short, or the browser older than 2023. (${message})`;
+}
+
+// Until the page has started.
+window.addEventListener("error", showFailure);
+
 export const data = JSON.parse(byId("data").textContent);
 
 // A site is a line of a function, or with line 0 the function alone.
 export const sites = data.sites.map(([fn, source, line]) => ({ fn, source, line }));
 export const siteFunctions = Uint32Array.from(sites, (site) => site.fn);
+
+export const waitCauses = [...data.waits, "no work to do"];
 
 export const toSeconds = (samples) => samples / data.capture.hz;
 

@@ -26,7 +26,7 @@ export function swatch(shade) {
 // A figure over a bar, whose length is `part` of the cell.
 export function barCell(className, text, part, title) {
   const cell = make("td", `share ${className}`, text);
-  if (part) cell.style.setProperty("--part", `${Math.max(2, 100 * part)}%`);
+  if (part) cell.style.setProperty("--part", `${100 * part}%`);
   if (part) cell.title = title;
   return cell;
 }

@@ -1,5 +1,5 @@
 // Adds up the samples that the reader has selected. The charging was done by report/tally.c.
-import { data, siteFunctions, sites } from "./data.js";
+import { data, siteFunctions, sites, waitCauses } from "./data.js";
 import { SAMPLE_FIRST_WAIT, SAMPLE_USER } from "./samples.js";
 
 // `user`, `sys` and `total` count samples. `wait` is in seconds, and `causes` splits it.
@@ -12,7 +12,7 @@ function addCost(sum, part) {
   sum.sys += part.sys;
   sum.wait += part.wait;
   if (!part.causes) return;
-  sum.causes ??= data.waits.map(() => 0);
+  sum.causes ??= waitCauses.map(() => 0);
   part.causes.forEach((seconds, cause) => {
     sum.causes[cause] += seconds;
   });
@@ -30,7 +30,7 @@ function selectedCost(trace, selection, activity) {
     if (selection.intervals && !selection.intervals.has(interval)) continue;
     if (kind >= SAMPLE_FIRST_WAIT) {
       cost.wait += amount / 1e9;
-      cost.causes ??= data.waits.map(() => 0);
+      cost.causes ??= waitCauses.map(() => 0);
       cost.causes[kind - SAMPLE_FIRST_WAIT] += amount / 1e9;
     } else if (kind === SAMPLE_USER) {
       cost.user += amount;

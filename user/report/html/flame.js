@@ -176,7 +176,8 @@ function fitName(name, room) {
   if (name.length <= room) return name;
   const bare = name.split("(")[0] || name;
   if (bare.length <= room) return bare;
-  const last = /^[\w.<>]+$/.test(bare) ? bare.slice(bare.lastIndexOf(".") + 1) : bare;
-  if (last.length < room && last !== bare) return `…${bare.slice(1 - room)}`;
-  return `${last.slice(0, room - 1)}…`;
+  const parts = /^[\w.<>]+$/.test(bare) ? bare.split(".") : [bare];
+  while (parts.length > 1 && parts.join(".").length > room) parts.shift();
+  const end = parts.join(".");
+  return end.length <= room ? end : `${end.slice(0, room - 1)}…`;
 }

@@ -1,6 +1,6 @@
 // Starts the page, and passes the reader's selection to its parts.
 import { CodePane } from "./code.js";
-import { data, findFunctions, sites } from "./data.js";
+import { data, findFunctions, showFailure, sites } from "./data.js";
 import { byId } from "./dom.js";
 import { addUp, cpuOf } from "./figures.js";
 import { Flame } from "./flame.js";
@@ -68,6 +68,7 @@ class Page {
     const figures = addUp(this.samples, { threads: pickedThreads(), intervals });
     this.figures = figures;
     byId("clear").hidden = !narrowed;
+    byId("verdict-scope").hidden = !narrowed;
     showTotals(figures, this.timeline.seconds);
     this.timeline.show(figures);
     this.flame.show(figures);
@@ -101,13 +102,7 @@ async function start() {
   const samples = await readSamples();
   byId("report").hidden = false;
   page = new Page(samples);
+  window.removeEventListener("error", showFailure);
 }
 
-start().catch((error) => {
-  byId("report").hidden = true;
-  byId("failure").hidden = false;
-  byId("failure").textContent =
-    `This report cannot be shown (${error.message}). ` +
-    "The file may be cut short, or the browser older than 2023.";
-  throw error;
-});
+start().catch(reportError);

@@ -57,11 +57,13 @@ export function showVerdict(open) {
 
 export function showTotals({ all, categories }, wallSeconds) {
   const { measuredSys, measuredWaits } = data.capture;
+  // The last cause is idleness. Pools of idle threads would dwarf the waits that matter.
+  const waits = all.causes ?? [];
   const totals = [
     ["wall", duration(wallSeconds)],
     ["user", duration(toSeconds(all.user))],
     ["sys", measuredSys ? duration(toSeconds(all.sys)) : "?"],
-    measuredWaits && ["waiting", duration(all.wait)],
+    measuredWaits && ["waiting", duration(waits.slice(0, -1).reduce((sum, wait) => sum + wait, 0))],
     ["samples", grouped(cpuOf(all))],
   ].filter(Boolean);
   byId("totals").replaceChildren(
