@@ -14,6 +14,7 @@ GENERATED :=
 C_OPTIONS = -std=gnu11 -D_GNU_SOURCE -pthread -Iuser -Iinclude -I. -isystem $(BUILD)/generated \
 	$(WARNINGS) $(CPPFLAGS)
 LINK_LIBS = $(shell pkg-config --libs $(LIBRARIES)) $(EXTRA_LIBS) -pthread
+LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed,-z,relro,-z,now $^ $(LINK_LIBS) -o $@
 
 SOURCES := $(sort $(shell find user -name '*.c'))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
@@ -34,7 +35,7 @@ $(BUILD)/libjitline.a: $(filter-out %/cli/main.o,$(OBJECTS))
 	$(AR) rcs $@ $^
 
 $(BUILD)/jitline: $(BUILD)/user/cli/main.o $(BUILD)/libjitline.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed,-z,relro,-z,now $^ $(LINK_LIBS) -o $@
+	$(LINK)
 
 clean:
 	rm -rf $(BUILD)

@@ -5,7 +5,8 @@ spell before and after, and its slowdown is taken against the mean of those two.
 that is steadier than comparing separate runs. The row "nothing" shows the noise that remains.
 
 Memory is the sum of the peak resident sizes of the profiler's processes, plus the locked memory of
-its BPF maps. Shared and mapped pages can count twice, so it errs on the high side.
+its BPF maps, less those maps' own mappings. Shared libraries count once for each process, and the
+peaks need not coincide, so it errs on the high side.
 """
 
 import argparse
@@ -31,7 +32,7 @@ def profilers(perf, pid):
     perf_record += ["-o", "perf.data"]  # Or it would write into the pipe that is its stdout.
     return {
         "nothing": None,
-        "jitline record": [JITLINE, "record", "-q", "-F", 999, "-p", pid],
+        "jitline record": [JITLINE, "record", "-q", "--no-recover-lines", "-F", 999, "-p", pid],
         "perf record -g": [*perf_record, "-g"],
         "perf record --call-graph dwarf": [*perf_record, "--call-graph", "dwarf"],
     }
@@ -51,6 +52,8 @@ def memory_bytes(profiler):
     resident, maps = 0, {}
     for pid in family(profiler.pid):
         resident += field(Path(f"/proc/{pid}/status").read_text(), "VmHWM") * 1024
+        for mapping in Path(f"/proc/{pid}/smaps").read_text().split("anon_inode:bpf-map")[1:]:
+            resident -= field(mapping, "Rss") * 1024
         for path in Path(f"/proc/{pid}/fdinfo").iterdir():
             with contextlib.suppress(OSError):
                 if map_id := field(info := path.read_text(), "map_id"):

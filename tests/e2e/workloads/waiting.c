@@ -8,7 +8,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#define STEP __attribute__((noipa)) static void
+#include "spend.h"
+
+#define STEP WHOLE static void
 #define PAGES 40000
 
 static int requests[2], replies[2];

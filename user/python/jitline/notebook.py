@@ -26,7 +26,8 @@ class InlineReport:
         graph = base64.b64encode(self.profile.export("svg")).decode()
         return (
             f"<pre>{html.escape(repr(self))}</pre>"
-            f'<img alt="flame graph" style="max-width:100%" src="data:image/svg+xml;base64,{graph}">'
+            '<img alt="flame graph" style="max-width:100%" '
+            f'src="data:image/svg+xml;base64,{graph}">'
         )
 
 

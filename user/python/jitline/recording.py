@@ -92,7 +92,7 @@ class Profile:
         return program.output("report", f"--format={format}", *flags, str(self.path))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Copies the recording to `path`, for only its owner to read. All of it arrives, or none."""
+        """Copies the recording to `path`, whole or not at all, for only its owner to read."""
         descriptor, partial = tempfile.mkstemp(dir=Path(path).absolute().parent, prefix=".jitline-")
         try:
             with open(descriptor, "wb") as copy, open(self.path, "rb") as original:

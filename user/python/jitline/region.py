@@ -51,7 +51,8 @@ def _add_sources_from_memory(path: Path) -> None:
                 text = "".join(entry[2]).encode(errors="replace")
                 recording.execute("UPDATE source SET text = ? WHERE id = ?", (text, number))
                 recording.execute(
-                    "DELETE FROM note WHERE code LIKE 'source%' AND instr(CAST(message AS BLOB), ?)",
+                    "DELETE FROM note WHERE code LIKE 'source%' "
+                    "AND instr(CAST(message AS BLOB), ?)",
                     (name,),
                 )
 
@@ -86,7 +87,7 @@ class Region(Profile):
         if self._recorder:
             raise program.Error("a region is profiled once. Call jitline.profile() again.")
         turn_on_line_tables()
-        # The shell holds the recorder back until it may read us; `record` then says when it samples.
+        # The shell holds the recorder back until it may read us; it then says when it samples.
         command = ["/bin/sh", "-c", 'read go && exec "$@"', "sh", program.locate(), "record"]
         command += ["-q", "--ready-fd=1", f"-p{self._owner}", f"-o{self._path}", *self._flags]
         with open(self._path.with_name("errors"), "wb") as errors:
