@@ -168,6 +168,7 @@ static int work(int socket, const struct session_options *options, int ready, st
     if (!options->chose_recovery)
         chosen.recovery.enabled = chosen.scope.kind == SCOPE_PROCESSES && !options->collect;
     chosen.recovery.is_launched = options->launched;
+    chosen.recovery.exit_gate = options->hook ? numba_hook_exit_gate(options->hook) : 0;
     struct capture *capture = capture_prepare(broker, &chosen, err);
     struct writer *writer = capture ? writer_create(options->output, err) : NULL;
     int recording = writer && !options->quiet ? open(options->output, O_RDONLY | O_CLOEXEC) : -1;

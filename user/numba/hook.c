@@ -200,6 +200,11 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
     return 0;
 }
 
+int numba_hook_exit_gate(const struct numba_hook *hook)
+{
+    return hook->directory;
+}
+
 void numba_hook_free(struct numba_hook *hook)
 {
     if (!hook)

@@ -16,5 +16,8 @@ void numba_hook_read_notes(const struct numba_hook *hook,
                            void (*note)(void *context, const char *code, const char *message),
                            void *context);
 
+/* A launched program waits a little before it exits, while this descriptor is locked by flock(). */
+int numba_hook_exit_gate(const struct numba_hook *hook);
+
 /* Removes the directory. Accepts NULL. */
 void numba_hook_free(struct numba_hook *hook);

@@ -129,6 +129,7 @@ static void enlist(struct recovery *recovery, struct subject *subject, struct pr
     watched->registered = target_list_objects(process, address, &subject->position);
     if (!recovery->has_thread && !recovery->stopping)
         start_thread(recovery);
+    recovery_set_gate(recovery, recovery->has_thread);
     pthread_cond_broadcast(&recovery->changed);
 }
 

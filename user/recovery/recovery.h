@@ -24,6 +24,9 @@ struct recovery_options {
     /* The target is our own command, so the helper need not yield to it, and must outrun its end.
      */
     bool is_launched;
+
+    /* If above 0, a file that is kept locked while there is code to copy: see sitecustomize.py. */
+    int exit_gate;
 };
 
 struct recovery *recovery_new(struct broker *broker, const struct recovery_options *options,

@@ -1,4 +1,6 @@
 /* The recovering thread: decides what to copy and compile next. It holds the lock between jobs. */
+#include <sys/file.h>
+
 #include "base/clock.h"
 #include "base/containers.h"
 #include "recovery/state.h"
@@ -16,6 +18,12 @@ bool recovery_is_hot(const struct recovery *recovery, const struct subject *subj
         return subject->samples >= (uint64_t)recovery->hz * LEAST_SECONDS_IN_BACKGROUND;
     return subject->samples >= FEWEST_SAMPLES &&
            (double)subject->samples >= SMALLEST_SHARE * (double)recovery->samples;
+}
+
+void recovery_set_gate(const struct recovery *recovery, bool closed)
+{
+    if (recovery->options.exit_gate > 0)
+        flock(recovery->options.exit_gate, closed ? LOCK_EX | LOCK_NB : LOCK_UN);
 }
 
 static bool is_wanted(const struct recovery *recovery, const struct subject *subject)
@@ -158,6 +166,7 @@ void *recovery_work(void *context)
     pthread_mutex_lock(&recovery->lock);
     while (!recovery->stopping) {
         struct subject *next = hottest(recovery, SUBJECT_WAITING);
+        recovery_set_gate(recovery, next != NULL);
         if (next) {
             copy(recovery, next);
         } else if (end_an_idle_helper(recovery)) {
@@ -171,6 +180,7 @@ void *recovery_work(void *context)
         }
         pthread_cond_broadcast(&recovery->changed);
     }
+    recovery_set_gate(recovery, false);
     pthread_mutex_unlock(&recovery->lock);
     return NULL;
 }

@@ -42,5 +42,8 @@ struct recovery {
 /* With the lock held. */
 bool recovery_is_hot(const struct recovery *recovery, const struct subject *subject);
 
+/* With the lock held. While it is closed, a launched program waits before it exits. */
+void recovery_set_gate(const struct recovery *recovery, bool closed);
+
 /* The recovering thread. */
 void *recovery_work(void *recovery);

@@ -30,6 +30,27 @@ def leave_note(code, message):
         pass  # The capture is over.
 
 
+def wait_until_copied():
+    # type: () -> None
+    """Code from a warm cache gets its lines by recovery, which reads this process's memory."""
+    import fcntl
+    import time
+
+    try:
+        gate = os.open(DIRECTORY, os.O_RDONLY)
+    except OSError:
+        return  # The capture is over.
+    for _ in range(500):
+        try:
+            fcntl.flock(gate, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            break
+        except OSError as error:
+            if not isinstance(error, BlockingIOError):
+                break
+            time.sleep(0.01)
+    os.close(gate)
+
+
 def turn_on_line_tables():
     # type: () -> None
     if PACKAGE in sys.modules:
@@ -37,8 +58,10 @@ def turn_on_line_tables():
     try:
         if sys.hexversion < 0x03090000:
             raise RuntimeError("line tables need Python 3.9 or later")
+        import atexit
         import importlib.util
 
+        atexit.register(wait_until_copied)
         path = os.path.join(DIRECTORY, "jitline-package", "__init__.py")
         spec = importlib.util.spec_from_file_location(PACKAGE, path)  # type: Any
         sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)

@@ -178,7 +178,7 @@ class Finder:
 
     @functools.cached_property
     def _ufuncs(self) -> list[tuple[str, str]]:
-        """Names and layouts. The collector does not track ufuncs, but they lie among what it does."""
+        """Names and layouts. The collector tracks no ufuncs, but they lie among its objects."""
         cls = self._copier.module_namespace("numpy")["ufunc"]
         return [each for at in self._heap.memory.find_word(cls) for each in self._ufunc(at - 8)]
 

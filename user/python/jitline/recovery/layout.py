@@ -64,10 +64,8 @@ CODE_OBJECTS = {
     name: offset_of(_function.__code__, getattr(_function.__code__, f"co_{name}"))
     for name in _CODE_OBJECTS.split()
 }
-CODE_INTEGERS = {
-    name: _member(types.CodeType, f"co_{name}")
-    for name in "argcount posonlyargcount kwonlyargcount nlocals stacksize flags firstlineno".split()
-}
+_CODE_INTEGERS = "argcount posonlyargcount kwonlyargcount nlocals stacksize flags firstlineno"
+CODE_INTEGERS = {name: _member(types.CodeType, f"co_{name}") for name in _CODE_INTEGERS.split()}
 CODE_INSTRUCTIONS = types.CodeType.__basicsize__
 CODE_LOCAL_NAMES, CODE_LOCAL_KINDS = CODE_OBJECTS["filename"] - 16, CODE_OBJECTS["filename"] - 8
 

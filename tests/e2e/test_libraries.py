@@ -1,0 +1,41 @@
+"""Real libraries, started plainly, get the lines that `run` gives them.
+
+`make test` tries one library on PyPI's Numba; `make test-libraries` tries all four.
+"""
+
+import collections
+import os
+
+import pytest
+from support import PYPI_PYTHON, WORKLOADS, cpu, recording, run, started
+
+WORKLOAD = WORKLOADS / "libraries.py"
+LIBRARIES = os.environ.get("JITLINE_TEST_LIBRARIES", "numbagg").split()
+SECONDS = 4
+
+
+def shares(profile, library):
+    """Each of the library's lines as a part of the `numba` category, idle workers aside."""
+    working = profile["categories"]["numba"] - profile["totals"]["idle_worker_s"]
+    found = collections.Counter()
+    for row in profile["lines"]:
+        if row["kind"] == "numba" and row["line"] and f"/{library}/" in row["file"]:
+            found[row["file"], row["line"]] += cpu(row) / working
+    return found
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_a_library_gets_the_lines_that_run_gives_it(library, tmp_path):
+    command = [PYPI_PYTHON, WORKLOAD, library]
+    with started(*command, env={"NUMBA_CACHE_DIR": tmp_path / "plain"}) as process:
+        with recording(tmp_path, process) as profile:
+            process.tell(SECONDS)
+            assert process.read_line() == "done"
+    attached = shares(profile, library)
+    assert attached.total() >= 0.95, profile["notes"]
+
+    env = {"NUMBA_CACHE_DIR": tmp_path / "launched"}
+    launched = shares(run(tmp_path, *command, env=env, input=f"{SECONDS}\n"), library)
+    gap = max(abs(attached[line] - launched[line]) for line in attached | launched)
+    print(f"\n{library}: {attached.total():.1%} on a line, at most {100 * gap:.1f} points from run")
+    assert gap <= 0.05

@@ -1,0 +1,301 @@
+"""Code that was compiled without line tables gets its lines, or a reason why not."""
+
+import contextlib
+import os
+import pty
+import re
+import select
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+from support import (
+    EXAMPLES,
+    JITLINE,
+    PATIENCE_S,
+    PYPI_PYTHON,
+    WORKLOADS,
+    Process,
+    Profile,
+    cpu,
+    execute,
+    family,
+    marked_line,
+    run,
+    started,
+    wait_until,
+    wait_until_sampling,
+)
+
+SCRIPT = WORKLOADS / "recovered.py"
+HELPERS = WORKLOADS / "recovered_helpers.py"
+TURN_S = 0.15
+RECOVERABLE = {
+    "plain": "__main__.plain",
+    "run_time_values": "__main__.run_time_values",
+    "closure": "__main__.make.<locals>.closure",
+    "extended": "__main__.extended",
+}
+
+
+class Program:
+    """A copy of the workload, which a test may edit, with caches of its own."""
+
+    def __init__(self, python, directory):
+        self.python, self.directory = python, directory
+        self.script, self.helpers = (Path(shutil.copy(it, directory)) for it in (SCRIPT, HELPERS))
+        self.marks, self.results = directory / "marks", directory / "results"
+        self.env = {"MARKS": self.marks, "NUMBA_CACHE_DIR": directory / "numba"}
+
+    def start(self, *functions):
+        return started(self.python, self.script, *functions, env=self.env)
+
+    def attach(self, process, flags=(), seconds=TURN_S):
+        directory = self.directory / f"capture{len(list(self.directory.glob('capture*')))}"
+        directory.mkdir()
+        with recording(directory, process, flags, XDG_CACHE_HOME=self.results) as profile:
+            process.tell(seconds)
+            assert process.read_line() == "done"
+        return profile
+
+    def cached_results(self):
+        return {path.name: path.stat().st_ino for path in self.results.glob("jitline/lines/*")}
+
+
+@contextlib.contextmanager
+def recording(directory, target, flags, **env):
+    profile = Profile(directory / "profile.jitline")
+    command = [JITLINE, "record", "-p", target.pid, *flags]
+    with Process(command, cwd=directory, env=env) as recorder:
+        wait_until_sampling(recorder)
+        yield profile
+        recorder.send_signal(signal.SIGINT)
+        profile.result = recorder.finish()
+    assert profile.result.returncode == 0, profile.result.stderr
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def numba_rows(profile, name=""):
+    return [row for row in profile["lines"] if row["kind"] == "numba" and name in row["function"]]
+
+
+def with_lines(profile, name=""):
+    return [row for row in numba_rows(profile, name) if row["line"]]
+
+
+def messages(profile, code):
+    return [note["message"] for note in profile["notes"] if note["code"] == code]
+
+
+@pytest.fixture(scope="module")
+def everything(python, tmp_path_factory):
+    program = Program(python, tmp_path_factory.mktemp("everything"))
+    names = [*RECOVERABLE, "other_closure", "twins", "changed_constant", "changed_callee"]
+    with program.start(*names) as process:
+        return program, program.attach(process)
+
+
+@pytest.fixture
+def program(tmp_path):
+    return Program(PYPI_PYTHON, tmp_path)
+
+
+@pytest.mark.parametrize("marker", RECOVERABLE)
+def test_the_hot_line_is_recovered_with_its_text(everything, marker):
+    _, profile = everything
+    rows = profile.lines_at(SCRIPT, marker)
+    assert cpu(*rows) > 0.6 * cpu(*numba_rows(profile, RECOVERABLE[marker])) > 0, profile["notes"]
+    assert all(row["source"].endswith(f"@{marker}") for row in rows)
+
+
+def test_a_callee_in_a_module_gets_its_own_lines(everything):
+    _, profile = everything
+    (row,) = profile.lines_at(HELPERS, "callee")
+    assert row["function"] == "recovered_helpers.damp"
+    assert row["source"].endswith("@callee")
+
+
+def test_parallel_loops_with_equal_code_keep_their_own_lines(everything):
+    _, profile = everything
+    first, second = (profile.seconds_at(SCRIPT, f"{it}_twin") for it in ("first", "second"))
+    assert second > 1.3 * first > 0
+
+
+def test_neither_the_script_nor_its_modules_run_again(everything):
+    program, profile = everything
+    # The sandbox is read-only, so running either would also have failed.
+    assert program.marks.read_text().split() == ["imported", "ran"]
+    assert not any("import" in message for message in messages(profile, "recovery_failed"))
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [("changed_constant", "different constants"), ("changed_callee", "different functions")],
+)
+def test_code_that_differs_keeps_its_time_and_gets_a_reason_but_no_lines(everything, name, reason):
+    _, profile = everything
+    assert with_lines(profile, name) == []
+    assert profile.seconds_in(f"__main__.{name}") > TURN_S / 2
+    (message,) = (text for text in messages(profile, "recovery_failed") if name in text)
+    assert reason in message
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("recovered.py", "x * 2.7", "x * 3.1"),
+        ("recovered.py", "import enum\n", "import enum\n# A comment.\n"),
+        ("recovered_helpers.py", "math.cos", "math.sin"),
+    ],
+    ids=["a float", "a comment", "a callee"],
+)
+def test_an_edit_after_the_start_leaves_line_numbers_and_no_wrong_text(program, name, old, new):
+    with program.start("plain") as process:
+        edit(program.directory / name, old, new)
+        profile = program.attach(process)
+    assert profile.seconds_at(SCRIPT, "plain") > 0.2 * TURN_S
+    assert profile.seconds_at(HELPERS, "callee") > 0.2 * TURN_S
+    for row in with_lines(profile):
+        assert (row["source"] is None) == (Path(row["file"]).name == name)
+    assert any(name in message for message in messages(profile, "source_changed"))
+
+
+def test_a_deleted_source_leaves_line_numbers_and_a_harmless_edit_leaves_the_text(program):
+    with program.start("plain") as process:
+        program.helpers.unlink()
+        edit(program.script, 'print("done"', 'print("d" + "one"')
+        profile = program.attach(process)
+    assert profile.lines_at(SCRIPT, "plain")[0]["source"].endswith("@plain")
+    assert profile.lines_at(HELPERS, "callee")[0]["source"] is None
+    assert "source_missing" in profile.note_codes
+
+
+def test_an_old_file_put_in_the_place_of_the_source_gets_no_text(program, tmp_path):
+    """A deployment turns a link from one release to another, and both are older than the start."""
+    for release in ("one", "two"):
+        (tmp_path / release).mkdir()
+        shutil.copy(HELPERS, tmp_path / release)
+    edit(tmp_path / "two" / HELPERS.name, "import math\n", "import math\n\n")
+    program.helpers.unlink()
+    program.helpers.symlink_to(tmp_path / "one" / HELPERS.name)
+    with program.start("plain") as process:
+        program.helpers.unlink()
+        program.helpers.symlink_to(tmp_path / "two" / HELPERS.name)
+        profile = program.attach(process)
+    assert profile.lines_at(HELPERS, "callee")[0]["source"] is None
+
+
+def test_forked_workers_and_later_captures_need_no_compile_but_moved_lines_do(program):
+    with program.start("plain") as process:
+        program.attach(process)
+    results = program.cached_results()
+    assert results
+    with program.start("plain", "fork") as process:
+        profile = program.attach(process, seconds=2)
+    assert profile.seconds_at(SCRIPT, "plain") > 0.4
+    assert program.cached_results().items() >= results.items()  # Compiling would replace them.
+
+    edit(program.script, "import enum\n", "import enum\n# A comment.\n")
+    with program.start("plain") as process:
+        profile = program.attach(process)
+    hottest = with_lines(profile, "__main__.plain")[0]
+    assert hottest["line"] == marked_line(SCRIPT, "plain") + 1
+    assert hottest["source"].endswith("@plain")
+
+
+def test_a_damaged_cache_is_compiled_again(program):
+    with program.start("plain") as process:
+        program.attach(process)
+        for path in program.results.glob("jitline/lines/*"):
+            path.write_bytes(path.read_bytes()[:-3000] + b"\xff" * 3000)
+        assert program.attach(process).seconds_at(SCRIPT, "plain") > 0.2 * TURN_S
+
+
+def test_run_recovers_code_from_a_warm_cache_and_leaves_the_cache_alone(python, tmp_path):
+    program = Program(python, tmp_path)
+    execute(python, program.script, "cached", env=program.env, input="")
+    cache = {path: path.read_bytes() for path in tmp_path.glob("numba/**/*.nb?")}
+    profile = run(tmp_path, python, program.script, "cached", env=program.env, input="0.05\n")
+    assert profile.lines_at(SCRIPT, "cached")[0]["source"].endswith("@cached"), profile["notes"]
+    assert cache and cache == {path: path.read_bytes() for path in tmp_path.glob("numba/**/*.nb?")}
+
+
+def test_lines_that_run_left_in_a_cache_are_not_shown_beside_a_newer_text(program):
+    command = [program.directory, program.python, program.script, "cached"]
+    first = run(*command, env=program.env, input=f"{TURN_S}\n")
+    assert first.lines_at(HELPERS, "callee")[0]["source"].endswith("@callee")
+    edit(program.helpers, "import math\n", "import math\n# A comment.\n")
+    second = run(*command, env=program.env, input=f"{TURN_S}\n")
+    assert second.lines_at(HELPERS, "callee")[0]["source"] is None
+    assert second.lines_at(SCRIPT, "cached")[0]["source"].endswith("@cached")
+
+
+def test_without_recovery_a_note_gives_the_command_that_gets_lines(program):
+    with program.start("plain") as process:
+        profile = program.attach(process, ["--no-recover-lines"])
+    assert with_lines(profile) == []
+    assert f"jitline record -p {process.pid} " in profile.result.stdout
+    assert program.cached_results() == {}
+
+
+def read_until(terminal, text):
+    seen = b""
+    while text not in seen:
+        assert select.select([terminal], [], [], PATIENCE_S)[0], seen
+        seen += os.read(terminal, 4096)
+
+
+def test_ctrl_c_skips_recovery_and_keeps_the_recording(program):
+    terminal, side = pty.openpty()
+    with program.start("plain", "twins") as process:
+        command = [JITLINE, "record", "-p", process.pid]
+        env = {"XDG_CACHE_HOME": program.results}
+        with Process(command, cwd=program.directory, env=env, stderr=side) as recorder:
+            wait_until_sampling(recorder)
+            process.tell(TURN_S)
+            assert process.read_line() == "done"
+            recorder.send_signal(signal.SIGINT)
+            read_until(terminal, b"Recovering lines (Ctrl-C skips)")
+            helpers = family(recorder.pid)
+            recorder.send_signal(signal.SIGINT)
+            assert recorder.finish().returncode == 0
+    os.close(terminal)
+    os.close(side)
+    profile = Profile(program.directory / "profile.jitline")
+    assert profile.seconds_in("__main__.plain") > TURN_S / 2
+    assert any("interrupted" in message for message in messages(profile, "recovery_failed"))
+    wait_until(lambda: not any(map(is_running, helpers)), "the helper has ended")
+
+
+def is_running(pid):
+    with contextlib.suppress(OSError):
+        return not re.search(r"^State:\s+Z", Path(f"/proc/{pid}/status").read_text(), re.M)
+    return False
+
+
+def line_shares(profile):
+    rows = with_lines(profile, "__main__.dither")
+    return {row["line"]: cpu(row) / cpu(*rows) for row in rows}
+
+
+def test_a_late_attach_to_the_dithering_example_gives_the_line_shares_of_run(python, tmp_path):
+    example = EXAMPLES / "dither.py"
+    launched = line_shares(run(tmp_path, python, example, 2))
+    with Process([python, example, 1000]) as process, recording(tmp_path, process, ()) as profile:
+        # It compiles first, for a time that depends on the machine.
+        wait_until(lambda: "__main__.dither(" in perf_map(process), "it has compiled")
+        process.wait_for_cpu(2)
+    attached = line_shares(profile)
+    assert max(attached.values()) > 0.3
+    for line in launched.keys() | attached.keys():
+        assert attached.get(line, 0) == pytest.approx(launched.get(line, 0), abs=0.1)
+
+
+def perf_map(process):
+    process.wait_for_cpu(0.2)
+    return execute(JITLINE, "perf-map", process.pid, status=None).stdout
