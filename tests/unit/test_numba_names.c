@@ -36,6 +36,7 @@ static const struct example {
     USER("_ZN1m7conv_2d12_3clocals_3e12_3clambda_3e" TAGS "x",
          "m.conv_2d.<locals>.<lambda>(int64)"),
     USER("_ZN1m15gr_c3_b6_c3_9fe" TAGS "x", "m.größe(int64)"),
+    USER("_ZN11__mp_main__1f" TAGS "x", "__main__.f(int64)"),
     USER("_ZN11numba_tools1f" TAGS "x", "numba_tools.f(int64)"),
     USER("__ufunc__." F "d", "__main__.f(float64)"),
     USER("__gufunc__." PARFOR, "<parallel loop 0x7f0123456789>"),

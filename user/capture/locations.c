@@ -33,6 +33,7 @@ struct locations {
     struct broker *broker;
     struct writer *writer;
     struct sources *sources;
+    struct definitions *definitions;
     struct {
         const struct module *key;
         struct module_state *value;
@@ -47,6 +48,7 @@ struct locations *locations_new(struct broker *broker, struct writer *writer)
     locations->broker = broker;
     locations->writer = writer;
     locations->sources = sources_new(broker, writer);
+    locations->definitions = definitions_new();
     return locations;
 }
 
@@ -77,6 +79,7 @@ void locations_free(struct locations *locations)
         locations_forget(locations, locations->modules[0].key);
     hmfree(locations->modules);
     sources_free(locations->sources);
+    definitions_free(locations->definitions);
     free(locations);
 }
 
@@ -93,7 +96,8 @@ static struct module_state *get_module(struct locations *locations, const struct
         return state;
     state = xcalloc(1, sizeof(*state));
     state->broker = locations->broker;
-    state->namer = (struct frame_namer){locations->writer, locations->sources, module, NULL};
+    state->namer = (struct frame_namer){locations->writer, locations->sources, module, NULL,
+                                        locations->definitions};
     hmput(locations->modules, module, state);
 
     struct file_opener opener = {open_beside_module, state};

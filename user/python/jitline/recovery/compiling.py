@@ -16,7 +16,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.np.ufunc import sigparse, wrappers
 
 from .. import line_tables
-from . import Failure, flags, symbols
+from . import Failure, flags, objmode, symbols
 from .copier import is_runtime, reachable
 from .finder import Kernel, Origin
 from .rebuilder import Rebuilder
@@ -62,6 +62,7 @@ class Compiler:
         self._tags: dict[Any, list[str]] = {}
         self._rebuilder = Rebuilder(self._is_wanted)
         self._kernels: dict[Any, Any] = {}
+        self._pickles = objmode.LivePickles()
         line_tables.install()
         self._patch()
         engine = registry.cpu_target.target_context.codegen()._engine
@@ -120,6 +121,7 @@ class Compiler:
                 self._tags.setdefault(name.likeness, []).append(name.flags)
                 self._tags.setdefault(name.likeness[0], []).append(name.flags)
         try:
+            self._pickles.take_from(origin.image.data)
             try:
                 yield from self._attempts(origin)
             except numba.core.errors.NumbaError as error:

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from . import Failure, symbols
+from . import Failure, objmode, symbols
 from .copier import Copier, Recipe, is_runtime, reachable
 from .heap import Heap
 from .symbols import Image, Name
@@ -73,6 +73,8 @@ class Finder:
         for name in names:
             if dispatcher := self._dispatcher(name):
                 return self._origin(image, name, dispatcher, [])
+        if names and (owner := self._lifted_from(names[0], position)):
+            return owner
         if names and (kernels := self._kernels(names[0])):
             return self._origin(image, names[0], None, kernels)
         raise Failure("the process no longer holds its Python function")
@@ -89,6 +91,18 @@ class Finder:
                 if any(not name.is_generated for name in image.own_names()):
                     return image
         raise Failure("the function that it is a part of was not found")
+
+    def _lifted_from(self, block: Name, position: int) -> Origin | None:
+        """An objmode block has its function's name, and is registered before it."""
+        if block.prefix or not objmode.takes_only_objects(block.arguments):
+            return None
+        for address, size in self._registered[position + 1 :][:_MOST_OWNERS_TRIED]:
+            data = self._heap.memory.read(address, size)
+            image = Image(data) if objmode.has_blocks(data) else None
+            for name in image.own_names() if image else ():
+                if image and name.path == block.path and (dispatcher := self._dispatcher(name)):
+                    return self._origin(image, name, dispatcher, [])
+        return None
 
     @functools.cached_property
     def _dispatcher_types(self) -> list[tuple[str, int]]:

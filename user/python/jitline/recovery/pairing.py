@@ -43,6 +43,8 @@ class Pairing:
         exact = self._roots[1] if name.core == self._roots[0] else self._known(name.core)
         if exact:
             return [exact]
+        if name.core not in self._live.names:  # An objmode block, which nothing links.
+            return [core for image in self._images for core in twins(image, name)]
         there = twins(self._live, name)
         here = max((twins(image, name) for image in self._family), key=len, default=[])
         if name.is_generated and len(there) == len(here) and name.core in there:

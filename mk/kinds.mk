@@ -1,0 +1,2 @@
+# The TBB threading layer of PyPI's Numba, for tests/e2e/test_kinds.py.
+TEST_PACKAGES += libtbb12
