@@ -12,6 +12,7 @@ from support import (
     Process,
     Profile,
     cpu,
+    cpu_seconds,
     execute,
     family,
     jitline,
@@ -55,7 +56,9 @@ sys.exit(7)
 def test_fifty_attaches_while_it_compiles(tmp_path):
     with started(PYPI_PYTHON, "-c", COMPILING) as target:
         for _ in range(50):
-            jitline("record", "-q", "--no-recover-lines", "-p", target.pid, "-d", "50ms", cwd=tmp_path)
+            jitline(
+                "record", "-q", "--no-recover-lines", "-p", target.pid, "-d", "50ms", cwd=tmp_path
+            )
         assert undisturbed(target.finish("stop\n"))
 
 
@@ -95,7 +98,10 @@ def is_alive(pid):
 
 def test_two_jitlines_at_once_each_see_everything(busy_process, tmp_path):
     (tmp_path / "other").mkdir()
-    with recording(tmp_path, busy_process) as one, recording(tmp_path / "other", busy_process) as two:
+    with (
+        recording(tmp_path, busy_process) as one,
+        recording(tmp_path / "other", busy_process) as two,
+    ):
         refused = jitline("record", "-p", busy_process.pid, "-d", 1, cwd=tmp_path, status=1)
         busy_process.wait_for_cpu(0.6)
     assert "profile.jitline" in refused.stderr
@@ -108,6 +114,25 @@ def test_exec_starts_a_new_program_with_its_own_names(troubled, build, tmp_path)
     assert profile.seconds_in("work") == pytest.approx(0.3, rel=0.25)
     assert profile.seconds_in("keep_busy") == pytest.approx(0.3, rel=0.25)
     assert profile.complete_share >= 0.99
+
+
+def test_a_target_that_is_killed_leaves_a_whole_recording(troubled, tmp_path):
+    with started(JITLINE, "run", "--", troubled, cwd=tmp_path) as process:
+        target = part(process.pid, "troubled")
+        wait_until(lambda: cpu_seconds(target) >= 0.19, "it has worked")
+        os.kill(target, signal.SIGKILL)
+        result = process.finish()
+    assert result.returncode in (-signal.SIGKILL, 128 + signal.SIGKILL)
+    assert "work" in result.stderr
+    assert Profile(tmp_path / "profile.jitline").seconds_in("work") > 0.1
+
+
+def test_a_closed_pipe_ends_a_report_quietly(troubled, tmp_path):
+    profile = run(tmp_path, troubled, "distinct", input="go\n", status=7)
+    result = execute(
+        "sh", "-c", '"$0" report --format folded "$1" | head -1', JITLINE, profile.path
+    )
+    assert (len(result.stdout.splitlines()), result.stderr) == (1, "")
 
 
 def test_a_full_disk_is_reported(troubled, tmp_path):
