@@ -49,16 +49,18 @@ class LivePickles:
 
         self._unused: list[bytes] = []
         self._given: dict[Any, bytes] = {}
-        dumps, is_serializable = serialize.dumps, serialize.is_serializable
+        check = "is_serializable" if hasattr(serialize, "is_serializable") else "is_serialiable"
+        dumps, is_serializable = serialize.dumps, getattr(serialize, check)
 
         def dumps_as_live(value: Any) -> Any:
             is_call = type(value) is tuple and value and _is_block(value[0])
             return (is_call and self._stand_in(value[0])) or dumps(value)
 
+        def is_serializable_as_live(value: Any) -> Any:
+            return bool(self._stand_in(value)) if _is_block(value) else is_serializable(value)
+
         serialize.dumps = dumps_as_live
-        serialize.is_serializable = lambda value: (
-            bool(self._stand_in(value)) if _is_block(value) else is_serializable(value)
-        )
+        setattr(serialize, check, is_serializable_as_live)
 
     def take_from(self, data: bytes) -> None:
         """`data` is the live object that is about to be compiled again."""
