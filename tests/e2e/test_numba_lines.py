@@ -12,7 +12,7 @@ COSTS = WORKLOADS / "known_costs.py"
 
 @pytest.fixture(scope="module")
 def dithering(python, tmp_path_factory):
-    return run(tmp_path_factory.mktemp("dither"), python, EXAMPLES / "dither.py", 1.5)
+    return run(tmp_path_factory.mktemp("dither"), python, EXAMPLES / "dither.py", 4)
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +62,7 @@ def test_the_optimised_example_draws_the_same_picture(python, dithering):
 def test_categories_divide_all_the_time(dithering):
     categories = dithering["categories"]
     assert sum(categories.values()) == pytest.approx(cpu(dithering["totals"]), abs=0.01)
-    assert categories["numba"] == pytest.approx(1.5, rel=0.2)
+    assert categories["numba"] == pytest.approx(4, rel=0.2)
     assert categories["compile"] > 0.05
     assert categories["interpreter"] > 0.05
 

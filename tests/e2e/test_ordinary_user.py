@@ -20,6 +20,7 @@ from support import (
     JITLINE,
     PATIENCE_S,
     PYPI_PYTHON,
+    ROOT,
     WORKLOADS,
     Process,
     Profile,
@@ -35,6 +36,21 @@ for file in passwd group shadow sudoers; do mount --bind "$ROOM/etc/$file" "/etc
 [ -z "$PACKAGES" ] || mount --bind -o ro "$PACKAGES" "$ROOM/packages"
 cd "$HOME"
 exec setpriv --reuid "$ID" --regid "$ID" --clear-groups sh -ec "$0"
+"""
+EARLY = """\
+import jitline, numba
+
+@numba.njit
+def early(count):
+    total = 0.0
+    for step in range(count):
+        total = (total + step) / 1.5
+    return total
+
+early(1)
+with jitline.profile() as profile:
+    early(100_000_000)
+profile.save("profile.jitline")
 """
 
 
@@ -137,7 +153,7 @@ def test_a_user_without_sudo_gets_the_hot_numba_line_in_reduced_mode(user):
     user.allow("")
     shutil.copy(EXAMPLES / "dither.py", user.home)
     packages = Path(execute(PYPI_PYTHON, "-c", NUMBA_PATH).stdout.strip()).parent
-    script = f'PYTHONPATH="$ROOM/packages" jitline run -- {DEBIAN_PYTHON} dither.py 1'
+    script = f'PYTHONPATH="$ROOM/packages" jitline run -- {DEBIAN_PYTHON} dither.py 2'
     result = user.shell(script, packages=packages)
     profile = Profile(user.home / "profile.jitline")
     assert profile["capture"]["mode"] == "reduced"
@@ -157,6 +173,19 @@ def test_no_sudo_attaches_to_the_users_own_process_only(user, busy, busy_process
     assert Profile(user.home / "profile.jitline")["capture"]["mode"] == "reduced"
     refused = user.shell(f"jitline record --no-sudo -p {busy_process.pid} -d 1", status=1)
     assert "sudo" in refused.stderr
+
+
+def test_a_region_without_sudo_recovers_the_lines_of_code_compiled_before_it(user):
+    user.allow("")
+    shutil.copytree(ROOT / "user/python/jitline", user.home / "jitline")
+    (user.home / "early.py").write_text(EARLY)
+    packages = Path(execute(PYPI_PYTHON, "-c", NUMBA_PATH).stdout.strip()).parent
+    script = f'XDG_CACHE_HOME="$HOME" PYTHONPATH="$ROOM/packages" {DEBIAN_PYTHON} early.py'
+    user.shell(script, packages=packages)
+    profile = Profile(user.home / "profile.jitline")
+    assert profile["capture"]["mode"] == "reduced"
+    assert profile["lines"][0]["line"] == 7, profile["notes"]
+    assert profile["lines"][0]["source"].strip() == "total = (total + step) / 1.5"
 
 
 def read_until(terminal, text):

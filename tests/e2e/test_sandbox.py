@@ -418,3 +418,28 @@ def test_cgroup_that_is_near_its_limit_is_spared(target):
         printf 'anon 1\ninactive_file %d\n' $((50 << 20)) > memory.stat"""
     )
     assert "short of memory (150 MB to spare)" in refusal(target, wrapper=mounts)
+
+
+def test_an_ordinary_user_gets_the_same_guards_for_their_own_process(shared):
+    driver = shutil.copy(DRIVER, shared)
+    found = """[os.getuid(), os.getpid(), status("CapPrm"), status("CapBnd"), status("Seccomp"),
+        attempt(open, "written", "w"), attempt(socket.socket), os.sched_getscheduler(0),
+        [name for name in os.listdir("/proc") if name.isdigit()],
+        attempt(open, "/dev/shm/scratch", "w"), attempt(open, "/dev/tty")]"""
+    with started(*AS_USER, DEBIAN_PYTHON, "-c", WAIT, cwd=shared) as own:
+        result = execute(*AS_USER, driver, "-l", own.pid, "-c", program(found), cwd=shared)
+    uid, pid, held, bound, seccomp, writing, connecting, policy, pids, scratch, terminal = (
+        json.loads(result.stdout)
+    )
+    assert (uid, held, bound, seccomp) == (61001, ["0" * 16], ["0" * 16], ["2"])
+    assert (writing, scratch, terminal) == ("EROFS", "done", "ENOENT")
+    assert connecting != "done"
+    assert (policy, pids) == (os.SCHED_IDLE, [str(pid)])
+
+
+def test_an_ordinary_user_is_told_to_use_sudo_for_a_process_with_other_mounts(shared):
+    driver = shutil.copy(DRIVER, shared)
+    with started("unshare", "--mount", *AS_USER, DEBIAN_PYTHON, "-c", WAIT, cwd=shared) as other:
+        result = execute(*AS_USER, driver, other.pid, "-c", "pass", status=REFUSED, cwd=shared)
+    assert "another container" in result.stderr
+    assert "sudo" in result.stderr

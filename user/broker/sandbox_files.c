@@ -189,7 +189,7 @@ int sandbox_files_enter(const struct sandbox_mounts *mounts, const struct sandbo
             return cannot("bind the harmless devices", err);
     }
     /* A mount can be copied only from within its namespace. */
-    if (setns(target->mount_namespace, CLONE_NEWNS))
+    if (!target->is_rootless && setns(target->mount_namespace, CLONE_NEWNS))
         return cannot("join the target's mount namespace", err);
     int theirs = copy_tree(target->root, "", INERT);
     if (theirs < 0)

@@ -58,8 +58,11 @@ static bool cut_ties(int self)
 static bool yield_to_everything(int self)
 {
     /* Where the scheduler groups by session, a priority counts only within the session. */
-    if (!write_own(self, "autogroup", "19") && errno != ENOENT)
-        return false;
+    for (int tries = 1; !write_own(self, "autogroup", "19") && errno != ENOENT; tries++) {
+        if (errno != EAGAIN || tries == 20)
+            return false;
+        usleep(110 * 1000); /* all ordinary users together may change ten a second */
+    }
     syscall(SYS_ioprio_set, IO_PRIORITY_OF_PROCESS, 0, IO_PRIORITY_IDLE);
     return setpriority(PRIO_PROCESS, 0, 19) == 0 &&
            sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0}) == 0;
@@ -83,9 +86,10 @@ static bool enter_same_directory(const struct sandbox_target *target)
 static int become_user(const struct sandbox_target *target, struct error *err)
 {
     const struct credentials *user = &target->user;
-    if (prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) ||
-        setgroups(user->group_count, user->groups) || setresgid(user->gid, user->gid, user->gid) ||
-        setresuid(user->uid, user->uid, user->uid)) {
+    if (!target->is_rootless &&
+        (prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) ||
+         setgroups(user->group_count, user->groups) || setresgid(user->gid, user->gid, user->gid) ||
+         setresuid(user->uid, user->uid, user->uid))) {
         cannot("become the target's user", err);
         return error_remedy(err, "It needs CAP_SETUID, CAP_SETGID and CAP_SETPCAP.");
     }

@@ -17,6 +17,7 @@
 #include "broker/privileges.h"
 #include "broker/sandbox_files.h"
 #include "broker/sandbox_helper.h"
+#include "broker/sandbox_rootless.h"
 #include "broker/sandbox_usage.h"
 #include "process/procfs.h"
 
@@ -185,6 +186,7 @@ static _Noreturn void keep(int pid, const int *fds)
         _exit(1);
     bool failed = read_plan(helper, &err) || budget_memory(&keeper, &err) ||
                   sandbox_target_read(&helper->target, pid, TARGET_DIRECTORY, &err) ||
+                  (sandbox_is_rootless() && sandbox_rootless_enter(&helper->target, &err)) ||
                   sandbox_files_prepare(&helper->mounts, keeper.memory_bytes, &err) ||
                   start_helper(&keeper, &err);
     tell(failed ? -1 : watch(&keeper, &err), &err);
@@ -200,8 +202,7 @@ static int explain_refusal(struct error *err)
         return error_remedy(err, "Run jitline on the host, or use 'jitline run'.");
     }
     error_set(err, "the sandbox cannot be built: CAP_SYS_ADMIN is missing");
-    return error_remedy(err, geteuid() ? "Run jitline with sudo."
-                                       : "In a container, add it with --cap-add SYS_ADMIN.");
+    return error_remedy(err, "In a container, add it with --cap-add SYS_ADMIN.");
 }
 
 int sandbox_keeper_start(int pid, const struct descriptors *passed, struct error *err)
@@ -218,9 +219,8 @@ int sandbox_keeper_start(int pid, const struct descriptors *passed, struct error
     if (fds[TARGET_DIRECTORY] < 0)
         return error_set(err, "process %d has ended", pid);
     fds[BROKER_PIDFD] = (int)syscall(SYS_pidfd_open, getpid(), 0);
-    long keeper = fds[BROKER_PIDFD] < 0
-                      ? -1
-                      : syscall(SYS_clone, CLONE_NEWPID | CLONE_PIDFD, NULL, &pidfd, NULL, NULL);
+    int flags = CLONE_PIDFD | (sandbox_is_rootless() ? 0 : CLONE_NEWPID);
+    long keeper = fds[BROKER_PIDFD] < 0 ? -1 : syscall(SYS_clone, flags, NULL, &pidfd, NULL, NULL);
     if (keeper == 0)
         keep(pid, fds);
     if (keeper < 0)

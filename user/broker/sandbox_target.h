@@ -11,6 +11,7 @@ struct sandbox_target {
     struct credentials user;
     int root, mount_namespace;
     int user_namespace, host_name_namespace; /* -1 where they are ours */
+    bool is_rootless; /* we are its user already, and have a copy of its mounts */
 
     /* What to write to which file under /proc/self to take on its label. NULL if it has ours. */
     const char *label_file;

@@ -1,0 +1,73 @@
+#include "broker/sandbox_rootless.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "broker/privileges.h"
+
+bool sandbox_is_rootless(void)
+{
+    return geteuid() != 0 && !privileges_have(CAP_SYS_ADMIN);
+}
+
+static bool is_same_file(int fd, const char *path)
+{
+    struct stat theirs, ours;
+    return fstat(fd, &theirs) == 0 && stat(path, &ours) == 0 && theirs.st_dev == ours.st_dev &&
+           theirs.st_ino == ours.st_ino;
+}
+
+/* Only root could join other namespaces than its own. */
+static bool is_beside_us(const struct sandbox_target *target)
+{
+    return target->user.uid == geteuid() && target->user_namespace < 0 &&
+           target->host_name_namespace < 0 && is_same_file(target->root, "/") &&
+           is_same_file(target->mount_namespace, "/proc/self/ns/mnt");
+}
+
+static bool write_text(const char *path, const char *text)
+{
+    int fd = open(path, O_WRONLY | O_CLOEXEC);
+    return fd >= 0 && write(fd, text, strlen(text)) >= 0 && close(fd) == 0;
+}
+
+static bool map_to_itself(const char *path, unsigned id)
+{
+    char line[32];
+    snprintf(line, sizeof(line), "%u %u 1", id, id);
+    return write_text(path, line);
+}
+
+int sandbox_rootless_enter(struct sandbox_target *target, struct error *err)
+{
+    if (!is_beside_us(target)) {
+        error_set(err, "the sandbox cannot be built: the process is in another container");
+        return error_remedy(err, "Run jitline with sudo, or inside that container.");
+    }
+    uid_t uid = geteuid();
+    gid_t gid = getegid();
+    prctl(PR_SET_DUMPABLE, 1); /* or /proc/self would be root's */
+    /* Ubuntu's AppArmor allows the first step, and then withholds the rights for the second. */
+    if (unshare(CLONE_NEWUSER) || unshare(CLONE_NEWPID | CLONE_NEWNS) ||
+        !write_text("/proc/self/setgroups", "deny") || !map_to_itself("/proc/self/uid_map", uid) ||
+        !map_to_itself("/proc/self/gid_map", gid)) {
+        error_set(err, "the sandbox cannot be built: this host denies you user namespaces");
+        return error_remedy(err, "Run jitline with sudo, or use 'jitline run'.");
+    }
+    target->is_rootless = true;
+    target->root = open("/", O_PATH | O_CLOEXEC); /* as the new namespace has it */
+    pid_t child = target->root < 0 ? -1 : fork();
+    if (child < 0)
+        return error_set_errno(err, "cannot start the helper");
+    if (child == 0)
+        return prctl(PR_SET_PDEATHSIG, SIGKILL);
+    closefrom(0);
+    waitpid(child, NULL, 0);
+    _exit(0);
+}
