@@ -3,19 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/landlock.h>
-#include <sched.h>
-#include <seccomp.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/containers.h"
+#include "broker/call_names.h"
 
 #define LANDLOCK_MOVE_BETWEEN_DIRECTORIES (1ULL << 13) /* from version 2; older headers lack it */
-#define NEW_NAMESPACES                                                                             \
-    (CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID |  \
-     CLONE_NEWNET)
 
 bool sandbox_filter_writes(void)
 {
@@ -36,7 +31,6 @@ bool sandbox_filter_writes(void)
            syscall(SYS_landlock_restrict_self, rules, 0) == 0;
 }
 
-/* By name, since each architecture lacks some. */
 static const char allowed_calls[] =
     /* files */
     "read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 lseek sendfile "
@@ -70,19 +64,6 @@ static const char allowed_calls[] =
  */
 static const char pretended_calls[] = "flock chmod fchmod fchmodat";
 
-static int add_by_name(scmp_filter_ctx filter, uint32_t action, const char *calls)
-{
-    char *names = xstrdup(calls), *rest = names;
-    int failed = 0;
-    for (const char *name; !failed && (name = strsep(&rest, " "));) {
-        int call = seccomp_syscall_resolve_name(name);
-        if (call >= 0)
-            failed = seccomp_rule_add(filter, action, call, 0);
-    }
-    free(names);
-    return failed;
-}
-
 static int add_commands(scmp_filter_ctx filter)
 {
     enum {
@@ -114,11 +95,11 @@ bool sandbox_filter_calls(void)
 {
     /* ENOSYS makes libraries fall back, as from clone3(), whose flags a filter cannot see. */
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
-    bool loaded = filter && !add_by_name(filter, SCMP_ACT_ALLOW, allowed_calls) &&
-                  !add_by_name(filter, SCMP_ACT_ERRNO(0), pretended_calls) &&
+    bool loaded = filter && !call_names_add(filter, SCMP_ACT_ALLOW, allowed_calls) &&
+                  !call_names_add(filter, SCMP_ACT_ERRNO(0), pretended_calls) &&
                   !add_commands(filter) &&
                   !seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(clone), 1,
-                                    SCMP_A0(SCMP_CMP_MASKED_EQ, NEW_NAMESPACES, 0)) &&
+                                    SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_NEW_NAMESPACES, 0)) &&
                   !seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(prlimit64), 1,
                                     SCMP_A0(SCMP_CMP_EQ, 0)) &&
                   !seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(socket), 0) &&

@@ -51,6 +51,7 @@ static int push(const struct agent_options *options, const struct spool *spool, 
 {
     prctl(PR_SET_NAME, "jitline-push");
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    cli_confine(MAY_USE_NETWORK | MAY_FORK);
     struct error err;
     struct client *client = client_new(&options->client, &err);
     if (!client)

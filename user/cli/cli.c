@@ -22,6 +22,13 @@ int cli_fail(const struct error *err)
     return 1;
 }
 
+void cli_confine(unsigned allowances)
+{
+    struct error err;
+    if (confine(allowances, &err))
+        cli_fail(&err);
+}
+
 int cli_usage_error(const char *command, const char *format, ...)
 {
     struct error err;

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "broker/confine.h"
 
 #define DEFAULT_RECORDING "profile.jitline"
 
@@ -28,6 +29,9 @@ int command_broker(int argc, char **argv);
 
 /* Prints the error and its remedy on stderr, and returns 1. */
 int cli_fail(const struct error *err);
+
+/* For a process that is about to parse untrusted input: confine(), or else a warning. */
+void cli_confine(unsigned allowances);
 
 /* Prints the complaint and where to find help for `command`, and returns EXIT_USAGE. */
 int cli_usage_error(const char *command, const char *format, ...)

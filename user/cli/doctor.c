@@ -50,8 +50,10 @@ static int examine(struct scope *scope, bool may_use_sudo)
         checkup_sampling(&checkup, broker, scope->pids[0]);
         privileges_become_invoker();
         privileges_drop();
-        if (has_target)
+        if (has_target) {
+            cli_confine(0);
             checkup_process(&checkup, broker, scope->pids[0]);
+        }
     }
     broker_disconnect(broker);
     return failed;

@@ -71,7 +71,7 @@ static int print_map(struct broker *broker, int pid, struct error *err)
 int command_perf_map(int argc, char **argv)
 {
     struct error err;
-    struct scope scope = {SCOPE_PROCESSES};
+    struct scope scope = {.kind = SCOPE_PROCESSES};
     if (argc == 2 && (strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "--help") == 0))
         return fputs(help, stdout) < 0;
     if (argc != 2 || strchr(argv[1], ','))
@@ -85,6 +85,7 @@ int command_perf_map(int argc, char **argv)
         return cli_fail(&err);
     privileges_become_invoker();
     privileges_drop();
+    cli_confine(0);
     struct broker *broker = broker_connect(socket);
     if (broker_set_scope(broker, &scope, &err) || print_map(broker, scope.pids[0], &err))
         status = cli_fail(&err);

@@ -79,6 +79,7 @@ int session_parse_option(struct session_options *options, const char *command, i
         return 0;
     case OPTION_DEBUGINFOD: {
         struct error err;
+        options->uses_network = true;
         return debug_servers_enable(&err) ? cli_fail(&err) : 0;
     }
     case OPTION_RECOVER:
@@ -159,6 +160,7 @@ static int work(int socket, const struct session_options *options, int ready, st
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     mallopt(M_MMAP_THRESHOLD, 128 << 10); /* fixed, so that large arrays go back to the system */
+    cli_confine(options->uses_network ? MAY_USE_NETWORK : 0);
 
     struct broker *broker = broker_connect(socket);
     struct capture_options chosen = options->capture;

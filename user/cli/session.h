@@ -21,6 +21,7 @@ struct session_options {
     const char *output;
     bool quiet;
     bool may_use_sudo;
+    bool uses_network;   /* to fetch debug files */
     int ready_fd;        /* gets a newline once samples are being taken; -1 for none */
     bool chose_waits;    /* else they are measured for chosen processes only */
     bool chose_recovery; /* else it is for chosen processes only, and not with `collect` */
