@@ -1,5 +1,6 @@
 /* The BPF program: samples the stacks of the targets' threads on a timer, on faults and in waits.
  */
+#include "bpf/cache_misses.h"
 #include "bpf/sample.h"
 #include "bpf/usage.h"
 #include "bpf/waits.h"
@@ -23,6 +24,7 @@ static __always_inline int sample(struct bpf_perf_event_data *context, enum reco
     if (event == EVENT_USER || event == EVENT_SYS) {
         cpu->taken++;
         cpu->lost += !kept;
+        count_cache_misses(cpu, task->pid, context->sample_period);
     }
     leave_sampler(cpu);
     return 0;

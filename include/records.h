@@ -81,6 +81,10 @@ struct stack_page_record {
     __u8 bytes[PAGE_BYTES];
 };
 
+struct miss_reading {
+    __u64 count, enabled, running, tid;
+};
+
 /* One for each CPU, in memory shared with user space. */
 struct cpu_counters {
     __u64 entered; /* differs from `left` while a program is using the maps */
@@ -88,7 +92,9 @@ struct cpu_counters {
     __u64 taken; /* CPU samples */
     __u64 lost;
     __u64 lost_targets; /* children that the map of targets had no room for */
-    __u64 padding[3];
+    __u64 counted_ns, cache_misses;
+    struct miss_reading last_reading;
+    __u64 padding[5];
 };
 
 struct sampler_control {

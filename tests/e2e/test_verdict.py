@@ -59,6 +59,28 @@ def test_each_workload_gets_its_own_verdict_and_finding_and_no_other(workloads, 
         assert f"1. bounds.py:{finding['line']}   {finding['message']}" in profile.report()
 
 
+@pytest.mark.parametrize(
+    ("bound", "misses", "likely"),
+    [
+        ("memory", "many", False),
+        ("memory", "none", True),
+        ("memory", "absent", True),
+        ("arithmetic", "none", False),
+        ("arithmetic", "many", True),
+    ],
+)
+def test_a_counter_of_cache_misses_confirms_the_bound_that_it_agrees_with(
+    build, tmp_path, bound, misses, likely
+):
+    env = {"LD_PRELOAD": build("false_counter.c", "-shared", "-fPIC"), "MISSES": misses}
+    arguments = ["divide"] if bound == "arithmetic" else []
+    profile = run(tmp_path, build("chase_or_divide.c"), *arguments, env=env)
+    rate = {"many": pytest.approx(1e9, rel=0.05), "none": 0, "absent": None}[misses]
+    assert profile["totals"]["cache_misses_per_s"] == rate
+    assert (profile["verdict"]["bound"], profile["verdict"]["likely"]) == (bound, likely)
+    assert ("likely" in profile["verdict"]["message"]) == likely
+
+
 def test_evening_out_two_workers_could_at_most_halve_the_time(workloads):
     (finding,) = workloads["uneven_workers"]["findings"]
     assert finding["share"] == pytest.approx(0.5, abs=0.05)

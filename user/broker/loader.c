@@ -33,6 +33,7 @@ static void size_maps(struct sampler_bpf *bpf, bool wide)
 
     bpf_map__set_max_entries(bpf->maps.ring, ring_bytes);
     bpf_map__set_max_entries(bpf->maps.counters, cpus);
+    bpf_map__set_max_entries(bpf->maps.miss_counters, cpus);
     bpf_map__set_max_entries(bpf->maps.repeats_0, 2048 + 256 * cpus);
     bpf_map__set_max_entries(bpf->maps.repeats_1, 2048 + 256 * cpus);
     bpf_map__set_max_entries(bpf->maps.targets, wide ? 1 : 8192);
@@ -47,6 +48,7 @@ static int configure(struct sampler_bpf *bpf, const struct scope *scope, bool wi
     size_maps(bpf, scope->kind != SCOPE_PROCESSES);
     bpf_map__set_max_entries(bpf->maps.waiters, with_waits ? MOST_WAITERS : 1);
     bpf->rodata->measures_waits = with_waits;
+    bpf->rodata->counts_misses = scope->kind == SCOPE_PROCESSES;
     bpf_program__set_autoload(bpf->progs.follow_switch, with_waits);
     bpf_program__set_autoload(bpf->progs.sample_fault, scope->kind == SCOPE_PROCESSES);
     bpf->rodata->launched_pid = scope->starts_at_exec ? (uint32_t)scope->pids[0] : 0;
@@ -185,12 +187,30 @@ bool loader_is_target(const struct loader *loader, int pid)
     return bpf_map_lookup_elem(bpf_map__fd(loader->bpf->maps.targets), &pid, &present) == 0;
 }
 
+/* Most virtual machines have no such counter. The map keeps it open. */
+static void count_cache_misses(const struct loader *loader, int cpu)
+{
+    struct perf_event_attr attributes = {
+        .size = sizeof(attributes),
+        .type = PERF_TYPE_HARDWARE,
+        .config = PERF_COUNT_HW_CACHE_MISSES,
+        .exclude_kernel = 1,
+    };
+    int fd = perf_event_open(&attributes, -1, cpu, NULL);
+    if (fd >= 0) {
+        bpf_map_update_elem(bpf_map__fd(loader->bpf->maps.miss_counters), &cpu, &fd, BPF_ANY);
+        close(fd);
+    }
+}
+
 int loader_sample_cpu(struct loader *loader, int cpu, enum sampled_event event, uint64_t period,
                       struct error *err)
 {
     struct perf_event_attr attributes = perf_event_describe(event, period);
     const struct bpf_program *program =
         event == SAMPLED_CPU_TIME ? loader->bpf->progs.sample_cpu : loader->bpf->progs.sample_fault;
+    if (event == SAMPLED_CPU_TIME && loader->bpf->rodata->counts_misses)
+        count_cache_misses(loader, cpu);
     int fd = perf_event_open(&attributes, -1, cpu, err);
     if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program)) == 0)
         return fd;

@@ -384,12 +384,14 @@ static void forget_process(void *context, struct process *process)
         arrput(farewell->batch->ended_processes, process->identity.serial);
 }
 
-static void report_losses(struct collector *collector, struct batch *batch)
+static void report_totals(struct collector *collector, struct batch *batch)
 {
     struct sampler_totals totals =
         collector->sampler ? sampler_totals(collector->sampler)
                            : (struct sampler_totals){.lost = events_lost(collector->events)};
     batch->interval.lost += totals.lost - collector->reported.lost;
+    batch->interval.counted_ns = totals.counted_ns - collector->reported.counted_ns;
+    batch->interval.cache_misses = totals.cache_misses - collector->reported.cache_misses;
     if (totals.lost > collector->reported.lost)
         batch_add_note(batch, "samples_lost",
                        "Samples were lost because jitline did not read them in time. Lower the "
@@ -420,7 +422,7 @@ struct batch *collector_turn(struct collector *collector)
     complete_samples(collector, batch);
     if (collector->usage)
         usage_flush(collector->usage, batch);
-    report_losses(collector, batch);
+    report_totals(collector, batch);
     python_frames_turn(collector->python, batch);
     /* What ended before the last turn can have no sample in the generation that is under way. */
     struct farewell farewell = {collector->rules, collector->python, batch};

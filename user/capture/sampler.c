@@ -129,6 +129,8 @@ struct sampler_totals sampler_totals(const struct sampler *sampler)
         totals.taken += sampler->counters[cpu].taken;
         totals.lost += sampler->counters[cpu].lost;
         totals.lost_targets += sampler->counters[cpu].lost_targets;
+        totals.counted_ns += sampler->counters[cpu].counted_ns;
+        totals.cache_misses += sampler->counters[cpu].cache_misses;
     }
     return totals;
 }

@@ -17,6 +17,7 @@ struct sampler_callbacks {
 
 struct sampler_totals {
     uint64_t taken, lost, lost_targets;
+    uint64_t counted_ns, cache_misses;
 };
 
 /* `maps` stay the caller's, and must outlive the sampler. */

@@ -276,6 +276,8 @@ static void load_interval(struct loader *loader, struct profile *profile)
     interval.walked_in_kernel = next_up_to(loader, COUNT_LIMIT);
     interval.walked_from_copy = next_up_to(loader, COUNT_LIMIT);
     interval.lost = next_up_to(loader, COUNT_LIMIT);
+    interval.counted_ns = next_up_to(loader, INT64_MAX);
+    interval.cache_misses = next_up_to(loader, INT64_MAX);
     require(loader, interval.start_ns <= interval.end_ns, "an interval ends before it starts");
     arrput(profile->intervals, interval);
 }

@@ -17,7 +17,7 @@ CREATE TABLE frame (location INT, depth INT, function INT, source INT, line INT,
     approximate INT, PRIMARY KEY (location, depth)) WITHOUT ROWID;
 CREATE TABLE stack_block (first_stack INTEGER PRIMARY KEY, data BLOB);
 CREATE TABLE interval (id INTEGER PRIMARY KEY, start_ns INT, end_ns INT, walked_in_kernel INT,
-    walked_from_copy INT, lost INT);
+    walked_from_copy INT, lost INT, counted_ns INT, cache_misses INT);
 CREATE TABLE sample (interval INT, stack INT, thread INT, raw_leaf INT, kind INT, cut INT,
     count INT, ns INT, PRIMARY KEY (interval, stack, thread, raw_leaf, kind, cut)) WITHOUT ROWID;
 CREATE TABLE usage (interval INT, process INT, rss_bytes INT, peak_rss_bytes INT, read_bytes INT,

@@ -165,4 +165,6 @@ struct interval_row {
     uint64_t walked_in_kernel;
     uint64_t walked_from_copy;
     uint64_t lost;
+    uint64_t counted_ns;   /* the CPU time that a hardware counter watched, if there was one */
+    uint64_t cache_misses; /* in that time */
 };

@@ -54,7 +54,7 @@ static const char *const statement_sql[STATEMENT_COUNT] = {
     [CLEAR_FRAMES] = "DELETE FROM frame WHERE location = ?",
     [ADD_FRAME] = "INSERT INTO frame VALUES (?, ?, ?, ?, ?, ?, ?)",
     [ADD_STACK_BLOCK] = "INSERT INTO stack_block VALUES (?, ?)",
-    [ADD_INTERVAL] = "INSERT INTO interval VALUES (NULL, ?, ?, ?, ?, ?)",
+    [ADD_INTERVAL] = "INSERT INTO interval VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
     [ADD_SAMPLE] = "INSERT INTO sample VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE "
                    "SET count = count + excluded.count, ns = ns + excluded.ns",
     [ADD_USAGE] = "REPLACE INTO usage VALUES (?, ?, ?, ?, ?, ?)",
@@ -336,10 +336,12 @@ void writer_set_code_lines(struct writer *writer, uint32_t code, const struct co
 
 void writer_add_interval(struct writer *writer, const struct interval_row *interval)
 {
-    writer->interval = execute(writer, ADD_INTERVAL,
-                               VALUES(number(interval->start_ns), number(interval->end_ns),
-                                      number(interval->walked_in_kernel),
-                                      number(interval->walked_from_copy), number(interval->lost)));
+    writer->interval =
+        execute(writer, ADD_INTERVAL,
+                VALUES(number(interval->start_ns), number(interval->end_ns),
+                       number(interval->walked_in_kernel), number(interval->walked_from_copy),
+                       number(interval->lost), number(interval->counted_ns),
+                       number(interval->cache_misses)));
 }
 
 void writer_add_sample(struct writer *writer, const struct sample_row *sample)

@@ -1,6 +1,7 @@
 #include "report/bound.h"
 
 #include <math.h>
+#include <stdio.h>
 
 #include "base/clock.h"
 #include "base/containers.h"
@@ -8,9 +9,12 @@
 #define LEAST_THROTTLED 0.2 /* of wall time */
 #define LEAST_GIL 0.5       /* of CPU time */
 #define LEAST_GIL_OF_READY 0.1
-#define LEAST_KERNEL 0.4    /* of CPU time */
+#define LEAST_KERNEL 0.4 /* of CPU time */
 #define MOST 0.5
 #define MOST_ON_MEMORY_FOR_ARITHMETIC 0.3
+#define MANY_MISSES 3e6 /* a second; at about 100 ns each, a third of the time */
+#define LEAST_OF_COUNTED 0.9
+#define LEAST_COUNTED 0.25
 
 static const struct {
     const char *name, *words;
@@ -23,13 +27,13 @@ static const struct {
     [BOUND_SLEEP] = {"sleep", "sleeping"},
     [BOUND_LOCK] = {"lock", "waiting for a lock"},
     [BOUND_WAITING] = {"waiting", "waiting"},
-    [BOUND_COMPILING] = {"compiling", ", by compiling"},
-    [BOUND_IMPORTS] = {"imports", ", by imports"},
-    [BOUND_PAGE_FAULTS] = {"page_faults", ", by page faults"},
-    [BOUND_SYSTEM_CALLS] = {"system_calls", ", by system calls"},
-    [BOUND_INTERPRETER] = {"interpreter", ", by the interpreter"},
-    [BOUND_MEMORY] = {"memory", ", likely by memory access"},
-    [BOUND_ARITHMETIC] = {"arithmetic", ", likely by arithmetic"},
+    [BOUND_COMPILING] = {"compiling", "by compiling"},
+    [BOUND_IMPORTS] = {"imports", "by imports"},
+    [BOUND_PAGE_FAULTS] = {"page_faults", "by page faults"},
+    [BOUND_SYSTEM_CALLS] = {"system_calls", "by system calls"},
+    [BOUND_INTERPRETER] = {"interpreter", "by the interpreter"},
+    [BOUND_MEMORY] = {"memory", "by memory access"},
+    [BOUND_ARITHMETIC] = {"arithmetic", "by arithmetic"},
     [BOUND_CPU] = {"cpu", ""},
 };
 
@@ -129,6 +133,23 @@ enum bound bound_find(const struct measures *measures)
     return cpu_bound(measures);
 }
 
+/* The counter covers every process, so it speaks only for a report that keeps nearly all. */
+static bool has_miss_rate(const struct measures *measures)
+{
+    const struct tally *tally = measures->tally;
+    double all = tally_seconds(tally, tally->walked_in_kernel + tally->walked_from_copy);
+    return tally->counted_ns && measures->cpu >= LEAST_OF_COUNTED * all &&
+           (double)tally->counted_ns / NS_PER_S >= LEAST_COUNTED * measures->cpu;
+}
+
+bool bound_is_likely(enum bound bound, const struct measures *measures)
+{
+    if (bound != BOUND_MEMORY && bound != BOUND_ARITHMETIC)
+        return false;
+    return !has_miss_rate(measures) ||
+           (tally_miss_rate(measures->tally) >= MANY_MISSES) != (bound == BOUND_MEMORY);
+}
+
 static size_t busy_threads(const struct tally *tally)
 {
     size_t busy = 0;
@@ -154,6 +175,13 @@ char *bound_describe(enum bound bound, const struct measures *measures)
         return xasprintf("Bound by %s: off the CPU for %.0f%% of the time.", bounds[bound].words,
                          100 * measures->blocked / measures->own_wall);
     size_t busy = busy_threads(tally);
-    return xasprintf("CPU-bound on %zu thread%s%s.", busy, busy == 1 ? "" : "s",
-                     bounds[bound].words);
+    const char *joint = bound == BOUND_CPU                 ? ""
+                        : bound_is_likely(bound, measures) ? ", likely "
+                                                           : ", ";
+    char misses[64] = "";
+    if ((bound == BOUND_MEMORY || bound == BOUND_ARITHMETIC) && has_miss_rate(measures))
+        snprintf(misses, sizeof(misses), " (%.1f million cache misses a second)",
+                 tally_miss_rate(tally) / 1e6);
+    return xasprintf("CPU-bound on %zu thread%s%s%s%s.", busy, busy == 1 ? "" : "s", joint,
+                     bounds[bound].words, misses);
 }

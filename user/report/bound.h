@@ -36,6 +36,9 @@ enum {
 
 enum bound bound_find(const struct measures *measures);
 
+/* Whether it rests on where the samples fell alone, with no hardware counter that agrees. */
+bool bound_is_likely(enum bound bound, const struct measures *measures);
+
 /* As JSON spells it; NULL for BOUND_UNKNOWN. */
 const char *bound_name(enum bound bound);
 

@@ -102,6 +102,8 @@ static json_t *totals_json(const struct tally *tally, const struct usage_tally *
     set(object, "lost_samples", count(tally->lost));
     set(object, "walked_in_kernel", count(tally->walked_in_kernel));
     set(object, "walked_from_copy", count(tally->walked_from_copy));
+    set(object, "cache_misses_per_s",
+        tally->counted_ns ? json_real(tally_miss_rate(tally)) : json_null());
     set(object, "incomplete_stacks", count(tally_incomplete(tally)));
     for (size_t cut = CUT_NONE + 1; cut < COUNT_OF(cut_names); cut++)
         set(causes, cut_names[cut], count(tally->cuts[cut]));

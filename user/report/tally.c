@@ -332,6 +332,8 @@ static void sum_intervals(struct tally *tally, const struct query *query)
         tally->walked_in_kernel += interval->walked_in_kernel;
         tally->walked_from_copy += interval->walked_from_copy;
         tally->lost += interval->lost;
+        tally->counted_ns += interval->counted_ns;
+        tally->cache_misses += interval->cache_misses;
     }
 }
 

@@ -62,6 +62,7 @@ struct tally {
     uint64_t wall_ns;
     uint64_t span_ns; /* less than that if the chosen threads are known not to have lasted */
     uint64_t walked_in_kernel, walked_from_copy, lost; /* only a time filter narrows these */
+    uint64_t counted_ns, cache_misses;                 /* and these */
     struct cost cost;
     uint64_t categories[CATEGORY_COUNT];
     uint64_t cuts[CUT_32_BIT + 1];
@@ -120,4 +121,10 @@ static inline double tally_percent(const struct tally *tally, uint64_t samples)
 static inline uint64_t tally_incomplete(const struct tally *tally)
 {
     return cost_cpu(&tally->cost) - tally->cuts[CUT_NONE];
+}
+
+/* Cache misses for each second of CPU time. `counted_ns` must not be 0. */
+static inline double tally_miss_rate(const struct tally *tally)
+{
+    return 1e9 * (double)tally->cache_misses / (double)tally->counted_ns;
 }

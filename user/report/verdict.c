@@ -29,7 +29,7 @@ static void judge(struct verdict *verdict, const struct tally *tally, const stru
     if (bound != BOUND_UNKNOWN || !tally->profile->capture.wide)
         verdict->message = bound_describe(bound, &measures);
     verdict->bound = bound_name(bound);
-    verdict->likely = bound == BOUND_MEMORY || bound == BOUND_ARITHMETIC;
+    verdict->likely = bound_is_likely(bound, &measures);
     verdict->findings = findings_make(&measures, bound);
     measures_clear(&measures);
 }
