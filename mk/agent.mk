@@ -11,9 +11,3 @@ $(BUILD)/generated/push.pb-c.h: user/agent/push.proto
 
 $(BUILD)/generated/push.pb-c.o: $(BUILD)/generated/push.pb-c.h
 	$(CC) $(CPPFLAGS) $(CFLAGS) -c $(<:.h=.c) -o $@
-
-# Memory and descriptors under process churn. `BENCH_FLAGS='--minutes 5'` shortens it.
-.PHONY: bench-agent
-bench-agent: $(BUILD)/jitline venv
-	$(AS_ROOT) $(TEST_ENVIRONMENT) PYTHONPATH=tests/e2e $(VENV)/bin/python tests/bench/agent_churn.py \
-		$(BENCH_FLAGS)

@@ -35,10 +35,3 @@ lint-page: $(BIOME)
 
 format-page: $(BIOME)
 	$(BIOME_CHECK) --write
-
-.PHONY: bench-page
-bench: bench-page
-
-bench-page: $(BUILD)/jitline venv
-	@$(PACKAGES) check chromium
-	$(TEST_ENVIRONMENT) PYTHONPATH=tests/e2e $(VENV)/bin/python tests/bench/page.py

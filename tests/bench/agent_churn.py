@@ -5,7 +5,6 @@ new native binaries are made, run and deleted, Pythons and Nodes start and end, 
 Numba program compiles. The last third of the run is compared with the middle one.
 """
 
-import argparse
 import contextlib
 import os
 import shutil
@@ -18,9 +17,20 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
+from figures import (
+    MB,
+    Goal,
+    options_parser,
+    positive,
+    print_goals,
+    print_machine,
+    print_table,
+    progress,
+)
 from namespaces import Namespace, pid_namespace
 from pyroscope import Pyroscope
 from support import JITLINE, PYPI_PYTHON, WORKLOADS, cpu_seconds, execute, family
+from usage import field
 
 GROWTH_ALLOWED_MB = 2.0
 GROWTH_ALLOWED_DESCRIPTORS = 5
@@ -48,16 +58,15 @@ def measure(agent: int) -> dict[str, tuple[float, int]]:
     """The anonymous memory in MB and the descriptors of each of the agent's processes."""
     found: dict[str, tuple[float, int]] = {}
     for pid in family(agent):
-        with contextlib.suppress(OSError, IndexError):
+        with contextlib.suppress(OSError):
             status = Path(f"/proc/{pid}/status").read_text()
-            memory = int(status.partition("RssAnon:")[2].split()[0]) / 1024
+            memory = field(status, "RssAnon") * 1024 / MB
             found.setdefault(status.split()[1], (memory, len(os.listdir(f"/proc/{pid}/fd"))))
     return found
 
 
 def judge(history: dict[str, list[tuple[float, int]]]) -> bool:
-    level = True
-    print(f"{'median of each third':22}{'anonymous MB':>21}{'descriptors':>18}")
+    rows, goals = [], []
     for name, points in history.items():
         size = len(points) // 3
         if size < 2:
@@ -65,19 +74,29 @@ def judge(history: dict[str, list[tuple[float, int]]]) -> bool:
         thirds = [points[:size], points[size:-size], points[-size:]]
         memory = [statistics.median(point[0] for point in third) for third in thirds]
         descriptors = [statistics.median(point[1] for point in third) for third in thirds]
-        grows = (
-            memory[2] - memory[1] > GROWTH_ALLOWED_MB
-            or descriptors[2] - descriptors[1] > GROWTH_ALLOWED_DESCRIPTORS
-        )
-        level &= not grows
-        figures = [f"{value:7.1f}" for value in memory] + [f"{value:6.0f}" for value in descriptors]
-        print(f"{name:22}{''.join(figures)}   {'GROWS' if grows else 'level'}")
-    return level
+        rows.append([name, ", ".join(f"{value:.1f}" for value in memory)])
+        rows[-1].append(", ".join(f"{value:.0f}" for value in descriptors))
+        more_memory, more_descriptors = memory[2] - memory[1], descriptors[2] - descriptors[1]
+        goals += [
+            Goal(f"{name}: growth of memory", [more_memory], GROWTH_ALLOWED_MB, " MB", "+.1f"),
+            Goal(
+                f"{name}: more descriptors",
+                [more_descriptors],
+                GROWTH_ALLOWED_DESCRIPTORS,
+                "",
+                "+.0f",
+            ),
+        ]
+    if not goals:
+        sys.exit("The run was too short to judge. Give it at least --minutes 0.6.")
+    print_table("agent", ["median of each third", "anonymous MB", "descriptors"], rows)
+    print_goals("agent-goals", goals)
+    return all(goal.met for goal in goals)
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=float, default=30)
+    parser = options_parser(__doc__)
+    parser.add_argument("--minutes", type=positive(float), default=30, help="the length of the run")
     parser.add_argument("--pause", type=float, default=0.5, help="seconds between new binaries")
     options = parser.parse_args()
     history: dict[str, list[tuple[float, int]]] = defaultdict(list)
@@ -98,16 +117,21 @@ def main() -> int:
                     history[name].append(point)
                 if len(history["jitline-worker"]) % 12 == 0:
                     parts = (f"{name} {mb:.1f} MB {fds} fds" for name, (mb, fds) in latest.items())
-                    print(f"{elapsed / 60:3.0f} min  {'   '.join(parts)}", flush=True)
+                    progress("   ".join(parts))
                 time.sleep(5)
             assert churner.is_alive(), "the churn stopped early"
             stop.set()
             churner.join()
             used = sum(cpu_seconds(pid) for pid in family(agent.outer_pid))
         on_disk = sum(path.stat().st_size for path in recordings.glob("*.jitline"))
-        print(f"{100 * used / elapsed:.2f}% of one CPU, {on_disk / 2**20:.1f} MB of recordings,")
-        print(f"{len(server.requests)} pushes")
-    return 0 if judge(history) else 1
+        pushes = len(server.requests)
+    level = judge(history)
+    print(
+        f"\nThe agent used {100 * used / elapsed:.2f}% of one CPU, "
+        f"kept {on_disk / MB:.1f} MB of recordings, and pushed {pushes} times."
+    )
+    print_machine()
+    return 0 if level else 1
 
 
 if __name__ == "__main__":

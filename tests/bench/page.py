@@ -1,18 +1,12 @@
 """Times how long the browser report takes to open, with many distinct stacks."""
 
-import argparse
-import os
-import random
-import statistics
 import tempfile
-import time
 from pathlib import Path
 
-from export_support import PYTHON, Recording, chromium, export
-
-FUNCTIONS = 5000
-SECONDS = 60
-TARGET_S = 2
+from export_support import chromium, export
+from figures import MB, Goal, options_parser, positive, print_goals, print_machine
+from many_stacks import DEPTH, make_recording
+from usage import Stopwatch
 
 # The page is built in one task, so the second frame after that follows its first full paint.
 PAINTED = """() => new Promise((resolve) => {
@@ -23,29 +17,6 @@ PAINTED = """() => new Promise((resolve) => {
 })"""
 
 
-def make_recording(path, count, depth):
-    """Each stack leaves an earlier one part of the way down, as a real program's do."""
-    chance = random.Random(1)
-    recording = Recording(path, seconds=SECONDS)
-    threads = [recording.thread(pid, "python app.py", "main") for pid in range(1, 9)]
-    text = "def work():\n    first()\n    second()\n" * FUNCTIONS
-    source = recording.add("source", path="/srv/app.py", text=text)
-    locations = []
-    for number in range(FUNCTIONS):
-        function = recording.function(f"app.work_{number}", PYTHON, source, 3 * number + 1)
-        locations += [recording.at((function, 3 * number + line)) for line in (2, 3)]
-    stacks, seen = [tuple(chance.choices(locations, k=depth))], set()
-    while len(seen) < count:
-        shared = chance.randrange(depth // 4, depth)
-        stack = (*chance.choice(stacks)[:shared], *chance.choices(locations, k=depth - shared))
-        if stack not in seen:
-            seen.add(stack)
-            stacks.append(stack)
-            when = {"thread": chance.choice(threads), "interval": chance.randint(1, SECONDS)}
-            recording.sample(stack, chance.randint(1, 5), **when)
-    return recording.finish()
-
-
 def open_seconds(browser, path):
     with browser.new_context(offline=True) as context:
         page = context.new_page()
@@ -54,23 +25,21 @@ def open_seconds(browser, path):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--stacks", type=int, default=50_000)
-    parser.add_argument("--depth", type=int, default=40)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser = options_parser(__doc__)
+    parser.add_argument("--stacks", type=positive(int), default=50_000, help="distinct stacks")
+    parser.add_argument("--depth", type=positive(int), default=DEPTH, help="frames in each")
+    parser.add_argument("--rounds", type=positive(int), default=5, help="times to open the page")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name, chromium() as browser:
         profile = make_recording(Path(name, "many.jitline"), options.stacks, options.depth)
-        start = time.monotonic()
-        path = export(profile, Path(name, "many.html"))
-        written = time.monotonic() - start
-        print(f"{options.stacks:,} stacks of {options.depth} frames: ", end="")
-        print(f"{path.stat().st_size / 1e6:.1f} MB, written in {written:.2f} s")
+        with Stopwatch() as writing:
+            path = export(profile, Path(name, "many.html"))
+        size = path.stat().st_size / MB
         times = [open_seconds(browser, path) for _ in range(options.rounds)]
-    print(
-        f"opens in {statistics.median(times):.2f} s ({min(times):.2f} to {max(times):.2f}; "
-        f"target {TARGET_S} s), at load {os.getloadavg()[0]:.1f} on {os.cpu_count()} CPUs"
-    )
+    what = f"opening {options.stacks:,} stacks of {options.depth} frames"
+    print_goals("page", [Goal(what, times, 2, " s")])
+    print(f"\nThe page has {size:.1f} MB, and was written in {writing.wall:.2f} s.")
+    print_machine()
 
 
 if __name__ == "__main__":

@@ -6,22 +6,21 @@ Their priority is low, so that jitline gets the CPU that it asks for.
 "Own CPU" is the time of jitline's processes, as a share of all CPUs, in its first seconds and after
 them. It leaves out the sampling interrupt, which runs in the targets' time. "Slowdown" includes
 that: it compares the native processes' rounds with the unprofiled spells before and after.
-Memory is measured as in overhead.py.
 """
 
-import argparse
-import contextlib
 import os
 import signal
-import statistics
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+from figures import MB, options_parser, positive, print_machine, print_table, progress, spread
 from namespaces import pid_namespace
-from overhead import memory_bytes
-from support import JITLINE, execute, family, wait_until, wait_until_sampling
+from spells import NOTHING, interleave, percents
+from support import JITLINE, execute, wait_until, wait_until_sampling
+from usage import memory_bytes, running_cpu_seconds
+from workloads import SOURCES
 
 PROCESSES, BINARIES, PYTHONS = 200, 30, 20
 NATIVE = PROCESSES - PYTHONS
@@ -35,7 +34,7 @@ while True:
 
 
 def crowd_script(directory):
-    source = Path(__file__).with_name("crowd_member.c")
+    source = SOURCES / "crowd_member.c"
     for number in range(BINARIES):
         flags = ["-O2", "-g", "-fomit-frame-pointer", f"-Ddescend=descend_{number}"]
         execute("cc", *flags, source, "-o", directory / f"member-{number}")
@@ -56,64 +55,49 @@ def rounds_per_second(directory, seconds):
     return (sum(rounds(directory)) - before) / (time.monotonic() - start)
 
 
-def own_seconds(profiler):
-    total = 0
-    for pid in family(profiler.pid):
-        for path in Path(f"/proc/{pid}/task").glob("*/schedstat"):
-            with contextlib.suppress(OSError):
-                total += int(path.read_text().split()[0])
-    return total / 1e9
-
-
-def measure(host, directory, options):
-    """The crowd's speed, jitline's shares of the CPUs at first and later, and its memory."""
+def measure(host, directory, options, costs):
+    """The crowd's speed. jitline's CPU at first and later, and its memory, are added to `costs`."""
+    progress("survey")
     with host.start(JITLINE, "record", "-a", "-q", cwd=directory) as profiler:
         wait_until_sampling(profiler)
         time.sleep(options.warm_up)
-        start, at_first = time.monotonic(), own_seconds(profiler)
+        start, at_first = time.monotonic(), running_cpu_seconds(profiler.pid)
         speed = rounds_per_second(directory, options.seconds)
-        later = (own_seconds(profiler) - at_first) / (time.monotonic() - start)
-        memory = memory_bytes(profiler)
+        later = (running_cpu_seconds(profiler.pid) - at_first) / (time.monotonic() - start)
+        costs.append((at_first, 100 * later / os.cpu_count(), memory_bytes(profiler.pid) / MB))
         profiler.send_signal(signal.SIGINT)
         if (result := profiler.finish()).returncode:
             sys.exit(f"jitline failed:\n{result.stderr}")
-    return speed, at_first, 100 * later / os.cpu_count(), memory / 1e6
-
-
-def compare(host, directory, options):
-    rows = []
-    before = rounds_per_second(directory, options.seconds)
-    for number in range(1, options.rounds + 1):
-        print(f"round {number} of {options.rounds}", file=sys.stderr)
-        speed, *costs = measure(host, directory, options)
-        after = rounds_per_second(directory, options.seconds)
-        rows.append((*costs, 100 * ((before + after) / 2 / speed - 1)))
-        before = after
-    return rows
+    return [speed]
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--rounds", type=int, default=3, help="spells under jitline")
-    parser.add_argument("--seconds", type=float, default=15.0, help="the length of a spell")
-    parser.add_argument("--warm-up", type=float, default=10.0, help="seconds before each spell")
+    parser = options_parser(__doc__)
+    parser.add_argument("--rounds", type=positive(int), default=3, help="spells under jitline")
+    parser.add_argument("--seconds", type=positive(float), default=15, help="a spell's length")
+    parser.add_argument("--warm-up", type=positive(float), default=10, help="seconds before each")
     options = parser.parse_args()
 
+    costs = []
     with tempfile.TemporaryDirectory() as name, pid_namespace() as host:
         directory = Path(name)
         with host.started("nice", "-n", 19, "sh", "-c", crowd_script(directory), cwd=directory):
             wait_until(lambda: all(rounds(directory)), "every process has run")
-            rows = compare(host, directory, options)
-    titles = [
-        f"own CPU in the first {options.warm_up:g} s, in seconds",
-        "own CPU after that, % of the host",
-        "memory with BPF maps, MB",
-        "slowdown, %",
+            spells = interleave(
+                lambda: [rounds_per_second(directory, options.seconds)],
+                {"jitline": lambda: measure(host, directory, options, costs)},
+                options.rounds,
+            )
+    at_first, later, memory = zip(*costs, strict=True)
+    rows = [
+        [f"own CPU in the first {options.warm_up:g} s", spread(at_first, unit=" s")],
+        ["own CPU after that, of the host's", spread(later, unit="%")],
+        ["memory with BPF maps", spread(memory, ".1f", " MB")],
+        ["slowdown", spread(percents(spells["jitline"]), "+.1f", "%")],
+        ["slowdown under nothing (the noise)", spread(percents(spells[NOTHING]), "+.1f", "%")],
     ]
-    print(f"{'':44}{'median':>8}{'least':>8}{'most':>8}")
-    for title, values in zip(titles, zip(*rows, strict=True), strict=True):
-        print(f"{title:44}{statistics.median(values):8.2f}{min(values):8.2f}{max(values):8.2f}")
-    print(f"\n{os.cpu_count()} CPUs, Linux {os.uname().release}.")
+    print_table("survey", ["", "`jitline record -a`"], rows)
+    print_machine()
 
 
 if __name__ == "__main__":

@@ -1,0 +1,51 @@
+"""Each profiler's peak memory on one Numba process, and jitline's on twenty more."""
+
+import statistics
+
+from figures import MB, Goal, print_table, progress, spread
+from tools import JITLINE_RECORD, PROFILA, SAMPLERS, ToolError
+from usage import memory_bytes, polled
+from workloads import service, warmed_up, work_together
+
+MORE_PROCESSES = 20
+
+
+def peak_mb(tool, targets, seconds):
+    """From its start to its exit."""
+    with tool.launched(*targets) as session:
+        with polled(memory_bytes, session.process.pid) as readings:
+            session.wait_until_ready()
+            work_together(targets, seconds)
+            session.stop()
+        if tool is JITLINE_RECORD and len(tool.profile(session)["processes"]) < len(targets):
+            raise session.error("it missed some of the processes")
+    return max(readings) / MB
+
+
+def run(options):
+    progress("memory")
+    seconds, rows, peaks = 4 * options.seconds, [], {}
+    with warmed_up(service("dithering"), service("dithering", debug_build=True)) as (plain, debug):
+        for tool in [*SAMPLERS, PROFILA]:
+            targets = [debug if tool is PROFILA else plain]
+            try:
+                peaks[tool] = [peak_mb(tool, targets, seconds) for _ in range(options.long_rounds)]
+                rows.append([tool.name, spread(peaks[tool], ".1f")])
+            except ToolError as error:
+                rows.append([tool.name, error])
+        rows.append(["cProfile", "is part of its target"])
+
+        progress(f"memory: {MORE_PROCESSES} more processes")
+        with warmed_up(*[service("dithering")] * MORE_PROCESSES) as more:
+            many = [
+                peak_mb(JITLINE_RECORD, [plain, *more], 2 * seconds)
+                for _ in range(options.long_rounds)
+            ]
+    rows.insert(1, [f"jitline, on {MORE_PROCESSES} more processes", spread(many, ".1f")])
+    print_table("memory", ["on one Numba process", "peak MB"], rows)
+    one = peaks[JITLINE_RECORD]
+    added = [peak - statistics.median(one) for peak in many]
+    return [
+        Goal("memory with BPF maps, one Numba process", one, 50, " MB", ".1f"),
+        Goal(f"added by {MORE_PROCESSES} processes of the same Python", added, 20, " MB", ".1f"),
+    ]
