@@ -119,7 +119,8 @@ static void test_filters_and_raw_charging_select_the_right_samples(void **state)
     uint32_t box = writer_add_container(writer, &(struct container_row){"web", "/d-abcdef1.scope"});
     uint32_t process = writer_add_process(writer, &(struct process_row){20, 1, "other", box});
     thread = writer_add_thread(writer, &(struct thread_row){process, 21, "worker"});
-    writer_add_interval(writer, &(struct interval_row){NS_PER_S, 2 * NS_PER_S, 0, 0, 0});
+    writer_add_interval(writer,
+                        &(struct interval_row){.start_ns = NS_PER_S, .end_ns = 2 * NS_PER_S});
     add_sample((struct sample_row){.count = 7, .raw_leaf = library("raw", KIND_JIT, ROLE_NATIVE)},
                (uint32_t[]){library("late", KIND_JIT, ROLE_NATIVE), 0});
 
