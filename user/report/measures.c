@@ -1,6 +1,7 @@
 #include "report/measures.h"
 
 #include <math.h>
+#include <stdio.h>
 
 #include "base/clock.h"
 #include "base/containers.h"
@@ -16,21 +17,43 @@ enum use {
     USE_UNCLEAR
 };
 
+#define LOOK_BACK 4
+
 /* Such as [r10 + r15]. A walk in order has the element's size, or a constant, in the address. */
-static bool is_strided(const char *text)
+static bool adds_a_stride(const char *address)
 {
-    const char *address = strchr(text, '['), *plus = address ? strchr(address, '+') : NULL;
+    const char *plus = strchr(address, '+');
     return plus && plus == strrchr(address, '+') && starts_with(plus, "+ r") &&
            !strpbrk(address, "*-");
 }
 
-static enum use use_of(const struct operation *operation)
+/* Such as imul rcx, r10 before [r11 + rcx*8]. A walk in order multiplies outside its loop. */
+static bool multiplies_an_index(const struct asm_instruction *earlier, const char *address)
 {
+    char name[8];
+    return sscanf(earlier->operation.text, "imul %7[a-z0-9],", name) == 1 && strstr(address, name);
+}
+
+static bool is_strided(const struct asm_routine *routine, const struct asm_instruction *instruction)
+{
+    const char *address = strchr(instruction->operation.text, '[');
+    ptrdiff_t position = instruction - routine->instructions;
+    for (ptrdiff_t back = 1; address && back <= LOOK_BACK && back <= position; back++) {
+        if (instruction[-back].loop == instruction->loop &&
+            multiplies_an_index(instruction - back, address))
+            return true;
+    }
+    return address && adds_a_stride(address);
+}
+
+static enum use use_of(const struct asm_routine *routine, const struct asm_instruction *instruction)
+{
+    const struct operation *operation = &instruction->operation;
     if (operation->local || !(operation->loads || operation->stores))
         return USE_ARITHMETIC;
     /* These are slow even when their operand is in the cache. */
     if (operation->divides || operation->takes_root || operation->calls ||
-        (operation->scalar_float && !is_strided(operation->text)))
+        (operation->scalar_float && !is_strided(routine, instruction)))
         return USE_UNCLEAR;
     return USE_MEMORY;
 }
@@ -41,7 +64,7 @@ static void measure_routine(struct measures *measures, const struct asm_routine 
     uint64_t most = 0;
     array_each (instruction, &*routine->instructions) {
         double seconds = tally_seconds(measures->tally, instruction->cost.user);
-        enum use use = use_of(&instruction->operation);
+        enum use use = use_of(routine, instruction);
         measures->on_arithmetic += use == USE_ARITHMETIC ? seconds : 0;
         memory.seconds += use == USE_MEMORY ? seconds : 0;
         if (use == USE_MEMORY && instruction->cost.user > most) {
