@@ -47,6 +47,8 @@ static void write_sample(struct recorder *recorder, const struct batch_sample *s
     size_t depth = 0;
     if (sample->kind <= SAMPLE_INTERRUPT)
         recovery_count(recorder->recovery, sites, sample->user_sites, sample->count);
+    else if (sample->kind >= SAMPLE_WAIT_DISK && sample->kind != SAMPLE_WAIT_CPU)
+        recovery_count_wait(recorder->recovery, sites, sample->user_sites, sample->ns);
     for (; depth < sample->user_sites; depth++)
         stack[depth] = locations_get(recorder->locations, sites[depth]);
     if (depth && sample->may_skid) {

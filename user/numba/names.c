@@ -49,18 +49,28 @@ static bool is_runtime(const char *symbol)
     return starts_with_any(symbol, prefixes);
 }
 
+/* What a jitclass generates to reach its members from Python. */
+static bool is_class_glue(const char *name)
+{
+    static const char *const glue[] = {"<dynamic>.ctor", "<dynamic>.method", "<dynamic>.accessor",
+                                       "<dynamic>.mutator"};
+    for (size_t i = 0; i < COUNT_OF(glue); i++)
+        if (strcmp(name, glue[i]) == 0)
+            return true;
+    return false;
+}
+
+bool numba_name_may_hold_user_code(const struct numba_name *name)
+{
+    return name->user || is_class_glue(name->name);
+}
+
 static bool is_users(const char *name)
 {
     static const char *const libraries[] = {
         "numba.", "numpy.", "np.", OVERLOAD_GLUE, ARRAY_EXPRESSION, PARALLEL_LAUNCH, NULL,
     };
-    /* What a jitclass generates to reach its members from Python. */
-    static const char *const glue[] = {"<dynamic>.ctor", "<dynamic>.method", "<dynamic>.accessor",
-                                       "<dynamic>.mutator"};
-    for (size_t i = 0; i < COUNT_OF(glue); i++)
-        if (strcmp(name, glue[i]) == 0)
-            return false;
-    return !starts_with_any(name, libraries);
+    return !is_class_glue(name) && !starts_with_any(name, libraries);
 }
 
 /* Takes ownership of both strings. */

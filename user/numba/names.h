@@ -23,6 +23,9 @@ bool numba_name_parse(const char *symbol, const char *debug_name, struct numba_n
 /* Names a perf map's entry, if it is a mangled Numba symbol or what numba_name_format() gives. */
 bool numba_name_parse_perf_map(const char *entry, struct numba_name *name);
 
+/* Whether it is the user's, or was made by Numba to call what LLVM may have inlined into it. */
+bool numba_name_may_hold_user_code(const struct numba_name *name);
+
 /* "halftone.dither(uint8[:, ::1])", for the caller to free. */
 char *numba_name_format(const struct numba_name *name);
 

@@ -157,12 +157,10 @@ void recovery_meet(struct recovery *recovery, struct process *process, struct si
     pthread_mutex_unlock(&recovery->lock);
 }
 
-void recovery_count(struct recovery *recovery, const struct site *sites, size_t depth,
-                    uint64_t samples)
+static void credit(struct recovery *recovery, const struct site *sites, size_t depth,
+                   uint64_t samples)
 {
     struct subject_function *counted = NULL; /* so that recursion counts once */
-    pthread_mutex_lock(&recovery->lock);
-    recovery->samples += samples;
     for (size_t i = 0; i < depth; i++) {
         if (!sites[i].module || sites[i].module->kind != MODULE_JIT_OBJECT)
             continue;
@@ -175,6 +173,23 @@ void recovery_count(struct recovery *recovery, const struct site *sites, size_t 
             subject->samples += samples;
         }
     }
+}
+
+void recovery_count(struct recovery *recovery, const struct site *sites, size_t depth,
+                    uint64_t samples)
+{
+    pthread_mutex_lock(&recovery->lock);
+    recovery->samples += samples;
+    credit(recovery, sites, depth, samples);
+    pthread_mutex_unlock(&recovery->lock);
+}
+
+/* Left out of the total, which idle threads would swell. */
+void recovery_count_wait(struct recovery *recovery, const struct site *sites, size_t depth,
+                         uint64_t ns)
+{
+    pthread_mutex_lock(&recovery->lock);
+    credit(recovery, sites, depth, ns / (NS_PER_S / recovery->hz));
     pthread_mutex_unlock(&recovery->lock);
 }
 

@@ -42,6 +42,10 @@ void recovery_meet(struct recovery *recovery, struct process *process, struct si
 void recovery_count(struct recovery *recovery, const struct site *sites, size_t depth,
                     uint64_t samples);
 
+/* Likewise for a wait. A function that waits for its parallel loop has hardly any samples. */
+void recovery_count_wait(struct recovery *recovery, const struct site *sites, size_t depth,
+                         uint64_t ns);
+
 /* From the recording thread: passes on all lines that were recovered so far. */
 void recovery_apply(struct recovery *recovery, struct locations *locations);
 

@@ -32,7 +32,7 @@ static char *user_name(const char *symbol)
     struct numba_name name;
     if (!numba_name_parse(symbol, NULL, &name))
         return NULL;
-    char *text = name.user ? numba_name_format(&name) : NULL;
+    char *text = numba_name_may_hold_user_code(&name) ? numba_name_format(&name) : NULL;
     numba_name_clear(&name);
     return text;
 }
