@@ -2,6 +2,7 @@
 #
 #   make test-libraries                          four libraries, in an environment of their own
 #   make test-recovery PYTHON=/env/bin/python    recovery's tests with another build of Numba
+#   make bench-libraries                         recovery's time and memory on those libraries
 
 LIBRARY_VENV := $(BUILD)/library-venv
 TESTED_LIBRARIES := stumpy pynndescent quantecon numbagg
@@ -22,3 +23,8 @@ test-libraries: $(BUILD)/jitline venv $(if $(PYTHON),,$(LIBRARY_VENV)/ready)
 
 test-recovery: $(BUILD)/jitline venv
 	$(call pytest_with,$(or $(PYTHON),$(abspath $(VENV))/bin/python)) tests/e2e/test_recovery.py
+
+.PHONY: bench-libraries
+bench-libraries: $(BUILD)/jitline venv $(if $(PYTHON),,$(LIBRARY_VENV)/ready)
+	@$(AS_ROOT) $(BENCH_PYTHON) tests/bench/libraries.py \
+		'$(or $(PYTHON),$(abspath $(LIBRARY_VENV))/bin/python)' $(TESTED_LIBRARIES)

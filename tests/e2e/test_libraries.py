@@ -7,6 +7,7 @@ import collections
 import os
 
 import pytest
+import support
 from support import PYPI_PYTHON, WORKLOADS, cpu, recording, run, started
 
 WORKLOAD = WORKLOADS / "libraries.py"
@@ -25,7 +26,8 @@ def shares(profile, library):
 
 
 @pytest.mark.parametrize("library", LIBRARIES)
-def test_a_library_gets_the_lines_that_run_gives_it(library, tmp_path):
+def test_a_library_gets_the_lines_that_run_gives_it(library, tmp_path, monkeypatch):
+    monkeypatch.setattr(support, "PATIENCE_S", 900)  # some compile for minutes
     command = [PYPI_PYTHON, WORKLOAD, library]
     with started(*command, env={"NUMBA_CACHE_DIR": tmp_path / "plain"}) as process:
         with recording(tmp_path, process) as profile:

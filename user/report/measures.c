@@ -17,7 +17,7 @@ enum use {
     USE_UNCLEAR
 };
 
-#define LOOK_BACK 4
+#define NEARBY 4 /* instructions */
 
 /* Such as [r10 + r15]. A walk in order has the element's size, or a constant, in the address. */
 static bool adds_a_stride(const char *address)
@@ -27,20 +27,28 @@ static bool adds_a_stride(const char *address)
            !strpbrk(address, "*-");
 }
 
-/* Such as imul rcx, r10 before [r11 + rcx*8]. A walk in order multiplies outside its loop. */
-static bool multiplies_an_index(const struct asm_instruction *earlier, const char *address)
+/*
+ * Such as imul rcx, r10 beside [r11 + rcx*8], or add r10, rsi beside [r10]. A walk in order
+ * multiplies outside its loop, and steps by a constant.
+ */
+static bool makes_a_stride(const struct asm_instruction *other, const char *address)
 {
-    char name[8];
-    return sscanf(earlier->operation.text, "imul %7[a-z0-9],", name) == 1 && strstr(address, name);
+    char name[8], step[8];
+    const char *text = other->operation.text;
+    if (sscanf(text, "imul %7[a-z0-9],", name) == 1)
+        return strstr(address, name);
+    return sscanf(text, "add %7[a-z0-9], r%7[a-z0-9]", name, step) == 2 &&
+           starts_with(address + 1, name) && address[1 + strlen(name)] == ']';
 }
 
 static bool is_strided(const struct asm_routine *routine, const struct asm_instruction *instruction)
 {
     const char *address = strchr(instruction->operation.text, '[');
     ptrdiff_t position = instruction - routine->instructions;
-    for (ptrdiff_t back = 1; address && back <= LOOK_BACK && back <= position; back++) {
-        if (instruction[-back].loop == instruction->loop &&
-            multiplies_an_index(instruction - back, address))
+    for (ptrdiff_t i = position - NEARBY; address && i <= position + NEARBY; i++) {
+        if (i >= 0 && i < arrlen(routine->instructions) &&
+            routine->instructions[i].loop == instruction->loop &&
+            makes_a_stride(&routine->instructions[i], address))
             return true;
     }
     return address && adds_a_stride(address);
