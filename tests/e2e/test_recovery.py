@@ -208,6 +208,17 @@ def test_forked_workers_and_later_captures_need_no_compile_but_moved_lines_do(pr
     assert hottest["source"].endswith("@plain")
 
 
+def test_lines_are_recovered_where_llvmlite_is_stripped(program, tmp_path):
+    where = "import llvmlite.binding; print(llvmlite.binding.__path__[0])"
+    library = Path(execute(program.python, "-c", where).stdout.strip(), "libllvmlite.so")
+    execute("strip", "-o", tmp_path / "stripped.so", library)
+    script = 'mount --bind "$1" "$2"; shift 2; exec "$@"'
+    wrapper = ["unshare", "--mount", "sh", "-ec", script, "sh", tmp_path / "stripped.so", library]
+    with started(*wrapper, program.python, program.script, "plain", env=program.env) as process:
+        profile = program.attach(process)
+    assert profile.seconds_at(SCRIPT, "plain") > 0.2 * TURN_S, profile["notes"]
+
+
 def test_a_damaged_cache_is_compiled_again(program):
     with program.start("plain") as process:
         program.attach(process)
