@@ -50,6 +50,7 @@ static struct reading read_trace(const struct evidence *evidence, const struct t
 {
     const struct profile *profile = evidence->profile;
     struct reading reading = {.payer_kind = KIND_KERNEL};
+    const uint32_t *payer = NULL, *python_caller = NULL;
     for (size_t i = 0; i < trace->depth; i++) {
         const struct frame_row *frame = &profile->frames[trace->frames[i]];
         enum function_kind kind = profile->functions[frame->function].row.kind;
@@ -60,14 +61,18 @@ static struct reading read_trace(const struct evidence *evidence, const struct t
             reading.signs_beneath |= reading.leaf_signs;
             reading.calls_python |= kind == KIND_PYTHON;
         } else if (frame->user) {
-            reading.payer = place_of(profile, trace->frames[i]);
+            payer = &trace->frames[i];
             reading.payer_kind = kind;
             if (reading.in_pool_body && !reading.parallel_loop.line)
-                reading.parallel_loop = reading.payer;
+                reading.parallel_loop = place_of(profile, *payer);
             if (kind == KIND_PYTHON)
-                reading.python_caller = reading.payer;
+                python_caller = payer;
         }
     }
+    if (payer)
+        reading.payer = place_of(profile, *payer);
+    if (python_caller)
+        reading.python_caller = place_of(profile, *python_caller);
     reading.kernel_work = kernel_work_of(evidence->tally->kernel_work, trace);
     return reading;
 }

@@ -56,10 +56,16 @@ static inline json_t *json_start(void)
     return json_object();
 }
 
+/* Jansson writes a few bytes at a time, and locking the stream would cost more than they do. */
+static inline int json_write(const char *bytes, size_t size, void *out)
+{
+    return fwrite_unlocked(bytes, 1, size, out) == size ? 0 : -1;
+}
+
 /* Prints it and frees it. */
 static inline void json_finish(json_t *root, FILE *out)
 {
-    json_dumpf(root, out, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+    json_dump_callback(root, json_write, out, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
     fputc('\n', out);
     json_decref(root);
 }

@@ -40,6 +40,13 @@ struct part {
     struct cost value;
 };
 
+/* A line's or function's total. Every frame adds to one, so they are kept small, for the cache. */
+struct total {
+    uint64_t samples;
+    uint32_t seen;     /* the last trace that added to it, so that recursion adds once */
+    uint32_t function; /* of a line */
+};
+
 struct builder {
     const struct profile *profile;
     bool roll_up;
@@ -50,14 +57,12 @@ struct builder {
     struct line_entry *line_index;
     struct part *parts;
     uint32_t *frame_lines; /* by frame: 1 + its place in the tally's lines, once known */
-    /* The last trace that added to each total, so that recursion adds once. */
-    uint32_t trace_number, *function_seen, *line_seen;
+    struct total *line_totals, *function_totals;
+    uint32_t trace_number;
 };
 
-static uint32_t line_of(struct builder *builder, uint32_t frame)
+static void find_line(struct builder *builder, uint32_t frame)
 {
-    if (builder->frame_lines[frame])
-        return builder->frame_lines[frame] - 1;
     const struct frame_row *row = &builder->profile->frames[frame];
     struct line_key key = {.function = builder->profile->functions[row->function].merged};
     /* A stack with nothing of the user's is charged to a function, not to a line. */
@@ -69,9 +74,15 @@ static uint32_t line_of(struct builder *builder, uint32_t frame)
         hmput(builder->line_index, key, (uint32_t)arrlen(builder->tally->lines));
         struct line_tally line = {.function = key.function, .source = key.source, .line = key.line};
         arrput(builder->tally->lines, line);
-        arrput(builder->line_seen, 0);
+        arrput(builder->line_totals, (struct total){.function = key.function});
     }
     builder->frame_lines[frame] = hmget(builder->line_index, key) + 1;
+}
+
+static inline uint32_t line_of(struct builder *builder, uint32_t frame)
+{
+    if (!builder->frame_lines[frame])
+        find_line(builder, frame);
     return builder->frame_lines[frame] - 1;
 }
 
@@ -175,16 +186,20 @@ static void add_totals(struct builder *builder, const struct trace *trace, size_
     uint32_t number = ++builder->trace_number;
     for (size_t i = start; i < trace->depth; i++) {
         uint32_t place = line_of(builder, trace->frames[i]);
-        if (builder->line_seen[place] == number)
-            continue;
-        builder->line_seen[place] = number;
-        struct line_tally *line = &builder->tally->lines[place];
-        line->total += trace->interrupt ? 0 : cpu;
-        if (builder->function_seen[line->function] != number) {
-            builder->function_seen[line->function] = number;
-            builder->tally->functions[line->function].total += cpu;
-        }
+        struct total *line = &builder->line_totals[place];
+        struct total *function = &builder->function_totals[line->function];
+        line->samples += line->seen == number || trace->interrupt ? 0 : cpu;
+        function->samples += function->seen == number ? 0 : cpu;
+        line->seen = function->seen = number;
     }
+}
+
+static void gather_totals(const struct builder *builder)
+{
+    for (size_t i = 0; i < arrlenu(builder->line_totals); i++)
+        builder->tally->lines[i].total = builder->line_totals[i].samples;
+    array_each (function, builder->tally->functions)
+        function->total = builder->function_totals[function->function].samples;
 }
 
 /* The interrupted code did not cause it, so only the kernel's frames count. */
@@ -357,11 +372,12 @@ struct tally *tally_build_observed(const struct profile *profile, const struct q
         .observe = observe,
         .context = context,
         .frame_lines = xcalloc(arrlenu(profile->frames), sizeof(uint32_t)),
-        .function_seen = xcalloc(arrlenu(profile->functions), sizeof(uint32_t)),
+        .function_totals = xcalloc(arrlenu(profile->functions), sizeof(struct total)),
     };
     for (uint32_t id = 0; id < arrlenu(profile->functions); id++)
         arrput(tally->functions, (struct function_tally){.function = id});
     traces_visit(profile, query, add_trace, &builder);
+    gather_totals(&builder);
     gather_beneath(&builder);
     rank_code(tally);
     owners_sum(tally);
@@ -370,9 +386,9 @@ struct tally *tally_build_observed(const struct profile *profile, const struct q
 
     hmfree(builder.line_index);
     hmfree(builder.parts);
-    arrfree(builder.line_seen);
+    arrfree(builder.line_totals);
     free(builder.frame_lines);
-    free(builder.function_seen);
+    free(builder.function_totals);
     return tally;
 }
 

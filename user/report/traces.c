@@ -27,6 +27,7 @@ struct walk {
     uint16_t *marks; /* by frame */
     uint16_t *process_marks;
     uint32_t *frames; /* of the current trace */
+    size_t depth, room;
 };
 
 static bool is_threading_layer(const char *object)
@@ -100,21 +101,26 @@ static unsigned expand(struct walk *walk, const struct sample *sample)
     struct stack stack = profile->stacks[sample->row.stack];
     uint32_t leaf = raw_leaf(walk, sample);
     unsigned marks = 0;
-    if (walk->frames)
-        arrdeln(walk->frames, 0, arrlen(walk->frames));
+    size_t depth = 0, room = walk->room;
     for (uint32_t i = 0; i < stack.depth; i++) {
         uint32_t id =
             leaf && i + 1 == stack.depth ? leaf : profile->stack_locations[stack.first + i];
-        const struct location *location = &profile->locations[id];
-        for (uint32_t j = 0; j < location->frame_count; j++) {
-            arrput(walk->frames, location->first_frame + j);
-            marks |= walk->marks[location->first_frame + j];
+        uint32_t first = profile->locations[id].first_frame;
+        uint32_t count = profile->locations[id].frame_count;
+        if (depth + count > room) {
+            walk->room = room = 2 * (depth + count);
+            walk->frames = xrealloc(walk->frames, room * sizeof(*walk->frames));
+        }
+        for (uint32_t frame = first; frame < first + count; frame++) {
+            walk->frames[depth++] = frame;
+            marks |= walk->marks[frame];
         }
     }
-    if (stack.depth == 0) {
-        arrput(walk->frames, 0);
+    if (depth == 0) {
+        walk->frames[depth++] = 0;
         marks = walk->marks[0];
     }
+    walk->depth = depth;
     return marks;
 }
 
@@ -232,6 +238,27 @@ static int compare_samples(const void *left, const void *right, void *context)
     return order ? order : *process_marks(walk, a) - *process_marks(walk, b);
 }
 
+/* Places them by stack in linear time, which leaves only each stack's few samples to compare. */
+static void sort_samples(struct walk *walk, const struct sample **samples, size_t count)
+{
+    size_t stacks = arrlenu(walk->profile->stacks);
+    size_t *next = xcalloc(stacks + 1, sizeof(*next));
+    for (size_t i = 0; i < count; i++)
+        next[samples[i]->row.stack + 1]++;
+    for (size_t stack = 1; stack < stacks; stack++)
+        next[stack] += next[stack - 1];
+    const struct sample **placed = xcalloc(count, sizeof(struct sample *));
+    for (size_t i = 0; i < count; i++)
+        placed[next[samples[i]->row.stack]++] = samples[i];
+    for (size_t stack = 0, start = 0; stack < stacks; start = next[stack++])
+        if (next[stack] - start > 1)
+            qsort_r(placed + start, next[stack] - start, sizeof(struct sample *), compare_samples,
+                    walk);
+    memcpy(samples, placed, count * sizeof(struct sample *));
+    free(placed);
+    free(next);
+}
+
 static const struct sample **select_samples(struct walk *walk)
 {
     const struct profile *profile = walk->profile;
@@ -245,7 +272,7 @@ static const struct sample **select_samples(struct walk *walk)
             arrput(samples, sample);
     free(threads);
     if (samples)
-        qsort_r(samples, arrlenu(samples), sizeof(struct sample *), compare_samples, walk);
+        sort_samples(walk, samples, arrlenu(samples));
     return samples;
 }
 
@@ -258,8 +285,16 @@ static void hide_interpreter(struct walk *walk, struct trace *trace)
     trace->depth = kept;
 }
 
-/* The compiler calls back into the user's code and libraries, but what triggered it pays. */
 static size_t user_depth(const struct walk *walk, const struct trace *trace)
+{
+    size_t depth = trace->depth;
+    while (depth > 0 && !walk->profile->frames[trace->frames[depth - 1]].user)
+        depth--;
+    return depth;
+}
+
+/* The compiler calls back into the user's code and libraries, but what triggered it pays. */
+static size_t triggering_depth(const struct walk *walk, const struct trace *trace)
 {
     size_t depth = 0;
     unsigned marks = 0;
@@ -285,13 +320,14 @@ static bool build_trace(struct walk *walk, struct trace *trace)
     if (!(marks & MATCHES_FUNCTION) || !(marks & MATCHES_FILE))
         return false;
     trace->frames = walk->frames;
-    trace->depth = arrlenu(walk->frames);
+    trace->depth = walk->depth;
     trace->interrupt = trace->samples[0]->row.kind == SAMPLE_INTERRUPT;
     trace->importing = marks & HAS_IMPORT;
     categorise(walk, marks, trace);
-    if ((marks & HAS_PYTHON) && !walk->query->interpreter_frames)
+    if ((marks & HAS_PYTHON) && (marks & HAS_INTERPRETER_C) && !walk->query->interpreter_frames)
         hide_interpreter(walk, trace);
-    trace->user_depth = user_depth(walk, trace);
+    trace->user_depth = marks & (HAS_COMPILE | HAS_IMPORT) ? triggering_depth(walk, trace)
+                                                           : user_depth(walk, trace);
     trace->bare_interpreter = (marks & HAS_INTERPRETER_C) && !(marks & HAS_PYTHON) &&
                               trace->category == CATEGORY_INTERPRETER && !trace->user_depth &&
                               !walk->query->interpreter_frames &&
@@ -304,7 +340,8 @@ static bool build_trace(struct walk *walk, struct trace *trace)
 void traces_visit(const struct profile *profile, const struct query *query, trace_visitor *visit,
                   void *context)
 {
-    struct walk walk = {.profile = profile, .query = query};
+    struct walk walk = {.profile = profile, .query = query, .room = 1};
+    walk.frames = xcalloc(walk.room, sizeof(*walk.frames));
     walk.process_marks = xcalloc(arrlenu(profile->processes), sizeof(*walk.process_marks));
     unsigned marks = mark_frames(&walk);
     mark_processes(&walk, marks & (marks & HAS_IDLE_WORKER ? HAS_NUMBA | HAS_PYTHON : HAS_PYTHON));
@@ -320,7 +357,7 @@ void traces_visit(const struct profile *profile, const struct query *query, trac
             visit(&trace, context);
     }
     arrfree(samples);
-    arrfree(walk.frames);
+    free(walk.frames);
     free(walk.process_marks);
     free(walk.marks);
 }
