@@ -88,7 +88,8 @@ static void add_sites(struct collector *collector, struct batch *batch, struct b
             process_locate(process, frames[count].address, sample->time_ns, &mapping);
         if (!site.module)
             site.address = frames[count].address;
-        recovery_meet(collector->options.recovery, process, site);
+        else if (!crash_cause(&site.module->unwinding_crash))
+            recovery_meet(collector->options.recovery, process, site);
         arrput(batch->sites, site);
         sample->user_sites++;
     }

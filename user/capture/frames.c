@@ -10,7 +10,6 @@
 #include "numba/classify.h"
 #include "numba/names.h"
 #include "symbols/cython.h"
-#include "symbols/demangle.h"
 
 static struct frame_row make_frame(const struct frame_namer *namer, struct function_row *function,
                                    bool user, const struct object_frame *debug)
@@ -61,17 +60,18 @@ static struct frame_row numba_frame(const struct frame_namer *namer, struct numb
     return frame;
 }
 
-static bool has_function(void *object, const char *name)
+static bool has_function(void *context, const char *name)
 {
-    return object && object_has_function(object, name);
+    const struct frame_namer *namer = context;
+    return guarded_has_function(namer->crash, namer->object, name);
 }
 
 static struct frame_row native_frame(const struct frame_namer *namer, const char *symbol,
                                      struct native_class class, const struct object_frame *debug)
 {
     bool is_jit = namer->module->kind == MODULE_JIT_OBJECT;
-    char *signature, *name = demangle(symbol, &signature);
-    char *in_pyx = cython_name(name, &(struct symbol_asker){has_function, namer->object});
+    char *signature, *name = guarded_demangle(namer->crash, symbol, &signature);
+    char *in_pyx = cython_name(name, &(struct symbol_asker){has_function, (void *)namer});
     /* Line directives run on into the helpers, which would get lines that are not theirs. */
     const struct object_frame none = {0};
     if (cython_is_helper(name)) {
@@ -122,7 +122,7 @@ static char *name_symbol(const struct frame_namer *namer, uint64_t address, bool
 {
     struct object_symbol symbol;
     const char *binary = path_name(namer->module->name);
-    bool found = namer->object && object_find_symbol(namer->object, address, &symbol);
+    bool found = guarded_find_symbol(namer->crash, namer->object, address, &symbol);
     *is_named = found && symbol.name;
     if (*is_named)
         return xstrdup(symbol.name);
@@ -145,7 +145,8 @@ size_t frames_at(const struct frame_namer *namer, uint64_t address,
     char *symbol = name_symbol(namer, address, &is_named);
     struct native_class class = {ROLE_NATIVE, true};
     if (!is_jit) {
-        char *signature, *name = is_named ? demangle(symbol, &signature) : NULL;
+        char *signature,
+            *name = is_named ? guarded_demangle(namer->crash, symbol, &signature) : NULL;
         class = classify_native(module->name, name,
                                 module->cpython && cpython_binary_owns(module->cpython, address));
         if (name)
@@ -155,10 +156,11 @@ size_t frames_at(const struct frame_namer *namer, uint64_t address,
 
     /* A runtime's lines are never charged, and its DWARF can take tens of megabytes to read. */
     struct object_frame debug[MAX_INLINED] = {0};
-    size_t count = namer->object && class.user
-                       ? object_find_frames(namer->object, address, debug, MAX_INLINED)
-                       : 0;
-    count = count ? count : 1;
+    size_t count =
+        class.user ? guarded_find_frames(namer->crash, namer->object, address, debug, MAX_INLINED)
+                   : 0;
+    if (!count)
+        debug[count++] = (struct object_frame){0};
     for (size_t i = 0; i < count; i++) {
         const char *own = debug[i].linkage_name ? debug[i].linkage_name : debug[i].name;
         const char *name = !own || (i == 0 && is_named && is_jit) ? symbol : own;

@@ -3,7 +3,7 @@
 
 #include "capture/sources.h"
 #include "numba/definitions.h"
-#include "symbols/object.h"
+#include "symbols/guarded.h"
 
 #define MAX_INLINED 48
 
@@ -13,6 +13,7 @@ struct frame_namer {
     const struct module *module;
     struct object *object; /* NULL if the module has no ELF that can be read */
     struct definitions *definitions;
+    struct crash *crash; /* the module's, for naming */
 };
 
 /* Fills `frames`, outermost first, and returns how many there are: at least one. */

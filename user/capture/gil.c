@@ -28,11 +28,17 @@ void gil_free(struct gil *gil)
     free(gil);
 }
 
+static struct symbol_table *exported_symbols(struct module *module)
+{
+    CRASH_GUARD(&module->unwinding_crash, NULL);
+    return symbol_table_new(module->elf, SHT_DYNSYM);
+}
+
 static bool is_pthread_wait(struct gil *gil, struct site site)
 {
     uint64_t key = (uint64_t)site.module->id << 32 | (uint32_t)site.address;
     if (hmgeti(gil->is_pthread_wait, key) < 0) {
-        struct symbol_table *exported = symbol_table_new(site.module->elf, SHT_DYNSYM);
+        struct symbol_table *exported = exported_symbols(site.module);
         struct object_symbol symbol;
         bool found =
             symbol_table_find(exported, site.address, &symbol) && symbol.name &&

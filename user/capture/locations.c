@@ -2,7 +2,6 @@
 
 #include "base/containers.h"
 #include "capture/frames.h"
-#include "symbols/skid.h"
 
 #define LARGEST_STORED_FUNCTION (256 << 10)
 #define LARGEST_DECODED_FUNCTION (1 << 20)
@@ -61,9 +60,9 @@ void locations_forget(struct locations *locations, const struct module *module)
         skid_map_free(function->value.skid);
     hmfree(state->functions);
     hmfree(state->locations);
-    object_free(state->namer.object);
+    guarded_free(state->namer.crash, state->namer.object);
     array_each (twin, state->twins)
-        object_free(*twin);
+        guarded_free(state->namer.crash, *twin);
     arrfree(state->twins);
     arrfree(state->recovered);
     sources_forget(locations->sources, module);
@@ -89,23 +88,26 @@ static int open_beside_module(void *context, const char *path)
     return broker_open_in_view(state->broker, state->namer.module->view, path);
 }
 
-static struct module_state *get_module(struct locations *locations, const struct module *module)
+static struct module_state *get_module(struct locations *locations, struct module *module)
 {
     struct module_state *state = hmget(locations->modules, module);
     if (state)
         return state;
     state = xcalloc(1, sizeof(*state));
     state->broker = locations->broker;
-    state->namer = (struct frame_namer){locations->writer, locations->sources, module, NULL,
-                                        locations->definitions};
+    state->namer = (struct frame_namer){locations->writer,      locations->sources,   module, NULL,
+                                        locations->definitions, &module->naming_crash};
     hmput(locations->modules, module, state);
 
     struct file_opener opener = {open_beside_module, state};
     if (module->image)
-        state->namer.object = object_from_image(module->image, module->image_size, NULL);
+        state->namer.object =
+            guarded_from_image(state->namer.crash, module->image, module->image_size);
     else if (module->fd >= 0)
-        state->namer.object = object_from_file(module->fd, module->name, &opener, NULL);
-    if (module->kind == MODULE_FILE && module->name[0] == '/' && !state->namer.object) {
+        state->namer.object =
+            guarded_from_file(state->namer.crash, module->fd, module->name, &opener);
+    if (module->kind == MODULE_FILE && module->name[0] == '/' && !state->namer.object &&
+        !crash_cause(state->namer.crash)) {
         char *message = xasprintf("%s could not be read, so its functions have no names. It was "
                                   "removed or replaced, or its process ended first.",
                                   module->name);
@@ -119,7 +121,7 @@ static struct function_state *get_function(struct module_state *state, uint64_t 
                                            struct object_symbol *symbol)
 {
     state->touched = true;
-    if (!state->namer.object || !object_find_symbol(state->namer.object, address, symbol))
+    if (!guarded_find_symbol(state->namer.crash, state->namer.object, address, symbol))
         return NULL;
     if (hmgeti(state->functions, symbol->start) < 0)
         hmput(state->functions, symbol->start, (struct function_state){0});
@@ -152,7 +154,7 @@ static void store_code_lines(const struct module_state *state, uint32_t code, ui
 {
     struct code_line_row *rows = NULL;
     struct frame_namer namer = namer_at(state, &start);
-    uint64_t *boundaries = object_line_boundaries(namer.object, start, start + size);
+    uint64_t *boundaries = guarded_line_boundaries(namer.crash, namer.object, start, start + size);
     array_each (address, boundaries) {
         struct frame_row frames[MAX_INLINED];
         size_t count = frames_at(&namer, *address, frames);
@@ -239,7 +241,7 @@ struct site locations_correct_skid(struct locations *locations, struct site site
 
     const uint8_t *code = object_code(state->namer.object, symbol.start, symbol.size);
     if (!function->skid && code)
-        function->skid = skid_map_new(code, symbol.size, symbol.start);
+        function->skid = guarded_skid_map(state->namer.crash, code, symbol.size, symbol.start);
     if (function->skid)
         site.address = skid_map_cause(function->skid, site.address);
     return site;
@@ -253,7 +255,7 @@ void locations_add_lines(struct locations *locations, const struct module *modul
         return;
     sources_expect(locations->sources, module, lines->sources, arrlenu(lines->sources));
     array_each (image, lines->images)
-        arrput(state->twins, object_from_image(image->bytes, image->size, NULL));
+        arrput(state->twins, guarded_from_image(state->namer.crash, image->bytes, image->size));
     array_each (function, lines->functions) {
         arrput(state->recovered, *function);
         uint32_t code = hmget(state->functions, function->start).code;
@@ -267,9 +269,23 @@ void locations_add_lines(struct locations *locations, const struct module *modul
     }
 }
 
+static void note_crash(const struct frame_namer *namer, const struct crash *crash, const char *loss)
+{
+    const char *cause = crash_cause(crash);
+    if (!cause)
+        return;
+    char *message = xasprintf("Parsing %s, of process %d, failed (%s), so %s. It may be damaged.",
+                              namer->module->name, namer->module->first_pid, cause, loss);
+    writer_add_note(namer->writer, "parser_crashed", message);
+    free(message);
+}
+
 void locations_trim(struct locations *locations)
 {
     map_each (entry, locations->modules) {
+        const struct frame_namer *namer = &entry->value->namer;
+        note_crash(namer, &namer->module->naming_crash, "its code may lack names and lines");
+        note_crash(namer, &namer->module->unwinding_crash, "stacks may stop at its code");
         if (entry->value->touched && entry->value->namer.object)
             object_trim(entry->value->namer.object);
         entry->value->touched = false;

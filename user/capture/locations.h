@@ -19,7 +19,7 @@ struct site locations_correct_skid(struct locations *locations, struct site site
 void locations_add_lines(struct locations *locations, const struct module *module,
                          const struct recovered_lines *lines);
 
-/* Gives back what memory it can. Call it after each batch. */
+/* Notes the parsers that crashed, and gives back what memory it can. Call it after each batch. */
 void locations_trim(struct locations *locations);
 
 void locations_forget(struct locations *locations, const struct module *module);

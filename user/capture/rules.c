@@ -176,8 +176,9 @@ static bool store_rows(struct rules *rules, uint64_t address, struct site site,
                        struct page_rows *run)
 {
     struct unwind_row rows[ROWS_PER_BLOCK];
-    struct cfi *cfi = site.module ? site.module->cfi : NULL;
-    size_t count = cfi ? cfi_page_rows(cfi, site.address - address % PAGE_BYTES, rows) : 0;
+    bool has_rules = site.module && site.module->cfi;
+    size_t count =
+        has_rules ? module_page_rows(site.module, site.address - address % PAGE_BYTES, rows) : 0;
     if (!count) {
         enum fallback fallback = unwind_fallback(site);
         *run = (struct page_rows){fallback == FALLBACK_FRAME_POINTER ? ROW_FRAME_POINTER

@@ -6,7 +6,7 @@
 
 enum fallback unwind_fallback(struct site site)
 {
-    const struct module *module = site.module;
+    struct module *module = site.module;
     if (!module)
         return FALLBACK_FRAME_POINTER;
     if (module->is_python_trampoline)
@@ -17,8 +17,9 @@ enum fallback unwind_fallback(struct site site)
     if (!module->cfi || module->elf->header.e_type == ET_REL)
         return FALLBACK_NONE;
     /* Whole pages without it are made by another tool chain, such as Go's or V8's. */
-    return cfi_covers_page(module->cfi, site.address & -PAGE_BYTES) ? FALLBACK_SEARCH
-                                                                    : FALLBACK_FRAME_POINTER;
+    if (module_covers_page(module, site.address & -PAGE_BYTES))
+        return FALLBACK_SEARCH;
+    return crash_cause(&module->unwinding_crash) ? FALLBACK_NONE : FALLBACK_FRAME_POINTER;
 }
 
 static bool read_word(const struct unwind_input *input, uint64_t address, __u64 *word)
@@ -82,7 +83,7 @@ static enum cfi_result step(const struct unwind_input *input, struct site site,
         return CFI_ROOT;
     if (site.module && site.module->cfi) {
         site.module->touched = true;
-        enum cfi_result result = cfi_step(site.module->cfi, site.address, frame, &input->stack);
+        enum cfi_result result = module_step(site.module, site.address, frame, &input->stack);
         if (result != CFI_NO_RULE)
             return result;
     }

@@ -14,6 +14,7 @@
 #include "cli/cli.h"
 #include "cli/recovering.h"
 #include "cli/report.h"
+#include "symbols/crash_guard.h"
 #include "symbols/debug_servers.h"
 
 #define HIGHEST_HZ 100000 /* the kernel's timer takes no shorter period */
@@ -161,6 +162,7 @@ static int work(int socket, const struct session_options *options, int ready, st
     signal(SIGXFSZ, SIG_IGN);
     mallopt(M_MMAP_THRESHOLD, 128 << 10); /* fixed, so that large arrays go back to the system */
     cli_confine(options->uses_network ? MAY_USE_NETWORK : 0);
+    crash_guard_install();
 
     struct broker *broker = broker_connect(socket);
     struct capture_options chosen = options->capture;

@@ -74,14 +74,10 @@ static void search_mappings(struct process *process, struct jit_code *jit)
     array_each (mapping, process->mappings.all) {
         struct module *module =
             mapping->kind == MAPPING_FILE ? process_open_mapping(process, mapping) : NULL;
-        if (!module || !module->elf)
+        const struct gdb_jit_place *found = module && module->elf ? module_jit_list(module) : NULL;
+        if (!found)
             continue;
-        if (!module->searched_for_jit_list)
-            module->has_jit_list = gdb_jit_locate(module->fd, &module->jit_list);
-        module->searched_for_jit_list = true;
-        if (!module->has_jit_list)
-            continue;
-        struct gdb_jit_place place = module->jit_list;
+        struct gdb_jit_place place = *found;
         place.address -= mapping->bias;
         if (!jit->list)
             jit->list = gdb_jit_new();

@@ -32,11 +32,29 @@ struct modules *modules_new(struct broker *broker)
     return modules;
 }
 
+static void close_elf(struct module *module)
+{
+    CRASH_GUARD(&module->unwinding_crash, );
+    cfi_free(module->cfi);
+    elf_file_free(module->elf);
+}
+
+static void open_elf(struct module *module)
+{
+    CRASH_GUARD(&module->unwinding_crash, );
+    if (module->image) {
+        module->elf = elf_file_copy(module->image, module->image_size, NULL);
+    } else if (module->fd >= 0) {
+        module->elf = elf_file_map(module->fd, module->name, NULL);
+        module->cpython = cpython_binary_new(module->elf);
+    }
+    module->cfi = module->elf ? cfi_new(module->elf) : NULL;
+}
+
 void module_free(struct module *module, struct broker *broker)
 {
     cpython_binary_free(module->cpython);
-    cfi_free(module->cfi);
-    elf_file_free(module->elf);
+    close_elf(module);
     if (module->fd >= 0)
         close(module->fd);
     if (module->view)
@@ -122,10 +140,10 @@ struct module *modules_get_file(struct modules *modules, int fd, const char *pat
     module->name = xstrdup(path);
     module->made_ns = timespec_ns(status.st_mtim);
     module->fd = fd;
-    module->elf = fd < 0 ? NULL : elf_file_map(fd, path, NULL);
-    module->cpython = cpython_binary_new(module->elf);
     module->touched = true;
-    module->cfi = module->elf ? cfi_new(module->elf) : NULL;
+    open_elf(module);
+    if (!module->elf) /* its addresses cannot be worked out, so names would be wrong */
+        module->naming_crash.signal = module->unwinding_crash.signal;
     return module;
 }
 
@@ -142,8 +160,7 @@ struct module *modules_get_image(struct modules *modules, enum module_kind kind,
     module->name = xstrdup(kind == MODULE_VDSO ? "[vdso]" : "[jit]");
     module->image = image;
     module->image_size = size;
-    module->elf = elf_file_copy(image, size, NULL);
-    module->cfi = module->elf ? cfi_new(module->elf) : NULL;
+    open_elf(module);
     return module;
 }
 
@@ -216,4 +233,34 @@ bool module_code_bias(const struct module *module, uint64_t offset, uint64_t siz
         }
     }
     return false;
+}
+
+enum cfi_result module_step(struct module *module, uint64_t address, struct cfi_frame *frame,
+                            const struct memory_reader *stack)
+{
+    CRASH_GUARD(&module->unwinding_crash, CFI_NO_RULE);
+    return cfi_step(module->cfi, address, frame, stack);
+}
+
+bool module_covers_page(struct module *module, uint64_t address)
+{
+    CRASH_GUARD(&module->unwinding_crash, false);
+    return cfi_covers_page(module->cfi, address);
+}
+
+size_t module_page_rows(struct module *module, uint64_t address,
+                        struct unwind_row rows[ROWS_PER_BLOCK])
+{
+    CRASH_GUARD(&module->unwinding_crash, 0);
+    return cfi_page_rows(module->cfi, address, rows);
+}
+
+const struct gdb_jit_place *module_jit_list(struct module *module)
+{
+    if (!module->searched_for_jit_list) {
+        module->searched_for_jit_list = true;
+        CRASH_GUARD(&module->unwinding_crash, NULL);
+        module->has_jit_list = gdb_jit_locate(module->fd, &module->jit_list);
+    }
+    return module->has_jit_list ? &module->jit_list : NULL;
 }

@@ -11,6 +11,7 @@
 
 #include "broker/client.h"
 #include "symbols/cfi.h"
+#include "symbols/crash_guard.h"
 #include "symbols/gdb_jit.h"
 
 enum module_kind {
@@ -38,8 +39,9 @@ struct module {
     int first_pid;       /* the process that it was first met in */
     char *source;        /* of Python code: its file, or NULL if that is unknown */
     uint32_t first_line;
-    struct cpython_binary *cpython; /* the interpreter that a file holds, or NULL */
-    bool is_python_trampoline;      /* a perf map's entry that `python -X perf` made */
+    struct cpython_binary *cpython;             /* the interpreter that a file holds, or NULL */
+    bool is_python_trampoline;                  /* a perf map's entry that `python -X perf` made */
+    struct crash naming_crash, unwinding_crash; /* of the recording and the collecting thread */
 
     unsigned users;
     uint64_t unused_since_ns;
@@ -94,3 +96,13 @@ void module_free(struct module *module, struct broker *broker);
 
 /* What to add to an offset in the file to get the module's address. False if it is not code. */
 bool module_code_bias(const struct module *module, uint64_t offset, uint64_t size, uint64_t *bias);
+
+/* The calls of symbols/cfi.h for a module that has `cfi`. After a crash there are no rules. */
+enum cfi_result module_step(struct module *module, uint64_t address, struct cfi_frame *frame,
+                            const struct memory_reader *stack);
+bool module_covers_page(struct module *module, uint64_t address);
+size_t module_page_rows(struct module *module, uint64_t address,
+                        struct unwind_row rows[ROWS_PER_BLOCK]);
+
+/* Where a file that has `elf` keeps the list of a JIT's objects, or NULL. */
+const struct gdb_jit_place *module_jit_list(struct module *module);

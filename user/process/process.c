@@ -225,7 +225,8 @@ struct module *process_open_mapping(struct process *process, struct mapping *map
     module_code_bias(mapping->module, mapping->offset, mapping->end - mapping->start, &bias);
     mapping->bias = bias + mapping->offset - mapping->start;
     /* A JIT may keep its code in a file, such as a memfd. */
-    if (mapping->module->fd >= 0 && !mapping->module->elf) {
+    if (mapping->module->fd >= 0 && !mapping->module->elf &&
+        !crash_cause(&mapping->module->unwinding_crash)) {
         module_release(mapping->module);
         mapping->module = NULL;
         mapping->kind = MAPPING_ANONYMOUS;

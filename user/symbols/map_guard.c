@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "symbols/crash_guard.h"
 
 /* Guards are used again and never freed, so that the handler can walk them without a lock. */
 struct map_guard {
@@ -43,6 +44,8 @@ static void on_bus_error(int number, siginfo_t *info, void *context)
                      MAP_FAILED) {
         guard->tripped = true;
     } else {
+        if (info->si_code > 0)
+            crash_guard_escape(number);
         sigaction(number, &previous_action, NULL);
         (void)raise(number);
     }
