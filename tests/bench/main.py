@@ -23,10 +23,10 @@ def main():
     parser = options_parser(__doc__)
     add = parser.add_argument
     add("--only", type=part_names, default=",".join(PARTS), metavar="PARTS", help="parts to run")
-    add("--rounds", type=positive(int), default=3, help="spells under each profiler, at least")
-    add("--seconds", type=positive(float), default=0.5, help="the length of a spell")
+    add("--rounds", type=positive(int), default=2, help="spells under each profiler, at least")
+    add("--seconds", type=positive(float), default=0.4, help="the length of a spell")
     add("--long-rounds", type=positive(int), default=2, help="rounds of cost, memory and recovery")
-    add("--long-seconds", type=positive(float), default=30, help="the length of cost's captures")
+    add("--long-seconds", type=positive(float), default=20, help="the length of cost's captures")
     add("--stacks", type=positive(int), default=100_000, help="in report's smaller recording")
     options = parser.parse_args()
 

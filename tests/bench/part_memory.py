@@ -24,7 +24,7 @@ def peak_mb(tool, targets, seconds):
 
 def run(options):
     progress("memory")
-    seconds, rows, peaks = 4 * options.seconds, [], {}
+    seconds, rows, peaks = 5 * options.seconds, [], {}
     with warmed_up(service("dithering"), service("dithering", debug_build=True)) as (plain, debug):
         for tool in [*SAMPLERS, PROFILA]:
             targets = [debug if tool is PROFILA else plain]

@@ -18,13 +18,7 @@ WORKLOADS = {
 }
 BYSTANDER = "bystander"
 # A goal rests on these two, and what they measure is small.
-MORE_ROUNDS = {NOTHING: 2, JITLINE_RECORD.name: 3}
-
-
-def interleaved(unprofiled, contenders, options):
-    return interleave(
-        unprofiled, contenders, lambda name: options.rounds * MORE_ROUNDS.get(name, 1)
-    )
+WEIGHTS = {NOTHING: 3, JITLINE_RECORD.name: 3}
 
 
 def note_quality(qualities, session):
@@ -50,7 +44,7 @@ def measure(arguments, options):
         contenders[CPROFILE] = lambda: plain.work(seconds, CPROFILE)
         if arguments[0] != "mixed":
             contenders[PROFILA.name] = under(PROFILA, debug, debug.work, seconds, inspect)
-        spells = interleaved(lambda: plain.work(seconds), contenders, options)
+        spells = interleave(lambda: plain.work(seconds), contenders, options.rounds, WEIGHTS)
     return {PROFILA.name: "shows only Numba code"} | spells, qualities
 
 
@@ -63,8 +57,11 @@ def measure_bystander(options):
             target = debug if tool is PROFILA else plain
             work = functools.partial(work_together, [bystander, target])
             contenders[tool.name] = under(tool, target, work, options.seconds)
-        spells = interleaved(
-            lambda: work_together([bystander, plain], options.seconds), contenders, options
+        spells = interleave(
+            lambda: work_together([bystander, plain], options.seconds),
+            contenders,
+            options.rounds,
+            WEIGHTS,
         )
     return spells | {CPROFILE: "acts only in its own process"}
 

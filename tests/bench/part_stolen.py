@@ -1,6 +1,8 @@
 """The time that each profiler takes from a spinning thread, above an empty BPF program's."""
 
+import math
 import os
+import statistics
 
 from figures import Goal, print_table, progress, spread
 from spells import NOTHING, interleave, under
@@ -16,7 +18,7 @@ COMMANDS = {
 BPF_GOALS_US = {NATIVE: 3, MIXED: 6}
 TOOLS = [EMPTY_PROGRAM, JITLINE_RECORD, PERF_FRAMES, PERF_DWARF, BPFTRACE, PY_SPY]
 AS_BYSTANDER = "jitline, on another process"
-MORE_ROUNDS = {NOTHING: 2, EMPTY_PROGRAM.name: 3, JITLINE_RECORD.name: 3}
+WEIGHTS = {NOTHING: 2, EMPTY_PROGRAM.name: 3, JITLINE_RECORD.name: 3}
 
 
 def check_stacks(session):
@@ -35,9 +37,7 @@ def measure(command, options):
         }
         contenders[AS_BYSTANDER] = under(JITLINE_RECORD, other, spinner.work, options.seconds)
         spells = interleave(
-            lambda: spinner.work(options.seconds),
-            contenders,
-            lambda name: options.rounds * MORE_ROUNDS.get(name, 1),
+            lambda: spinner.work(options.seconds), contenders, options.rounds, WEIGHTS
         )
     return {PY_SPY.name: "needs a Python process"} | spells
 
@@ -58,13 +58,16 @@ def cells(name, spells):
 
 
 def goals(stack, spells):
-    ours, floor = spells[JITLINE_RECORD.name], spells[EMPTY_PROGRAM.name]
-    times = list(zip(interrupt_microseconds(ours), interrupt_microseconds(floor), strict=True))
+    ours = spells[JITLINE_RECORD.name]
+    times = interrupt_microseconds(ours)
+    floor = statistics.median(interrupt_microseconds(spells[EMPTY_PROGRAM.name]))
+    if floor <= 0:  # Noise has drowned it.
+        floor = math.nan
     yield Goal(f"time stolen, {stack}", stolen_percents(ours), 1, "%")
     if stack == NATIVE:
         what = f"time in interrupts against the empty program's, {stack}"
-        yield Goal(what, [time / empty for time, empty in times], 2, "×")
-    above = [time - empty for time, empty in times]
+        yield Goal(what, [time / floor for time in times], 2, "×")
+    above = [time - floor for time in times]
     yield Goal(f"BPF time a sample, {stack}", above, BPF_GOALS_US[stack], " µs")
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from tools import ToolError
 
 NOTHING = "nothing (the noise)"
-WARM_UP_S = 0.2
+SETTLE_S = 0.05  # so that the unprofiled spell does not start on a cold CPU either
 
 
 class Spell(NamedTuple):
@@ -23,14 +23,14 @@ class Spell(NamedTuple):
         return self.unprofiled[0] / self.profiled[0]
 
 
-def interleave(unprofiled, contenders, rounds):
+def interleave(unprofiled, contenders, rounds, weights=None):
     """Each contender's Spells by its name, or the reason why it has none.
 
-    `unprofiled` and the values of `contenders` each run a spell and return its figures. `rounds`
-    is a number, or a function from a contender's name to its own number.
+    `unprofiled` and the values of `contenders` each run a spell and return its figures. `weights`
+    gives some contenders several turns a round.
     """
     contenders = {NOTHING: unprofiled} | contenders
-    counts = {name: rounds(name) if callable(rounds) else rounds for name in contenders}
+    counts = {name: rounds * (weights or {}).get(name, 1) for name in contenders}
     # Each one's turns are spread over the whole run, in an order that differs from round to round.
     chance = random.Random(0)
     turns = sorted(
@@ -60,11 +60,12 @@ def under(tool, target, work, seconds, inspect=None):
 
     def spell():
         with tool.attached(target) as session:
-            work(WARM_UP_S)
-            figures = work(seconds)
+            work(tool.warm_up_s)
+            figures = work(tool.spell_length(seconds))
             session.stop()
             if inspect:
                 inspect(session)
+        work(SETTLE_S)
         return figures
 
     return spell

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import os
 import re
 import shutil
@@ -38,6 +39,11 @@ def shares(stacks, root=THREAD_ROOT):
 
 class Tool:
     """A subclass gives `name`, `command(pids, directory)`, and `quality(session)` if it has any."""
+
+    warm_up_s = 0.2
+
+    def spell_length(self, seconds):
+        return seconds
 
     def wait_until_ready(self, process):
         wait_until_sampling(process)
@@ -103,6 +109,13 @@ class EmptyProgram(Tool):
 
 
 class Jitline(Tool):
+    """It does its own work once a second, and the first time also reads the target's symbols."""
+
+    warm_up_s = 1.4
+
+    def spell_length(self, seconds):
+        return math.ceil(seconds)
+
     def __init__(self, *flags, name="jitline"):
         self.name, self.flags = name, flags
 
@@ -191,6 +204,7 @@ class Profila(Tool):
     """Attaches as its Jupyter extension does. It needs a target with NUMBA_DEBUGINFO=1."""
 
     name = "Profila, 100 Hz"
+    warm_up_s = 1.0  # gdb reads debug information during the first samples.
 
     def command(self, pids, directory):
         # It looks for gdb only where its own `setup` would download one.
