@@ -19,7 +19,7 @@ PEERS = JITLINE.parent / "bench-venv/bin"
 
 BARE_ADDRESS = re.compile(r"^\[unknown\]|^0x|\+0x[0-9a-f]+$")
 THREAD_ROOT = re.compile(r"(_start|__libc_start_main\w*|start_thread|_*clone3?)\b")
-PYTHON_ROOT = re.compile(r"(<module>|_bootstrap) ")
+PYTHON_ROOT = re.compile(r"(<module>|(Thread\.)?_bootstrap) ")
 
 
 class ToolError(Exception):
