@@ -26,7 +26,7 @@ def main():
     add("--rounds", type=positive(int), default=2, help="spells under each profiler, at least")
     add("--seconds", type=positive(float), default=0.4, help="the length of a spell")
     add("--long-rounds", type=positive(int), default=2, help="rounds of cost, memory and recovery")
-    add("--long-seconds", type=positive(float), default=20, help="the length of cost's captures")
+    add("--long-seconds", type=positive(float), default=30, help="the length of cost's captures")
     add("--stacks", type=positive(int), default=100_000, help="in report's smaller recording")
     options = parser.parse_args()
 
