@@ -9,7 +9,7 @@ struct {
     __type(value, __u32);
 } miss_counters SEC(".maps");
 
-const volatile bool counts_misses;
+bool counts_misses;
 
 /*
  * The counter is the CPU's, because one for each thread would be saved and restored on every

@@ -7,6 +7,7 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
+#include "bpf/window.h"
 #include "records.h"
 
 /* Makes `value` less than `limit`, a power of two, in a way that the compiler leaves to be seen. */
@@ -23,24 +24,27 @@ static __always_inline __u64 hash_mix(__u64 hash, __u64 word)
     return hash ^ (hash >> 29);
 }
 
-static __always_inline bool read_user_word(__u64 address, __u64 *word)
-{
-    return bpf_probe_read_user(word, sizeof(*word), (const void *)address) == 0;
-}
-
 static __always_inline void *array_element(void *map, __u32 index)
 {
     return bpf_map_lookup_elem(map, &index);
 }
 
-#define WALK_READ read_user_word
+static __always_inline bool read_stack_word(struct window *stack, __u64 address, __u64 *word)
+{
+    if (!window_holds(stack, address, sizeof(*word)))
+        window_move(stack, address, address, address + WINDOW_BYTES);
+    *word = *window_at(stack, address);
+    return window_holds(stack, address, sizeof(*word));
+}
+
+#define WALK_READ read_stack_word
 #include "unwind_rules.h"
 
 /* The sample being built. Programs never nest on a CPU, so one for each CPU is enough. */
 struct scratch {
-    struct pt_regs regs; /* the thread's, in user mode */
     struct walk walk;
-    __u64 copy_end;
+    struct window stack;
+    __u64 copy_start, copy_end;
     struct sample_record record;
     __u64 words[MAX_SAMPLE_WORDS + 8];
 };

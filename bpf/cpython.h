@@ -6,14 +6,19 @@
 
 #define CPYTHON_READ(walk, address, buffer, size)                                                  \
     (bpf_probe_read_user(buffer, size, (const void *)(address)) == 0)
+#define CPYTHON_READ_FRAME read_python_frame
 #define CPYTHON_BOUNDED BOUNDED
 #define CPYTHON_SHARED __noinline /* global, so that the verifier checks each once */
+#define CPYTHON_READER struct window
+struct cpython_walk;
+static __always_inline bool read_python_frame(struct cpython_walk *walk, __u64 frame);
 #include "cpython_walk.h"
 
 #define REMEMBERED_CODE 2048
 #define REMEMBERED_THREADS 256
 #define LONGEST_TEXT_BYTES 4096
 #define SHORT_THREAD_LIST 8
+#define SHORT_FRAME_BYTES 80
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -27,7 +32,7 @@ struct python_scratch {
     __u64 pthread;
     __u64 threads_passed;
     __u64 cursor, frames_end; /* in the sample's words */
-    bool left_code_undescribed;
+    bool has_new_code, left_code_undescribed;
     __u32 code_met[REMEMBERED_CODE];
     struct {
         __u64 owner;
@@ -47,25 +52,38 @@ struct python_context {
     struct python_scratch *python;
 };
 
+/* From 3.11, a caller's frame mostly lies just below its callee's, so one read has several. */
+static __always_inline bool read_python_frame(struct cpython_walk *walk, __u64 frame)
+{
+    struct window *window = &walk->reader;
+    __u64 size = walk->process.layout.frame_bytes;
+    if (size <= SHORT_FRAME_BYTES) {
+        if (!window_holds(window, frame, size) && walk->callee - frame < WINDOW_BYTES / 2)
+            window_move(window, frame, frame + size - WINDOW_BYTES, frame + size);
+        if (window_holds(window, frame, size)) {
+            const __u64 *words = window_at(window, frame);
+#pragma unroll
+            for (int i = 0; i < SHORT_FRAME_BYTES / 8; i++)
+                ((__u64 *)walk->frame_block.bytes)[i] = words[i];
+            return true;
+        }
+    }
+    return cpython_read_block(walk, frame, &walk->frame_block, size);
+}
+
 static __always_inline __u64 words_used(const struct sample_record *record)
 {
     return record->kernel_words + record->native_words + record->interpreter_words;
 }
-
-/* Only the names matter, as in vmlinux.h. */
-struct task_struct___with_parent {
-    struct task_struct *real_parent;
-} __attribute__((preserve_access_index));
 
 /* A forked child runs Python from its first moment, with its parent's interpreter. */
 static __always_inline const struct cpython_process *find_interpreter(struct task_struct *task,
                                                                       __u32 pid)
 {
     const struct cpython_process *process = bpf_map_lookup_elem(&interpreters, &pid);
-    if (process || !(BPF_CORE_READ(task, group_leader, flags) & PF_FORKNOEXEC))
+    if (process || !(task->group_leader->flags & PF_FORKNOEXEC))
         return process;
-    const struct task_struct___with_parent *child = (void *)task;
-    __u32 parent = visible_process_id(BPF_CORE_READ(child, real_parent));
+    __u32 parent = visible_process_id(task->real_parent);
     return bpf_map_lookup_elem(&interpreters, &parent);
 }
 
@@ -92,6 +110,19 @@ static __always_inline void find_thread_state(struct python_context *context)
     }
 }
 
+/* Whether the code of this frame is yet to be described. */
+static __always_inline bool is_new_code(struct python_context *context, const __u64 *frame,
+                                        bool remember)
+{
+    __u64 print = frame[CPYTHON_POSITION] & ~CPYTHON_INDEX_MASK;
+    __u64 mark = hash_mix(hash_mix(context->scratch->record.image, print), frame[CPYTHON_GLOBALS]);
+    __u32 *met = &context->python->code_met[BOUNDED(mark >> 32, REMEMBERED_CODE)];
+    bool is_new = *met != (__u32)mark;
+    if (remember)
+        *met = mark;
+    return is_new;
+}
+
 static long add_python_frame(__u32 index, struct python_context *context)
 {
     struct scratch *scratch = context->scratch;
@@ -112,6 +143,7 @@ static long add_python_frame(__u32 index, struct python_context *context)
         words += CPYTHON_FRAME_WORDS;
         record->interpreter_words += CPYTHON_FRAME_WORDS;
         record->hash = hash_mix(record->hash, walk->found[CPYTHON_POSITION]);
+        python->has_new_code |= is_new_code(context, walk->found, false);
     }
     if (walk->anchor) {
         *words = walk->anchor | CPYTHON_ANCHOR;
@@ -185,14 +217,10 @@ static long describe_if_new(__u32 index, struct python_context *context)
         return 0;
     }
     python->cursor += CPYTHON_FRAME_WORDS;
-    python->walk.code_print = frame[CPYTHON_POSITION] & ~CPYTHON_INDEX_MASK;
-    __u64 mark =
-        hash_mix(hash_mix(scratch->record.image, python->walk.code_print), frame[CPYTHON_GLOBALS]);
-    __u32 *met = &python->code_met[BOUNDED(mark >> 32, REMEMBERED_CODE)];
-    if (*met == (__u32)mark)
+    if (!is_new_code(context, frame, true))
         return 0;
-    *met = mark;
 
+    python->walk.code_print = frame[CPYTHON_POSITION] & ~CPYTHON_INDEX_MASK;
     __u16 before = scratch->record.interpreter_words;
     if (!describe_python_code(scratch, &python->walk, frame[CPYTHON_CODE],
                               frame[CPYTHON_GLOBALS])) {
@@ -212,8 +240,9 @@ static __always_inline void add_python_frames(struct scratch *scratch, struct ta
         return;
     struct python_context context = {scratch, python};
     python->walk.process = *process;
-    python->pthread = BPF_CORE_READ(task, thread.fsbase);
-    python->left_code_undescribed = false;
+    python->pthread = task->thread.fsbase;
+    python->has_new_code = python->left_code_undescribed = false;
+    python->walk.reader.size = 0;
     cpython_start(&python->walk);
     find_thread_state(&context);
 
@@ -225,7 +254,8 @@ static __always_inline void add_python_frames(struct scratch *scratch, struct ta
 
     python->cursor = first + 1;
     python->frames_end = words_used(record);
-    bpf_loop(MAX_CPYTHON_WORDS, describe_if_new, &context, 0);
+    if (python->has_new_code)
+        bpf_loop(MAX_CPYTHON_WORDS, describe_if_new, &context, 0);
     scratch->words[BOUNDED(first, MAX_SAMPLE_WORDS)] =
         header | (words_used(record) - python->frames_end) << CPYTHON_DESCRIPTIONS_SHIFT;
 }

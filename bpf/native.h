@@ -105,7 +105,7 @@ static long walk_frame(__u32 index, struct native_walk *context)
         *slot = (struct cached_rule){address, context->tag, rule};
     }
 
-    enum walk_result result = walk_step(&scratch->walk, slot->rule);
+    enum walk_result result = walk_step(&scratch->walk, slot->rule, &scratch->stack);
     if (result == WALK_ON)
         return 0;
     record->stack = result == WALK_ROOT         ? STACK_WHOLE
@@ -116,7 +116,7 @@ static long walk_frame(__u32 index, struct native_walk *context)
 }
 
 /* Adds the frames to the sample and sets how the walk ended. */
-static __always_inline void walk_native_stack(struct scratch *scratch)
+static __always_inline void walk_native_stack(struct scratch *scratch, const struct pt_regs *regs)
 {
     struct sample_record *record = &scratch->record;
     const struct process_rules *process = bpf_map_lookup_elem(&processes, &record->image);
@@ -126,20 +126,21 @@ static __always_inline void walk_native_stack(struct scratch *scratch)
         return;
 
     scratch->walk = (struct walk){
-        .ip = scratch->regs.ip - record->in_system_call,
-        .sp = scratch->regs.sp,
-        .fp = scratch->regs.bp,
+        .ip = regs->ip - record->in_system_call,
+        .sp = regs->sp,
+        .fp = regs->bp,
         .first_sp = record->first_sp,
     };
     record->hash = hash_mix(record->hash, context.tag);
     record->stack = STACK_TOO_DEEP;
+    scratch->stack.size = 0;
     bpf_loop(MAX_NATIVE_FRAMES, walk_frame, &context, 0);
 }
 
 static long copy_stack_page(__u32 index, struct scratch **context)
 {
     struct scratch *scratch = *context;
-    __u64 address = ((scratch->regs.sp - RED_ZONE_BYTES) & -PAGE_BYTES) + index * PAGE_BYTES;
+    __u64 address = scratch->copy_start + index * PAGE_BYTES;
     if (address >= scratch->copy_end)
         return 1;
 
@@ -168,11 +169,13 @@ static long copy_stack_page(__u32 index, struct scratch **context)
  * Sends the stack's pages and puts the registers in place of the frames. User space starts again
  * from the innermost frame, because an odd rule may need a register that the walk did not follow.
  */
-static __always_inline void copy_native_stack(struct scratch *scratch, struct task_struct *task)
+static __always_inline void copy_native_stack(struct scratch *scratch, struct task_struct *task,
+                                              const struct pt_regs *regs)
 {
     struct sample_record *record = &scratch->record;
     /* A thread's stack ends at its control block, which is where its thread pointer points. */
-    __u64 sp = scratch->regs.sp, thread_pointer = BPF_CORE_READ(task, thread.fsbase);
+    __u64 sp = regs->sp, thread_pointer = task->thread.fsbase;
+    scratch->copy_start = (sp - RED_ZONE_BYTES) & -PAGE_BYTES;
     if (record->first_sp + 16 - sp < LARGEST_STACK)
         scratch->copy_end = record->first_sp + 16;
     else if (thread_pointer - sp < LARGEST_STACK)
@@ -184,7 +187,6 @@ static __always_inline void copy_native_stack(struct scratch *scratch, struct ta
     bpf_loop(MAX_COPIED_PAGES, copy_stack_page, &context, 0);
     if (record->stack != STACK_COPIED)
         return;
-    regs_by_dwarf_number(&scratch->regs,
-                         (void *)&scratch->words[BOUNDED(record->kernel_words, 128)]);
+    regs_by_dwarf_number(regs, (void *)&scratch->words[BOUNDED(record->kernel_words, 128)]);
     record->native_words = REGISTER_COUNT;
 }

@@ -44,7 +44,7 @@ static __always_inline struct cpu_counters *enter_sampler(void)
 static __always_inline bool has_user_stack(struct task_struct *task)
 {
     return task->mm && !(task->flags & (PF_EXITING | PF_KTHREAD | PF_IO_WORKER)) &&
-           !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve);
+           !BPF_CORE_READ_BITFIELD(task, in_execve);
 }
 
 static __always_inline void add_kernel_frames(void *context, struct scratch *scratch)
@@ -63,25 +63,21 @@ static __always_inline void add_user_frames(struct scratch *scratch, struct task
     struct sample_record *record = &scratch->record;
     if (!has_user_stack(task))
         return;
-    if (bpf_probe_read_kernel(&scratch->regs, sizeof(scratch->regs),
-                              (const void *)bpf_task_pt_regs(task))) {
-        record->stack = STACK_UNREADABLE;
-        return;
-    }
-    if (regs_are_32_bit(&scratch->regs)) {
+    const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
+    if (regs_are_32_bit(regs)) {
         __u64 at = BOUNDED(record->kernel_words, MAX_SAMPLE_WORDS);
-        scratch->words[at] = scratch->regs.ip;
-        scratch->words[at + 1] = scratch->regs.sp;
+        scratch->words[at] = regs->ip;
+        scratch->words[at + 1] = regs->sp;
         record->native_words = sizeof(struct native_frame) / sizeof(__u64);
-        record->hash = hash_mix(record->hash, scratch->regs.ip);
+        record->hash = hash_mix(record->hash, regs->ip);
         record->stack = STACK_32_BIT;
         return;
     }
     record->first_sp = task->mm->start_stack;
-    record->in_system_call = record->event != EVENT_USER && regs_system_call(&scratch->regs) >= 0;
-    walk_native_stack(scratch);
+    record->in_system_call = record->event != EVENT_USER && regs_system_call(regs) >= 0;
+    walk_native_stack(scratch, regs);
     if (record->stack == STACK_COPIED)
-        copy_native_stack(scratch, task);
+        copy_native_stack(scratch, task, regs);
     add_python_frames(scratch, task);
 }
 
@@ -96,7 +92,7 @@ static __always_inline void start_sample(struct sample_record *record, struct ta
         .cpu = bpf_get_smp_processor_id(),
         .time_ns = bpf_ktime_get_ns(),
         .image = hash_mix(hash_mix(task->group_leader->start_time, pid), task->self_exec_id),
-        .cgroups = hash_mix(0, (__u64)BPF_CORE_READ(task, group_leader, cgroups)),
+        .cgroups = hash_mix(0, (__u64)task->group_leader->cgroups),
         .pid = pid,
         .tid = visible_id(task),
     };

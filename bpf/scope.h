@@ -47,10 +47,9 @@ static long find_namespace(__u32 level, struct pid **pid)
     return 1;
 }
 
-/* The thread's id in jitline's PID namespace, or 0 if it is outside. */
-static __always_inline __u32 visible_id(struct task_struct *task)
+/* The id in jitline's PID namespace, or 0 if it is outside. */
+static __always_inline __u32 visible_number(struct pid *pid)
 {
-    struct pid *pid = BPF_CORE_READ(task, thread_pid);
     if (!namespace_depth) {
         struct pid *searched = pid;
         bpf_loop(MAX_NAMESPACE_DEPTH, find_namespace, &searched, 0);
@@ -62,9 +61,16 @@ static __always_inline __u32 visible_id(struct task_struct *task)
     return depth == 1 || number_is_ours(number) ? BPF_CORE_READ(number, nr) : 0;
 }
 
+/* On the host, where the kernel's own ids are ours, these call no helper. */
+static __always_inline __u32 visible_id(struct task_struct *task)
+{
+    return namespace_depth == 1 ? task->pid : visible_number(BPF_CORE_READ(task, thread_pid));
+}
+
 static __always_inline __u32 visible_process_id(struct task_struct *task)
 {
-    return visible_id(BPF_CORE_READ(task, group_leader));
+    return namespace_depth == 1 ? task->tgid
+                                : visible_number(BPF_CORE_READ(task, group_leader, thread_pid));
 }
 
 static __always_inline bool in_scope_cgroup(struct task_struct *task)
@@ -94,7 +100,7 @@ static __always_inline __u32 target_process_id(struct task_struct *task)
         return pid;
     if (scope_kind == SCOPE_CGROUP)
         return in_scope_cgroup(task) ? pid : 0;
-    if (pid == launched_pid && (BPF_CORE_READ(task, group_leader, flags) & PF_FORKNOEXEC))
+    if (pid == launched_pid && (task->group_leader->flags & PF_FORKNOEXEC))
         return 0;
     if (bpf_map_lookup_elem(&targets, &pid))
         return pid;

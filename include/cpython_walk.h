@@ -2,6 +2,8 @@
  * The walk of a thread's Python frames, for the kernel and for user space alike. Define first:
  *
  *   CPYTHON_READ(walk, address, buffer, size)   true if it read all of it
+ *   CPYTHON_READ_FRAME(walk, frame)             the same, into `walk->frame_block`
+ *   CPYTHON_READER                              the type of what those two keep in `walk->reader`
  *   CPYTHON_BOUNDED(value, limit)               value % limit, for a power of two
  *   CPYTHON_SHARED                              the linkage of the larger functions
  */
@@ -15,12 +17,15 @@
 
 #define CPYTHON_BLOCK_BYTES 256
 #define CPYTHON_TAIL_BYTES 64
+#define CPYTHON_SHORT_OBJECT_BYTES 128
 #define CPYTHON_OWNED_BY_C 3 /* this owner, or a higher one, marks a frame that runs no code */
+
+typedef __u64 __attribute__((may_alias)) cpython_any_word;
 
 /* The start of an object, with room to read a word at any offset. */
 struct cpython_block {
     __u8 bytes[CPYTHON_BLOCK_BYTES + 8];
-};
+} __attribute__((aligned(8)));
 
 /* Where the contents of a string or bytes object are. */
 struct cpython_text {
@@ -33,6 +38,7 @@ struct cpython_walk {
     struct cpython_process process;
     __u64 interpreter, thread; /* where the search for the thread's state stands */
     __u64 frame, cframe;       /* where the walk stands */
+    __u64 callee;              /* the last frame that ran code */
     __u64 flags;
 
     /* What the last step found. Either may be 0. */
@@ -44,10 +50,11 @@ struct cpython_walk {
     __u64 file, file_print;
 
     struct cpython_block frame_block, code_block, text_block;
+    __u64 text_block_size;
     struct cpython_text text;
     __u64 print;
     __u64 tail[CPYTHON_TAIL_BYTES / 8];
-    __u64 reader; /* for CPYTHON_READ */
+    CPYTHON_READER reader;
 };
 
 CPYTHON_INLINE __u64 cpython_mix(__u64 hash, __u64 word)
@@ -59,9 +66,8 @@ CPYTHON_INLINE __u64 cpython_mix(__u64 hash, __u64 word)
 /* The word at an offset. Narrower fields are its low bits. */
 CPYTHON_INLINE __u64 cpython_field(const struct cpython_block *block, __u64 offset)
 {
-    typedef __u64 __attribute__((may_alias)) word;
     __u64 at = CPYTHON_BOUNDED(offset, CPYTHON_BLOCK_BYTES);
-    return ((const word *)block->bytes)[at / 8] >> at % 8 * 8;
+    return ((const cpython_any_word *)block->bytes)[at / 8] >> at % 8 * 8;
 }
 
 /* 0 if it cannot be read. */
@@ -77,12 +83,14 @@ CPYTHON_INLINE bool cpython_read_block(const struct cpython_walk *walk, __u64 ad
     return CPYTHON_READ(walk, address, block->bytes, CPYTHON_BOUNDED(size, CPYTHON_BLOCK_BYTES));
 }
 
-/* Sets `walk->text`. */
+/* Sets `walk->text`. One read gets the header and, unless its page ends, a short text too. */
 CPYTHON_INLINE bool cpython_find_text(struct cpython_walk *walk, __u64 object, bool is_string)
 {
     const struct cpython_layout *layout = &walk->process.layout;
-    if (!cpython_read_block(walk, object, &walk->text_block,
-                            is_string ? layout->string_state + 4 : layout->bytes_data))
+    __u64 header = is_string ? layout->string_state + 4 : layout->bytes_data;
+    bool has_room = object % PAGE_BYTES <= PAGE_BYTES - CPYTHON_SHORT_OBJECT_BYTES;
+    walk->text_block_size = has_room ? CPYTHON_SHORT_OBJECT_BYTES : header;
+    if (!cpython_read_block(walk, object, &walk->text_block, walk->text_block_size))
         return false;
     __u64 length = cpython_field(&walk->text_block, layout->object_size);
     walk->text = (struct cpython_text){object + layout->bytes_data, length, 1};
@@ -142,13 +150,19 @@ CPYTHON_SHARED int cpython_print_text(struct cpython_walk *walk, __u64 object, i
     if (!cpython_find_text(walk, object, is_string))
         return false;
     __u64 size = walk->text.size < CPYTHON_TAIL_BYTES ? walk->text.size : CPYTHON_TAIL_BYTES - 1;
-    __builtin_memset(walk->tail, 0, sizeof(walk->tail));
-    if (!CPYTHON_READ(walk, walk->text.address + walk->text.size - size, walk->tail,
-                      CPYTHON_BOUNDED(size, CPYTHON_TAIL_BYTES)))
+    __u64 start = walk->text.address + walk->text.size - size, offset = start - object;
+    const cpython_any_word *tail = walk->tail;
+    if (offset % 8 == 0 && offset < CPYTHON_SHORT_OBJECT_BYTES &&
+        offset + size <= walk->text_block_size)
+        tail = (const cpython_any_word *)&walk->text_block
+                   .bytes[CPYTHON_BOUNDED(offset, CPYTHON_SHORT_OBJECT_BYTES)];
+    else if (!CPYTHON_READ(walk, start, walk->tail, CPYTHON_BOUNDED(size, CPYTHON_TAIL_BYTES)))
         return false;
     __u64 hash = cpython_mix(walk->print, walk->text.size);
-    for (int i = 0; i < CPYTHON_TAIL_BYTES / 8; i++)
-        hash = cpython_mix(hash, walk->tail[i]);
+    __u64 whole = CPYTHON_BOUNDED(size, CPYTHON_TAIL_BYTES) / 8;
+    for (__u64 i = 0; i < whole; i++)
+        hash = cpython_mix(hash, tail[i]);
+    hash = cpython_mix(hash, tail[whole] & ((1ULL << size % 8 * 8) - 1));
     walk->print = hash;
     return true;
 }
@@ -204,7 +218,8 @@ CPYTHON_INLINE void cpython_start(struct cpython_walk *walk)
 {
     walk->interpreter =
         cpython_word(walk, walk->process.runtime + walk->process.layout.runtime_interpreters);
-    walk->thread = walk->frame = walk->cframe = walk->code = walk->file = walk->flags = 0;
+    walk->thread = walk->frame = walk->callee = walk->cframe = walk->code = walk->file = 0;
+    walk->flags = 0;
 }
 
 /*
@@ -253,7 +268,7 @@ CPYTHON_SHARED int cpython_step(struct cpython_walk *walk)
     const struct cpython_block *block = &walk->frame_block;
     __u64 frame = walk->frame;
     walk->found[CPYTHON_CODE] = walk->anchor = 0;
-    if (!cpython_read_block(walk, frame, &walk->frame_block, layout->frame_bytes)) {
+    if (!CPYTHON_READ_FRAME(walk, frame)) {
         walk->flags = CPYTHON_UNREADABLE;
         return false;
     }
@@ -269,6 +284,7 @@ CPYTHON_SHARED int cpython_step(struct cpython_walk *walk)
         walk->flags = CPYTHON_UNREADABLE;
         return false;
     }
+    walk->callee = frame;
     walk->found[CPYTHON_CODE] = code;
     walk->found[CPYTHON_GLOBALS] = cpython_field(block, layout->frame_globals);
     walk->found[CPYTHON_POSITION] = walk->code_print | cpython_instruction(walk);

@@ -97,10 +97,10 @@ static inline bool plausible_frame_pointer(__u64 fp, __u64 sp)
     return fp % 8 == 0 && fp - sp < LARGEST_GUESSED_FRAME;
 }
 
-#ifdef WALK_READ /* bool WALK_READ(__u64 address, __u64 *word) */
+#ifdef WALK_READ /* bool WALK_READ(void *stack, __u64 address, __u64 *word) */
 
-static inline __attribute__((always_inline)) enum walk_result walk_step(struct walk *walk,
-                                                                        struct unwind_row rule)
+static inline __attribute__((always_inline)) enum walk_result
+walk_step(struct walk *walk, struct unwind_row rule, void *stack)
 {
     if (rule.kind == RULE_ROOT || stack_is_empty(walk->sp, walk->first_sp))
         return WALK_ROOT;
@@ -115,8 +115,8 @@ static inline __attribute__((always_inline)) enum walk_result walk_step(struct w
     if (rule.kind == RULE_SIGNAL) {
         __u64 frame = walk->sp;
         walk->fp_saved_at = frame + SIGNAL_FRAME_FP;
-        return WALK_READ(frame + SIGNAL_FRAME_IP, &walk->ip) &&
-                       WALK_READ(frame + SIGNAL_FRAME_SP, &walk->sp)
+        return WALK_READ(stack, frame + SIGNAL_FRAME_IP, &walk->ip) &&
+                       WALK_READ(stack, frame + SIGNAL_FRAME_SP, &walk->sp)
                    ? WALK_ON
                    : WALK_UNREADABLE;
     }
@@ -125,7 +125,7 @@ static inline __attribute__((always_inline)) enum walk_result walk_step(struct w
     if (rule.kind == RULE_PLT) {
         cfa = walk->sp + ((__s32)(walk->ip & 15) >= rule.cfa_offset ? 16 : 8);
     } else if (rule.kind != RULE_FROM_SP) {
-        if (walk->fp_saved_at && !WALK_READ(walk->fp_saved_at, &walk->fp))
+        if (walk->fp_saved_at && !WALK_READ(stack, walk->fp_saved_at, &walk->fp))
             return WALK_UNREADABLE;
         walk->fp_saved_at = 0;
         if (guessed && !plausible_frame_pointer(walk->fp, walk->sp))
@@ -133,7 +133,7 @@ static inline __attribute__((always_inline)) enum walk_result walk_step(struct w
         cfa = walk->fp + rule.cfa_offset;
     }
 
-    if (!WALK_READ(cfa - 8, &walk->ip))
+    if (!WALK_READ(stack, cfa - 8, &walk->ip))
         return WALK_UNREADABLE;
     if (!walk->ip)
         return guessed ? WALK_NO_RULE : WALK_ROOT;

@@ -128,6 +128,7 @@ struct task_struct {
     struct sched_info sched_info;
     struct task_io_accounting ioac;
     struct mm_struct *mm;
+    struct task_struct *real_parent;
     struct task_struct *group_leader;
     struct pid *thread_pid;
     struct signal_struct *signal;

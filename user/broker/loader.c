@@ -48,7 +48,6 @@ static int configure(struct sampler_bpf *bpf, const struct scope *scope, bool wi
     size_maps(bpf, scope->kind != SCOPE_PROCESSES);
     bpf_map__set_max_entries(bpf->maps.waiters, with_waits ? MOST_WAITERS : 1);
     bpf->rodata->measures_waits = with_waits;
-    bpf->rodata->counts_misses = scope->kind == SCOPE_PROCESSES;
     bpf_program__set_autoload(bpf->progs.follow_switch, with_waits);
     bpf_program__set_autoload(bpf->progs.sample_fault, scope->kind == SCOPE_PROCESSES);
     bpf->rodata->launched_pid = scope->starts_at_exec ? (uint32_t)scope->pids[0] : 0;
@@ -187,19 +186,14 @@ bool loader_is_target(const struct loader *loader, int pid)
     return bpf_map_lookup_elem(bpf_map__fd(loader->bpf->maps.targets), &pid, &present) == 0;
 }
 
-/* Most virtual machines have no such counter. The map keeps it open. */
+/* The map keeps the counter open. */
 static void count_cache_misses(const struct loader *loader, int cpu)
 {
-    struct perf_event_attr attributes = {
-        .size = sizeof(attributes),
-        .type = PERF_TYPE_HARDWARE,
-        .config = PERF_COUNT_HW_CACHE_MISSES,
-        .exclude_kernel = 1,
-    };
-    int fd = perf_event_open(&attributes, -1, cpu, NULL);
+    int fd = perf_event_open_miss_counter(cpu);
     if (fd >= 0) {
         bpf_map_update_elem(bpf_map__fd(loader->bpf->maps.miss_counters), &cpu, &fd, BPF_ANY);
         close(fd);
+        loader->bpf->bss->counts_misses = true;
     }
 }
 
@@ -209,7 +203,7 @@ int loader_sample_cpu(struct loader *loader, int cpu, enum sampled_event event, 
     struct perf_event_attr attributes = perf_event_describe(event, period);
     const struct bpf_program *program =
         event == SAMPLED_CPU_TIME ? loader->bpf->progs.sample_cpu : loader->bpf->progs.sample_fault;
-    if (event == SAMPLED_CPU_TIME && loader->bpf->rodata->counts_misses)
+    if (event == SAMPLED_CPU_TIME && loader->bpf->rodata->scope_kind == SCOPE_PROCESSES)
         count_cache_misses(loader, cpu);
     int fd = perf_event_open(&attributes, -1, cpu, err);
     if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program)) == 0)

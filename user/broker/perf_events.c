@@ -82,6 +82,17 @@ int perf_event_open(struct perf_event_attr *attributes, int tid, int cpu, struct
     return fd;
 }
 
+int perf_event_open_miss_counter(int cpu)
+{
+    struct perf_event_attr attributes = {
+        .size = sizeof(attributes),
+        .type = PERF_TYPE_HARDWARE,
+        .config = PERF_COUNT_HW_CACHE_MISSES,
+        .exclude_kernel = 1,
+    };
+    return perf_event_open(&attributes, -1, cpu, NULL);
+}
+
 bool perf_event_can_see_kernel(void)
 {
     struct perf_event_attr attributes = perf_event_describe(SAMPLED_NOTHING, 0);

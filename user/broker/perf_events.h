@@ -14,5 +14,8 @@ struct perf_event_attr perf_event_describe(enum sampled_event event, uint64_t pe
 /* `tid` is -1 for every thread on the CPU. Leaves errno set. */
 int perf_event_open(struct perf_event_attr *attributes, int tid, int cpu, struct error *err);
 
+/* A hardware counter of cache misses in user code, or -1, as in most virtual machines. */
+int perf_event_open_miss_counter(int cpu);
+
 /* Whether this process may sample the kernel's side of its own threads. */
 bool perf_event_can_see_kernel(void);

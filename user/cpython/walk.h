@@ -4,15 +4,11 @@
 #include "cpython/versions.h"
 #include "symbols/target.h"
 
-static inline bool cpython_read_through(uint64_t reader, uint64_t address, void *buffer,
-                                        size_t size)
-{
-    const struct memory_reader *memory = (const struct memory_reader *)(uintptr_t)reader;
-    return memory->read(memory->context, address, buffer, size);
-}
-
 #define CPYTHON_READ(walk, address, buffer, size)                                                  \
-    cpython_read_through((walk)->reader, address, buffer, size)
+    (walk)->reader->read((walk)->reader->context, address, buffer, size)
+#define CPYTHON_READ_FRAME(walk, frame)                                                            \
+    cpython_read_block(walk, frame, &(walk)->frame_block, (walk)->process.layout.frame_bytes)
+#define CPYTHON_READER const struct memory_reader *
 #define CPYTHON_BOUNDED(value, limit) ((value) % (limit))
 #define CPYTHON_SHARED static inline
 #include "cpython_walk.h"
@@ -29,6 +25,6 @@ static inline struct cpython_walk cpython_walk_of(const struct cpython_interpret
 {
     return (struct cpython_walk){
         .process = {.runtime = interpreter->runtime, .layout = interpreter->version->layout},
-        .reader = (uintptr_t)&interpreter->memory,
+        .reader = &interpreter->memory,
     };
 }
