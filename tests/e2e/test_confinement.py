@@ -105,3 +105,11 @@ def test_a_proc_that_hides_other_users_processes_does_not_hide_the_target(busy, 
         with host.started(*POWERLESS, busy) as target:
             profile = host.survey(tmp_path, "--reduced", "-d", "1", "-p", target.inner_pid)
     assert profile.functions("keep_busy")
+
+
+def test_the_worker_still_learns_where_a_stack_starts(build, tmp_path):
+    """The dynamic linker's entry point has no unwind rule, so only that tells a complete stack."""
+    library = build("busy.c", "-shared", "-fPIC", "-Wl,-init,main")
+    profile = run(tmp_path, "env", f"LD_PRELOAD={library}", "true", 1, flags=["--reduced"])
+    assert profile.samples_with("_dl_init", "keep_busy") > 100
+    assert profile.complete_share > 0.9

@@ -5,6 +5,7 @@
 #include <linux/capability.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -18,6 +19,8 @@
 #include "broker/views.h"
 #include "process/procfs.h"
 #include "process/runtime_files.h"
+
+#define LARGEST_STAT 4096
 
 struct server {
     bool has_scope;
@@ -86,6 +89,20 @@ static bool in_scope(const struct server *server, int pid)
     return procfs_descends_from(pid, server->scope.pids, server->scope.pid_count);
 }
 
+/* The kernel blanks the addresses in stat for a reader that may not trace the process. */
+static int copy_stat(int pid)
+{
+    size_t size = 0;
+    char *text = procfs_slurp(procfs_open(pid, "stat"), LARGEST_STAT, &size);
+    int copy = text ? memfd_create("stat", MFD_CLOEXEC) : -1;
+    if (copy >= 0 && pwrite(copy, text, size, 0) != (ssize_t)size) {
+        close(copy);
+        copy = -1;
+    }
+    free(text);
+    return copy;
+}
+
 static int open_process_file(const struct server *server, int pid, const char *name,
                              struct error *err)
 {
@@ -95,7 +112,7 @@ static int open_process_file(const struct server *server, int pid, const char *n
     errno = EINVAL;
     for (size_t i = 0; i < COUNT_OF(allowed); i++) {
         if (strcmp(name, allowed[i]) == 0 && in_scope(server, pid))
-            fd = procfs_open(pid, name);
+            fd = strcmp(name, "stat") == 0 ? copy_stat(pid) : procfs_open(pid, name);
     }
     return fd < 0 ? explain_unreadable(pid, err) : fd;
 }
