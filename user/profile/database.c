@@ -14,8 +14,10 @@
 
 /* Offsets in SQLite's file header. */
 enum {
+    HEADER_PAGE_SIZE = 16,
     HEADER_WRITE_FORMAT = 18,
     HEADER_READ_FORMAT = 19,
+    HEADER_PAGE_COUNT = 28,
     HEADER_USER_VERSION = 60,
     HEADER_APPLICATION_ID = 68,
     HEADER_SIZE = 100,
@@ -25,6 +27,7 @@ enum {
 enum {
     FILE_LIMIT = 2000 << 20,
     VALUE_LIMIT = 256 << 20,
+    SCHEMA_STEP_LIMIT = 20000, /* of SQLite's machine, which takes about 8 for a table or index */
 };
 
 static int not_a_recording(const char *name, const char *cause, struct error *err)
@@ -58,6 +61,12 @@ static uint32_t header_field(const uint8_t *header, size_t offset)
     return ntohl(field);
 }
 
+static uint64_t declared_size(const uint8_t *header)
+{
+    uint64_t page_size = header_field(header, HEADER_PAGE_SIZE) >> 16;
+    return (page_size == 1 ? 65536 : page_size) * header_field(header, HEADER_PAGE_COUNT);
+}
+
 static int check_header(int fd, const char *name, struct error *err)
 {
     static const char magic[] = "SQLite format 3";
@@ -77,6 +86,22 @@ static int check_header(int fd, const char *name, struct error *err)
     return size < HEADER_SIZE ? database_damaged(name, "it is cut short", err) : 0;
 }
 
+static int interrupt(void *context)
+{
+    (void)context;
+    return 1;
+}
+
+/* Pages that share their children can make a small file's list of tables all but endless. */
+static bool read_schema(sqlite3 *db)
+{
+    sqlite3_progress_handler(db, SCHEMA_STEP_LIMIT, interrupt, NULL);
+    int status = sqlite3_exec(db, "PRAGMA cell_size_check = ON; BEGIN; SELECT 1 FROM sqlite_master",
+                              NULL, NULL, NULL);
+    sqlite3_progress_handler(db, 0, NULL, NULL);
+    return status == SQLITE_OK;
+}
+
 static bool begin(struct database *database)
 {
     sqlite3 *db = database->db;
@@ -87,8 +112,7 @@ static bool begin(struct database *database)
     sqlite3_limit(db, SQLITE_LIMIT_LENGTH, VALUE_LIMIT);
     sqlite3_limit(db, SQLITE_LIMIT_SQL_LENGTH, 1 << 16);
     sqlite3_busy_timeout(db, 1000);
-    return sqlite3_exec(db, "PRAGMA cell_size_check = ON; BEGIN; SELECT 1 FROM sqlite_master", NULL,
-                        NULL, NULL) == SQLITE_OK;
+    return read_schema(db);
 }
 
 static bool open_with_log(struct database *database, const char *path)
@@ -109,6 +133,12 @@ static bool open_with_log(struct database *database, const char *path)
     return opened;
 }
 
+static const char *cause_of_failure(sqlite3 *db)
+{
+    return sqlite3_errcode(db) == SQLITE_INTERRUPT ? "its list of tables is too long, or loops"
+                                                   : sqlite3_errmsg(db);
+}
+
 /* Reading from a copy in memory needs no path, takes no lock, and leaves no file behind. */
 static int open_image(struct database *database, int fd, const char *name, struct error *err)
 {
@@ -121,6 +151,9 @@ static int open_image(struct database *database, int fd, const char *name, struc
             return database_damaged(name, "it is cut short", err);
         done += (size_t)size;
     }
+    /* SQLite would take the missing end of the last page for zeros. */
+    if (database->size < declared_size(image))
+        return database_damaged(name, "it is cut short", err);
     image[HEADER_WRITE_FORMAT] = image[HEADER_READ_FORMAT] = FORMAT_WITHOUT_LOG;
     sqlite3_int64 size = (sqlite3_int64)database->size;
     if (sqlite3_open_v2(":memory:", &database->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
@@ -128,7 +161,7 @@ static int open_image(struct database *database, int fd, const char *name, struc
         sqlite3_deserialize(database->db, "main", image, size, size, SQLITE_DESERIALIZE_READONLY) !=
             SQLITE_OK ||
         !begin(database))
-        return database_damaged(name, sqlite3_errmsg(database->db), err);
+        return database_damaged(name, cause_of_failure(database->db), err);
     return 0;
 }
 

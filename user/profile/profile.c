@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/containers.h"
 #include "profile/build.h"
@@ -11,17 +12,25 @@
 #include "profile/stack_block.h"
 
 /* Far above real use, and low enough to bound a report's time and keep its sums exact. */
-#define STACK_NUMBER_LIMIT (1LL << 28)
+#define STACK_NUMBER_LIMIT (1ULL << 28)
 #define STACK_FRAME_LIMIT (1ULL << 16)
 #define TOTAL_FRAME_LIMIT (1ULL << 30)
 #define COUNT_LIMIT (1LL << 32)
 
+/*
+ * A small file must not stand for huge stacks. A real stack has at most some 1,300 locations, and
+ * comes with a sample, which takes a dozen bytes.
+ */
+#define STACK_NUMBERS_PER_BYTE 128
+#define FRAMES_PER_BYTE 512
+
 struct loader {
     struct profile *profile;
     sqlite3_stmt *row;
-    int column;        /* the next one to read */
-    int64_t budget;    /* bytes left: pages that loop or overlap yield more than the file holds */
-    uint64_t frames;   /* in all stacks */
+    int column;      /* the next one to read */
+    int64_t budget;  /* bytes left: pages that loop or overlap yield more than the file holds */
+    uint64_t frames; /* in all stacks */
+    uint64_t most_frames, most_stack_numbers;
     const char *fault; /* what is wrong with the current table */
 };
 
@@ -240,7 +249,7 @@ static void check_stack(struct loader *loader, const struct profile *profile, st
         frames += profile->locations[location].frame_count;
     }
     loader->frames += frames;
-    require(loader, frames <= STACK_FRAME_LIMIT && loader->frames <= TOTAL_FRAME_LIMIT,
+    require(loader, frames <= STACK_FRAME_LIMIT && loader->frames <= loader->most_frames,
             "its stacks have more frames than the limit");
 }
 
@@ -254,7 +263,8 @@ static void load_stack_block(struct loader *loader, struct profile *profile)
     require(loader, stack_block_unpack(data, (size_t)size, &profile->stack_locations),
             "a block of stacks does not inflate");
     size_t end = arrlenu(profile->stack_locations);
-    require(loader, end <= STACK_NUMBER_LIMIT, "its stacks have more frames than the limit");
+    require(loader, end <= loader->most_stack_numbers,
+            "its stacks have more frames than the limit");
     while (at < end && !loader->fault) {
         struct stack stack = {.first = (uint32_t)at + 1, .depth = profile->stack_locations[at]};
         at += 1 + (size_t)stack.depth;
@@ -421,7 +431,12 @@ void profile_merge_functions(struct profile *profile)
 static int load_tables(struct profile *profile, struct database *database, const char *name,
                        struct error *err)
 {
-    struct loader loader = {.profile = profile, .budget = (int64_t)database->size};
+    struct loader loader = {
+        .profile = profile,
+        .budget = (int64_t)database->size,
+        .most_frames = MIN(FRAMES_PER_BYTE * database->size, TOTAL_FRAME_LIMIT),
+        .most_stack_numbers = MIN(STACK_NUMBERS_PER_BYTE * database->size, STACK_NUMBER_LIMIT),
+    };
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         load_table(&loader, database, &tables[i]);
         if (loader.fault) {

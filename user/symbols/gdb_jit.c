@@ -22,6 +22,7 @@ enum {
     MAX_OBJECTS = 1 << 18,
     MAX_ENTRIES = 1 << 20,
     MAX_SEARCHED_BYTES = 8 << 20,
+    MAX_BYTES_PER_REFRESH = 256 << 20, /* any number of nodes may share 4 MB of section headers */
     NODES_PER_REFRESH = 16, /* what a refresh spends, on average, to find hidden removals */
 };
 
@@ -73,6 +74,25 @@ struct arrival {
     struct jit_outline outline;
 };
 
+/* The target's memory, for one refresh. What does not fit in it is left for the next. */
+struct metered_memory {
+    struct memory_reader reader;
+    const struct memory_reader *target;
+    uint64_t bytes_read;
+};
+
+static bool read_metered(void *context, uint64_t address, void *buffer, size_t size)
+{
+    struct metered_memory *memory = context;
+    memory->bytes_read += size;
+    return memory->target->read(memory->target->context, address, buffer, size);
+}
+
+static bool may_read_on(const struct metered_memory *memory)
+{
+    return memory->bytes_read < MAX_BYTES_PER_REFRESH;
+}
+
 struct gdb_jit *gdb_jit_new(void)
 {
     return xcalloc(1, sizeof(struct gdb_jit));
@@ -114,7 +134,7 @@ static bool heads_a_list(const struct descriptor *descriptor, const struct memor
 }
 
 /* An empty list looks like any other data, so this finds nothing until an object is registered. */
-static uint64_t search_place(struct gdb_jit_place place, const struct memory_reader *memory)
+static uint64_t search_place(struct gdb_jit_place place, struct metered_memory *memory)
 {
     enum {
         STEP = 32768
@@ -124,12 +144,14 @@ static uint64_t search_place(struct gdb_jit_place place, const struct memory_rea
     uint64_t size = place.size < MAX_SEARCHED_BYTES ? place.size : MAX_SEARCHED_BYTES;
     for (uint64_t done = -place.address % sizeof(uint64_t); done < size; done += STEP) {
         size_t length = size - done < sizeof(bytes) ? size - done : sizeof(bytes);
-        if (!memory->read(memory->context, place.address + done, bytes, length))
+        if (!read_metered(memory, place.address + done, bytes, length))
             return 0;
         for (size_t at = 0; at < STEP && at + sizeof(descriptor) <= length;
              at += sizeof(uint64_t)) {
             memcpy(&descriptor, bytes + at, sizeof(descriptor));
-            if (heads_a_list(&descriptor, memory))
+            if (!may_read_on(memory))
+                return 0;
+            if (heads_a_list(&descriptor, &memory->reader))
                 return place.address + done + at;
         }
     }
@@ -199,7 +221,7 @@ static void admit(struct gdb_jit *jit, struct list *list, struct arrival *arriva
 }
 
 struct walk {
-    const struct memory_reader *memory;
+    struct metered_memory *memory;
     bool whole;     /* do not stop at the first known node */
     bool among_old; /* a known object has been met, so those after it are older still */
     struct arrival *arrivals;
@@ -214,7 +236,8 @@ static bool meet(struct gdb_jit *jit, struct list *list, struct walk *walk, stru
     bool same = known && known->image_address == node->image_address &&
                 known->image_size == node->image_size;
     if (!same || !walk->among_old || !known->fingerprint) {
-        jit_outline_read(walk->memory, node->image_address, node->image_size, &arrival.outline);
+        jit_outline_read(&walk->memory->reader, node->image_address, node->image_size,
+                         &arrival.outline);
         same = same && known->fingerprint == arrival.outline.fingerprint;
     }
     if (same) {
@@ -235,11 +258,11 @@ static bool follow(struct gdb_jit *jit, struct list *list, struct walk *walk, ui
         uint64_t key;
     } *met = NULL, mark;
     while (address && hmlen(met) < MAX_OBJECTS && walk->sections < MAX_ENTRIES &&
-           hmgeti(met, address) < 0) {
+           may_read_on(walk->memory) && hmgeti(met, address) < 0) {
         mark.key = address;
         hmputs(met, mark);
         struct arrival arrival = {.address = address};
-        if (!walk->memory->read(walk->memory->context, address, &arrival.node, sizeof(struct node)))
+        if (!read_metered(walk->memory, address, &arrival.node, sizeof(struct node)))
             break;
         if (meet(jit, list, walk, arrival) && !walk->among_old) {
             walk->among_old = true;
@@ -251,11 +274,11 @@ static bool follow(struct gdb_jit *jit, struct list *list, struct walk *walk, ui
     return address == 0;
 }
 
-static int refresh_list(struct gdb_jit *jit, struct list *list, const struct memory_reader *memory,
+static int refresh_list(struct gdb_jit *jit, struct list *list, struct metered_memory *memory,
                         struct error *err)
 {
     struct descriptor before, after;
-    if (!memory->read(memory->context, list->address, &before, sizeof(before)))
+    if (!read_metered(memory, list->address, &before, sizeof(before)))
         return error_set(err, "cannot read the list of JIT code at 0x%" PRIx64, list->address);
     if (before.version != 1)
         return 0;
@@ -270,7 +293,7 @@ static int refresh_list(struct gdb_jit *jit, struct list *list, const struct mem
     jit->walks++;
     bool ended = follow(jit, list, &walk, before.first);
     /* A walk that raced with a removal may have left by a freed node, and missed live objects. */
-    list->unsure = !ended || !memory->read(memory->context, list->address, &after, sizeof(after)) ||
+    list->unsure = !ended || !read_metered(memory, list->address, &after, sizeof(after)) ||
                    memcmp(&before, &after, sizeof(before)) != 0;
     if (!list->unsure && (walk.whole || !walk.among_old)) {
         forget_unmet(jit, list);
@@ -302,10 +325,11 @@ static void drop_removed_entries(struct gdb_jit *jit)
 int gdb_jit_refresh(struct gdb_jit *jit, const struct memory_reader *memory, struct error *err)
 {
     int result = 0;
+    struct metered_memory metered = {{read_metered, &metered}, memory, 0};
     array_each (list, jit->lists) {
         if (!list->address)
-            list->address = search_place(list->place, memory);
-        if (list->address && refresh_list(jit, list, memory, err) != 0)
+            list->address = search_place(list->place, &metered);
+        if (list->address && refresh_list(jit, list, &metered, err) != 0)
             result = -1;
     }
     if (jit->has_removals)

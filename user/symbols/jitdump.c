@@ -17,6 +17,7 @@
 #define LARGEST_RECORD (16 << 20)
 #define MOST_ENTRIES (1 << 20)
 #define MOST_RECORDS_AT_ONCE (1 << 16)
+#define MOST_COMPARED_AT_ONCE (1 << 24) /* a move looks at all that was ever at its address */
 
 enum {
     CODE_LOAD = 0,
@@ -59,6 +60,7 @@ struct jitdump {
     uint64_t position;
     struct jitdump_entry *entries;
     struct range_index ranges;
+    uint64_t compared;  /* in this refresh */
     uint64_t unwinding; /* for the next function */
     struct {
         uint64_t key;   /* where a function will start */
@@ -115,6 +117,28 @@ static void add_entry(struct jitdump *dump, struct jitdump_entry entry, bool *re
     range_index_add(&dump->ranges, entry.start, entry.start + entry.size, entry.serial);
 }
 
+struct newest {
+    const struct range *range;
+    uint64_t *compared;
+};
+
+static bool keep_newest(void *context, const struct range *range)
+{
+    struct newest *newest = context;
+    if (!newest->range || range->value > newest->range->value)
+        newest->range = range;
+    ++*newest->compared;
+    return true;
+}
+
+static const struct range *newest_at(struct jitdump *dump, uint64_t address)
+{
+    struct newest newest = {NULL, &dump->compared};
+    range_index_commit(&dump->ranges);
+    range_index_visit(&dump->ranges, address, address + 1, keep_newest, &newest);
+    return newest.range;
+}
+
 static void apply(struct jitdump *dump, const struct record *record, uint64_t time_ns, bool *reused)
 {
     if (record->type == DEBUG_INFO && hmlen(dump->lines) < MOST_ENTRIES) {
@@ -134,8 +158,7 @@ static void apply(struct jitdump *dump, const struct record *record, uint64_t ti
         dump->unwinding = 0;
         add_entry(dump, entry, reused);
     } else if (record->type == CODE_MOVE) {
-        range_index_commit(&dump->ranges);
-        const struct range *old = range_index_find(&dump->ranges, record->move.old_start);
+        const struct range *old = newest_at(dump, record->move.old_start);
         if (!old || old->start != record->move.old_start)
             return;
         struct jitdump_entry entry = dump->entries[old->value];
@@ -152,7 +175,10 @@ bool jitdump_refresh(struct jitdump *dump, uint64_t now_ns)
     if (!has_header(dump) || fstat(dump->fd, &status))
         return false;
     uint64_t size = (uint64_t)status.st_size;
-    for (int i = 0; i < MOST_RECORDS_AT_ONCE && arrlen(dump->entries) < MOST_ENTRIES; i++) {
+    dump->compared = 0;
+    for (int i = 0; i < MOST_RECORDS_AT_ONCE && arrlen(dump->entries) < MOST_ENTRIES &&
+                    dump->compared < MOST_COMPARED_AT_ONCE;
+         i++) {
         struct record record = {0};
         if (dump->position + BODY > size ||
             pread(dump->fd, &record, sizeof(record), (off_t)dump->position) < (ssize_t)BODY ||
