@@ -3,8 +3,9 @@
 
 C_FILES := $(sort $(shell find $(wildcard bpf include vmlinux user tests) \
 	-name '*.[ch]' -o -name '*.cpp'))
-TIDY_HOST := $(patsubst %.c,$(BUILD)/%.tidy,$(SOURCES) $(wildcard tests/unit/*.c))
-TIDY_WORKLOADS := $(patsubst %.c,$(BUILD)/%.tidy,$(wildcard tests/e2e/workloads/*.c))
+TIDY_HOST := $(patsubst %.c,$(BUILD)/%.tidy,$(SOURCES) $(wildcard tests/unit/*.c tests/fuzz/*.c))
+TIDY_WORKLOADS := $(patsubst %.c,$(BUILD)/%.tidy,\
+	$(wildcard tests/e2e/workloads/*.c tests/fuzz/samples/*.c))
 TIDY_BPF := $(patsubst %.c,$(BUILD)/%.tidy,$(wildcard bpf/*.c))
 
 # clang-tidy counts the warnings that it hid, even when quiet, so its output is shown only on failure.

@@ -23,6 +23,12 @@ has_command() { command -v "${1%% *}" >/dev/null; }
 # CC and CPPFLAGS may each hold several words.
 has_header() { echo "#include <$1>" | ${CC:-cc} ${CPPFLAGS:-} -M -x c - >/dev/null 2>&1; }
 
+# Where clang keeps its runtimes varies, so try one.
+links_fuzzer() {
+    echo 'int LLVMFuzzerTestOneInput() { return 0; }' |
+        ${CLANG:-clang} -fsanitize=fuzzer,address,undefined -x c - -o /dev/null 2>/dev/null
+}
+
 # Looks for the thing itself where it can, so that any distribution or a source build will do.
 present() {
     case $1 in
@@ -37,6 +43,7 @@ present() {
     libc6-dev) has_header stdio.h ;;
     libbpf-dev) has_header bpf/libbpf.h ;;
     libcapstone-dev) has_header capstone/capstone.h ;;
+    libclang-rt-dev) links_fuzzer ;;
     libdw-dev) has_header elfutils/libdw.h ;;
     libelf-dev) has_header libelf.h ;;
     libiberty-dev) has_header libiberty/demangle.h ;;
@@ -64,6 +71,13 @@ local_names() {
         bpftool | linux-perf)
             if ! offered "$package" && offered linux-tools-generic; then
                 package=linux-tools-generic
+            fi
+            ;;
+        libclang-rt-dev)
+            # Older releases have only a name with a version, or keep the runtimes in clang itself.
+            if ! offered "$package"; then
+                package=libclang-rt-$(${CLANG:-clang} -dumpversion 2>/dev/null | cut -d. -f1)-dev
+                offered "$package" || continue
             fi
             ;;
         python3-numba)

@@ -10,6 +10,7 @@ test: test-packages
 	@$(MAKE) $(SUBMAKE_FLAGS) all venv $(UNIT_TESTS)
 	@$(MAKE) $(SUBMAKE_FLAGS) lint
 	@$(MAKE) --no-print-directory unit
+	@$(MAKE) --no-print-directory fuzz-brief
 	@$(MAKE) --no-print-directory e2e
 
 e2e: $(BUILD)/jitline venv

@@ -1,0 +1,213 @@
+#include "recordings.h"
+
+#include <jansson.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/containers.h"
+#include "base/embed.h"
+#include "diff/formats.h"
+#include "profile/merge.h"
+#include "profile/schema.h"
+#include "profile/stack_block.h"
+
+EMBED_FILE(recording_sql, "tests/fuzz/samples/recording.sql");
+
+static struct input serialize(sqlite3 *db)
+{
+    sqlite3_int64 size;
+    const uint8_t *bytes = sqlite3_serialize(db, "main", &size, 0);
+    REQUIRE(bytes && sqlite3_close(db) == SQLITE_OK);
+    return (struct input){bytes, (size_t)size};
+}
+
+static struct input build_draft(void)
+{
+    sqlite3 *db;
+    char *sql = xasprintf("PRAGMA page_size = 512; PRAGMA application_id = %d; "
+                          "PRAGMA user_version = %d; %s %s",
+                          SCHEMA_APPLICATION_ID, SCHEMA_VERSION, schema_sql, recording_sql);
+    REQUIRE(sqlite3_open(":memory:", &db) == SQLITE_OK);
+    REQUIRE(sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK);
+    free(sql);
+    return serialize(db);
+}
+
+sqlite3 *recording_draft(void)
+{
+    static struct input draft;
+    if (!draft.bytes)
+        draft = build_draft();
+    sqlite3 *db;
+    sqlite3_int64 size = (sqlite3_int64)draft.size;
+    uint8_t *copy = memcpy(sqlite3_malloc64(draft.size), draft.bytes, draft.size);
+    REQUIRE(sqlite3_open(":memory:", &db) == SQLITE_OK);
+    REQUIRE(sqlite3_deserialize(db, "main", copy, size, size,
+                                SQLITE_DESERIALIZE_FREEONCLOSE | SQLITE_DESERIALIZE_RESIZEABLE) ==
+            SQLITE_OK);
+    return db;
+}
+
+static void pack(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    (void)count;
+    size_t size;
+    uint8_t *block = NULL;
+    const void *bytes = sqlite3_value_blob(values[0]);
+    put(&block, bytes, (size_t)sqlite3_value_bytes(values[0]));
+    uint8_t *packed = stack_block_pack(block, &size);
+    sqlite3_result_blob(context, packed, (int)size, free);
+    arrfree(block);
+}
+
+struct input recording_finish(sqlite3 *draft, const char *last_sql)
+{
+    sqlite3_create_function(draft, "pack", 1, SQLITE_UTF8, NULL, pack, NULL, NULL);
+    REQUIRE(sqlite3_exec(draft, "UPDATE stack_block SET data = pack(data)", NULL, NULL, NULL) ==
+            SQLITE_OK);
+    REQUIRE(sqlite3_exec(draft, last_sql, NULL, NULL, NULL) == SQLITE_OK);
+    return serialize(draft);
+}
+
+static struct profile *load(struct input file)
+{
+    struct error err = {0};
+    int fd = file_of(file);
+    struct profile *profile = profile_load(fd, NULL, &err);
+    REQUIRE(profile || (err.message[0] && err.remedy[0]));
+    close(fd);
+    return profile;
+}
+
+static const struct profile *sound_profile(void)
+{
+    static struct profile *profile;
+    if (!profile) {
+        struct input file = recording_finish(recording_draft(), "");
+        REQUIRE((profile = load(file)));
+        sqlite3_free((void *)file.bytes);
+    }
+    return profile;
+}
+
+static uint32_t choose(uint32_t *choices, uint32_t among)
+{
+    uint32_t choice = *choices % among;
+    *choices /= among;
+    return choice;
+}
+
+static struct report_options choose_options(uint32_t *choices)
+{
+    struct report_options options = {0};
+    struct query *query = &options.query;
+    query->no_roll_up = choose(choices, 2);
+    query->no_skid_correction = choose(choices, 2);
+    query->interpreter_frames = choose(choices, 2);
+    options.colour = choose(choices, 2);
+    options.columns = 40 * choose(choices, 2);
+    options.sort = choose(choices, SORT_NAME + 1);
+    uint32_t filter = choose(choices, 8);
+    if (filter == 1)
+        arrput(query->threads, "w*");
+    else if (filter == 2)
+        arrput(query->containers, "web");
+    else if (filter == 3)
+        arrput(query->functions, "sc*");
+    else if (filter == 4)
+        arrput(query->files, "app.py");
+    query->categories = filter == 5 ? 1U << CATEGORY_NUMBA : 0;
+    query->has_since = filter == 6;
+    query->since_ns = NS_PER_S;
+    return options;
+}
+
+static char *printed;
+static size_t printed_size;
+
+static FILE *start_output(void)
+{
+    return open_memstream(&printed, &printed_size);
+}
+
+/* Whatever a recording holds, JSON is well formed, and text does nothing to a terminal. */
+static void check_output(FILE *out, const char *format, const struct report_options *options)
+{
+    REQUIRE(fclose(out) == 0);
+    if (strcmp(format, "json") == 0) {
+        json_t *parsed = json_loadb(printed, printed_size, JSON_DECODE_INT_AS_REAL, NULL);
+        REQUIRE(json_is_object(parsed));
+        json_decref(parsed);
+    } else if (strcmp(format, "text") == 0 || strcmp(format, "folded") == 0) {
+        REQUIRE(strcspn(printed, &"\x1b\a\b\r\x7f"[options->colour]) == printed_size);
+    }
+    free(printed);
+}
+
+static void write_report(const struct profile *profile, const struct format *format,
+                         const struct report_options *options)
+{
+    FILE *out = start_output();
+    format->write(profile, options, out);
+    check_output(out, format->name, options);
+}
+
+static void write_diffs(const struct profile *before, const struct profile *after,
+                        const struct report_options *options)
+{
+    static const struct {
+        const char *name;
+        void (*write)(const struct diff *diff, const struct report_options *options, FILE *out);
+    } formats[] = {{"text", diff_write_text}, {"json", diff_write_json}, {"html", diff_write_html}};
+    struct diff diff = {
+        .sides = {{.path = "before", .profile = before, .query = options->query},
+                  {.path = "after", .profile = after, .query = options->query}},
+        .noise_percent = DEFAULT_NOISE_PERCENT,
+    };
+    diff_build(&diff);
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        FILE *out = start_output();
+        formats[i].write(&diff, options, out);
+        check_output(out, formats[i].name, options);
+    }
+    diff_grew_beyond(&diff, 1);
+    diff_clear(&diff);
+}
+
+/* As for a directory of recordings. */
+static struct profile *join(struct profile *profile, bool comes_first)
+{
+    struct merger *merger = merger_new();
+    merger_add(merger, comes_first ? profile : sound_profile());
+    merger_add(merger, comes_first ? sound_profile() : profile);
+    profile_free(profile);
+    return merger_finish(merger);
+}
+
+bool examine_recording(struct input file, uint32_t choices, bool thorough)
+{
+    struct profile *profile = load(file);
+    if (!profile)
+        return false;
+    bool comes_first = choose(&choices, 2);
+    if (choose(&choices, 4) == 1)
+        profile = join(profile, comes_first);
+    struct report_options options = choose_options(&choices);
+    uint32_t only = choose(&choices, 16);
+    for (uint32_t i = 0; report_views[i].name; i++) {
+        options.view = &report_views[i];
+        if (thorough || i == only)
+            write_report(profile, report_formats, &options);
+    }
+    for (uint32_t i = 1; report_formats[i].name; i++) {
+        if (thorough || i == only)
+            write_report(profile, &report_formats[i], &options);
+    }
+    if (thorough)
+        write_diffs(comes_first ? profile : sound_profile(),
+                    comes_first ? sound_profile() : profile, &options);
+    query_clear(&options.query);
+    profile_free(profile);
+    return true;
+}
