@@ -120,7 +120,10 @@ static __always_inline void end_wait(struct waiter *waiter, struct task_struct *
     __u64 cause = BOUNDED(waiter->cause, 8);
     __u64 ready = cause == WAIT_CPU ? 0 : time_ready(waiter, task);
     ready = ready < length ? ready : length;
-    struct wait_end_record record = {RECORD_WAIT_END, cause, 0, waiter->tid, since, now, ready};
+    __u32 count = cause < WAIT_CAUSES ? waiter->recent[cause] : 0;
+    __u32 others = count > UNWOUND_IN_ANY_WINDOW ? count / (UNWOUND_IN_ANY_WINDOW / 2) - 1 : 0;
+    struct wait_end_record record = {
+        RECORD_WAIT_END, cause, others < 0xffff ? others : 0xffff, waiter->tid, since, now, ready};
     bool sent = (waiter->unwound || length >= LONG_WAIT_NS) &&
                 bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_NO_WAKEUP) == 0;
     if (!sent && cause < WAIT_CAUSES) {

@@ -51,7 +51,7 @@ struct waiter {
 struct wait_end_record {
     __u8 type;
     __u8 cause;
-    __u16 padding;
+    __u16 stands_for; /* how many skipped waits, on average */
     __u32 tid;
     __u64 since_ns;
     __u64 end_ns;

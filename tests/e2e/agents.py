@@ -17,6 +17,11 @@ class Agent:
         return sorted(self.directory.glob("*.jitline"))
 
     @property
+    def last_finished(self):
+        """A recording is created just before the previous one is finished."""
+        return self.recordings[-3:][0]
+
+    @property
     def waiting(self):
         """The requests in its spool."""
         return sorted(self.directory.glob("spool/*.push"))

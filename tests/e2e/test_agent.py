@@ -124,9 +124,9 @@ def test_recovered_lines_last_through_later_recordings(host, tmp_path):
     with host.started(PYPI_PYTHON, WORKLOADS / "service.py", env={"NUMBA_CACHE_DIR": tmp_path}):
         flags = ["--recover-lines", "--recovery-budget", "100", "-F", 99]
         with running_agent(host, tmp_path / "agent", *flags) as agent:
-            wait_until(lambda: agent.rotate() or has_lines(agent.recordings[-2]), "lines appear")
+            wait_until(lambda: agent.rotate() or has_lines(agent.last_finished), "lines appear")
             agent.rotate(3)
-            assert has_lines(agent.recordings[-2])
+            assert has_lines(agent.last_finished)
 
 
 def bpf_objects(pids):

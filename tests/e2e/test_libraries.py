@@ -21,7 +21,8 @@ def shares(profile, library):
     found = collections.Counter()
     for row in profile["lines"]:
         if row["kind"] == "numba" and row["line"] and f"/{library}/" in row["file"]:
-            found[row["file"], row["line"]] += cpu(row) / working
+            idle = cpu(*(each for each in row["beneath"] if each["name"] == "idle workers"))
+            found[row["file"], row["line"]] += (cpu(row) - idle) / working
     return found
 
 

@@ -139,8 +139,10 @@ void waits_ended(struct waits *waits, const struct wait_end_record *record)
     totals[record->cause].ns += length - ready;
     totals[WAIT_CPU].ns += ready;
     if (place && record->end_ns - record->since_ns < LONG_WAIT_NS) {
-        place->weights[record->cause] += length - ready + 1;
-        place->weights[WAIT_CPU] += ready;
+        /* One from a time when none was skipped counts only if there is no better guide. */
+        uint64_t weight = 1 + 256 * (uint64_t)record->stands_for;
+        place->weights[record->cause] += weight * (length - ready + 1);
+        place->weights[WAIT_CPU] += weight * ready;
     }
     if (placed)
         thread->since_ns = 0;
@@ -285,7 +287,7 @@ static void flush_thread(struct thread *thread, struct batch *batch)
         add_samples(batch, place->sample, place, place->charged);
         for (int cause = 0; cause < WAIT_CAUSES; cause++) {
             was_used |= place->weights[cause] > 0;
-            place->weights[cause] /= 256;
+            place->weights[cause] /= 4096;
         }
         memset(place->charged, 0, sizeof(place->charged));
         if (is_waiting)
