@@ -7,7 +7,18 @@
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
-static __always_inline int sample(struct bpf_perf_event_data *context, enum record_event event)
+/* One program serves the timer and the faults, as each costs start-up time in the verifier. */
+static __always_inline enum record_event event_of(const struct bpf_perf_event_data *context)
+{
+    if (context->sample_period == MINOR_FAULT_PERIOD)
+        return EVENT_MINOR_FAULT;
+    if (context->sample_period == MAJOR_FAULT_PERIOD)
+        return EVENT_MAJOR_FAULT;
+    return regs_in_user_mode(&context->regs) ? EVENT_USER : EVENT_SYS;
+}
+
+SEC("perf_event")
+int take_sample(struct bpf_perf_event_data *context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     __u32 pid = task->pid ? target_process_id(task) : 0;
@@ -16,30 +27,19 @@ static __always_inline int sample(struct bpf_perf_event_data *context, enum reco
     if (!cpu)
         return 0;
 
-    start_sample(&scratch->record, task, pid, event);
-    if (event == EVENT_SYS)
+    /* The event is read back from the record, so that the verifier follows one path and not four.
+     */
+    const volatile __u8 *event = &scratch->record.event;
+    start_sample(&scratch->record, task, pid, event_of(context));
+    if (*event == EVENT_SYS)
         add_kernel_frames(context, scratch);
     add_user_frames(scratch, task);
     bool kept = keep_sample(scratch);
-    if (event == EVENT_USER || event == EVENT_SYS) {
+    if (*event <= EVENT_SYS) {
         cpu->taken++;
         cpu->lost += !kept;
         count_cache_misses(cpu, task->pid, context->sample_period);
     }
     leave_sampler(cpu);
     return 0;
-}
-
-SEC("perf_event")
-int sample_cpu(struct bpf_perf_event_data *context)
-{
-    return sample(context, regs_in_user_mode(&context->regs) ? EVENT_USER : EVENT_SYS);
-}
-
-/* The two kinds of fault are told apart by their periods. */
-SEC("perf_event")
-int sample_fault(struct bpf_perf_event_data *context)
-{
-    return sample(context, context->sample_period == MINOR_FAULT_PERIOD ? EVENT_MINOR_FAULT
-                                                                        : EVENT_MAJOR_FAULT);
 }

@@ -49,7 +49,6 @@ static int configure(struct sampler_bpf *bpf, const struct scope *scope, bool wi
     bpf_map__set_max_entries(bpf->maps.waiters, with_waits ? MOST_WAITERS : 1);
     bpf->rodata->measures_waits = with_waits;
     bpf_program__set_autoload(bpf->progs.follow_switch, with_waits);
-    bpf_program__set_autoload(bpf->progs.sample_fault, scope->kind == SCOPE_PROCESSES);
     bpf->rodata->launched_pid = scope->starts_at_exec ? (uint32_t)scope->pids[0] : 0;
     bpf->rodata->scope_kind = scope->kind;
     bpf->rodata->pid_namespace = (uint32_t)procfs_namespace(0, "pid");
@@ -201,8 +200,7 @@ int loader_sample_cpu(struct loader *loader, int cpu, enum sampled_event event, 
                       struct error *err)
 {
     struct perf_event_attr attributes = perf_event_describe(event, period);
-    const struct bpf_program *program =
-        event == SAMPLED_CPU_TIME ? loader->bpf->progs.sample_cpu : loader->bpf->progs.sample_fault;
+    const struct bpf_program *program = loader->bpf->progs.take_sample;
     if (event == SAMPLED_CPU_TIME && loader->bpf->rodata->scope_kind == SCOPE_PROCESSES)
         count_cache_misses(loader, cpu);
     int fd = perf_event_open(&attributes, -1, cpu, err);
