@@ -1,0 +1,106 @@
+"""Debian 12's kernel with its own default settings, in a virtual machine that is booted once."""
+
+import os
+import re
+
+import pytest
+from support import PYPI_PYTHON, WORKLOADS
+from vm import IMAGES, booted
+
+DITHER = WORKLOADS / "gamma_dither.py"
+AS_USER = "setpriv --reuid 54321 --regid 54321 --clear-groups"
+KEEP = "cp profile.jitline $JOB"
+MERGEABLE = """
+import mmap, signal
+memory = mmap.mmap(-1, 1 << 22, mmap.MAP_PRIVATE)
+memory.write(bytes(1 << 22))
+memory.madvise(mmap.MADV_MERGEABLE)
+print("ready")
+signal.pause()
+"""
+
+
+@pytest.fixture(scope="module")
+def machine(busy, tmp_path_factory):
+    if not (IMAGES / "vmlinuz").exists():
+        assert not os.environ.get("CI"), "`make e2e` could not get the kernel"
+        pytest.skip("Debian's 6.1 kernel is not to be had here")
+    with booted(tmp_path_factory.mktemp("vm")) as machine:
+        machine.run(f"install {busy} /run/bin/busy")
+        yield machine
+
+
+@pytest.fixture(scope="module")
+def dithering(machine):
+    return machine.run(f"jitline run -F 49 -- {PYPI_PYTHON} {DITHER}; {KEEP}").profile
+
+
+def test_run_finds_the_hot_numba_line_in_bpf_mode(dithering):
+    assert dithering["capture"]["kernel"].startswith("6.1.")
+    assert dithering["capture"]["mode"] == "bpf"
+    assert dithering.share(DITHER, "hot", "__main__.dither") > 0.4
+
+
+def test_stacks_are_complete_and_hold_python_frames(dithering):
+    assert dithering.complete_share > 0.95
+    under_python = dithering.samples_with("Py_BytesMain", "__main__.work", "__main__.dither")
+    assert under_python > 0.9 * dithering.samples_with("__main__.dither") > 20
+    assert dithering["totals"]["walked_in_kernel"] > 0
+
+
+def test_a_sleep_is_a_wait_on_its_line(dithering):
+    assert sum(row["wait_s"] for row in dithering.lines_at(DITHER, "sleep")) > 0.9
+
+
+def test_a_survey_sees_kernel_threads_and_processes(machine):
+    # The kernel's thread for merging pages scans without rest when it is told to.
+    script = f"""
+        cd /sys/kernel/mm/ksm; echo 0 > sleep_millisecs; echo 1 > run; cd - >/dev/null
+        mkfifo ready
+        {PYPI_PYTHON} -Su -c '{MERGEABLE}' > ready & merged=$!
+        read -r _ < ready
+        busy 9999 > ready & spinning=$!
+        read -r _ < ready
+        jitline record -a -q -F 49 -d 20
+        kill $merged $spinning
+        echo 0 > /sys/kernel/mm/ksm/run
+        {KEEP}
+    """
+    profile = machine.run(script).profile
+    rows = {row["command"]: row for row in profile["processes"]}
+    assert rows["busy 9999"]["user_s"] > 0
+    assert profile.samples_with("main", "keep_busy") > 5
+    assert rows["ksmd"]["sys_s"] > 0
+    assert profile.samples_with("kthread", "ksm_scan_thread") > 0
+
+
+def as_user(machine, script, *settings, status=0):
+    """Runs a script with these of the virtual machine's settings changed from Debian's defaults."""
+    lines = []
+    for setting in settings:
+        name, value = setting.split("=")
+        path = f"/proc/sys/{name.replace('.', '/')}"
+        lines += [f'undo="$undo echo $(cat {path}) > {path};"', f"echo {value} > {path}"]
+    lines += ['trap "$undo" EXIT', f"{AS_USER} sh -ec '{script}'", KEEP]
+    return machine.run("\n".join(lines), status)
+
+
+def test_an_ordinary_user_is_told_the_setting_and_then_gets_reduced_mode(machine):
+    refused = as_user(machine, "jitline run -- busy 1", status=125)
+    advice = re.search(
+        r"administrator to run: sysctl (kernel.perf_event_paranoid=\d)", refused.stderr
+    )[1]
+    profile = as_user(machine, "jitline run -F 49 -- busy 3", advice).profile
+    assert profile["capture"]["mode"] == "reduced"
+    assert "reduced_mode" in profile.note_codes
+    assert profile["totals"]["sys_s"] is None
+    assert profile.samples_with("main", "keep_busy") > 5
+
+
+def test_under_yama_attaching_is_explained_and_run_still_works(machine):
+    settings = "kernel.perf_event_paranoid=2", "kernel.yama.ptrace_scope=1"
+    attach = 'busy >/dev/null & trap "kill $!" EXIT; jitline record -p $! -d 1'
+    refused = as_user(machine, attach, *settings, status=1)
+    assert "sysctl kernel.yama.ptrace_scope=0" in refused.stderr
+    launched = as_user(machine, "jitline run -F 49 -- busy 3", *settings)
+    assert launched.profile.samples_with("main", "keep_busy") > 5
