@@ -113,3 +113,10 @@ def test_the_worker_still_learns_where_a_stack_starts(build, tmp_path):
     profile = run(tmp_path, "env", f"LD_PRELOAD={library}", "true", 1, flags=["--reduced"])
     assert profile.samples_with("_dl_init", "keep_busy") > 100
     assert profile.complete_share > 0.9
+
+
+def test_a_kernel_without_seccomp_gets_a_warning_and_a_profile(build, busy, tmp_path):
+    env = {"LD_PRELOAD": build("other_kernel.c", "-shared", "-fPIC"), "KERNEL_LACKS_SECCOMP": 1}
+    profile = run(tmp_path, busy, 0.2, env=env)
+    assert "took no seccomp filter" in profile.result.stderr
+    assert profile.functions("keep_busy")

@@ -1,8 +1,10 @@
 /*
  * Preloaded into jitline. With $KERNEL_RELEASE, the kernel goes by that name. With
- * $KERNEL_REFUSES, the sampler gets a first instruction that the real verifier rejects.
+ * $KERNEL_REFUSES, the sampler gets a first instruction that the real verifier rejects. With
+ * $KERNEL_LACKS_SECCOMP, no filter loads.
  */
 #include <dlfcn.h>
+#include <errno.h>
 #include <linux/bpf.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -21,6 +23,11 @@ int uname(struct utsname *name)
         snprintf(name->version, sizeof(name->version), "#1 SMP");
     }
     return result;
+}
+
+int seccomp_load(void *filter)
+{
+    return getenv("KERNEL_LACKS_SECCOMP") ? -EINVAL : NEXT(seccomp_load)(filter);
 }
 
 long syscall(long number, ...)
