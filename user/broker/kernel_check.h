@@ -3,5 +3,5 @@
 
 #include "base/error.h"
 
-/* `release` and `version` are uname's. Fails, with the reason, for one that is too old or unsafe. */
+/* `release` and `version` are uname's. Fails, with the reason, if it is too old or unsafe. */
 int kernel_check_bpf(const char *release, const char *version, struct error *err);
