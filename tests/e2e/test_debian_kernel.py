@@ -74,6 +74,20 @@ def test_a_survey_sees_kernel_threads_and_processes(machine):
     assert profile.samples_with("kthread", "ksm_scan_thread") > 0
 
 
+def test_a_rate_that_the_kernel_throttles_gets_a_note_and_leaves_the_command_alone(machine):
+    script = f"""
+        limit=/proc/sys/kernel/perf_event_max_sample_rate
+        trap "echo $(cat $limit) > $limit" EXIT
+        echo 1 > $limit
+        jitline run -F 999 -- busy 3
+        {KEEP}
+    """
+    result = machine.run(script)
+    assert result.stdout == "ready\n"
+    assert "throttled" in result.profile.note_codes
+    assert result.profile.samples_with("main", "keep_busy") > 5
+
+
 def as_user(machine, script, *settings, status=0):
     """Runs a script with these of the virtual machine's settings changed from Debian's defaults."""
     lines = []

@@ -24,8 +24,10 @@ enum {
 #define CURL_FUNCTIONS(X)                                                                          \
     X(easy_init)                                                                                   \
     X(easy_cleanup)                                                                                \
-    X(easy_setopt) X(easy_perform) X(easy_getinfo) X(easy_strerror) X(slist_append)                \
-        X(slist_free_all) X(url) X(url_set) X(url_cleanup)
+    X(easy_setopt)                                                                                 \
+    X(easy_perform)                                                                                \
+    X(easy_getinfo) X(easy_strerror) X(slist_append) X(slist_free_all) X(url) X(url_set)           \
+        X(url_cleanup)
 
 static struct {
 #define DECLARE(name) typeof(curl_##name) *name;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/containers.h"
+#include "symbols/crash_guard.h"
 #include "symbols/elf_file.h"
 
 #define FIRST_ADDRESS 0x10000
@@ -109,7 +110,7 @@ static void sort_section(struct image_section *section, struct image_symbol *sym
                 symbols);
 }
 
-struct image *image_new(const void *bytes, size_t size)
+static struct image *parse(const void *bytes, size_t size)
 {
     struct image *image = xcalloc(1, sizeof(*image));
     image->file = elf_file_copy(bytes, size, NULL);
@@ -128,6 +129,13 @@ struct image *image_new(const void *bytes, size_t size)
     array_each (section, image->sections)
         sort_section(section, image->symbols);
     return image;
+}
+
+struct image *image_new(const void *bytes, size_t size)
+{
+    struct crash crash = {0};
+    CRASH_GUARD(&crash, NULL);
+    return parse(bytes, size);
 }
 
 void image_free(struct image *image)

@@ -10,6 +10,7 @@
 #include "numba/names.h"
 #include "recovery/helper.h"
 #include "recovery/proof.h"
+#include "symbols/crash_guard.h"
 #include "symbols/jit_image.h"
 
 #define MOST_FUNCTIONS 4096
@@ -172,6 +173,14 @@ void subject_make_portable(const struct subject *subject, struct message *reply)
     }
 }
 
+static bool relocate(const struct recovered_image *image)
+{
+    struct crash crash = {0};
+    CRASH_GUARD(&crash, false);
+    image_assign_addresses(image->bytes, image->size);
+    return jit_image_relocate(image->bytes, image->size, NULL) == 0;
+}
+
 /* Returns the parsed images, in which a NULL stands for one that is damaged. */
 static struct image **take_images(struct subject *subject, const struct message *reply)
 {
@@ -183,9 +192,7 @@ static struct image **take_images(struct subject *subject, const struct message 
             break;
         struct recovered_image kept = {xmemdup(reply->data + start, size), size};
         start += size;
-        image_assign_addresses(kept.bytes, size);
-        bool is_whole = jit_image_relocate(kept.bytes, size, NULL) == 0;
-        arrput(images, is_whole ? image_new(kept.bytes, size) : NULL);
+        arrput(images, relocate(&kept) ? image_new(kept.bytes, size) : NULL);
         arrput(subject->lines.images, kept);
     }
     return images;

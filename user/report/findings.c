@@ -73,7 +73,7 @@ static bool has_loop_finding(const struct finder *finder, uint32_t function)
 {
     array_each (finding, &*finder->findings)
         if (finding->function == function &&
- (strcmp(finding->code, "dispatch") == 0 || strcmp(finding->code, "small_arrays") == 0))
+            (strcmp(finding->code, "dispatch") == 0 || strcmp(finding->code, "small_arrays") == 0))
             return true;
     return false;
 }

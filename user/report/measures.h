@@ -16,7 +16,8 @@ struct measures {
     /* The wall time, less what other programs took by holding the CPUs. Gains are against this. */
     double own_wall;
 
-    /* User time in the machine code that the recording holds: on loads and stores, and on the rest. */
+    /* User time in the machine code that the recording holds: on loads and stores, and on the rest.
+     */
     double on_memory, on_arithmetic;
     struct sighting memory; /* in the function with the most */
 };

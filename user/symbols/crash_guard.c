@@ -114,6 +114,8 @@ static void prepare_thread(void)
     event._sigev_un._tid = gettid();
     thread.has_timer = timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &thread.timer) == 0;
     unblock(TICK);
+    for (size_t i = 0; i < COUNT_OF(fatal_signals); i++)
+        unblock(fatal_signals[i]);
     thread.signal_stack = xrealloc(NULL, SIGNAL_STACK_BYTES);
     sigaltstack(&(stack_t){.ss_sp = thread.signal_stack, .ss_size = SIGNAL_STACK_BYTES}, NULL);
     pthread_setspecific(thread_end, thread.signal_stack);
