@@ -26,7 +26,8 @@ FUZZ_MAKE = $(MAKE) $(SUBMAKE_FLAGS) --silent BUILD=$(FUZZ_BUILD) CC='$(CLANG)' 
 
 .PHONY: fuzz fuzz-brief
 fuzz fuzz-brief:
-	@$(PACKAGES) check libclang-rt-dev
+	@$(PACKAGES) check libclang-rt-dev 2>/dev/null || { echo "The fuzzers need clang's runtimes," \
+		"from libclang-rt-dev. 'make test-packages' installs them." >&2; exit 1; }
 	@echo "Building the fuzzers in $(FUZZ_BUILD)"
 	@+$(FUZZ_MAKE) $(FUZZERS:%=run-$@-%)
 
