@@ -124,6 +124,29 @@ def test_every_kind_of_code_is_on_its_own_line_of_its_own_file(chains):
     assert [kind for kind, place in marked_lines().items() if place not in places] == []
 
 
+FLAGGED = """
+import math, numba
+
+@numba.njit
+def work(total, once, twice):
+    if once:
+        total = math.sin(total)
+    if twice:
+        total = math.cos(total)
+    return math.tan(total) if twice else total
+
+numba.config.DUMP_LLVM = True
+work(1.0, True, True)
+"""
+
+
+def test_the_test_of_a_boolean_argument_is_not_put_on_the_decorator(python, hook):
+    text = execute(python, "-c", FLAGGED, env=hooked(hook)).stdout
+    for name, line in (("once", 6), ("twice", 0)):
+        (tag,) = re.findall(rf'icmp .*"arg.{name}".*!dbg (!\d+)', text)
+        assert re.search(rf"^{tag} = !DILocation\(.*line: {line},", text, re.MULTILINE)
+
+
 def test_no_code_is_put_on_a_line_that_has_none(chains):
     for path in (KINDS, HELPERS):
         text = path.read_text().splitlines()

@@ -131,6 +131,22 @@ class _FunctionLines:
         lines.add(self._builder.function, self._subprogram)
         self._table = lines.table
         self._move_to(start)
+        self._place_flags()
+
+    def _place_flags(self) -> None:
+        """LLVM moves the test of a boolean argument from the entry to where it is used."""
+        code = self._lowerer.func_ir
+        names = {f"arg.{name}": name for name in code.arg_names}
+        location = None
+        for block in self._builder.function.blocks if not self._pinned else ():
+            for instruction in block.instructions:
+                if instruction.opname == "icmp":
+                    name = names.get(getattr(instruction.operands[0], "name", ""))
+                    uses = self._places.of_uses(code.blocks, name) if name else set()
+                    place = uses.pop() if len(uses) == 1 else Place(self._place.file, 0)
+                    location = self._table.location(self._subprogram, place)
+                if location is not None and instruction.opname in ("icmp", "br", "load"):
+                    instruction.metadata["dbg"] = location
 
     def _adopt_if_generated(self) -> Place | None:
         """Makes a generated function part of the user's, and returns where it starts."""

@@ -13,6 +13,7 @@ from functools import lru_cache
 from typing import Any
 
 import numba
+from numba.core import ir
 
 from .dwarf import Place
 
@@ -107,3 +108,14 @@ class Places:
 
     def of(self, statement: Any) -> Place | None:
         return self.own(statement.loc) or self._inherited.get(id(statement))
+
+    def of_uses(self, blocks: dict[int, Any], argument: str) -> set[Place]:
+        """The lines that read an argument."""
+        found = {
+            self.of(statement)
+            for statement in statements(blocks)
+            if not isinstance(getattr(statement, "value", None), ir.Arg)
+            and not isinstance(statement, ir.Del)
+            and any(variable.name == argument for variable in statement.list_vars())
+        }
+        return {place for place in found if place}
