@@ -141,9 +141,12 @@ def executable_sections(elf):
 
 
 def test_machine_code_under_run_equals_that_of_a_plain_start(python, tmp_path):
+    # Two plain starts of an older Numba differ too, unless they hash strings alike.
+    settings = {"PYTHONPATH": EXAMPLES, "PYTHONHASHSEED": 0}
+
     def objects(name, launch):
         (tmp_path / name).mkdir()
-        launch(python, WORKLOADS / "save_objects.py", tmp_path / name, env={"PYTHONPATH": EXAMPLES})
+        launch(python, WORKLOADS / "save_objects.py", tmp_path / name, env=settings)
         return [path.read_bytes() for path in sorted((tmp_path / name).iterdir())]
 
     plain = objects("plain", execute)

@@ -36,6 +36,7 @@ RECOVERABLE = {
     "run_time_values": "__main__.run_time_values",
     "closure": "__main__.make.<locals>.closure",
     "extended": "__main__.extended",
+    "many_variables": "__main__.many_variables",
 }
 
 

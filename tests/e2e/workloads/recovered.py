@@ -100,6 +100,26 @@ def twins(x):
     return second[1]
 
 
+@njit
+def many_variables(x):
+    """An older Numba gives these their registers in the order of their names' hashes."""
+    total, count, other, more = 0.0, 0, 1.0, 1
+    for step in range(STEPS):
+        new, old = TABLE[step & 15], TABLE[(step + 3) & 15]
+        if new > 0.5 and old > 0.5:
+            total += new - old
+        elif new > 0.5:
+            total += new
+            count += 1
+            other = 1 / (count + 0.5)
+        elif old > 0.5:
+            total -= old
+            more -= 1
+            other = 1 / (more + 0.5)
+        x = math.sin(math.sin(x + 0.2) + other)  # @many_variables
+    return x + total + count + more
+
+
 RATE = 2.7
 WAVE = math.sin
 

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from . import Failure, objmode, symbols
+from . import Failure, objmode, set_order, symbols
 from .copier import Copier, Recipe, is_runtime, reachable
 from .heap import Heap
 from .symbols import Image, Name
@@ -51,7 +51,9 @@ class Finder:
         environment = heap.attributes(config["_env_reloader"])["old_environ"]
         plain = ("str", "int", "bool", "float", "NoneType")
         path = heap.list_items(copier.module_namespace("sys")["path"])
+        secret = set_order.secret_address()
         return {
+            "hash_secret": secret and heap.memory.read(heap.moved(secret), 16),
             "path": [entry for entry in map(heap.text_or_empty, path) if entry],
             "version": heap.text_or_empty(copier.module_namespace("numba").get("__version__")),
             "environment": {

@@ -69,7 +69,11 @@ class Heap:
 
     def address_of(self, builtin: object) -> int:
         """For what is part of the interpreter's image, such as `None` or `int`."""
-        return id(builtin) + self._shift
+        return self.moved(id(builtin))
+
+    def moved(self, address: int) -> int:
+        """Where an address in our image of the interpreter is in the target's."""
+        return address + self._shift
 
     def as_class(self, address: int) -> Class:
         if address not in self._classes:

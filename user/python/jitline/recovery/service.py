@@ -13,7 +13,7 @@ import warnings
 from typing import Any, BinaryIO
 
 from .. import source_check
-from . import Failure, heap, pairing
+from . import Failure, heap, pairing, set_order
 from .copier import reachable
 from .finder import Finder, Origin
 from .memory import Memory
@@ -66,6 +66,8 @@ def _start_numba(settings: dict[str, Any]) -> Any:
     for name, value in settings["config"].items():
         if not name.startswith(_IGNORED_SETTINGS):
             setattr(numba.core.config, name, value)
+    if settings["hash_secret"]:
+        set_order.install(settings["hash_secret"])
     return importlib.import_module(".compiling", __package__).Compiler()
 
 
