@@ -8,6 +8,7 @@ import support
 from figures import MB, options_parser, print_machine, print_table, progress
 from part_recovery import CachingJitline, total_cpu_seconds
 from support import WORKLOADS, cpu_seconds, family, started
+from test_libraries import shares
 from usage import field, polled, thread_cpu_seconds
 
 CAPTURE_S = 2
@@ -35,9 +36,11 @@ def measure(python, library, room):
                 target.tell(CAPTURE_S)
                 target.read_line()
                 session.stop()
+            on_lines = shares(session.tool.profile(session), library).total()
     times, peaks = zip(*readings, strict=True)
     spent = total_cpu_seconds(times)
-    return [library, f"{own:.1f}", f"{spent:.1f}", f"{spent / own:.2f}", f"{max(peaks) / MB:.0f}"]
+    costs = [f"{own:.1f}", f"{spent:.1f}", f"{spent / own:.2f}", f"{max(peaks) / MB:.0f}"]
+    return [library, f"{on_lines:.1%}", *costs]
 
 
 def main():
@@ -50,7 +53,14 @@ def main():
     for library in options.libraries:
         with tempfile.TemporaryDirectory() as room:
             rows.append(measure(options.python, library, room))
-    header = ["", "its imports and compiling, s", "recovery, s", "ratio", "helper's memory, MB"]
+    header = [
+        "",
+        "on a line",
+        "its imports and compiling, s",
+        "recovery, s",
+        "ratio",
+        "helper's memory, MB",
+    ]
     print_table("libraries", header, rows)
     print_machine()
 
