@@ -56,6 +56,21 @@ static void test_a_function_is_equal_wherever_it_and_its_constants_lie(void **st
                      DIFFERENCE_NONE);
 }
 
+#define WITH(bytes) "void f(void) { __asm__(\".byte " bytes "\"); }"
+
+static void test_only_the_unused_register_of_a_conversion_may_differ(void **state)
+{
+    (void)state;
+    /* vcvtsi2sd xmm6, xmm8, rax, and then with xmm0 for xmm8, and with xmm7 for xmm6 */
+    const char *live = WITH("0xc4,0xe1,0xbb,0x2a,0xf0");
+    assert_int_equal(compare(live, WITH("0xc4,0xe1,0xfb,0x2a,0xf0"), "f"), DIFFERENCE_NONE);
+    assert_int_equal(compare(live, WITH("0xc4,0xe1,0xbb,0x2a,0xf8"), "f"), DIFFERENCE_CODE);
+    /* The same bytes as a number that is moved to eax */
+    assert_int_equal(
+        compare(WITH("0xb8,0xc4,0xe1,0xbb,0x2a"), WITH("0xb8,0xc4,0xe1,0xfb,0x2a"), "f"),
+        DIFFERENCE_CODE);
+}
+
 static void test_each_kind_of_difference_is_found(void **state)
 {
     (void)state;
@@ -128,6 +143,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_function_is_equal_wherever_it_and_its_constants_lie),
+        cmocka_unit_test(test_only_the_unused_register_of_a_conversion_may_differ),
         cmocka_unit_test(test_each_kind_of_difference_is_found),
         cmocka_unit_test(test_tables_are_compared_whole_and_through_pointers),
         cmocka_unit_test(test_names_match_but_for_counters_and_addresses),

@@ -5,9 +5,11 @@
 #include "base/containers.h"
 #include "base/strings.h"
 #include "numba/names_mangling.h"
+#include "symbols/instruction.h"
 
 #define DEEPEST_POINTER 8
 #define MOST_WORK (256 << 20) /* bytes compared, for one function */
+#define LARGEST_DECODED (256 << 10)
 #define WORK_PER_RELOCATION 256
 #define SHORTEST_ADDRESS 9 /* digits */
 #define ENVIRONMENT "_ZN08NumbaEnv"
@@ -152,6 +154,25 @@ static bool same_bytes(const struct piece *a, const struct piece *b, int64_t *bu
     return true;
 }
 
+/* Line tables can tip LLVM's choice of a register whose value is not used. */
+static bool same_but_for_idle_fields(const struct piece *a, const struct piece *b)
+{
+    if (!a->section->bytes || !b->section->bytes || a->size != b->size || a->size > LARGEST_DECODED)
+        return false;
+    struct instruction_decoder *decoder = instruction_decoder_new(NULL);
+    if (!decoder)
+        return false;
+    uint8_t *left = xmemdup(a->section->bytes + a->offset, a->size);
+    uint8_t *right = xmemdup(b->section->bytes + b->offset, b->size);
+    instruction_blank_idle_fields(decoder, left, a->size);
+    instruction_blank_idle_fields(decoder, right, b->size);
+    bool same = memcmp(left, right, a->size) == 0;
+    instruction_decoder_free(decoder);
+    free(left);
+    free(right);
+    return same;
+}
+
 static enum difference compare_contents(const struct piece *a, const struct piece *b, int depth,
                                         int64_t *budget);
 
@@ -178,7 +199,8 @@ static enum difference compare_contents(const struct piece *a, const struct piec
     const struct image_relocation *left = image_relocations(a->section, a->offset, a->size, &count);
     const struct image_relocation *right =
         image_relocations(b->section, b->offset, b->size, &other_count);
-    if (count != other_count || !same_bytes(a, b, budget))
+    if (count != other_count ||
+        !(same_bytes(a, b, budget) || (depth == 0 && same_but_for_idle_fields(a, b))))
         return unequal;
     for (size_t i = 0; i < count; i++) {
         if (left[i].offset - a->offset != right[i].offset - b->offset ||

@@ -39,5 +39,11 @@ bool instruction_decode(struct instruction_decoder *decoder, const uint8_t *code
 bool instruction_spell(struct instruction_decoder *decoder, const uint8_t *code, size_t size,
                        uint64_t address, const char **mnemonic, const char **operands);
 
+/*
+ * Gives one value to each field of a function's code that cannot affect a scalar result: the
+ * register from which a conversion of an integer takes the rest of its vector.
+ */
+void instruction_blank_idle_fields(struct instruction_decoder *decoder, uint8_t *code, size_t size);
+
 /* If `code` is a PLT stub, gives the address of the pointer that it jumps through. */
 bool instruction_stub_slot(const uint8_t *code, size_t size, uint64_t address, uint64_t *slot);

@@ -223,6 +223,25 @@ bool instruction_spell(struct instruction_decoder *decoder, const uint8_t *code,
     return true;
 }
 
+void instruction_blank_idle_fields(struct instruction_decoder *decoder, uint8_t *code, size_t size)
+{
+    enum {
+        CONVERT_INTEGER = 0x2a,
+        MAP_BITS = 0x1f,
+        SCALAR_BIT = 0x02,
+        SECOND_REGISTER_BITS = 0x78
+    };
+    struct instruction one;
+    for (; size && instruction_decode(decoder, code, size, 0, &one);
+         code += one.size, size -= one.size) {
+        size_t last = code[0] == VEX2                                     ? 1
+                      : code[0] == VEX3 && (code[1] & MAP_BITS) == MAP_0F ? 2
+                                                                          : 0;
+        if (last && code[last + 1] == CONVERT_INTEGER && (code[last] & SCALAR_BIT))
+            code[last] |= SECOND_REGISTER_BITS;
+    }
+}
+
 bool instruction_stub_slot(const uint8_t *code, size_t size, uint64_t address, uint64_t *slot)
 {
     static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa}, jump[] = {0xff, 0x25}, bnd = 0xf2;
