@@ -20,6 +20,7 @@ enum rule_kind {
     RULE_ROOT,          /* the thread starts here */
     RULE_FROM_SP,       /* CFA = sp + cfa_offset */
     RULE_FROM_FP,       /* CFA = fp + cfa_offset */
+    RULE_REALIGNED,     /* CFA is stored at fp + cfa_offset, and the caller's fp at fp */
     RULE_PLT,           /* CFA = sp + 8, or sp + 16 from byte cfa_offset of a 16-byte stub */
     RULE_SIGNAL,        /* the interrupted registers are on the stack */
     RULE_FRAME_POINTER, /* no unwind information: trust the frame pointer if it looks like one */
@@ -131,6 +132,11 @@ walk_step(struct walk *walk, struct unwind_row rule, void *stack)
         if (guessed && !plausible_frame_pointer(walk->fp, walk->sp))
             return was_guessed && !walk->fp ? WALK_ROOT : WALK_NO_RULE;
         cfa = walk->fp + rule.cfa_offset;
+        if (rule.kind == RULE_REALIGNED) {
+            if (!WALK_READ(stack, cfa, &cfa))
+                return WALK_UNREADABLE;
+            walk->fp_saved_at = walk->fp;
+        }
     }
 
     if (!WALK_READ(stack, cfa - 8, &walk->ip))

@@ -1,4 +1,4 @@
-/* The kernel's step, built for the host, held against libdw's on all of the C library's code. */
+/* The kernel's step, built for the host, held against libdw's. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -35,13 +35,12 @@ static bool read_bytes(void *context, uint64_t address, void *buffer, size_t siz
            memcpy(buffer, &word, sizeof(word));
 }
 
-/* Returns whether the kernel would have taken this step itself. */
-static bool check_step(struct cfi *cfi, uint64_t address, struct unwind_row rule)
+static void check_step(struct cfi *cfi, uint64_t address, struct unwind_row rule)
 {
     struct walk walk = {.ip = address, .sp = SP, .fp = FP};
     enum walk_result result = walk_step(&walk, rule, NULL);
     if (result == WALK_NEEDS_COPY)
-        return false;
+        return;
     struct cfi_frame frame = {
         .registers.value = {[REGISTER_IP] = address, [REGISTER_SP] = SP, [REGISTER_FP] = FP},
         .known = ~0U,
@@ -50,47 +49,70 @@ static bool check_step(struct cfi *cfi, uint64_t address, struct unwind_row rule
         cfi_step(cfi, address, &frame, &(struct memory_reader){read_bytes, NULL});
     assert_int_equal(result, expected == CFI_ROOT ? WALK_ROOT : WALK_ON);
     if (expected == CFI_ROOT)
-        return true;
+        return;
     assert_int_equal(expected, CFI_STEPPED);
     if (walk.fp_saved_at)
         read_word(NULL, walk.fp_saved_at, &walk.fp);
     assert_int_equal(walk.ip + !frame.exact, frame.registers.value[REGISTER_IP]);
     assert_int_equal(walk.sp, frame.registers.value[REGISTER_SP]);
     assert_int_equal(walk.fp, frame.registers.value[REGISTER_FP]);
-    return true;
 }
 
-static void test_the_kernel_steps_as_libdw_does_at_both_ends_of_every_rule(void **state)
+/* Checks both ends of every rule, and counts the rules of each kind. */
+static void check_file(const char *path, size_t kinds[RULE_STOP + 1])
 {
-    (void)state;
-    Dl_info library;
-    assert_true(dladdr(dlsym(RTLD_NEXT, "fopen"), &library));
-    int fd = open(library.dli_fname, O_RDONLY);
-    struct elf_file *file = elf_file_map(fd, library.dli_fname, NULL);
+    int fd = open(path, O_RDONLY);
+    struct elf_file *file = elf_file_map(fd, path, NULL);
     assert_non_null(file);
     struct cfi *cfi = cfi_new(file);
-    size_t taken = 0, kinds[RULE_STOP + 1] = {0};
     for (uint64_t page = 0; page < file->size; page += PAGE_BYTES) {
         struct unwind_row rows[ROWS_PER_BLOCK];
         size_t count = cfi_page_rows(cfi, page, rows);
         for (size_t i = 0; i < count; i++) {
             uint64_t end = i + 1 < count ? rows[i + 1].offset : PAGE_BYTES;
-            taken += check_step(cfi, page + rows[i].offset, rows[i]);
+            check_step(cfi, page + rows[i].offset, rows[i]);
             check_step(cfi, page + end - 1, rows[i]);
             kinds[rows[i].kind]++;
         }
     }
-    assert_true(taken > 10000);
-    assert_true(kinds[RULE_ROOT] && kinds[RULE_FROM_FP] && kinds[RULE_SIGNAL]);
     cfi_free(cfi);
     elf_file_free(file);
     close(fd);
 }
 
+static void test_the_kernel_steps_through_the_c_library_as_libdw_does(void **state)
+{
+    (void)state;
+    Dl_info library;
+    size_t kinds[RULE_STOP + 1] = {0};
+    assert_true(dladdr(dlsym(RTLD_NEXT, "fopen"), &library));
+    check_file(library.dli_fname, kinds);
+    assert_true(kinds[RULE_FROM_SP] > 10000);
+    assert_true(kinds[RULE_ROOT] && kinds[RULE_FROM_FP] && kinds[RULE_SIGNAL]);
+}
+
+static void test_the_kernel_steps_through_a_stack_that_gcc_has_realigned(void **state)
+{
+    (void)state;
+    char path[] = "/tmp/jitline-walk-XXXXXX";
+    size_t kinds[RULE_STOP + 1] = {0};
+    close(mkstemp(path));
+    char *command = xasprintf(
+        "echo 'void use(char *, char *); void f(int n) { _Alignas(64) char a[64]; char b[n]; "
+        "use(a, b); }' | gcc -O2 -shared -fPIC -x c - -o %s",
+        path);
+    assert_int_equal(system(command), 0); // NOLINT(cert-env33-c): the source is ours
+    check_file(path, kinds);
+    assert_true(kinds[RULE_REALIGNED]);
+    unlink(path);
+    free(command);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_the_kernel_steps_as_libdw_does_at_both_ends_of_every_rule),
+        cmocka_unit_test(test_the_kernel_steps_through_the_c_library_as_libdw_does),
+        cmocka_unit_test(test_the_kernel_steps_through_a_stack_that_gcc_has_realigned),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -178,6 +178,16 @@ static int plt_threshold(const Dwarf_Op *operations, size_t count)
     return threshold >= 0 && threshold < 16 ? threshold : -1;
 }
 
+/* GCC's rule where it aligns the stack for vectors and also needs a frame pointer. */
+static bool is_realigned(const Dwarf_Op *cfa, size_t count, const struct location *fp)
+{
+    const Dwarf_Op *saved = fp->operations;
+    return count == 2 && cfa[0].atom == DW_OP_breg6 && cfa[1].atom == DW_OP_deref &&
+           (int64_t)cfa[0].number == (int32_t)cfa[0].number && fp->count == 2 &&
+           saved[0].atom == DW_OP_call_frame_cfa && saved[1].atom == DW_OP_breg6 &&
+           saved[1].number == 0;
+}
+
 static struct unwind_row simplify(Dwarf_Frame *rules, bool is_signal)
 {
     const struct unwind_row too_odd = {.kind = RULE_COPY};
@@ -198,6 +208,8 @@ static struct unwind_row simplify(Dwarf_Frame *rules, bool is_signal)
     bool sp_is_cfa = !sp.count || (sp.count == 2 && sp.operations[1].atom == DW_OP_stack_value);
     if (is_signal || !sp_is_cfa || !saved_near_cfa(&ip, &offset) || offset != -8)
         return too_odd;
+    if (is_realigned(cfa, count, &fp))
+        return (struct unwind_row){.kind = RULE_REALIGNED, .cfa_offset = (int32_t)cfa[0].number};
     struct unwind_row row = {0};
     if (fp.count) {
         if (!saved_near_cfa(&fp, &offset) || offset % 8 || offset >= 0 || offset / 8 < INT8_MIN)
