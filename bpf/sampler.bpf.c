@@ -39,6 +39,7 @@ int take_sample(struct bpf_perf_event_data *context)
         cpu->taken++;
         cpu->lost += !kept;
         count_cache_misses(cpu, task->pid, context->sample_period);
+        cpu->busy_ns += bpf_ktime_get_ns() - scratch->record.time_ns;
     }
     leave_sampler(cpu);
     return 0;

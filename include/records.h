@@ -92,9 +92,10 @@ struct cpu_counters {
     __u64 taken; /* CPU samples */
     __u64 lost;
     __u64 lost_targets; /* children that the map of targets had no room for */
+    __u64 busy_ns;      /* spent on those taken; only the benchmark reads it */
     __u64 counted_ns, cache_misses;
     struct miss_reading last_reading;
-    __u64 padding[5];
+    __u64 padding[4];
 };
 
 struct sampler_control {

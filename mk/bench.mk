@@ -37,8 +37,8 @@ bench bench-survey bench-agent bench-page: $(BUILD)/jitline venv
 
 bench: $(BENCH_PROGRAMS) $(BENCH_VENV)/ready
 	@$(PACKAGES) install $(BENCH_PACKAGES)
-	@$(AS_ROOT) JITLINE_BENCH_PERF="$$(mk/packages.sh locate perf)" $(BENCH_PYTHON) \
-		tests/bench/main.py $(BENCH_FLAGS)
+	@$(AS_ROOT) JITLINE_BENCH_PERF="$$(mk/packages.sh locate perf)" \
+		JITLINE_BENCH_BPFTOOL='$(BPFTOOL)' $(BENCH_PYTHON) tests/bench/main.py $(BENCH_FLAGS)
 
 bench-survey:
 	@$(AS_ROOT) $(BENCH_PYTHON) tests/bench/survey.py $(BENCH_FLAGS)

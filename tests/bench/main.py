@@ -10,7 +10,18 @@ import signal
 
 from figures import options_parser, positive, print_goals, print_machine
 
-PARTS = ["slowdown", "stolen", "waits", "cost", "memory", "attach", "recovery", "maps", "report"]
+PARTS = [
+    "slowdown",
+    "stolen",
+    "sampler",
+    "waits",
+    "cost",
+    "memory",
+    "attach",
+    "recovery",
+    "maps",
+    "report",
+]
 
 
 def part_names(text):

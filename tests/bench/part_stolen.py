@@ -15,7 +15,6 @@ COMMANDS = {
     NATIVE: [BUILT / "native_stack"],
     MIXED: [PYPI_PYTHON, SOURCES / "mixed_stack.py", BUILT / "spin.so"],
 }
-BPF_GOALS_US = {NATIVE: 3, MIXED: 6}
 TOOLS = [EMPTY_PROGRAM, JITLINE_RECORD, PERF_FRAMES, PERF_DWARF, BPFTRACE, PY_SPY]
 AS_BYSTANDER = "jitline, on another process"
 WEIGHTS = {NOTHING: 2, EMPTY_PROGRAM.name: 3, JITLINE_RECORD.name: 3}
@@ -67,8 +66,6 @@ def goals(stack, spells):
     if stack == NATIVE:
         what = f"time in interrupts against the empty program's, {stack}"
         yield Goal(what, [time / floor for time in times], 2, "×")
-    above = [time - floor for time in times]
-    yield Goal(f"BPF time a sample, {stack}", above, BPF_GOALS_US[stack], " µs")
 
 
 def run(options):

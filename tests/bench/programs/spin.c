@@ -6,8 +6,8 @@
 #include <time.h>
 #include <x86intrin.h>
 
-/* A turn of the loop takes tens of nanoseconds, and an interrupt a few microseconds. */
-#define SHORTEST_GAP_S 300e-9
+/* An interrupt takes microseconds. Shorter gaps come from whatever shares the core. */
+#define SHORTEST_GAP_S 1e-6
 #define LONGEST_INTERRUPT_S 100e-6
 /* A whole number of the kernel's ticks at 100, 250, 300 and 1000 Hz. */
 #define WINDOW_S 0.02
