@@ -18,6 +18,12 @@
         bounded &((limit)-1);                                                                      \
     })
 
+#ifdef __clang_analyzer__ /* which cannot know that the field's size is one that libbpf handles */
+#define BITFIELD(object, field) ((object)->field)
+#else
+#define BITFIELD BPF_CORE_READ_BITFIELD
+#endif
+
 static __always_inline __u64 hash_mix(__u64 hash, __u64 word)
 {
     hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;

@@ -44,7 +44,7 @@ static __always_inline struct cpu_counters *enter_sampler(void)
 static __always_inline bool has_user_stack(struct task_struct *task)
 {
     return task->mm && !(task->flags & (PF_EXITING | PF_KTHREAD | PF_IO_WORKER)) &&
-           !BPF_CORE_READ_BITFIELD(task, in_execve);
+           !BITFIELD(task, in_execve);
 }
 
 static __always_inline void add_kernel_frames(void *context, struct scratch *scratch)

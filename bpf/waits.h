@@ -40,7 +40,7 @@ static __always_inline enum wait_cause blocking_cause(struct task_struct *task,
 {
     enum wait_cause cause = system_call_wait(regs);
     bool for_device = (state & TASK_UNINTERRUPTIBLE) && !(state & TASK_NOLOAD);
-    if (BPF_CORE_READ_BITFIELD(task, in_iowait))
+    if (BITFIELD(task, in_iowait))
         return cause == WAIT_LOCK ? WAIT_LOCK : WAIT_DISK;
     if (for_device)
         return cause == WAIT_NETWORK || cause == WAIT_DISK ? WAIT_DISK : WAIT_OTHER;

@@ -20,7 +20,7 @@ $(TIDY_HOST): $(BUILD)/%.tidy: %.c $(BUILD)/%.o .clang-tidy
 	$(call tidy,$(C_OPTIONS))
 
 $(TIDY_WORKLOADS): $(BUILD)/%.tidy: %.c $(wildcard tests/e2e/workloads/*.h) .clang-tidy
-	$(call tidy,-D_GNU_SOURCE $(WARNINGS))
+	$(call tidy,-D_GNU_SOURCE -Iuser -Iinclude -I. $(WARNINGS))
 
 $(TIDY_BPF): $(BUILD)/%.tidy: %.c $(wildcard bpf/*.h include/*.h vmlinux/*.h) .clang-tidy
 	$(call tidy,$(BPF_OPTIONS))

@@ -122,7 +122,8 @@ static void test_any_names_and_rates_give_the_right_times(void **state)
 static uint64_t samples_between(const char *since, const char *until)
 {
     struct moment from, to;
-    assert_true(moment_parse(since, &from) && moment_parse(until, &to));
+    assert_true(moment_parse(since, &from));
+    assert_true(moment_parse(until, &to));
     int fd = profile_open("parts", &err);
     struct series *series = series_open(fd, "parts", &err);
     struct query query = {0};

@@ -21,13 +21,11 @@ enum {
     LONGEST_TOKEN = 16 << 10,
 };
 
-#define CURL_FUNCTIONS(X)                                                                          \
-    X(easy_init)                                                                                   \
-    X(easy_cleanup)                                                                                \
-    X(easy_setopt)                                                                                 \
-    X(easy_perform)                                                                                \
-    X(easy_getinfo) X(easy_strerror) X(slist_append) X(slist_free_all) X(url) X(url_set)           \
-        X(url_cleanup)
+// clang-format off
+#define CURL_FUNCTIONS(X) \
+    X(easy_init) X(easy_cleanup) X(easy_setopt) X(easy_perform) X(easy_getinfo) X(easy_strerror) \
+    X(slist_append) X(slist_free_all) X(url) X(url_set) X(url_cleanup)
+// clang-format on
 
 static struct {
 #define DECLARE(name) typeof(curl_##name) *name;

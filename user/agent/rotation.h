@@ -23,7 +23,7 @@ int rotation_claim(const char *directory, struct error *err);
 /* Makes room, and sets `path` for the first recording, which the caller creates. */
 void rotation_prepare(struct rotation *rotation);
 
-/* In place of capture_run(). `*writer` is always the one in use. `rotation` is a struct rotation.
+/* In place of capture_run(). `*writer` is always the one in use. `context` is a struct rotation.
  */
-int rotation_run(struct capture *capture, struct writer **writer, int stop_fd, void *rotation,
+int rotation_run(struct capture *capture, struct writer **writer, int stop_fd, void *context,
                  struct error *err);

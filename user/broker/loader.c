@@ -18,6 +18,11 @@
 #include "process/procfs.h"
 #include "sampler.skel.h"
 
+#ifdef __clang_analyzer__ /* which takes it that no system header's function frees its argument */
+struct sampler_bpf *open_skeleton(void);
+#define sampler_bpf__open open_skeleton
+#endif
+
 #define MOST_WAITERS 4096
 
 struct loader {

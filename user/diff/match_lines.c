@@ -200,7 +200,8 @@ void match_lines(struct diff *diff, const struct function_change *function,
     array_each (before, pieces[BEFORE]) {
         array_each (after, pieces[AFTER]) {
             struct piece *const pair[SIDES] = {before, after};
-            if (!before->paired && !after->paired && is_same_file(diff, function, pair))
+            if (!before->paired && !after->paired && function->tally[BEFORE] &&
+                function->tally[AFTER] && is_same_file(diff, function, pair))
                 add_pair(diff, function, pair, doubts);
         }
     }

@@ -60,10 +60,10 @@ static enum layout_kind kind_of(const char *name, char *id)
 /* The innermost container wins, as for Kubernetes in Docker; a unit inside one does not. */
 struct layout container_layout(const char *path)
 {
-    struct layout best = {LAYOUT_ROOT};
+    struct layout best = {.kind = LAYOUT_ROOT};
     char *copy = xstrdup(path);
     for (char *rest = copy; rest;) {
-        struct layout layout = {LAYOUT_ROOT};
+        struct layout layout = {.kind = LAYOUT_ROOT};
         const char *name = strsep(&rest, "/");
         layout.kind = kind_of(name, layout.id);
         layout.length = (size_t)(name - copy) + strlen(name);
@@ -233,7 +233,7 @@ static void consider(struct search *search, enum closeness closeness, char *path
 char *container_search(char **paths, const char *word, const struct runtime_reader *reader,
                        struct error *err)
 {
-    struct search search = {NO_MATCH};
+    struct search search = {.closeness = NO_MATCH};
     array_each (path, paths) {
         struct layout layout = container_layout(*path);
         if (layout.length != strlen(*path))

@@ -48,7 +48,7 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     archive = requests.read(int(requests.readline()))
-    sys.meta_path.insert(0, Importer(archive))  # type: ignore[arg-type]
+    sys.meta_path.insert(0, Importer(archive))
     importlib.import_module(PACKAGE + ".recovery.service").serve(requests, replies)
     os._exit(0)
 

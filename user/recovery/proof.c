@@ -220,7 +220,7 @@ enum difference proof_compare(const struct image *live, const struct image_symbo
 {
     struct piece a = piece_of(live, live_function), b = piece_of(copy, copy_function);
     int64_t budget = MOST_WORK;
-    if (!a.is_function || !b.is_function || !same_name(a.name, b.name))
+    if (!a.is_function || !b.is_function || !a.section || !b.section || !same_name(a.name, b.name))
         return DIFFERENCE_NAME;
     return a.size == b.size ? compare_contents(&a, &b, 0, &budget) : DIFFERENCE_CODE;
 }

@@ -45,5 +45,5 @@ bool recovery_is_hot(const struct recovery *recovery, const struct subject *subj
 /* With the lock held. While it is closed, a launched program waits before it exits. */
 void recovery_set_gate(const struct recovery *recovery, bool closed);
 
-/* The recovering thread. */
-void *recovery_work(void *recovery);
+/* The recovering thread. `context` is the struct recovery. */
+void *recovery_work(void *context);

@@ -27,7 +27,7 @@ void call_tree_add(struct call **tree, const struct profile *profile, const stru
         size_t at = place_of(*tree, name);
         if (at == WIDEST)
             return;
-        if (at == arrlenu(*tree))
+        if (at >= arrlenu(*tree))
             arrput(*tree, (struct call){.name = name});
         (*tree)[at].samples += samples;
         tree = &(*tree)[at].calls;

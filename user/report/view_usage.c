@@ -54,8 +54,9 @@ static void print_rss_bars(struct page *page, const struct usage_tally *usage)
     if (width < FEWEST_BARS || bottom > 0.8 * top)
         return;
     page_print(page, STYLE_PLAIN, " ");
+    size_t tallest = COUNT_OF(bars) - 1;
     for (size_t i = 0; i < width; i++)
-        page_print(page, STYLE_DIM, "%s", bars[lround(heights[i] / top * (COUNT_OF(bars) - 1))]);
+        page_print(page, STYLE_DIM, "%s", bars[lround(heights[i] / top * (double)tallest)]);
 }
 
 static void print_program_usage(struct page *page, const struct usage_tally *usage, double cores)

@@ -192,7 +192,7 @@ static bool find_function(const struct go_table *table, uint64_t address, struct
     }
     *found = (struct function){entry_of(table, low), entry_of(table, low + 1),
                                span_from(table->records, field(table->records, 8 * low + 4))};
-    return address >= found->start && address < found->end &&
+    return address >= found->start && address < found->end && found->record.bytes &&
            found->record.size >= table->dialect->record_size;
 }
 

@@ -276,7 +276,7 @@ class Copier:
 
     def _dtype(self, address: int, cls: Class) -> Recipe:
         heap = self.heap
-        kind, _, order = heap.memory.read(address + 24, 3).decode("latin-1")
+        kind, _, order = map(chr, heap.memory.read(address + 24, 3))
         size = self._integer_member(address, "itemsize")
         is_numpy_2 = heap.members(cls)["itemsize"][1] == 40
         subarray, fields, names = heap.memory.words(address + (88 if is_numpy_2 else 40), 3)
@@ -334,9 +334,9 @@ class Copier:
             return Recipe("ufunc", *options, signatures, *self.fields(address, "_frozen"))
         if "GUFunc" in lineage:
             builder = own["gufunc_builder"]
-            signatures = heap.list_items(heap.attributes(builder)["_sigs"])
+            added = heap.list_items(heap.attributes(builder)["_sigs"])
             options = self.fields(builder, "py_func", "signature", "targetoptions")
-            return Recipe("gufunc", *options, [self.signature(each) for each in signatures])
+            return Recipe("gufunc", *options, [self.signature(each) for each in added])
         if "CFunc" in lineage:
             options = self.fields(own["_compiler"], "py_func", "targetoptions", "locals")
             return Recipe("cfunc", *options, self.signature(own["_sig"]))
@@ -350,7 +350,9 @@ class Copier:
             return Recipe("stencil", self.copy(kernel), *self.fields(address, "mode", "options"))
         return None
 
-    def _numba_type(self, address: int, lineage: tuple[str, ...], own: dict[str, int]) -> Any:
+    def _numba_type(
+        self, address: int, lineage: tuple[str, ...], own: dict[str, int]
+    ) -> Recipe | None:
         if "WeakType" in lineage:
             return Recipe("type_of", self.copy(self.heap.referent(own["_wr"])))
         if "ExternalFunction" in lineage:

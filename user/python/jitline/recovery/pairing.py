@@ -29,7 +29,7 @@ class Counterpart(NamedTuple):
 def twins(image: Image, name: Name) -> list[str]:
     """The functions that only their order of compilation tells from this one, in that order."""
     alike = (each for each in image.names.values() if each.likeness == name.likeness)
-    return [each.core for each in sorted(alike, key=lambda each: each.count)]
+    return [each.core for each in sorted(alike, key=lambda each: each.counter)]
 
 
 class Pairing:

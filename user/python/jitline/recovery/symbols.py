@@ -26,7 +26,7 @@ class Name(NamedTuple):
     prefix: str  # of a wrapper, such as "__gufunc__."
     core: str  # the symbol of the function that it belongs to
     path: str  # escaped, as in "__main__.make._3clocals_3e.add"
-    count: int
+    counter: int
     flags: str
     arguments: str
 
@@ -117,4 +117,4 @@ class Image:
     def own_names(self) -> list[Name]:
         """What the object was compiled for: wrappers first, as they say the most."""
         names = (parse(each.symbol) for each in self.functions.values() if each.is_own)
-        return sorted(filter(None, names), key=lambda name: (not name.prefix, not name.count))
+        return sorted(filter(None, names), key=lambda name: (not name.prefix, not name.counter))
