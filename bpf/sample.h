@@ -85,14 +85,16 @@ static __always_inline void start_sample(struct sample_record *record, struct ta
                                          __u32 pid, enum record_event event)
 {
     const volatile struct sampler_control *state = array_element(&control, 0);
+    struct task_struct *leader = task->group_leader;
     *record = (struct sample_record){
         .generation = state ? state->generation : 0,
         .type = RECORD_SAMPLE,
         .event = event,
         .cpu = bpf_get_smp_processor_id(),
         .time_ns = bpf_ktime_get_ns(),
-        .image = hash_mix(hash_mix(task->group_leader->start_time, pid), task->self_exec_id),
-        .cgroups = hash_mix(0, (__u64)task->group_leader->cgroups),
+        .image = hash_mix(hash_mix(leader->start_time, pid), task->self_exec_id),
+        /* Read through a helper, as older verifiers allow no hashing of a pointer. */
+        .cgroups = hash_mix(0, (__u64)BPF_CORE_READ(leader, cgroups)),
         .pid = pid,
         .tid = visible_id(task),
     };

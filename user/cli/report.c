@@ -168,9 +168,9 @@ int command_report(int argc, char **argv)
     return status;
 }
 
-static int print_summary(int fd, const char *path, FILE *out, struct error *err)
+int cli_print_summary_of_fd(int fd, FILE *out, struct error *err)
 {
-    struct profile *profile = profile_load(fd, path, err);
+    struct profile *profile = profile_load(fd, NULL, err);
     if (!profile)
         return -1;
     struct report_options options = {0};
@@ -178,19 +178,4 @@ static int print_summary(int fd, const char *path, FILE *out, struct error *err)
     report_write_text(profile, &options, out);
     profile_free(profile);
     return output_check(out, "the summary", err);
-}
-
-int cli_print_summary_of_fd(int fd, FILE *out, struct error *err)
-{
-    return print_summary(fd, NULL, out, err);
-}
-
-int cli_print_summary(const char *path, FILE *out, struct error *err)
-{
-    int fd = profile_open(path, err);
-    if (fd < 0)
-        return -1;
-    int result = print_summary(fd, path, out, err);
-    close(fd);
-    return result;
 }

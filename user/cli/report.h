@@ -5,5 +5,5 @@
 
 #include "base/error.h"
 
-/* As cli_print_summary(), for a closed recording that is open for reading at `fd`. */
+/* Prints the summary of a closed recording that is open for reading at `fd`. */
 int cli_print_summary_of_fd(int fd, FILE *out, struct error *err);

@@ -84,7 +84,9 @@ def gufunc(values, out):
 @numba.stencil
 def smooth(a):
     x = a[-1] + a[1]
-    return np.sqrt(np.sqrt(np.sqrt(np.sqrt(np.sqrt(np.sqrt(np.sqrt(np.sqrt(x))))))))  # @stencil
+    for _ in range(40):
+        x = sqrt(sqrt(x + 1.5) + 8.5)  # @stencil
+    return x
 
 
 @numba.njit
