@@ -215,3 +215,9 @@ int sandbox_files_enter(const struct sandbox_mounts *mounts, const struct sandbo
     umask(mask);
     return 0;
 }
+
+bool sandbox_write_setting(int directory, const char *name, const char *text)
+{
+    int fd = openat(directory, name, O_WRONLY | O_CLOEXEC);
+    return fd >= 0 && write(fd, text, strlen(text)) >= 0 && close(fd) == 0;
+}

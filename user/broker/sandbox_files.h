@@ -16,3 +16,6 @@ int sandbox_files_prepare(struct sandbox_mounts *mounts, uint64_t scratch_bytes,
 /* Moves this process in, for good. After a failure it is fit only to exit. */
 int sandbox_files_enter(const struct sandbox_mounts *mounts, const struct sandbox_target *target,
                         struct error *err);
+
+/* Writes one of the files under /proc that change a process. */
+bool sandbox_write_setting(int directory, const char *name, const char *text);

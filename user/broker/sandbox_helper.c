@@ -27,12 +27,6 @@ static int cannot(const char *step, struct error *err)
     return error_set_errno(err, "the sandbox cannot be built: cannot %s", step);
 }
 
-static bool write_own(int self, const char *name, const char *text)
-{
-    int fd = openat(self, name, O_WRONLY | O_CLOEXEC);
-    return fd >= 0 && write(fd, text, strlen(text)) >= 0 && close(fd) == 0;
-}
-
 static bool limit(int resource, rlim_t most)
 {
     struct rlimit limits;
@@ -50,7 +44,7 @@ static bool cut_ties(int self)
         signal(number, SIG_DFL);
     /* A core limit of 1, unlike 0, also keeps a crash from the host's crash handler. */
     return sigprocmask(SIG_SETMASK, &none, NULL) == 0 && setsid() > 0 &&
-           write_own(self, "oom_score_adj", "1000") && limit(RLIMIT_CORE, 1) &&
+           sandbox_write_setting(self, "oom_score_adj", "1000") && limit(RLIMIT_CORE, 1) &&
            limit(RLIMIT_NICE, 0) && limit(RLIMIT_RTPRIO, 0) && limit(RLIMIT_MEMLOCK, 0) &&
            limit(RLIMIT_NOFILE, MOST_DESCRIPTORS);
 }
@@ -58,7 +52,8 @@ static bool cut_ties(int self)
 static bool yield_to_everything(int self)
 {
     /* Where the scheduler groups by session, a priority counts only within the session. */
-    for (int tries = 1; !write_own(self, "autogroup", "19") && errno != ENOENT; tries++) {
+    for (int tries = 1; !sandbox_write_setting(self, "autogroup", "19") && errno != ENOENT;
+         tries++) {
         if (errno != EAGAIN || tries == 20)
             return false;
         usleep(110 * 1000); /* all ordinary users together may change ten a second */
@@ -149,7 +144,7 @@ int sandbox_helper_execute(const struct sandbox_helper *helper, struct error *er
     bool in_directory = enter_same_directory(target);
     if (!cut_ties(self))
         return cannot("set its limits", err);
-    if (target->label && !write_own(self, target->label_file, target->label))
+    if (target->label && !sandbox_write_setting(self, target->label_file, target->label))
         return cannot("take on the target's security label", err);
     if (!helper->plan->ordinary_priority && !yield_to_everything(self))
         return cannot("lower its priority", err);

@@ -4,12 +4,12 @@
 #include <linux/capability.h>
 #include <sched.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "broker/privileges.h"
+#include "broker/sandbox_files.h"
 
 bool sandbox_is_rootless(void)
 {
@@ -31,17 +31,11 @@ static bool is_beside_us(const struct sandbox_target *target)
            is_same_file(target->mount_namespace, "/proc/self/ns/mnt");
 }
 
-static bool write_text(const char *path, const char *text)
-{
-    int fd = open(path, O_WRONLY | O_CLOEXEC);
-    return fd >= 0 && write(fd, text, strlen(text)) >= 0 && close(fd) == 0;
-}
-
 static bool map_to_itself(const char *path, unsigned id)
 {
     char line[32];
     snprintf(line, sizeof(line), "%u %u 1", id, id);
-    return write_text(path, line);
+    return sandbox_write_setting(AT_FDCWD, path, line);
 }
 
 int sandbox_rootless_enter(struct sandbox_target *target, struct error *err)
@@ -55,8 +49,8 @@ int sandbox_rootless_enter(struct sandbox_target *target, struct error *err)
     prctl(PR_SET_DUMPABLE, 1); /* or /proc/self would be root's */
     /* Ubuntu's AppArmor allows the first step, and then withholds the rights for the second. */
     if (unshare(CLONE_NEWUSER) || unshare(CLONE_NEWPID | CLONE_NEWNS) ||
-        !write_text("/proc/self/setgroups", "deny") || !map_to_itself("/proc/self/uid_map", uid) ||
-        !map_to_itself("/proc/self/gid_map", gid)) {
+        !sandbox_write_setting(AT_FDCWD, "/proc/self/setgroups", "deny") ||
+        !map_to_itself("/proc/self/uid_map", uid) || !map_to_itself("/proc/self/gid_map", gid)) {
         error_set(err, "the sandbox cannot be built: this host denies you user namespaces");
         return error_remedy(err, "Run jitline with sudo, or use 'jitline run'.");
     }
