@@ -54,6 +54,13 @@ def cpu_seconds(pid):
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
+def has_ended(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
+    except OSError:
+        return True
+
+
 def holds_perf_event(pid):
     """Whether the process or one of its descendants has a perf event open."""
     for process in family(pid):
@@ -219,13 +226,13 @@ def run(directory, *command, flags=(), **options):
 
 
 @contextlib.contextmanager
-def recording(directory, target, flags=()):
+def recording(directory, target, flags=(), **env):
     """Attaches `jitline record` to a started workload for the length of the block.
 
     The Profile that it yields can be read after the block.
     """
     profile = Profile(Path(directory) / "profile.jitline")
-    with Process([JITLINE, "record", "-p", target.pid, *flags], cwd=directory) as recorder:
+    with Process([JITLINE, "record", "-p", target.pid, *flags], cwd=directory, env=env) as recorder:
         wait_until_sampling(recorder)
         yield profile
         recorder.send_signal(signal.SIGINT)

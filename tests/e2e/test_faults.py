@@ -15,6 +15,7 @@ from support import (
     cpu_seconds,
     execute,
     family,
+    has_ended,
     jitline,
     recording,
     run,
@@ -84,16 +85,9 @@ def test_killing_jitline_leaves_the_target_running_and_a_recording_that_opens(tr
             parts = family(recorder.pid)
             recorder.kill()
             recorder.wait()
-            wait_until(lambda: not any(map(is_alive, parts)), "all of jitline has ended")
+            wait_until(lambda: all(map(has_ended, parts)), "all of jitline has ended")
         assert undisturbed(target.finish("go\n"))
     assert Profile(tmp_path / "profile.jitline")["totals"]["lost_samples"] == 0
-
-
-def is_alive(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False
 
 
 def test_two_jitlines_at_once_each_see_everything(busy_process, tmp_path):

@@ -1,9 +1,7 @@
 """Code that was compiled without line tables gets its lines, or a reason why not."""
 
-import contextlib
 import os
 import pty
-import re
 import select
 import shutil
 import signal
@@ -21,7 +19,9 @@ from support import (
     cpu,
     execute,
     family,
+    has_ended,
     marked_line,
+    recording,
     run,
     started,
     wait_until,
@@ -62,18 +62,6 @@ class Program:
 
     def cached_results(self):
         return {path.name: path.stat().st_ino for path in self.results.glob("jitline/lines/*")}
-
-
-@contextlib.contextmanager
-def recording(directory, target, flags, **env):
-    profile = Profile(directory / "profile.jitline")
-    command = [JITLINE, "record", "-p", target.pid, *flags]
-    with Process(command, cwd=directory, env=env) as recorder:
-        wait_until_sampling(recorder)
-        yield profile
-        recorder.send_signal(signal.SIGINT)
-        profile.result = recorder.finish()
-    assert profile.result.returncode == 0, profile.result.stderr
 
 
 def edit(path, old, new):
@@ -281,13 +269,7 @@ def test_ctrl_c_skips_recovery_and_keeps_the_recording(program):
     profile = Profile(program.directory / "profile.jitline")
     assert profile.seconds_in("__main__.plain") > TURN_S / 2
     assert any("interrupted" in message for message in messages(profile, "recovery_failed"))
-    wait_until(lambda: not any(map(is_running, helpers)), "the helper has ended")
-
-
-def is_running(pid):
-    with contextlib.suppress(OSError):
-        return not re.search(r"^State:\s+Z", Path(f"/proc/{pid}/status").read_text(), re.M)
-    return False
+    wait_until(lambda: all(map(has_ended, helpers)), "the helper has ended")
 
 
 def line_shares(profile):

@@ -24,6 +24,7 @@ from support import (
     Process,
     execute,
     family,
+    has_ended,
     started,
     wait_until,
 )
@@ -81,13 +82,6 @@ def waiting_helper(target, code=WAIT, flags=()):
     """Yields the driver, then the pids of the broker, the keeper and the helper."""
     with started(DRIVER, *flags, target.pid, "-c", code) as driver:
         yield driver, *family(driver.pid)[1:]
-
-
-def has_ended(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
-    except OSError:
-        return True
 
 
 @pytest.fixture
