@@ -57,10 +57,17 @@ def crash_notes(profile):
     return [note["message"] for note in profile["notes"] if note["code"] == "parser_crashed"]
 
 
+def row_of(survey, name):
+    """Its pid may have an earlier row too: that of `nsenter`, sampled before its exec."""
+    program = str(survey.path.with_name(name))
+    (row,) = (row for row in survey["processes"] if row["command"] == program)
+    return row
+
+
 @pytest.mark.parametrize("name", FAILURES)
 def test_the_program_keeps_its_time_and_gets_a_note(survey, name):
     _, cause, loss = FAILURES[name]
-    assert cpu(*(row for row in survey["processes"] if row["command"].endswith(name))) > 0.1
+    assert cpu(row_of(survey, name)) > 0.1
     assert any(f"/{name}," in n and cause in n and loss in n for n in crash_notes(survey))
 
 
@@ -72,8 +79,7 @@ def test_a_later_program_has_its_names_lines_and_stacks(survey):
 
 @pytest.mark.parametrize(("name", "kept"), [("libdw-segv", "complete"), ("unwinder", "named")])
 def test_names_and_stacks_are_lost_apart(survey, name, kept):
-    (pid,) = (row["pid"] for row in survey["processes"] if row["command"].endswith(name))
-    own = survey.with_flags("--pid", pid)
+    own = survey.with_flags("--pid", row_of(survey, name)["pid"])
     if kept == "named":
         assert own.seconds_in("marked_work") > 0.1
     else:
