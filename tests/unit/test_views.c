@@ -90,6 +90,8 @@ static void test_operations_are_told_apart(void **state)
         {BYTES("\x66\x0f\xfd\xc1"), {"paddw", .vector_bits = 128}},
         {BYTES("\xc5\xfc\x51\xc1"), {"vsqrtps", .takes_root = true, .vector_bits = 256}},
         {BYTES("\xf2\x48\x0f\x2c\xc1"), {"cvttsd2si", .scalar_float = true}},
+        {BYTES("\x48\xb8\0\0\0\0\0\0\0\0"), {.text = "movabs rax, <address>"}},
+        {BYTES("\x48\xb8\0\0\0\0\x01\0\0\0"), {.text = "movabs rax, 0x100000000"}},
         {BYTES("\xff\xd0"), {"call rax", .calls = true}},
         /* Which of these has a name depends on the version of Capstone. */
         {BYTES("\x62\xf1\xf5\x78\x5e\xc2"), {"", .divides = true, .vector_bits = 512}},

@@ -207,6 +207,9 @@ static void load_code_line(struct loader *loader, struct profile *profile)
     line.function = next_id(loader, arrlen(profile->functions));
     line.source = next_id(loader, arrlen(profile->sources));
     line.line = next_u32(loader);
+    /* Code is stored when it is first met, so before recovery has told where its function is. */
+    if (!code->lines && line.function)
+        code->row.function = line.function;
     arrput(code->lines, line);
 }
 

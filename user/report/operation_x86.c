@@ -80,10 +80,17 @@ static void read_vector_use(struct operation *operation, const char *name, const
     }
 }
 
+/* A JIT's code is kept unlinked, which is the only way that a 64-bit constant comes to be 0. */
+static char *join(const char *mnemonic, const char *operands)
+{
+    if (strcmp(mnemonic, "movabs") == 0 && ends_with(operands, ", 0"))
+        return xasprintf("%s %.*s<address>", mnemonic, (int)strlen(operands) - 1, operands);
+    return xasprintf("%s%s%s", mnemonic, *operands ? " " : "", operands);
+}
+
 static struct operation read_text(const char *mnemonic, const char *operands)
 {
-    struct operation operation = {
-        .text = xasprintf("%s%s%s", mnemonic, *operands ? " " : "", operands)};
+    struct operation operation = {.text = join(mnemonic, operands)};
     const char *space = strrchr(mnemonic, ' '); /* after lock, rep or notrack */
     const char *name = space ? space + 1 : mnemonic;
     name += name[0] == 'v';
