@@ -48,6 +48,17 @@ def wait_until(condition, what):
     return result
 
 
+def read_until(terminal, text):
+    """Reads a terminal's descriptor until it has shown these bytes."""
+    seen = b""
+    while text not in seen:
+        assert select.select([terminal], [], [], PATIENCE_S)[0], seen
+        try:
+            seen += os.read(terminal, 4096)
+        except OSError as error:
+            raise AssertionError(f"the terminal closed after {seen}") from error
+
+
 def cpu_seconds(pid):
     """The user and sys time of a live process, by the kernel's accounting."""
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()

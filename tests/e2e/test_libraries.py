@@ -8,11 +8,11 @@ import os
 
 import pytest
 import support
-from support import PYPI_PYTHON, WORKLOADS, cpu, recording, run, started
+from support import JITLINE, PYPI_PYTHON, WORKLOADS, Profile, cpu, recording, started
 
 WORKLOAD = WORKLOADS / "libraries.py"
 LIBRARIES = os.environ.get("JITLINE_TEST_LIBRARIES", "numbagg").split()
-SECONDS = 4
+SECONDS, TURNS = 8, 32
 
 
 def shares(profile, library):
@@ -30,15 +30,23 @@ def shares(profile, library):
 def test_a_library_gets_the_lines_that_run_gives_it(library, tmp_path, monkeypatch):
     monkeypatch.setattr(support, "PATIENCE_S", 900)  # some compile for minutes
     command = [PYPI_PYTHON, WORKLOAD, library]
-    with started(*command, env={"NUMBA_CACHE_DIR": tmp_path / "plain"}) as process:
-        with recording(tmp_path, process) as profile:
-            process.tell(SECONDS)
-            assert process.read_line() == "done"
+    first, second = tmp_path / "launched", tmp_path / "attached"
+    first.mkdir()
+    second.mkdir()
+    with (
+        started(JITLINE, "run", "--", *command, cwd=first, env={"NUMBA_CACHE_DIR": first}) as run,
+        started(*command, env={"NUMBA_CACHE_DIR": second}) as plain,
+    ):
+        with recording(second, plain) as profile:
+            # In short turns, as a line's true share moves with the load on the core.
+            for process in [run, plain] * TURNS:
+                process.tell(SECONDS / TURNS)
+                assert process.read_line() == "done"
+        assert run.finish().returncode == 0
     attached = shares(profile, library)
     assert attached.total() >= 0.95, profile["notes"]
 
-    env = {"NUMBA_CACHE_DIR": tmp_path / "launched"}
-    launched = shares(run(tmp_path, *command, env=env, input=f"{SECONDS}\n"), library)
+    launched = shares(Profile(first / "profile.jitline"), library)
     gap = max(abs(attached[line] - launched[line]) for line in attached | launched)
     print(f"\n{library}: {attached.total():.1%} on a line, at most {100 * gap:.1f} points from run")
     assert gap <= 0.05

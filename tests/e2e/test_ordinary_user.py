@@ -6,7 +6,6 @@ The user and their sudo rule exist only in a mount namespace that each command g
 import fcntl
 import os
 import pwd
-import select
 import shutil
 import stat
 import tempfile
@@ -26,6 +25,7 @@ from support import (
     Profile,
     execute,
     family,
+    read_until,
     started,
 )
 
@@ -188,17 +188,6 @@ def test_a_region_without_sudo_recovers_the_lines_of_code_compiled_before_it(use
     assert profile["lines"][0]["source"].strip() == "total = (total + step) / 1.5"
 
 
-def read_until(terminal, text):
-    seen = b""
-    while text not in seen:
-        assert select.select([terminal], [], [], PATIENCE_S)[0], seen
-        try:
-            seen += terminal.read(4096)
-        except OSError:
-            pytest.fail(f"the terminal closed after {seen}")
-    return seen
-
-
 def start(*command, **options):
     return Process(command, **options)
 
@@ -212,10 +201,10 @@ def test_on_a_terminal_the_command_gets_the_keyboard_and_ctrl_c_gives_a_report(u
     options["preexec_fn"] = lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)
     with open(ours, "r+b", 0) as terminal, user.shell(script, launch=start, **options) as process:
         os.close(theirs)
-        read_until(terminal, b"asking\r\n")
+        read_until(terminal.fileno(), b"asking\r\n")
         terminal.write(b"hello\n")
-        read_until(terminal, b"got hello\r\n")
+        read_until(terminal.fileno(), b"got hello\r\n")
         terminal.write(b"\x03")
-        read_until(terminal, b"keep_busy")
+        read_until(terminal.fileno(), b"keep_busy")
         process.wait(PATIENCE_S)
     assert Profile(user.home / "profile.jitline").seconds_in("keep_busy") > 0.2
