@@ -112,14 +112,13 @@ static uint32_t parse_ids(const char *text, unsigned *ids, uint32_t limit)
     return count;
 }
 
-bool procfs_credentials(int pid, struct credentials *credentials)
+bool procfs_parse_credentials(const char *status, struct credentials *credentials)
 {
     enum {
         FILE_SYSTEM_ID = 3,
         IDS
     };
     unsigned uids[IDS], gids[IDS];
-    char *status = procfs_slurp(procfs_open(pid, "status"), SMALL_FILE, NULL);
     const char *capabilities = procfs_field(status, "CapEff");
     bool found = capabilities && parse_ids(procfs_field(status, "Uid"), uids, IDS) == IDS &&
                  parse_ids(procfs_field(status, "Gid"), gids, IDS) == IDS;
@@ -130,18 +129,24 @@ bool procfs_credentials(int pid, struct credentials *credentials)
         credentials->group_count =
             parse_ids(procfs_field(status, "Groups"), credentials->groups, MAX_GROUPS);
     }
+    return found;
+}
+
+bool procfs_credentials(int pid, struct credentials *credentials)
+{
+    char *status = procfs_slurp(procfs_open(pid, "status"), SMALL_FILE, NULL);
+    bool found = procfs_parse_credentials(status, credentials);
     free(status);
     return found;
 }
 
-bool procfs_stat(int pid, struct process_stat *stat)
+bool procfs_parse_stat(const char *text, struct process_stat *stat)
 {
     enum {
         PARENT = 4,
         FLAGS = 9,
         START_TIME = 22
-    }; /* as proc(5) numbers them */
-    char *text = procfs_slurp(procfs_open(pid, "stat"), SMALL_FILE, NULL);
+    };                                           /* as proc(5) numbers them */
     char *at = text ? strrchr(text, ')') : NULL; /* the name before it may hold anything */
     bool found = at && strlen(at) > 3;
     if (found) {
@@ -155,6 +160,13 @@ bool procfs_stat(int pid, struct process_stat *stat)
         stat->started_ns = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) +
                            fields[START_TIME] * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
     }
+    return found;
+}
+
+bool procfs_stat(int pid, struct process_stat *stat)
+{
+    char *text = procfs_slurp(procfs_open(pid, "stat"), SMALL_FILE, NULL);
+    bool found = procfs_parse_stat(text, stat);
     free(text);
     return found;
 }

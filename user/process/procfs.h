@@ -44,6 +44,10 @@ uint64_t procfs_namespace(int pid, const char *kind);
 bool procfs_credentials(int pid, struct credentials *credentials);
 bool procfs_stat(int pid, struct process_stat *stat);
 
+/* The same, from the text of status or stat, which may be NULL. */
+bool procfs_parse_credentials(const char *status, struct credentials *credentials);
+bool procfs_parse_stat(const char *text, struct process_stat *stat);
+
 /* The process that a thread belongs to, or -1. */
 int procfs_process_of(int tid);
 
