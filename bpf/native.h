@@ -4,8 +4,7 @@
 #include "bpf/common.h"
 
 #define CACHED_RULES 1024
-#define PAGES_COPIED_BLINDLY 16      /* when the top of the stack is not known */
-#define LARGEST_STACK (256ULL << 20) /* a top farther off than this is some other stack's */
+#define PAGES_COPIED_BLINDLY 16 /* when the top of the stack is not known */
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);

@@ -4,8 +4,7 @@
 #include "bpf/sample.h"
 #include "system_calls.h"
 
-#define WINDOW_SHIFT 28          /* about a quarter of a second */
-#define UNWOUND_IN_ANY_WINDOW 16 /* for each thread and cause */
+#define WINDOW_SHIFT 28 /* about a quarter of a second */
 
 const volatile bool measures_waits = false;
 

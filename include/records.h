@@ -18,6 +18,7 @@
 #define MAX_NATIVE_FRAMES 512
 #define MAX_SAMPLE_WORDS 2048
 #define MAX_COPIED_PAGES 64
+#define LARGEST_STACK (256ULL << 20) /* a top farther off than this is some other stack's */
 
 enum record_type {
     RECORD_SAMPLE,

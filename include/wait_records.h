@@ -19,6 +19,9 @@ enum wait_cause {
     WAIT_CAUSES,
 };
 
+/* So many of a thread's waits of one cause are unwound, before any is skipped. */
+#define UNWOUND_IN_ANY_WINDOW 16
+
 /* A wait this long is always reported on its own. */
 #define LONG_WAIT_NS 20000000ULL
 

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "base/containers.h"
+#include "base/same_file.h"
 #include "broker/privileges.h"
 #include "broker/sandbox_filter.h"
 
@@ -70,8 +71,8 @@ static bool enter_same_directory(const struct sandbox_target *target)
     struct stat status;
     struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
     int fd = (int)syscall(SYS_openat2, AT_FDCWD, target->directory, &how, sizeof(how));
-    return fd >= 0 && fstat(fd, &status) == 0 && status.st_dev == target->directory_status.st_dev &&
-           status.st_ino == target->directory_status.st_ino && fchdir(fd) == 0;
+    return fd >= 0 && fstat(fd, &status) == 0 && is_same_file(&status, &target->directory_status) &&
+           fchdir(fd) == 0;
 }
 
 /*

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/same_file.h"
 #include "broker/privileges.h"
 #include "broker/sandbox_files.h"
 
@@ -16,19 +17,18 @@ bool sandbox_is_rootless(void)
     return geteuid() != 0 && !privileges_have(CAP_SYS_ADMIN);
 }
 
-static bool is_same_file(int fd, const char *path)
+static bool is_at_path(int fd, const char *path)
 {
     struct stat theirs, ours;
-    return fstat(fd, &theirs) == 0 && stat(path, &ours) == 0 && theirs.st_dev == ours.st_dev &&
-           theirs.st_ino == ours.st_ino;
+    return fstat(fd, &theirs) == 0 && stat(path, &ours) == 0 && is_same_file(&theirs, &ours);
 }
 
 /* Only root could join other namespaces than its own. */
 static bool is_beside_us(const struct sandbox_target *target)
 {
     return target->user.uid == geteuid() && target->user_namespace < 0 &&
-           target->host_name_namespace < 0 && is_same_file(target->root, "/") &&
-           is_same_file(target->mount_namespace, "/proc/self/ns/mnt");
+           target->host_name_namespace < 0 && is_at_path(target->root, "/") &&
+           is_at_path(target->mount_namespace, "/proc/self/ns/mnt");
 }
 
 static bool map_to_itself(const char *path, unsigned id)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/containers.h"
+#include "base/same_file.h"
 #include "base/strings.h"
 
 #define LONGEST_ENVIRONMENT (1 << 20)
@@ -159,8 +160,7 @@ static bool is_program(const struct sandbox_target *target, const char *path)
     char real[PATH_MAX];
     if (stat(path, &status))
         return false;
-    return (status.st_dev == target->program_status.st_dev &&
-            status.st_ino == target->program_status.st_ino) ||
+    return is_same_file(&status, &target->program_status) ||
            (realpath(path, real) && strcmp(real, target->program) == 0);
 }
 

@@ -11,7 +11,6 @@
 #include "capture/gil.h"
 
 #define BUSY_POLL_NS (40 * NS_PER_MS)
-#define UNWOUND_BEFORE_SKIPPING 16 /* as the kernel counts */
 
 /* One stack of one thread, and what has been charged to it in this interval. */
 struct place {
@@ -122,7 +121,7 @@ void waits_started(struct waits *waits, const struct wait_stack *stack, enum wai
     thread->place = get_place(waits, thread, stack);
     thread->since_ns = thread->charged_until_ns = stack->sample.time_ns;
     thread->cause = cause;
-    if (++waits->started_since_poll >= UNWOUND_BEFORE_SKIPPING / 2)
+    if (++waits->started_since_poll >= UNWOUND_IN_ANY_WINDOW / 2)
         waits->busy_until_ns = monotonic_ns() + NS_PER_S;
 }
 

@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/same_file.h"
+
 #define CHOOSE_ANOTHER "Choose another file with -o."
 
 enum {
@@ -19,7 +21,7 @@ static bool same_file(int a, int b)
 {
     struct stat first, second;
     return fstat(a, &first) == 0 && fstat(b, &second) == 0 && S_ISREG(first.st_mode) &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+           is_same_file(&first, &second);
 }
 
 static int cannot_write(const char *name, struct error *err)

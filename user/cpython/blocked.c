@@ -1,6 +1,5 @@
 #include "cpython/blocked.h"
 
-#define LARGEST_STACK (256ULL << 20)
 #define GLIBC_THREAD_ID 720
 #define MUSL_THREAD_ID 48
 
