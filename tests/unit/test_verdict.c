@@ -199,6 +199,16 @@ static void test_dispatch_is_no_finding_while_the_body_outweighs_it(void **state
     assert_contains(printed, "└ 30.0% dispatch");
 }
 
+static void test_an_extensions_use_of_cpython_is_not_the_interpreting_of_its_caller(void **state)
+{
+    (void)state;
+    uint32_t allocate = library("PyObject_Malloc", KIND_NATIVE, ROLE_INTERPRETER);
+    SAMPLES(35, SAMPLE_USER, job(2), native("convert"), allocate);
+    SAMPLES(25, SAMPLE_USER, job(2), native("convert"));
+    SAMPLES(40, SAMPLE_USER, job(3), allocate);
+    assert_verdict("interpreter, python_loop:3 0.40 1.67x");
+}
+
 static void test_only_the_three_greatest_gains_are_given(void **state)
 {
     (void)state;
@@ -246,6 +256,7 @@ int main(void)
         RECORDING_TEST(test_joining_a_thread_does_not_hide_what_it_waits_for),
         RECORDING_TEST(test_waiting_for_pages_is_told_from_reading_a_file),
         RECORDING_TEST(test_dispatch_is_no_finding_while_the_body_outweighs_it),
+        RECORDING_TEST(test_an_extensions_use_of_cpython_is_not_the_interpreting_of_its_caller),
         RECORDING_TEST(test_only_the_three_greatest_gains_are_given),
         RECORDING_TEST(test_too_little_evidence_gives_no_verdict_and_no_finding),
         RECORDING_TEST(test_memory_and_bytes_are_given_over_time_and_in_all),

@@ -33,7 +33,8 @@ struct reading {
     enum function_kind payer_kind;
     unsigned signs, signs_beneath; /* of all frames, and of those that the payer called */
     unsigned leaf_signs;
-    bool calls_python; /* the payer does */
+    bool
+        calls_out; /* the payer calls Python or an extension, whose use of CPython is not its own */
     bool in_pool_body;
     const char *kernel_work;
 };
@@ -53,13 +54,14 @@ static struct reading read_trace(const struct evidence *evidence, const struct t
     const uint32_t *payer = NULL, *python_caller = NULL;
     for (size_t i = 0; i < trace->depth; i++) {
         const struct frame_row *frame = &profile->frames[trace->frames[i]];
-        enum function_kind kind = profile->functions[frame->function].row.kind;
+        const struct function_row *function = &profile->functions[frame->function].row;
+        enum function_kind kind = function->kind;
         reading.leaf_signs = evidence->signs[frame->function];
         reading.signs |= reading.leaf_signs;
         reading.in_pool_body |= kind == KIND_NUMBA && (reading.signs & SIGN_POOL);
         if (i >= trace->user_depth) {
             reading.signs_beneath |= reading.leaf_signs;
-            reading.calls_python |= kind == KIND_PYTHON;
+            reading.calls_out |= kind == KIND_PYTHON || function->role == ROLE_NATIVE;
         } else if (frame->user) {
             payer = &trace->frames[i];
             reading.payer_kind = kind;
@@ -115,8 +117,8 @@ static enum clue cpu_clue(const struct trace *trace, const struct reading *readi
         return CLUE_COUNT;
     if ((reading->signs_beneath & SIGN_NUMPY_SET_UP) || (reading->leaf_signs & SIGN_NUMPY_CALL))
         return CLUE_NUMPY_SET_UP;
-    return trace->category == CATEGORY_INTERPRETER && !reading->calls_python ? CLUE_PYTHON
-                                                                             : CLUE_COUNT;
+    return trace->category == CATEGORY_INTERPRETER && !reading->calls_out ? CLUE_PYTHON
+                                                                          : CLUE_COUNT;
 }
 
 static void add_cpu(struct evidence *evidence, const struct trace *trace,
