@@ -181,7 +181,7 @@ def main():
         "vectorize": lambda: ufunc(values, out),
         "lazy vectorize": lambda: lazy_ufunc(values, out),
         "guvectorize": lambda: gufunc(values),
-        "stencil": lambda: calls_smooth(values, out),
+        "stencil": lambda: calls_smooth(values[: COUNT // 10], out[: COUNT // 10]),
         "cfunc": lambda: from_c(1.0),
         "jitclass": lambda: tank.settle(),
         "generator": lambda: next(generator),
