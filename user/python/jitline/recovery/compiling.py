@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import re
 import sys
@@ -27,8 +28,9 @@ _SCALARS = (
 ).split()
 
 
-def _types_of(arguments: str) -> tuple[Any, ...]:
-    """Reads the numbers, arrays and pointers that a ufunc or C callback can take."""
+@functools.cache
+def _spellings() -> dict[str, Any]:
+    """The numbers, arrays and pointers that a ufunc or C callback can take, by mangled name."""
     types = numba.types
     scalars = [getattr(types, name) for name in _SCALARS]
     times = [types.NPDatetime, types.NPTimedelta]
@@ -36,8 +38,11 @@ def _types_of(arguments: str) -> tuple[Any, ...]:
     shapes = itertools.product(scalars, range(7), "ACF", (False, True))
     known = [*scalars, *map(types.CPointer, scalars), types.voidptr]
     known += [types.Array(*shape[:3], readonly=shape[3]) for shape in shapes]
-    spellings = {itanium_mangler.mangle_type(each): each for each in known}
-    found = []
+    return {itanium_mangler.mangle_type(each): each for each in known}
+
+
+def _types_of(arguments: str) -> tuple[Any, ...]:
+    spellings, found = _spellings(), []
     while arguments:
         fitting = [spelling for spelling in spellings if arguments.startswith(spelling)]
         if not fitting:

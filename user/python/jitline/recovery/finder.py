@@ -168,17 +168,28 @@ class Finder:
                 signature = copier.signature(heap.attributes(result)["signature"])
                 function, local_types = copier.fields(dispatcher, "py_func", "locals")
                 return [Kernel(function, local_types, signature, self._layouts(name, dispatcher))]
-        functions = [each for each in self._tracked["function"] if self._is_named(each, name)]
+        functions = [
+            each
+            for ending, each in self._function_endings
+            if name.path.endswith(ending) and self._path_of(each) == name.path
+        ]
         self._require_one_place(functions)
         layouts = self._layouts(name, 0)
         return [Kernel(copier.copy(each), layouts=layouts) for each in functions[:_MOST_GUESSES]]
 
-    def _is_named(self, function: int, name: Name) -> bool:
-        qualname = self._heap.text_or_empty(self._heap.field(function, "qualname"))
-        if qualname.isascii() and qualname.isidentifier() and not name.path.endswith(qualname):
-            return False
-        module = self._heap.text_or_empty(self._heap.field(function, "module")) or "<dynamic>"
-        return symbols.escape(f"{module}.{qualname}") == name.path
+    @functools.cached_property
+    def _function_endings(self) -> list[tuple[str, int]]:
+        """Every function, with what its path must end in. Whole paths are slow to work out."""
+        heap, found = self._heap, []
+        for function in self._tracked["function"]:
+            last = heap.text_or_empty(heap.field(function, "qualname")).rpartition(".")[2]
+            found.append((last if last.isascii() and last.isidentifier() else "", function))
+        return found
+
+    def _path_of(self, function: int) -> str:
+        heap = self._heap
+        module = heap.text_or_empty(heap.field(function, "module")) or "<dynamic>"
+        return symbols.escape(f"{module}.{heap.text_or_empty(heap.field(function, 'qualname'))}")
 
     def _layouts(self, name: Name, dispatcher: int) -> tuple[str, ...]:
         """What a generalised ufunc's layout, such as "(n)->()", may be."""
