@@ -56,9 +56,11 @@ def _command(shared):
     kvm = (
         ["-accel", "kvm"] if {"vmx", "svm"} & set(Path("/proc/cpuinfo").read_text().split()) else []
     )
+    # With a thread per CPU, QEMU 7.2 at times spins for ever once the kernel patches its own code.
+    emulator = ["-accel", "tcg,thread=single"]
     share = "local,security_model=none,multidevs=remap"
     return [
-        *("qemu-system-x86_64", *kvm, "-accel", "tcg", "-cpu", "Nehalem"),
+        *("qemu-system-x86_64", *kvm, *emulator, "-cpu", "Nehalem"),
         *("-smp", 2, "-m", "2G", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"),
         *("-kernel", IMAGES / "vmlinuz", "-initrd", IMAGES / "initramfs.cpio"),
         *("-append", "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check"),
