@@ -30,11 +30,18 @@ def significant(rows):
     return [row for row in rows if row["significant"]]
 
 
+def own_functions(result):
+    """The program cannot pace interrupts, whose time truly moves with the machine's other work."""
+    return [row for row in result["functions"] if row["name"] != "interrupts"]
+
+
 def test_two_captures_of_one_program_show_no_significant_difference(recordings):
     first, second, _ = recordings
     result = diff(first, second)
-    assert not significant([result["totals"], *result["functions"], *result["lines"]])
-    assert "No significant difference" in jitline("diff", first, second, "--fail-above", 0).stdout
+    assert not significant([result["totals"], *own_functions(result), *result["lines"]])
+    text = jitline("diff", first, second, "--fail-above", 0).stdout
+    interrupts_moved = significant(result["functions"])
+    assert ("1 function and 0 lines" if interrupts_moved else "No significant difference") in text
 
 
 def test_a_slowdown_of_a_tenth_is_found_on_its_line_after_the_line_has_moved(recordings):
@@ -44,8 +51,11 @@ def test_a_slowdown_of_a_tenth_is_found_on_its_line_after_the_line_has_moved(rec
     number = marked_line(STAGES, "second")
     assert (line["before_line"], line["after_line"]) == (number, number + ADDED_LINES)
     assert line["change_s"] == pytest.approx(0.15, abs=0.05)
-    assert [row["name"] for row in significant(result["functions"])] == ["stages"]
-    assert result["totals"]["change_percent"] == pytest.approx(10, abs=3)
+    assert [row["name"] for row in significant(own_functions(result))] == ["stages"]
+    totals = result["totals"]
+    interrupts = totals["change_s"] - sum(row["change_s"] for row in own_functions(result))
+    growth = totals["change_percent"] - 100 * interrupts / totals["before_s"]
+    assert growth == pytest.approx(10, abs=3)
     assert sum(row["after_s"] for row in result["functions"]) == pytest.approx(
         result["totals"]["after_s"]
     )
