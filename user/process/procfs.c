@@ -142,11 +142,12 @@ bool procfs_credentials(int pid, struct credentials *credentials)
 
 bool procfs_parse_stat(const char *text, struct process_stat *stat)
 {
+    /* The fields, as proc(5) numbers them. */
     enum {
         PARENT = 4,
         FLAGS = 9,
         START_TIME = 22
-    };                                           /* as proc(5) numbers them */
+    };
     char *at = text ? strrchr(text, ')') : NULL; /* the name before it may hold anything */
     bool found = at && strlen(at) > 3;
     if (found) {

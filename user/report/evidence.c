@@ -33,8 +33,8 @@ struct reading {
     enum function_kind payer_kind;
     unsigned signs, signs_beneath; /* of all frames, and of those that the payer called */
     unsigned leaf_signs;
-    bool
-        calls_out; /* the payer calls Python or an extension, whose use of CPython is not its own */
+    /* The payer calls Python or an extension, whose use of CPython is not its own. */
+    bool calls_out;
     bool in_pool_body;
     const char *kernel_work;
 };
