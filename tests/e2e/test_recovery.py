@@ -85,8 +85,10 @@ def messages(profile, code):
 def everything(python, tmp_path_factory):
     program = Program(python, tmp_path_factory.mktemp("everything"))
     names = [*RECOVERABLE, "other_closure", "twins", "changed_constant", "changed_callee"]
+    # Other layers' threads spin as they wait, which can take a whole turn if two share a CPU.
+    program.env["NUMBA_THREADING_LAYER"] = "workqueue"
     with program.start(*names) as process:
-        return program, program.attach(process)
+        return program, program.attach(process, seconds=2 * TURN_S)
 
 
 @pytest.fixture
@@ -112,7 +114,7 @@ def test_a_callee_in_a_module_gets_its_own_lines(everything):
 def test_parallel_loops_with_equal_code_keep_their_own_lines(everything):
     _, profile = everything
     first, second = (profile.seconds_at(SCRIPT, f"{it}_twin") for it in ("first", "second"))
-    assert second > 1.3 * first > 0
+    assert second > 1.3 * first > 0, profile.report("--view", "lines")
 
 
 def test_neither_the_script_nor_its_modules_run_again(everything):
@@ -129,7 +131,7 @@ def test_neither_the_script_nor_its_modules_run_again(everything):
 def test_code_that_differs_keeps_its_time_and_gets_a_reason_but_no_lines(everything, name, reason):
     _, profile = everything
     assert with_lines(profile, name) == []
-    assert profile.seconds_in(f"__main__.{name}") > TURN_S / 2
+    assert profile.seconds_in(f"__main__.{name}") > TURN_S
     (message,) = (text for text in messages(profile, "recovery_failed") if name in text)
     assert reason in message
 
