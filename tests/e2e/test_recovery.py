@@ -34,6 +34,7 @@ TURN_S = 0.15
 RECOVERABLE = {
     "plain": "__main__.plain",
     "run_time_values": "__main__.run_time_values",
+    "python_objects": "__main__.python_objects",
     "closure": "__main__.make.<locals>.closure",
     "extended": "__main__.extended",
     "many_variables": "__main__.many_variables",
@@ -100,7 +101,8 @@ def program(tmp_path):
 def test_the_hot_line_is_recovered_with_its_text(everything, marker):
     _, profile = everything
     rows = profile.lines_at(SCRIPT, marker)
-    assert cpu(*rows) > 0.6 * cpu(*numba_rows(profile, RECOVERABLE[marker])) > 0, profile["notes"]
+    reasons = "\n".join(messages(profile, "recovery_failed"))
+    assert cpu(*rows) > 0.6 * cpu(*numba_rows(profile, RECOVERABLE[marker])) > 0, reasons
     assert all(row["source"].endswith(f"@{marker}") for row in rows)
 
 

@@ -22,7 +22,9 @@ print("ran", file=open(os.environ["MARKS"], "a"))
 STEPS = 100_000
 SCALE = 2 + os.getpid() % 1000 / 1000
 TABLE = np.random.default_rng().random(16)
-LARGE = np.ones(300_000)
+LARGE = np.zeros(100_000_000)  # Numba reads both its ends, to print it.
+BACKWARDS = LARGE[::-3]
+NAMES = np.array([str(number) for number in range(10, 20)], object)
 Pair = collections.namedtuple("Pair", "low high")
 RECORDS = np.ones(4, [("weight", "f8"), ("tag", "i2")])
 LABS = ctypes.CDLL(None).labs
@@ -49,11 +51,21 @@ def plain(x):
 @njit
 def run_time_values(x, pair=Pair(1, 2.0)):  # noqa: B008
     for i in range(STEPS):
-        x += TABLE[i & 15] + LARGE[i] + RECORDS[1].weight + pair.high + Mode.FAST.value
+        x += TABLE[i & 15] + LARGE[i & 15] + BACKWARDS[i & 15]
+        x += RECORDS[1].weight + pair.high + Mode.FAST.value
         x = math.sin(x * SCALE + recovered_helpers.LIMITS.low)  # @run_time_values
         if x > 2:
             raise Overflow("too large")
     return x + LABS(-1)
+
+
+@njit
+def python_objects(x):
+    with numba.objmode(length="int64"):
+        length = len(NAMES[0])
+    for _ in range(STEPS):
+        x = math.sin(x * 1.3 + length)  # @python_objects
+    return x
 
 
 def make(factor, function):

@@ -8,6 +8,7 @@ import ctypes
 import enum
 import functools
 import importlib
+import mmap
 import types
 import weakref
 from collections.abc import Callable
@@ -24,6 +25,7 @@ from . import Failure
 from .copier import Recipe
 
 _TIME_UNITS = "Y M W B D h m s ms us ns ps fs as".split()
+_MAP_NORESERVE = 0x4000  # Python names it from 3.13 on.
 Names = tuple[str, str, str]  # the module's, its own, and its qualified name
 
 
@@ -176,10 +178,14 @@ class Rebuilder:
 
     def _make_array(self, dtype: Any, shape: Any, strides: Any, contents: bytes | None) -> Any:
         dtype = self._build(dtype)
-        if contents is not None:
+        if contents is not None and not dtype.hasobject:  # Its pointers would be the target's.
             return np.ndarray(shape, dtype, bytearray(contents), strides=strides)
-        # Only its address and shape are compiled in, so it needs no memory behind it.
-        return np.lib.stride_tricks.as_strided(np.zeros(1, dtype), shape, strides)
+        # Only its address and shape are compiled in, but Numba reads some items to print it.
+        # Pages that are never written cost nothing.
+        reaches = [max(length - 1, 0) * stride for length, stride in zip(shape, strides)]
+        size = sum(map(abs, reaches)) + max(dtype.itemsize, 1)
+        zeros = mmap.mmap(-1, size, mmap.MAP_PRIVATE | _MAP_NORESERVE)
+        return np.ndarray(shape, dtype, zeros, -sum(it for it in reaches if it < 0), strides)
 
     def _make_dtype(self, description: Any) -> Any:
         return np.dtype(self._build(description))
