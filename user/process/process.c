@@ -32,6 +32,7 @@ void process_free(struct process *process)
     if (process->memory >= 0)
         close(process->memory);
     free(process->identity.command);
+    free(process->former_command);
     free(process);
 }
 
@@ -68,12 +69,25 @@ static bool read_command(struct process *process)
     size_t size = 0;
     char *words = process_read_file(process, "cmdline", &size);
     bool found = words && procfs_join_words(words, size);
-    if (found) {
-        free(process->identity.command);
+    const char *known = process->identity.command;
+    if (found && (!known || strncmp(known, words, LONGEST_COMMAND) != 0)) {
+        free(process->former_command);
+        process->former_command = process->identity.command;
         process->identity.command = xstrndup(words, LONGEST_COMMAND);
+        process->renamed_ns = monotonic_ns();
     }
     free(words);
     return found;
+}
+
+void process_forget_next_command(struct process *process, uint64_t time_ns)
+{
+    if (process->renamed_ns <= time_ns)
+        return;
+    free(process->identity.command);
+    process->identity.command = process->former_command;
+    process->former_command = NULL;
+    process->renamed_ns = 0;
 }
 
 static void read_status(struct process *process)

@@ -31,6 +31,8 @@ struct process {
     uint64_t born_ns;        /* on the monotonic clock, as is `ended_ns`; 0 if before the capture */
     uint64_t ended_ns;       /* 0 while it runs */
     uint64_t started_ns;     /* since the Unix epoch: when its program was started */
+    char *former_command;    /* what it had until `renamed_ns` */
+    uint64_t renamed_ns;     /* when /proc last gave it another command */
     uid_t uid;
     struct container *container;
     uint64_t cgroups; /* as in its latest sample; 0 before the first */
@@ -52,6 +54,9 @@ void process_free(struct process *process);
 
 /* Gives a new process what fork, or with `is_exec` exec, leaves it of `parent`. */
 void process_inherit(struct process *process, struct process *parent, bool is_exec);
+
+/* It called exec at `time_ns`. If /proc has been read since, that told of the next program. */
+void process_forget_next_command(struct process *process, uint64_t time_ns);
 
 /* Reads its command, user and root directory, and opens its memory, unless that has been done. */
 void process_inspect(struct process *process);

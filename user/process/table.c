@@ -132,8 +132,10 @@ void process_table_executed(struct process_table *table, int pid, const char *na
     process->identity.command = xstrdup(name);
     process->started_ns = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - time_ns);
     process->listed_ns = time_ns; /* every mapping from here on is reported */
-    if (before)
+    if (before) {
+        process_forget_next_command(before, time_ns);
         process_inherit(process, before, true);
+    }
 }
 
 void process_table_thread_exited(struct process_table *table, int pid)
