@@ -1,7 +1,9 @@
 """jitline diff, on a program that paces itself by its CPU clock, so that the truth is known."""
 
 import json
+import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support import WORKLOADS, jitline, marked_line, run
@@ -12,14 +14,23 @@ ADDED_LINES = 3
 
 @pytest.fixture(scope="module")
 def recordings(tmp_path_factory, build):
-    """Two of one program, then one of an edited copy that is 10% slower."""
+    """Two of one program, and one of an edited copy that is 10% slower.
+
+    Samples count some of the time that a hypervisor steals, and the CPU clock counts none. So the
+    three share one CPU, at the same time.
+    """
     copy = tmp_path_factory.mktemp("edited") / STAGES.name
     copy.write_text("// A new comment.\n" * ADDED_LINES + STAGES.read_text(), newline="\r\n")
     program, edited = build(STAGES), build(copy, f"-I{WORKLOADS}")
-    return [
-        run(tmp_path_factory.mktemp("stages"), *command, flags=["-q", "-F", "3999"]).path
-        for command in ([program], [program], [edited, 0.15])
-    ]
+    commands = [program], [program], [edited, 0.15]
+    directories = [tmp_path_factory.mktemp("stages") for _ in commands]
+
+    def record(directory, command):
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # of this thread and its children
+        return run(directory, *command, flags=["-q", "-F", "3999"]).path
+
+    with ThreadPoolExecutor(len(commands)) as pool:
+        return list(pool.map(record, directories, commands))
 
 
 def diff(*arguments):
