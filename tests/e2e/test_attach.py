@@ -45,11 +45,13 @@ def test_a_late_attach_names_numba_functions(attached, service):
     assert service.poll() is None
 
 
-def test_once_warm_stacks_are_unwound_in_the_kernel(attached):
-    totals = attached["totals"]
+def test_once_warm_stacks_are_unwound_in_the_kernel(service, tmp_path):
+    # Warming up takes samples, not time: each page of the interpreter is learnt when first met.
+    profile = record(tmp_path, service, 2.5, ["-F", 3999, "--no-recover-lines"])
+    totals = profile["totals"]
     assert totals["walked_from_copy"] > 0
     assert totals["walked_in_kernel"] + totals["walked_from_copy"] == totals["samples"]
-    with contextlib.closing(sqlite3.connect(attached.path)) as database:
+    with contextlib.closing(sqlite3.connect(profile.path)) as database:
         in_kernel, from_copy = database.execute(
             "SELECT sum(walked_in_kernel), sum(walked_from_copy) FROM interval WHERE start_ns > 5e8"
         ).fetchone()
