@@ -81,6 +81,12 @@ def test_a_counter_of_cache_misses_confirms_the_bound_that_it_agrees_with(
     assert ("likely" in profile["verdict"]["message"]) == likely
 
 
+def test_atomics_on_one_cached_word_are_not_a_memory_bound(build, tmp_path):
+    profile = run(tmp_path, build("atomics.c"))
+    assert profile["verdict"]["bound"] == "cpu", profile.report("--view", "asm")
+    assert codes(profile) == []
+
+
 def test_evening_out_two_workers_could_at_most_halve_the_time(workloads):
     (finding,) = workloads["uneven_workers"]["findings"]
     assert finding["share"] == pytest.approx(0.5, abs=0.05)
