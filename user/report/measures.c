@@ -54,19 +54,13 @@ static bool is_strided(const struct asm_routine *routine, const struct asm_instr
     return address && adds_a_stride(address);
 }
 
-/* Such as Numba's reference counts. An exchange with memory is locked without saying so. */
-static bool is_atomic(const struct operation *operation)
-{
-    return starts_with(operation->text, "lock ") || starts_with(operation->text, "xchg ");
-}
-
 static enum use use_of(const struct asm_routine *routine, const struct asm_instruction *instruction)
 {
     const struct operation *operation = &instruction->operation;
     if (operation->local || !(operation->loads || operation->stores))
         return USE_ARITHMETIC;
     /* These are slow even when their operand is in the cache. */
-    if (operation->divides || operation->takes_root || operation->calls || is_atomic(operation) ||
+    if (operation->divides || operation->takes_root || operation->calls || operation->atomic ||
         (operation->scalar_float && !is_strided(routine, instruction)))
         return USE_UNCLEAR;
     return USE_MEMORY;

@@ -8,6 +8,7 @@ struct operation {
     bool loads, stores;
     bool local; /* its memory is on the stack or a constant, so nearly always in the cache */
     bool divides, takes_root, calls;
+    bool atomic;           /* its use of memory is, as for Numba's reference counts */
     bool scalar_float;     /* arithmetic on one floating-point number */
     uint16_t vector_bits;  /* 128, 256 or 512 if it works on several elements at once; else 0 */
     uint8_t element_bits;  /* of those elements; 0 if it does not say */

@@ -97,6 +97,8 @@ static struct operation read_text(const char *mnemonic, const char *operands)
     operation.calls = strcmp(name, "call") == 0;
     operation.divides = starts_with_any(name, "div idiv fdiv fidiv fprem ");
     operation.takes_root = starts_with_any(name, "sqrt fsqrt ");
+    /* An exchange with memory is locked without saying so. */
+    operation.atomic = starts_with(mnemonic, "lock ") || strcmp(mnemonic, "xchg") == 0;
     read_memory_use(&operation, name, operands);
     read_vector_use(&operation, name, operands);
     return operation;
