@@ -71,9 +71,9 @@ class Recording:
         }
         return self.add("function", **row, **more), source, kind in (NUMBA, PYTHON)
 
-    def at(self, *frames):
+    def at(self, *frames, address=0, code=0):
         """A location. Each frame is a function and a line; later ones are inlined."""
-        location = self.add("location", address=0, code=0)
+        location = self.add("location", address=address, code=code)
         for depth, ((function, source, user), line) in enumerate(frames):
             row = {"function": function, "source": source, "line": line, "user": user}
             self.add("frame", location=location, depth=depth, **row)
@@ -141,6 +141,22 @@ def known_recording(directory):
     recording.sample([at((main, 4))], 1, SLEEP, interval=3, ns=5 * SECOND)
     recording.sample([at((serve, 15))], 12, thread=server, interval=2)
     recording.sample([at((serve, 15))], 6, thread=helper, interval=3)
+    return recording.finish()
+
+
+def spread_recording(directory):
+    """Line 7 is the hottest, but line 8 has the hottest instruction and all of the last second."""
+    recording = Recording(directory / "spread.jitline", seconds=2)
+    recording.thread(10, "python app.py", "main")
+    app = recording.add("source", path="/srv/app.py", text=APP)
+    solve = recording.function("app.solve", NUMBA, app, 6, signature="float64[::1]")
+    cld_std_ret = b"\xfc\xfd\xc3"
+    code = recording.add("code", function=solve[0], address=4096, bytes=cld_std_ret)
+    for offset, (line, count, interval) in enumerate([(7, 30, 1), (7, 30, 1), (8, 40, 2)]):
+        place = {"function": solve[0], "source": app, "line": line}
+        recording.add("code_line", code=code, position=offset, offset=offset, depth=0, **place)
+        location = recording.at((solve, line), address=4096 + offset, code=code)
+        recording.sample([location], count, interval=interval)
     return recording.finish()
 
 

@@ -11,6 +11,7 @@ from export_support import (
     hostile_recording,
     known_recording,
     real_recording,
+    spread_recording,
 )
 from support import PATIENCE_S, cpu
 
@@ -146,6 +147,30 @@ def test_a_real_capture_shows_the_verdict_figures_and_assembly(show, tmp_path_fa
     assert re.search(r"loop, [\d.]+%: scalar[^│]* division", assembly)
     assert hottest["source"].strip() in assembly
     assert any("divsd" in row[-1] for row in cells(page, "#code [aria-current]"))
+
+
+def marked_text(page):
+    return [row[-1].strip() for row in cells(page, "#code [aria-current]")]
+
+
+def test_assembly_opens_at_the_hottest_line_not_the_hottest_instruction(show, tmp_path):
+    page = show(spread_recording(tmp_path))
+    page.click("#show-assembly")
+    page.click(f"#functions td:text-is('{SOLVE}')")
+    assert marked_text(page) == ["cld", "std"]
+
+
+def test_the_marked_line_stays_marked_between_source_and_assembly(show, tmp_path):
+    page = show(spread_recording(tmp_path))
+    box = page.locator("#timeline").bounding_box()
+    page.mouse.click(box["x"] + box["width"] * 0.9, box["y"] + 20)
+    page.wait_for_selector("#clear")
+    page.click(f"#functions td:text-is('{SOLVE}')")
+    assert open_line(page) == (SOLVE, 8)
+    page.click("#show-assembly")
+    assert marked_text(page) == ["ret"]
+    page.click("#show-source")
+    assert open_line(page) == (SOLVE, 8)
 
 
 @pytest.mark.parametrize("flags", [(), ("--no-roll-up",), ("--container", "web")])

@@ -4,6 +4,19 @@ import { baseName, data, filePath } from "./data.js";
 import { byId, make, makeRowsChoosable } from "./dom.js";
 import { sourceView } from "./source.js";
 
+const lineKey = ({ source, line }) => `${source}:${line}`;
+const heatOf = (row) => Number(row.dataset.heat);
+const totalHeat = (rows) => rows.reduce((sum, row) => sum + heatOf(row), 0);
+const hottestOf = (items, heat) =>
+  items.reduce((best, item) => (heat(item) > heat(best) ? item : best), items[0]);
+
+// In assembly, a line has a row for each of its instructions.
+function groupByLine(rows) {
+  const lines = new Map(rows.map((row) => [lineKey(row.dataset), []]));
+  for (const row of rows) lines.get(lineKey(row.dataset)).push(row);
+  return lines;
+}
+
 export class CodePane {
   constructor() {
     this.pane = byId("code");
@@ -14,6 +27,8 @@ export class CodePane {
   }
 
   switchTo(assembly) {
+    const marked = this.pane.querySelector("[aria-current]");
+    if (marked) this.chooseRow(marked);
     this.assembly = assembly;
     byId("show-source").setAttribute("aria-pressed", !assembly);
     byId("show-assembly").setAttribute("aria-pressed", assembly);
@@ -55,22 +70,14 @@ export class CodePane {
     this.markLine();
   }
 
-  // Marks the rows of the chosen line, and returns the hottest.
+  // Marks the rows of the chosen line, or else of the hottest line. Returns the hottest of them.
   markLine() {
     const rows = [...this.pane.querySelectorAll("[data-line]")];
-    const isOn = (row, place) =>
-      Number(row.dataset.line) === Number(place.line) &&
-      Number(row.dataset.source) === Number(place.source);
-    const wanted = rows.filter((row) => isOn(row, this.site));
-    const hottest = (wanted.length ? wanted : rows).reduce(
-      (best, row) => (Number(row.dataset.heat) > Number(best.dataset.heat) ? row : best),
-      wanted[0] ?? rows[0],
-    );
-    for (const row of rows) {
-      if (Number(row.dataset.line) && isOn(row, hottest.dataset))
-        row.setAttribute("aria-current", "true");
-      else row.removeAttribute("aria-current");
-    }
-    return hottest;
+    const lines = groupByLine(rows);
+    const chosen = lines.get(lineKey(this.site)) ?? hottestOf([...lines.values()], totalHeat) ?? [];
+    for (const row of rows) row.removeAttribute("aria-current");
+    for (const row of chosen)
+      if (Number(row.dataset.line)) row.setAttribute("aria-current", "true");
+    return hottestOf(chosen, heatOf);
   }
 }
