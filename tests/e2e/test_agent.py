@@ -50,7 +50,8 @@ def night(busy, tmp_path_factory):
             between = int(time.time())
             agent.rotate(2)
             host.execute(busy, 0.3)
-        return agent.stop(), between, used
+            # The early process must outlive the agent: exiting takes CPU time too.
+            return agent.stop(), between, used
 
 
 def test_a_process_that_spans_recordings_is_one_row_with_all_its_time(night, busy):
