@@ -72,9 +72,9 @@ def test_a_jitdump_gives_lines_and_unwind_rules_as_code_moves_and_is_replaced(bu
     profile = run(tmp_path, build("dumping_jit.c"), source)
     lines = (row for row in profile["lines"] if row["kind"] == "jit" and cpu(row) > 0.02)
     seconds = {(row["function"], row["line"], row["source"]): cpu(row) for row in lines}
-    expected = {("first", 2, "line 2"): 0.6, ("second", 5, "line 5"): 0.3}
+    expected = {("first_script", 2, "line 2"): 0.6, ("second_script", 5, "line 5"): 0.3}
     assert seconds == pytest.approx(expected, rel=0.35)
-    for name in "first", "second":
+    for name in "first_script", "second_script":
         assert profile.samples_with("main", "run_code", name) == profile.samples_with(name)
     assert profile["totals"]["walked_in_kernel"] > profile["totals"]["walked_from_copy"]
 

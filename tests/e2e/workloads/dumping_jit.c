@@ -112,12 +112,12 @@ int main(int argc, char **argv)
     const uint32_t header[10] = {0x4a695444, 1, sizeof(header), EM_X86_64, 0, (uint32_t)getpid()};
     fwrite(header, sizeof(header), 1, dump);
 
-    compile(code, "first", argv[1], 1);
+    compile(code, "first_script", argv[1], 1);
     run_code(code);
     move(code, code + PAGE, 1);
     run_code(code + PAGE);
     sleep(1); /* until the file is read again, the kernel counts samples under the old name */
-    compile(code, "second", argv[1], 4);
+    compile(code, "second_script", argv[1], 4);
     run_code(code);
     return 0;
 }
