@@ -118,3 +118,12 @@ def test_a_stripped_program_without_debug_files_still_unwinds(build, tmp_path):
     assert profile.samples_with("__libc_start_main") > MOST_SAMPLES
     assert profile.samples_with("keep_busy") == 0
     assert profile.complete_share >= 0.99
+
+
+def test_in_reduced_mode_a_sample_during_exec_does_not_hide_where_the_stack_starts(build, tmp_path):
+    """The work is under the dynamic linker's entry point, which has no unwind rule."""
+    library = build("busy.c", "-shared", "-fPIC", "-Wl,-init,main")
+    script = 'for round in $(seq 30); do env LD_PRELOAD="$0" true 0.1; done'
+    profile = run(tmp_path, "sh", "-c", script, library, flags=["--reduced", "-F", 3999])
+    assert profile.samples_with("_dl_init", "keep_busy") > 0.8 * profile["totals"]["samples"]
+    assert profile.complete_share > 0.9

@@ -116,25 +116,30 @@ bool reduced_measures_sys(const struct reduced *reduced)
     return reduced->measures_sys;
 }
 
-static void read_facts(struct thread_facts *facts, struct process *process, uint32_t tid)
+static void read_name(struct thread_facts *facts, const struct process *process, uint32_t tid)
 {
-    enum {
-        START_STACK = 28
-    }; /* as proc(5) numbers the fields; the name is the second */
     char path[32];
     snprintf(path, sizeof(path), "task/%u/comm", tid);
     char *name = procfs_slurp(procfs_open(process->identity.pid, path), sizeof(facts->name), NULL);
     if (name)
         snprintf(facts->name, sizeof(facts->name), "%.*s", (int)strcspn(name, "\n"), name);
     free(name);
+}
 
+/* Where the main thread's stack starts, or 0. Until an exec has ended, /proc gives a false place.
+ */
+static uint64_t read_first_sp(struct process *process)
+{
+    enum {
+        START_STACK = 28
+    }; /* as proc(5) numbers the fields; the name is the second */
     char *stat = process_read_file(process, "stat", NULL);
     const char *at = stat ? strrchr(stat, ')') : NULL;
     for (int field = 2; at && field < START_STACK; field++)
         at = strchr(at + 1, ' ');
-    if (at)
-        facts->first_sp = strtoull(at, NULL, 10);
+    uint64_t first_sp = at ? strtoull(at, NULL, 10) : 0;
     free(stat);
+    return first_sp;
 }
 
 static void describe_thread(struct reduced *reduced, struct sample_record *record)
@@ -142,13 +147,17 @@ static void describe_thread(struct reduced *reduced, struct sample_record *recor
     struct process *process =
         process_table_get(reduced->processes, (int)record->pid, record->time_ns);
     struct thread_facts facts = hmget(reduced->threads, record->tid);
-    if (facts.process != process->identity.serial || !facts.first_sp ||
-        record->time_ns > facts.read_ns + NAME_LASTS_NS) {
-        facts.process = process->identity.serial;
+    if (facts.process != process->identity.serial)
+        facts.first_sp = facts.read_ns = 0;
+    facts.process = process->identity.serial;
+    if (!facts.read_ns || record->time_ns > facts.read_ns + NAME_LASTS_NS) {
         facts.read_ns = record->time_ns;
-        read_facts(&facts, process, record->tid);
-        hmput(reduced->threads, record->tid, facts);
+        read_name(&facts, process, record->tid);
     }
+    /* A sample with a user stack shows that the exec is over. */
+    if (!facts.first_sp && record->stack == STACK_COPIED)
+        facts.first_sp = read_first_sp(process);
+    hmput(reduced->threads, record->tid, facts);
     record->first_sp = facts.first_sp;
     memcpy(record->thread_name, facts.name, sizeof(facts.name));
 }
@@ -183,7 +192,6 @@ static void on_perf_sample(void *context, const struct perf_event_header *header
     };
     if ((int32_t)record.pid <= 0) /* so far into its exit that it has no id */
         return;
-    describe_thread(reduced, &record);
 
     uint64_t words[MAX_KERNEL_FRAMES + REGISTER_COUNT];
     uint64_t chain = at[2];
@@ -209,6 +217,7 @@ static void on_perf_sample(void *context, const struct perf_event_header *header
         record.stack = STACK_32_BIT;
         record.native_words = sizeof(struct native_frame) / sizeof(*words);
     }
+    describe_thread(reduced, &record);
     reduced->callbacks.sample(reduced->callbacks.context, &record, words);
 }
 
