@@ -55,7 +55,7 @@ def test_every_caller_is_on_the_line_that_the_traceback_gives(shapes):
     profile, tracebacks = shapes
     for function, frames in tracebacks.items():
         within = profile.with_flags("--function", function)
-        most = 0.8 * cpu(within["totals"])
+        most = 0.8 * within.seconds_in(function)  # Interrupts are on no line.
         found = {
             (row["function"], row["line"])
             for row in within["lines"]

@@ -8,7 +8,7 @@ import threading
 import time
 import traceback
 
-SECONDS = 0.08
+SECONDS = 0.15
 BLOCK = bytes(1 << 20)
 tracebacks = {}
 
