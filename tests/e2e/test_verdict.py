@@ -18,6 +18,7 @@ EXPECTED = {
     "small_arrays": ("cpu", "small_arrays"),
     "large_arrays": ("cpu", None),
     "python_loop": ("interpreter", "python_loop"),
+    "foreign_calls": ("cpu", None),
     "page_faults": ("page_faults", "page_faults"),
     "system_calls": ("system_calls", "system_calls"),
     "compile": ("compiling", "compile"),
@@ -122,6 +123,11 @@ def test_tiny_arrays_show_numpys_c_calls_beneath_the_python_line(workloads, pyth
     if python != DEBIAN_PYTHON:
         assert (first["name"], first["calls"][0]["name"]) == ("array_add", "ufunc_generic_fastcall")
         assert "ufunc_generic_fastcall" in profile.report()
+
+
+def test_the_c_library_is_native_time_when_ctypes_calls_it(workloads):
+    categories = workloads["foreign_calls"]["categories"]
+    assert categories["native"] > 0.8 * sum(categories.values()), categories
 
 
 def test_the_interpreters_c_frames_are_hidden_unless_asked_for(workloads):

@@ -113,6 +113,12 @@ static void test_numpy_and_blas_are_native_but_not_the_users(void **state)
                          SYSTEM "blas/libblas.so.3.11.0"));
 }
 
+static void test_a_foreign_call_is_native_but_not_the_users(void **state)
+{
+    (void)state;
+    expect_objects(ROLE_NATIVE, false, PATHS(SYSTEM "libffi.so.8.1.2", CONDA "libffi.so.8"));
+}
+
 static void test_any_other_binary_is_the_users(void **state)
 {
     (void)state;
@@ -158,6 +164,7 @@ int main(void)
         cmocka_unit_test(test_cpython_and_its_own_modules_are_the_interpreter),
         cmocka_unit_test(test_numbas_parts_compile_dispatch_or_run),
         cmocka_unit_test(test_numpy_and_blas_are_native_but_not_the_users),
+        cmocka_unit_test(test_a_foreign_call_is_native_but_not_the_users),
         cmocka_unit_test(test_any_other_binary_is_the_users),
         cmocka_unit_test(test_a_linker_stub_leaves_the_time_to_its_caller),
         cmocka_unit_test(test_only_a_runtimes_barrier_is_an_idle_worker),

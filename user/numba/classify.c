@@ -58,6 +58,8 @@ static const struct rule library_rules[] = {
     {"libllvmlite", ROLE_COMPILE},
     /* Others use it too. When Numba does, llvmlite is on the stack. */
     {"libLLVM*", ROLE_NATIVE},
+    /* What ctypes calls is not CPython's work, even if it is in the C library. */
+    {"libffi", ROLE_NATIVE},
 
     {"ld", ROLE_SUPPORT},
     {"ld-linux*", ROLE_SUPPORT},
@@ -72,7 +74,6 @@ static const struct rule library_rules[] = {
     {"libutil", ROLE_SUPPORT},
     {"libresolv", ROLE_SUPPORT},
     {"libnss_*", ROLE_SUPPORT},
-    {"libffi", ROLE_SUPPORT},
     {"libgcc_s", ROLE_SUPPORT},
     {"libatomic", ROLE_SUPPORT},
     {"libstdc++", ROLE_SUPPORT},

@@ -3,6 +3,7 @@
 Prints each one's name and pid. Only the workqueue threading layer survives the fork.
 """
 
+import ctypes
 import mmap
 import os
 import queue
@@ -168,6 +169,7 @@ WORKLOADS = {
     "small_arrays": lambda: repeat(add_tiny_arrays, np.ones(2)),
     "large_arrays": lambda: repeat(np.sqrt, np.ones(200_000), np.ones(200_000)),
     "python_loop": lambda: repeat(interpret),
+    "foreign_calls": lambda: repeat(ctypes.CDLL(None).strlen, b"x" * (4 << 20)),
     "page_faults": lambda: repeat(touch_new_pages),
     "system_calls": lambda: repeat(ask_for_randomness),
     "compile": lambda: repeat(compile_anew),
