@@ -6,7 +6,7 @@ import sqlite3
 from pathlib import Path
 
 import pytest
-from support import WORKLOADS, cpu, execute, jitline, record, recording, run, started
+from support import DEBIAN_PYTHON, WORKLOADS, cpu, execute, jitline, record, recording, run, started
 
 SERVICE = WORKLOADS / "service.py"
 
@@ -95,6 +95,13 @@ def test_a_growing_perf_map_names_each_tenant_of_an_address(build, tmp_path):
     names = ["first tenant", "second tenant", "with a prefix", "written in two halves"]
     assert seconds == pytest.approx(dict.fromkeys(names, 0.3), rel=0.3)
     assert profile.samples_with("main", "run_code", "second tenant") > 200
+
+
+def test_code_that_nothing_names_keeps_its_time_and_gets_a_note(tmp_path):
+    profile = run(tmp_path, DEBIAN_PYTHON, WORKLOADS / "nameless_code.py")
+    assert profile.seconds_in("[unknown]") > 0.7 * cpu(profile["totals"])
+    assert "unknown_code" in profile.note_codes
+    assert "If a JIT made it, have the JIT write a perf map" in " ".join(profile.report().split())
 
 
 def test_nodes_perf_map_names_javascript_functions(tmp_path):

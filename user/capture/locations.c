@@ -198,9 +198,11 @@ static uint32_t get_unknown(struct locations *locations)
         struct frame_row frame = {writer_add_function(locations->writer, &function), .user = true};
         locations->unknown = writer_add_location(locations->writer, &(struct location_row){0});
         writer_set_frames(locations->writer, locations->unknown, &frame, 1);
-        writer_add_note(locations->writer, "unknown_code",
-                        "Some code is in no binary, and no JIT names it: it is shown as [unknown]. "
-                        "Have the JIT write a perf map (for Node, --perf-basic-prof).");
+        writer_add_note(
+            locations->writer, "unknown_code",
+            "Some code is in no binary, and no JIT names it: it is shown as [unknown]. "
+            "If a JIT made it, have the JIT write a perf map (for Node, "
+            "--perf-basic-prof). The stubs of ctypes and cffi callbacks have no names.");
     }
     return locations->unknown;
 }
