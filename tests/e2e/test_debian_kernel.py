@@ -74,18 +74,27 @@ def test_a_survey_sees_kernel_threads_and_processes(machine):
     assert profile.samples_with("kthread", "ksm_scan_thread") > 0
 
 
-def test_a_rate_that_the_kernel_throttles_gets_a_note_and_leaves_the_command_alone(machine):
+def under_rate_limit(machine, limit, command):
     script = f"""
         limit=/proc/sys/kernel/perf_event_max_sample_rate
         trap "echo $(cat $limit) > $limit" EXIT
-        echo 1 > $limit
-        jitline run -F 999 -- busy 3
+        echo {limit} > $limit
+        {command}
         {KEEP}
     """
-    result = machine.run(script)
+    return machine.run(script)
+
+
+def test_a_rate_that_the_kernel_throttles_gets_a_note_and_leaves_the_command_alone(machine):
+    result = under_rate_limit(machine, 1, "jitline run -F 999 -- busy 3")
     assert result.stdout == "ready\n"
     assert "throttled" in result.profile.note_codes
     assert result.profile.samples_with("main", "keep_busy") > 5
+
+
+def test_idle_cpus_do_not_make_the_kernel_throttle_a_rate_below_its_limit(machine):
+    result = under_rate_limit(machine, 4000, "jitline run -F 199 -- sleep 2")
+    assert "throttled" not in result.profile.note_codes
 
 
 def as_user(machine, script, *settings, status=0):

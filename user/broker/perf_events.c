@@ -34,6 +34,8 @@ struct perf_event_attr perf_event_describe(enum sampled_event event, uint64_t pe
         attributes.exclude_kernel = 1;
         return attributes;
     }
+    /* The kernel limits the samples between two ticks, and an idle CPU has no ticks. */
+    attributes.exclude_idle = 1;
     attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = attributes.task =
         1;
     if (event == SAMPLED_THREAD) {
