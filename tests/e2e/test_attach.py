@@ -101,7 +101,7 @@ def test_code_that_nothing_names_keeps_its_time_and_gets_a_note(tmp_path):
     profile = run(tmp_path, DEBIAN_PYTHON, WORKLOADS / "nameless_code.py")
     assert profile.seconds_in("[unknown]") > 0.7 * cpu(profile["totals"])
     assert "unknown_code" in profile.note_codes
-    assert "If a JIT made it, have the JIT write a perf map" in " ".join(profile.report().split())
+    assert "If a JIT made it, have the JIT write a perf map" in profile.report()
 
 
 def test_nodes_perf_map_names_javascript_functions(tmp_path):

@@ -3,7 +3,7 @@
 import pytest
 from cgroups import own_cgroup
 from namespaces import pid_namespace
-from support import DEBIAN_PYTHON, PYPI_PYTHON, WORKLOADS, marked_line, record, run, started
+from support import DEBIAN_PYTHON, PYPI_PYTHON, WORKLOADS, cpu, marked_line, record, run, started
 
 BOUNDS = WORKLOADS / "bounds.py"
 SCREEN_ROWS = 50
@@ -126,8 +126,8 @@ def test_tiny_arrays_show_numpys_c_calls_beneath_the_python_line(workloads, pyth
 
 
 def test_the_c_library_is_native_time_when_ctypes_calls_it(workloads):
-    categories = workloads["foreign_calls"]["categories"]
-    assert categories["native"] > 0.8 * sum(categories.values()), categories
+    profile = workloads["foreign_calls"]
+    assert profile["categories"]["native"] > 0.8 * cpu(profile["totals"]), profile["categories"]
 
 
 def test_the_interpreters_c_frames_are_hidden_unless_asked_for(workloads):
