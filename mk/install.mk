@@ -19,7 +19,7 @@ install: $(BUILD)/jitline
 	install -d '$(DESTDIR)$(PREFIX)/lib/systemd/system'
 	sed 's|/usr/local/bin|$(PREFIX)/bin|' packaging/jitline-agent.service \
 		>'$(DESTDIR)$(PREFIX)/lib/systemd/system/jitline-agent.service'
-	install -D -m 644 -t '$(SHARE)/doc/jitline' README.md
+	install -D -m 644 -t '$(SHARE)/doc/jitline' README.md CHANGELOG.md
 	install -D -m 644 -t '$(SHARE)/doc/jitline/docs' docs/*.*
 	cd user/python && find jitline -name '*.py' -o -name py.typed | while read -r file; do \
 		install -D -m 644 "$$file" '$(DESTDIR)$(PYTHON_DIR)'/"$$file"; done

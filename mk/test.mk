@@ -5,6 +5,8 @@ TEST_ENVIRONMENT = PYTHONDONTWRITEBYTECODE=1 CI='$(CI)' \
 	JITLINE_TEST_BINARY='$(abspath $(BUILD)/jitline)' \
 	JITLINE_TEST_PYTHON='$(abspath $(VENV))/bin/python'
 
+TEST_PACKAGES += procps strace
+
 .PHONY: test e2e
 test: test-packages
 	@$(MAKE) $(SUBMAKE_FLAGS) all venv $(UNIT_TESTS)

@@ -49,10 +49,10 @@ class Agent:
 
 
 @contextlib.contextmanager
-def running_agent(host, directory, *flags):
+def running_agent(host, directory, *flags, **env):
     """Yields an Agent that is sampling, and starts a recording every second."""
     command = [JITLINE, "agent", "--dir", directory, "--rotate", "1s", *flags]
-    with host.start(*command, env={"no_proxy": "*"}) as process:
+    with host.start(*command, env={"no_proxy": "*"} | env) as process:
         agent = Agent(process, directory)
         agent.wait_for_log("Sampling at")
         yield agent

@@ -41,7 +41,8 @@ def rows_of(profile, program):
 def night(busy, tmp_path_factory):
     """An agent's directory: one process works, and later another. Gives the time between."""
     directory = tmp_path_factory.mktemp("night") / "new" / "my recordings"
-    with pid_namespace() as host, running_agent(host, directory, "-F", 99) as agent:
+    flags = ["-F", 99, "--arguments", "masked"]
+    with pid_namespace() as host, running_agent(host, directory, *flags) as agent:
         with host.started(busy, 171) as early:
             agent.rotate(3)
             early.send_signal(signal.SIGSTOP)

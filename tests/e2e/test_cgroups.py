@@ -37,7 +37,7 @@ def test_a_cgroup_covers_its_descendants_and_no_sibling(host, top, busy, tmp_pat
     with (
         host.started(*below.command(busy, 101)) as inside,
         host.started(*sibling.command(busy, 102)),
-        host.recording(tmp_path, "--cgroup", chosen.directories[0]) as profile,
+        host.recording(tmp_path, "--cgroup", chosen.directories[0], "--arguments=all") as profile,
     ):
         work(inside, 0.3)
     assert busy_commands(profile, busy) == {("101", "a.service")}
@@ -46,7 +46,7 @@ def test_a_cgroup_covers_its_descendants_and_no_sibling(host, top, busy, tmp_pat
 
 def test_processes_that_join_the_cgroup_later_are_named(host, top, busy, tmp_path):
     (path,) = top.only(next(iter(top.places))).paths
-    with host.recording(tmp_path, "--cgroup", path) as profile:
+    with host.recording(tmp_path, "--cgroup", path, "--arguments=all") as profile:
         host.execute(*top.child("started.scope").command(busy, 0.3))
         with host.started(busy, 101) as moved:
             top.child("moved.scope").add(moved.outer_pid)
@@ -58,7 +58,7 @@ def test_processes_that_join_the_cgroup_later_are_named(host, top, busy, tmp_pat
 def test_a_process_that_is_moved_is_charged_to_each_container_in_turn(host, top, busy, tmp_path):
     with (
         host.started(*top.child("first.scope").command(busy, 101)) as process,
-        host.recording(tmp_path, "-a") as profile,
+        host.recording(tmp_path, "-a", "--arguments=all") as profile,
     ):
         work(process, 0.4)
         top.child("second.scope").add(process.outer_pid)
@@ -82,7 +82,7 @@ def test_a_container_is_chosen_by_its_runtimes_name_or_its_id(host, top, busy, t
             (name, web, ("101", name)),
             (other[:12], unnamed, ("102", other[:12])),
         ]:
-            with host.recording(tmp_path, "--container", word) as profile:
+            with host.recording(tmp_path, "--container", word, "--arguments=all") as profile:
                 work(process, 0.2)
             assert busy_commands(profile, busy) == {expected}
 

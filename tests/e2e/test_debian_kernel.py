@@ -68,7 +68,7 @@ def test_a_survey_sees_kernel_threads_and_processes(machine):
     """
     profile = machine.run(script).profile
     rows = {row["command"]: row for row in profile["processes"]}
-    assert rows["busy 9999"]["user_s"] > 0
+    assert rows["busy"]["user_s"] > 0
     assert profile.samples_with("main", "keep_busy") > 5
     assert rows["ksmd"]["sys_s"] > 0
     assert profile.samples_with("kthread", "ksm_scan_thread") > 0

@@ -94,7 +94,7 @@ def test_the_extension_implies_the_format_and_no_recording_is_overwritten(record
     before, after = recordings[0], shutil.copy(recordings[2], tmp_path / "after.jitline")
     jitline("diff", before, after, "-o", tmp_path / "diff.html")
     assert "<tr class=slower>" in (tmp_path / "diff.html").read_text()
-    assert "recording itself" in jitline("diff", before, after, "-o", after, status=1).stderr
+    assert "it is a recording" in jitline("diff", before, after, "-o", after, status=1).stderr
     assert after.read_bytes() == recordings[2].read_bytes()
 
 

@@ -174,6 +174,21 @@ def test_a_redirect_is_not_followed(host, busy, tmp_path):
     assert not elsewhere.requests
 
 
+def test_a_token_goes_over_plain_http_to_loopback_or_when_allowed(host, tmp_path):
+    (tmp_path / "token").write_text("token\n")
+    with Pyroscope() as server, Pyroscope() as proxy:
+        # The proxy is all that is connected to for the second, and must not see the first.
+        env = {"http_proxy": proxy.url, "no_proxy": ""}
+        routes = {server: [server.url], proxy: ["http://profiles.invalid", "--allow-plain-http"]}
+        for receiver, route in routes.items():
+            assert not proxy.requests
+            flags = ["--token-file", tmp_path / "token", "-F", 999, "--push", *route]
+            with running_agent(host, tmp_path / "agent", *flags, **env):
+                with host.start("sh", "-c", "while :; do :; done"):
+                    (request, *_) = wait_until(lambda it=receiver: it.requests, "it has pushed")
+            assert request.headers["Authorization"] == "Bearer token"
+
+
 def test_a_full_spool_drops_its_oldest_requests(host, busy, tmp_path):
     (tmp_path / "spool").mkdir()
     old = [tmp_path / f"spool/2020010{day}T000000.000Z.jitline.0000.push" for day in (1, 2, 3)]
@@ -194,11 +209,15 @@ def test_a_full_spool_drops_its_oldest_requests(host, busy, tmp_path):
         (["--token-file", "two lines"], "does not hold a token"),
         (["--ca-file", "missing"], "cannot read the certificates"),
         (["--tenant", "a\r\nX-Other: b"], "printable"),
+        (["--push", "http://profiles.invalid", "--token-file", "token"], "unencrypted"),
+        (["--push", "http://127.0.0.1.invalid", "--token-file", "token"], "unencrypted"),
+        (["--push", "http://user:password@profiles.invalid"], "--allow-plain-http"),
         (["--push", "file:///nowhere"], "the address of a Pyroscope server"),
     ],
 )
 def test_bad_settings_stop_the_agent_at_once(host, tmp_path, flags, complaint):
     (tmp_path / "two lines").write_text("token\nX-Other: b\n")
+    (tmp_path / "token").write_text("token\n")
     with Pyroscope() as server:
         command = ["agent", "--dir", "agent", "--push", server.url, *flags]
         assert complaint in host.jitline(*command, cwd=tmp_path, status=1).stderr

@@ -24,7 +24,7 @@ def test_a_survey_covers_its_namespace_and_nothing_outside(host, busy, tmp_path)
         profile = host.survey(tmp_path, "-a", "-d", "1")
         pid = inside.inner_pid
     found = [(row["pid"], row["command"]) for row in profile["processes"]]
-    assert [row for row in found if str(busy) in row[1]] == [(pid, f"{busy} 171")]
+    assert [row for row in found if str(busy) in row[1]] == [(pid, str(busy))]
     assert profile["capture"]["hz"] == 99
     assert profile.samples_with("main", "keep_busy") > 0
 
@@ -52,8 +52,8 @@ def test_a_reused_pid_inherits_no_names(host, build, tmp_path):
         host.execute("sh", "-c", script, "sh", first, second)
     seconds = {row["command"]: cpu(row) for row in profile["processes"] if row["pid"] == 5000}
     for program, name in (first, "ant"), (second, "bee"):
-        assert seconds[f"{program} 0.3"] == pytest.approx(0.3, rel=0.4)
-        assert profile.seconds_in(name) == pytest.approx(seconds[f"{program} 0.3"], rel=0.1)
+        assert seconds[str(program)] == pytest.approx(0.3, rel=0.4)
+        assert profile.seconds_in(name) == pytest.approx(seconds[str(program)], rel=0.1)
 
 
 def test_a_library_loaded_in_mid_capture_is_named(host, tmp_path):

@@ -7,6 +7,7 @@
 
 #include "base/containers.h"
 #include "fuzz.h"
+#include "process/command_line.h"
 #include "process/mappings.h"
 #include "process/procfs.h"
 #include "symbols/kallsyms.h"
@@ -71,9 +72,12 @@ void fuzz(struct input input)
     read_kallsyms(take_text(&input));
 
     size_t size;
-    char *words = procfs_slurp(file_of(input), LONGEST_COMMAND, &size);
-    REQUIRE(words && size <= LONGEST_COMMAND);
-    REQUIRE(procfs_join_words(words, size) == (strlen(words) > 0));
+    char *words = procfs_slurp(file_of(input), input.size, &size);
+    for (enum arguments shown = ARGUMENTS_NONE; shown <= ARGUMENTS_ALL; shown++) {
+        char *line = command_line_of_file(words, size, shown);
+        REQUIRE(!line || strlen(line) <= LONGEST_COMMAND);
+        free(line);
+    }
     free(words);
 }
 
@@ -87,6 +91,6 @@ void make_seeds(void)
         "9 (a) R (b) S 1 9 9 0 -1 4194368 0 0 0 0 0 0 0 0 20 0 1 0 5150 0\n\0"
         "ffffffff81000000 T _text\nffffffff81000000 T start\nffffffff81000040 t __pfx_f\n"
         "ffffffff81000050 t f\t[module]\nffffffff81000080 D data\n\0"
-        "python\0-m\0app\0";
+        "python\0-um\0app\0--token\0a\0b://c:d@e\0sh\0-c\0f\0mysql\0-pg\0{\"key\": 1}\0";
     add_seed(seed, sizeof(seed));
 }

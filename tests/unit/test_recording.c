@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "cli/cli.h"
+#include "profile/placement.h"
 
 static uint64_t samples_in(const char *path)
 {
@@ -45,6 +46,7 @@ static void test_the_previous_recording_is_kept_and_both_are_private(void **stat
     add_work(3);
     finish();
     writer = writer_create(RECORDING, &err);
+    assert_int_equal(placement_settle(RECORDING, getpid(), &err), 0);
     finish();
     assert_int_equal(samples_in(RECORDING ".old"), 3);
     assert_int_equal(samples_in(RECORDING), 0);
@@ -92,6 +94,8 @@ static void test_a_live_or_killed_writer_s_commits_are_readable(void **state)
     assert_int_equal(samples_in(RECORDING), 5);
     assert_int_equal(rename(RECORDING, "without its log"), 0);
     assert_int_equal(samples_in("without its log"), 5);
+    writer = writer_create(RECORDING, &err); /* the log that was left is known for one of ours */
+    assert_non_null(writer);
 }
 
 static void test_each_kind_of_bad_file_gets_its_own_message(void **state)
@@ -165,7 +169,9 @@ static void test_a_report_is_private_and_never_replaces_the_recording(void **sta
     finish();
     int fd = open("out.folded", O_RDWR | O_CREAT, 0644);
     assert_int_equal(write(fd, "something longer", 16), 16);
+    close(fd);
     assert_int_equal(report_to("out.folded"), 0);
+    fd = open("out.folded", O_RDONLY);
     char text[32] = "";
     assert_int_equal(pread(fd, text, sizeof(text) - 1, 0), 7);
     assert_string_equal(text, "work 4\n");

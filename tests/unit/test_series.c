@@ -84,6 +84,22 @@ static void test_what_recordings_share_is_kept_once(void **state)
     profile_free(profile);
 }
 
+static void test_the_same_recording_twice_counts_once(void **state)
+{
+    (void)state;
+    write_part((struct part){.start_ns = MIDNIGHT, .count = 3});
+    write_part((struct part){.start_ns = MIDNIGHT + MINUTE, .count = 4});
+    write_part((struct part){.name = "copy.jitline", .start_ns = MIDNIGHT, .count = 3});
+    struct profile *profile = load("parts");
+    struct tally *tally = tally_build(profile, &(struct query){0});
+    assert_int_equal(tally->wall_ns, 2 * MINUTE);
+    assert_int_equal(tally->cost.user, 7);
+    assert_int_equal(arrlen(profile->usages), 2);
+    assert_int_equal(arrlen(profile->throttlings), 2);
+    tally_free(tally);
+    profile_free(profile);
+}
+
 static void test_a_file_that_was_edited_in_between_keeps_both_texts(void **state)
 {
     (void)state;
@@ -187,6 +203,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         RECORDING_TEST(test_what_recordings_share_is_kept_once),
+        RECORDING_TEST(test_the_same_recording_twice_counts_once),
         RECORDING_TEST(test_a_file_that_was_edited_in_between_keeps_both_texts),
         RECORDING_TEST(test_any_names_and_rates_give_the_right_times),
         RECORDING_TEST(test_a_range_reads_only_its_recordings),

@@ -1,6 +1,7 @@
 #include "agent/client.h"
 
 #define CURL_DISABLE_TYPECHECK
+#include <arpa/inet.h>
 #include <curl/curl.h>
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -24,7 +25,7 @@ enum {
 // clang-format off
 #define CURL_FUNCTIONS(X) \
     X(easy_init) X(easy_cleanup) X(easy_setopt) X(easy_perform) X(easy_getinfo) X(easy_strerror) \
-    X(slist_append) X(slist_free_all) X(url) X(url_set) X(url_cleanup)
+    X(slist_append) X(slist_free_all) X(url) X(url_set) X(url_get) X(url_cleanup) X(free)
 // clang-format on
 
 static struct {
@@ -116,6 +117,37 @@ static char *push_url(const char *base, struct error *err)
     return NULL;
 }
 
+static bool is_loopback(const char *host)
+{
+    struct in_addr address;
+    return strcasecmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0 ||
+           (inet_pton(AF_INET, host, &address) == 1 &&
+            ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET);
+}
+
+/* Refuses to send credentials where the network can read them. */
+static int check_route(const struct client_options *options, const char *url, bool *is_local,
+                       struct error *err)
+{
+    char *host = NULL, *user = NULL;
+    CURLU *parsed = curl.url();
+    curl.url_set(parsed, CURLUPART_URL, url, 0);
+    curl.url_get(parsed, CURLUPART_HOST, &host, 0);
+    curl.url_get(parsed, CURLUPART_USER, &user, 0);
+    *is_local = host && is_loopback(host);
+    int result = 0;
+    if ((options->token_file || user) && starts_with(url, "http://") && !*is_local &&
+        !options->allows_plain_http) {
+        error_set(err, "--push would send credentials to %s unencrypted", host ? host : "a host");
+        result = error_remedy(err, "Use https://. If the network between is safe, give "
+                                   "--allow-plain-http.");
+    }
+    curl.free(host);
+    curl.free(user);
+    curl.url_cleanup(parsed);
+    return result;
+}
+
 static int check_options(const struct client_options *options, struct error *err)
 {
     if (options->tenant && !fits_a_header(options->tenant, strlen(options->tenant)))
@@ -133,6 +165,11 @@ struct client *client_new(const struct client_options *options, struct error *er
     char *url = NULL;
     if (check_options(options, err) || load_curl(err) || !(url = push_url(options->url, err)))
         return NULL;
+    bool is_local;
+    if (check_route(options, url, &is_local, err)) {
+        free(url);
+        return NULL;
+    }
     CURL *handle = curl.easy_init();
     if (!handle) {
         free(url);
@@ -151,6 +188,8 @@ struct client *client_new(const struct client_options *options, struct error *er
     curl.easy_setopt(handle, CURLOPT_ERRORBUFFER, client->failure);
     curl.easy_setopt(handle, CURLOPT_WRITEFUNCTION, keep_reply);
     curl.easy_setopt(handle, CURLOPT_WRITEDATA, client);
+    if (is_local) /* $http_proxy would take it off this host */
+        curl.easy_setopt(handle, CURLOPT_PROXY, "");
     if (options->ca_file) {
         curl.easy_setopt(handle, CURLOPT_CAINFO, options->ca_file);
         curl.easy_setopt(handle, CURLOPT_CAPATH, NULL);

@@ -1,6 +1,7 @@
 /* Sends push requests over HTTP or TLS. libcurl is loaded here, so no other command pays for it. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -11,7 +12,8 @@ struct client_options {
     const char *token_file; /* read for each request, so that it can be replaced; or NULL */
     const char *user;       /* with one, the token is its password; without, a bearer token */
     const char *tenant;
-    const char *ca_file; /* in place of the system's authorities */
+    const char *ca_file;    /* in place of the system's authorities */
+    bool allows_plain_http; /* for credentials, beyond this host */
 };
 
 enum delivery {

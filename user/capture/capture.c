@@ -92,7 +92,7 @@ struct capture *capture_prepare(struct broker *broker, const struct capture_opti
     struct capture *capture = xcalloc(1, sizeof(*capture));
     capture->options = *options;
     capture->host = (struct host){broker, modules_new(broker), options->use_gdb_jit,
-                                  container_table_new(broker)};
+                                  container_table_new(broker), options->arguments};
     capture->processes = process_table_new(&capture->host, options->scope.kind != SCOPE_PROCESSES);
     capture->recovery = recovery_new(broker, &options->recovery, options->hz);
     if (broker_set_scope(broker, &options->scope, err) ||

@@ -14,6 +14,7 @@ struct capture_options {
     bool use_gdb_jit;
     bool waits;
     bool reduced; /* even where BPF can be had */
+    enum arguments arguments;
     struct recovery_options recovery;
     const char *title;
 };

@@ -128,8 +128,9 @@ int command_agent(int argc, char **argv)
     int broker = broker_launch(true, &err);
     if (broker < 0 || target_resolve(&options.target, broker, &err))
         return cli_fail(&err);
-    options.session.capture.title = target_title(&options.target);
     options.session.capture.scope = options.target.scope;
+    options.session.capture.title =
+        target_title(&options.target, session_arguments(&options.session));
     privileges_become_invoker();
     privileges_drop();
     if (rotation_claim(options.rotation.directory, &err) < 0)

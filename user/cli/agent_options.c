@@ -24,6 +24,7 @@ enum {
     OPTION_USER,
     OPTION_TENANT,
     OPTION_CA_FILE,
+    OPTION_ALLOW_PLAIN_HTTP,
     OPTION_LABEL,
     OPTION_SPOOL_SIZE,
 };
@@ -42,14 +43,16 @@ static const char own_help[] =
     "      --recover-lines   recompile the hottest Numba code to get its lines\n"
     "      --recovery-budget PERCENT\n"
     "                        of one CPU, that this may use on average (default 1)\n"
-    "      --[no-]waits      time off the CPU; recorded, but not pushed (default: on for -p)\n"
-    "  -q, --quiet           print only what goes wrong\n"
+    "      --[no-]waits      time off the CPU; recorded, but not pushed (default: on for "
+    "-p)\n" SESSION_ARGUMENTS_HELP "  -q, --quiet           print only what goes wrong\n"
     "  -h, --help            print this\n\n"
     "      --push URL        also send each recording to this Pyroscope server\n"
     "      --token-file FILE holds a bearer token, or the password of --user\n"
     "      --user NAME       use basic authentication, as Grafana Cloud does\n"
     "      --tenant ID       the X-Scope-OrgID header\n"
     "      --ca-file FILE    trust these certificates rather than the system's\n"
+    "      --allow-plain-http\n"
+    "                        send the token over http:// also to another host\n"
     "      --label KEY=VALUE a label for every profile; may be repeated\n"
     "      --spool-size SIZE what may wait for the server (default 64M)\n";
 
@@ -65,6 +68,7 @@ static const struct option names[] = {
     {"user", required_argument, NULL, OPTION_USER},
     {"tenant", required_argument, NULL, OPTION_TENANT},
     {"ca-file", required_argument, NULL, OPTION_CA_FILE},
+    {"allow-plain-http", no_argument, NULL, OPTION_ALLOW_PLAIN_HTTP},
     {"label", required_argument, NULL, OPTION_LABEL},
     {"spool-size", required_argument, NULL, OPTION_SPOOL_SIZE},
     SESSION_LONG_OPTIONS,
@@ -152,6 +156,9 @@ static int take_option(struct agent_options *options, int option, char **argv)
         return 0;
     case OPTION_CA_FILE:
         options->client.ca_file = optarg;
+        return 0;
+    case OPTION_ALLOW_PLAIN_HTTP:
+        options->client.allows_plain_http = true;
         return 0;
     case OPTION_LABEL:
         return add_label(options, optarg);

@@ -141,7 +141,7 @@ static int write_diff(struct request *request, const struct input inputs[SIDES],
         diff.sides[side].profile = profiles[side];
         diff.sides[side].path = request->recordings[side];
     }
-    int status = profiles[AFTER] ? output_start(output, err) : -1;
+    int status = profiles[AFTER] ? 0 : -1;
     if (status == 0) {
         diff_build(&diff);
         output_suit_terminal(&request->options, output->stream);
@@ -159,12 +159,11 @@ static int write_output(struct request *request, const struct input inputs[SIDES
 {
     privileges_become_invoker();
     struct output output;
-    int descriptors[SIDES] = {inputs[BEFORE].fd, inputs[AFTER].fd};
-    if (output_open(&output, request->output, descriptors, SIDES, err) < 0)
+    if (output_open(&output, request->output, err) < 0)
         return -1;
     privileges_drop();
     int status = write_diff(request, inputs, &output, err);
-    return output_close(&output, status >= 0 ? err : NULL) < 0 ? -1 : status;
+    return output_close(&output, status >= 0, status >= 0 ? err : NULL) < 0 ? -1 : status;
 }
 
 static int compare(struct request *request, struct error *err)

@@ -1,8 +1,9 @@
-/* Where a report goes: standard output, or a private file that is not touched until it starts. */
+/* Where a report goes: a stream, or a private file that takes its name only once it is whole. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdio.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 #include "report/report.h"
@@ -10,18 +11,15 @@
 struct output {
     FILE *stream;
     const char *path; /* NULL for standard output */
-    bool created;     /* and not yet started */
+    pid_t renamer;    /* keeps our rights to the directory; 0 if `path` is written directly */
+    int verdict;      /* a byte there has the renamer put the file in place */
 };
 
-/* `path` may be NULL or "-". Refuses the files that are open at `inputs`. */
-int output_open(struct output *output, const char *path, const int *inputs, size_t input_count,
-                struct error *err);
+/* `path` may be NULL or "-". Refuses a recording, and a symbolic link. */
+int output_open(struct output *output, const char *path, struct error *err);
 
-/* Empties the file and gives it mode 0600. */
-int output_start(struct output *output, struct error *err);
-
-/* Closes it, and reports any write that failed. A file that was never started is left as it was. */
-int output_close(struct output *output, struct error *err);
+/* Closes it, and reports any write that failed. Unless all is well, `path` stays as it was. */
+int output_close(struct output *output, bool is_whole, struct error *err);
 
 /* Flushes `stream`, and reports any write that failed. */
 int output_check(FILE *stream, const char *name, struct error *err);

@@ -59,8 +59,8 @@ int command_record(int argc, char **argv)
     int broker = broker_launch(options.may_use_sudo, &err);
     if (broker < 0 || target_resolve(&target, broker, &err))
         return cli_fail(&err);
-    char *title = target_title(&target);
     options.capture.scope = target.scope;
+    char *title = target_title(&target, session_arguments(&options));
     privileges_become_invoker();
     options.capture.title = title;
     options.summary = stdout;

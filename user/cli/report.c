@@ -115,13 +115,12 @@ static int write_report(struct request *request, const struct input *input, stru
     }
     struct profile *profile =
         selection_load(&request->selection, input, &request->options.query, err);
-    int result = profile ? output_start(output, err) : -1;
-    if (result == 0) {
-        output_suit_terminal(&request->options, output->stream);
-        request->format->write(profile, &request->options, output->stream);
-    }
+    if (!profile)
+        return -1;
+    output_suit_terminal(&request->options, output->stream);
+    request->format->write(profile, &request->options, output->stream);
     profile_free(profile);
-    return result;
+    return 0;
 }
 
 static const struct format *choose_format(const struct request *request)
@@ -140,11 +139,11 @@ static int report(struct request *request, struct error *err)
         return -1;
     privileges_become_invoker();
     struct output output;
-    int result = output_open(&output, request->output, &input.fd, 1, err);
+    int result = output_open(&output, request->output, err);
     if (result == 0) {
         privileges_drop();
         result = write_report(request, &input, &output, err);
-        if (output_close(&output, result == 0 ? err : NULL) < 0)
+        if (output_close(&output, result == 0, result == 0 ? err : NULL) < 0)
             result = -1;
     }
     input_close(&input);

@@ -14,6 +14,7 @@
 #include "broker/launch.h"
 #include "broker/privileges.h"
 #include "cli/cli.h"
+#include "cli/relay.h"
 #include "cli/session.h"
 
 static const char help[] = "Usage: jitline run [OPTIONS] -- COMMAND [ARG...]\n"
@@ -49,7 +50,7 @@ static int cannot_execute(const char *program)
     return missing ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
 }
 
-/* A mistyped command should not push the last recording aside, so look for it first. */
+/* A mistyped command should not cost a password, so look for it first. */
 static bool can_be_found(const char *program)
 {
     const char *path = getenv("PATH");
@@ -73,7 +74,7 @@ struct command {
     const struct numba_hook *hook;
     sigset_t signal_mask;
     struct sigaction child_signal;
-    int gate[2]; /* it says here that it is ready, and waits for a byte before it starts */
+    int gate[2]; /* it says here that it is ready, waits for a byte, and says if exec failed */
 };
 
 static pid_t fork_command(struct command *command, int broker)
@@ -97,22 +98,15 @@ static pid_t fork_command(struct command *command, int broker)
     sigaction(SIGCHLD, &command->child_signal, NULL);
     sigprocmask(SIG_SETMASK, &command->signal_mask, NULL);
     execvp(command->words[0], command->words);
-    _exit(cannot_execute(command->words[0]));
+    int status = cannot_execute(command->words[0]);
+    _exit(write(command->gate[0], &byte, 1) == 1 ? status : EXIT_CANNOT_START);
 }
 
-/* Signals sent to jitline are meant for the command. Those from the terminal have reached it. */
-static int wait_for_command(pid_t pid, const sigset_t *watched)
+/* Returns whether it has become the command. */
+static bool open_gate(const struct command *command)
 {
-    int status = 0;
-    while (waitpid(pid, &status, WNOHANG) == 0) {
-        siginfo_t info;
-        int number = sigwaitinfo(watched, &info);
-        bool hangup_for_us = number == SIGHUP && getsid(0) == getpid();
-        if (number > 0 && number != SIGCHLD && info.si_pid != pid &&
-            (info.si_code != SI_KERNEL || hangup_for_us))
-            kill(pid, number);
-    }
-    return status;
+    char byte = 0;
+    return write(command->gate[1], &byte, 1) == 1 && read(command->gate[1], &byte, 1) == 0;
 }
 
 static int end_like(int status)
@@ -129,30 +123,17 @@ static int end_like(int status)
     return 128 + WTERMSIG(status);
 }
 
-static char *join(char **words)
-{
-    char *line = xstrdup(*words);
-    while (*++words) {
-        char *longer = xasprintf("%s %s", line, *words);
-        free(line);
-        line = longer;
-    }
-    return line;
-}
-
 /* Returns the command's wait status, or -1 if it was never started. */
 static int profile(struct command *command, int broker, struct session_options *options)
 {
-    sigset_t watched;
-    sigemptyset(&watched);
-    sigaddset(&watched, SIGQUIT);
-    sigaddset(&watched, SIGUSR1);
-    sigaddset(&watched, SIGUSR2);
+    sigset_t all;
+    sigfillset(&all);
     sigaction(SIGCHLD, NULL, &command->child_signal);
-    session_block_signals(&watched, &command->signal_mask);
+    session_block_signals(&all, &command->signal_mask);
 
+    struct relay relay;
     pid_t pid = fork_command(command, broker);
-    if (pid < 0) {
+    if (pid < 0 || relay_start(&relay, pid, command->words) < 0) {
         struct error err;
         error_set_errno(&err, "cannot start a process");
         return -cli_fail(&err);
@@ -160,13 +141,18 @@ static int profile(struct command *command, int broker, struct session_options *
     options->capture.scope = (struct scope){
         .kind = SCOPE_PROCESSES, .pid_count = 1, .pids = {pid}, .starts_at_exec = true};
     struct session session;
-    if (!session_start(&session, broker, options) || write(command->gate[1], "", 1) != 1) {
+    if (!session_start(&session, broker, options)) {
         kill(pid, SIGKILL);
         waitpid(pid, NULL, 0);
+        relay_end(&relay);
         return -1;
     }
-    int status = wait_for_command(pid, &watched);
-    session_wait(&session);
+    bool is_running = open_gate(command);
+    session_confirm(&session, is_running);
+    int status = relay_wait(&relay);
+    relay_end(&relay);
+    if (is_running)
+        session_wait(&session);
     return status;
 }
 
@@ -188,7 +174,7 @@ int command_run(int argc, char **argv)
         cli_fail(&err);
         return EXIT_CANNOT_START;
     }
-    char *title = join(command.words);
+    char *title = command_line_of_words(command.words, session_arguments(&options));
     options.capture.title = title;
     options.launched = true;
     options.summary = stderr;

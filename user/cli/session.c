@@ -14,6 +14,7 @@
 #include "cli/cli.h"
 #include "cli/recovering.h"
 #include "cli/report.h"
+#include "profile/placement.h"
 #include "symbols/crash_guard.h"
 #include "symbols/debug_servers.h"
 
@@ -31,7 +32,8 @@ const char session_help[] =
     "      --ready-fd FD     write a newline there once samples are being taken\n"
     "      --debuginfod      fetch missing debug files from the servers in DEBUGINFOD_URLS\n"
     "      --[no-]recover-lines\n"
-    "                        recompile hot Numba code to get its lines (default: as --waits)\n"
+    "                        recompile hot Numba code to get its lines (default: as "
+    "--waits)\n" SESSION_ARGUMENTS_HELP
     "      --no-gdb-jit      name JIT code from perf maps alone\n"
     "  -h, --help            print this\n";
 
@@ -88,12 +90,25 @@ int session_parse_option(struct session_options *options, const char *command, i
         options->capture.recovery.enabled = option == OPTION_RECOVER;
         options->chose_recovery = true;
         return 0;
+    case OPTION_ARGUMENTS:
+        options->chose_arguments = true;
+        return arguments_named(optarg, &options->capture.arguments)
+                   ? 0
+                   : cli_usage_error(command, "--arguments takes all, masked or none, not '%s'",
+                                     optarg);
     case OPTION_NO_GDB_JIT:
         options->capture.use_gdb_jit = false;
         return 0;
     default:
         return cli_bad_option(command, option, argv);
     }
+}
+
+enum arguments session_arguments(const struct session_options *options)
+{
+    if (options->chose_arguments)
+        return options->capture.arguments;
+    return options->capture.scope.kind == SCOPE_PROCESSES ? ARGUMENTS_MASKED : ARGUMENTS_NONE;
 }
 
 static void add_stop_signals(sigset_t *signals)
@@ -129,16 +144,28 @@ static int open_stop_signals(const struct session_options *options)
     return signalfd(-1, &signals, SFD_CLOEXEC);
 }
 
+/* How far the worker has come. It tells its parent of each step. */
+enum worker_step {
+    WORKER_FORKED,
+    WORKER_HAS_FILE,
+    WORKER_SAMPLES,
+};
+
+static bool tell(int ready, enum worker_step step)
+{
+    return write(ready, &(char){(char)step}, 1) == 1;
+}
+
 static int record(struct capture *capture, struct writer **writer,
                   const struct session_options *options, int ready, struct error *err)
 {
     int stop = open_stop_signals(options);
     if (capture_start(capture, *writer, err))
         return -1;
-    if (write(ready, "", 1) != 1)
-        return error_set(err, "jitline ended before its capture began");
     if (options->ready_fd >= 0 && write(options->ready_fd, "\n", 1) != 1)
         return error_set_errno(err, "cannot write to --ready-fd");
+    if (!tell(ready, WORKER_SAMPLES))
+        return error_set(err, "jitline ended before its capture began");
     if (!options->quiet && !options->launched && isatty(STDERR_FILENO))
         fputs("Sampling. Press Ctrl-C to stop.\n", stderr);
 
@@ -158,6 +185,8 @@ static int record(struct capture *capture, struct writer **writer,
 static int work(int socket, const struct session_options *options, int ready, struct error *err)
 {
     prctl(PR_SET_NAME, "jitline-worker");
+    if (options->launched) /* what is sent to the group is for the command */
+        setpgid(0, 0);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     mallopt(M_MMAP_THRESHOLD, 128 << 10); /* fixed, so that large arrays go back to the system */
@@ -171,11 +200,14 @@ static int work(int socket, const struct session_options *options, int ready, st
         chosen.waits = chosen.scope.kind == SCOPE_PROCESSES;
     if (!options->chose_recovery)
         chosen.recovery.enabled = chosen.scope.kind == SCOPE_PROCESSES && !options->collect;
+    chosen.arguments = session_arguments(options);
     chosen.recovery.is_launched = options->launched;
     chosen.recovery.exit_gate = options->hook ? numba_hook_exit_gate(options->hook) : 0;
     struct capture *capture = capture_prepare(broker, &chosen, err);
     struct writer *writer = capture ? writer_create(options->output, err) : NULL;
     int recording = writer && !options->quiet ? open(options->output, O_RDONLY | O_CLOEXEC) : -1;
+    if (writer)
+        tell(ready, WORKER_HAS_FILE);
     privileges_drop();
 
     int result = writer ? record(capture, &writer, options, ready, err) : -1;
@@ -193,7 +225,7 @@ bool session_start(struct session *session, int broker, const struct session_opt
 {
     struct error err;
     int ready[2];
-    *session = (struct session){.output = options->output};
+    *session = (struct session){.output = options->output, .launched = options->launched};
     if (pipe2(ready, O_CLOEXEC) || (session->worker = fork()) < 0) {
         error_set_errno(&err, "cannot start the worker process");
         cli_fail(&err);
@@ -205,14 +237,31 @@ bool session_start(struct session *session, int broker, const struct session_opt
     }
     close(broker);
     close(ready[1]);
-    char byte;
-    bool started = TEMP_FAILURE_RETRY(read(ready[0], &byte, 1)) == 1;
+    char step = WORKER_FORKED;
+    while (step != WORKER_SAMPLES && TEMP_FAILURE_RETRY(read(ready[0], &step, 1)) == 1)
+        continue;
     close(ready[0]);
-    if (!started) {
+    if (step != WORKER_SAMPLES) {
         session->output = NULL; /* it may be another jitline's */
         session_wait(session);
+        if (step == WORKER_HAS_FILE)
+            placement_undo(options->output, session->worker);
+    } else if (!options->launched) {
+        session_confirm(session, true);
     }
-    return started;
+    return step == WORKER_SAMPLES;
+}
+
+void session_confirm(struct session *session, bool is_running)
+{
+    struct error err;
+    if (!is_running) {
+        kill(session->worker, SIGKILL);
+        waitpid(session->worker, NULL, 0);
+        placement_undo(session->output, session->worker);
+    } else if (placement_settle(session->output, session->worker, &err) < 0) {
+        cli_fail(&err);
+    }
 }
 
 bool session_wait(struct session *session)
@@ -224,8 +273,9 @@ bool session_wait(struct session *session)
     while (waitpid(session->worker, &status, WNOHANG) == 0) {
         siginfo_t info;
         int number = sigwaitinfo(&watched, &info);
-        /* What the terminal sends has reached the worker too. */
-        if (number > 0 && number != SIGCHLD && (info.si_code != SI_KERNEL || number == SIGHUP))
+        /* What the terminal sends has reached a worker in our process group too. */
+        if (number > 0 && number != SIGCHLD &&
+            (session->launched || info.si_code != SI_KERNEL || number == SIGHUP))
             kill(session->worker, number);
     }
     if (WIFSIGNALED(status)) {
@@ -234,7 +284,7 @@ bool session_wait(struct session *session)
         error_remedy(&err, "The recording holds what was sampled until then.");
         cli_fail(&err);
     } else if (session->output) {
-        writer_tidy(session->output);
+        placement_tidy(session->output);
     }
     return status == 0;
 }

@@ -21,12 +21,13 @@ struct session_options {
     const char *output;
     bool quiet;
     bool may_use_sudo;
-    bool uses_network;   /* to fetch debug files */
-    int ready_fd;        /* gets a newline once samples are being taken; -1 for none */
-    bool chose_waits;    /* else they are measured for chosen processes only */
-    bool chose_recovery; /* else it is for chosen processes only, and not with `collect` */
-    bool launched;       /* the target is a command that jitline started */
-    FILE *summary;       /* where it is printed */
+    bool uses_network;    /* to fetch debug files */
+    int ready_fd;         /* gets a newline once samples are being taken; -1 for none */
+    bool chose_waits;     /* else they are measured for chosen processes only */
+    bool chose_recovery;  /* else it is for chosen processes only, and not with `collect` */
+    bool chose_arguments; /* else they are masked for chosen processes, and left out for others */
+    bool launched;        /* the target is a command that jitline started */
+    FILE *summary;        /* where it is printed */
     const struct numba_hook *hook; /* whose notes join the recording, or NULL */
     /* If set, runs in place of capture_run(), and may leave another writer in `*writer`. */
     int (*collect)(struct capture *capture, struct writer **writer, int stop_fd, void *context,
@@ -44,6 +45,7 @@ enum {
     OPTION_DEBUGINFOD,
     OPTION_RECOVER,
     OPTION_NO_RECOVER,
+    OPTION_ARGUMENTS,
     FIRST_OWN_OPTION, /* for a command's own long options */
 };
 
@@ -63,9 +65,14 @@ enum {
     {"debuginfod", no_argument, NULL, OPTION_DEBUGINFOD},                                          \
     {"recover-lines", no_argument, NULL, OPTION_RECOVER},                                          \
     {"no-recover-lines", no_argument, NULL, OPTION_NO_RECOVER},                                    \
+    {"arguments", required_argument, NULL, OPTION_ARGUMENTS},                                      \
     {"no-gdb-jit", no_argument, NULL, OPTION_NO_GDB_JIT},                                          \
     {"help", no_argument, NULL, 'h'}
 // clang-format on
+
+#define SESSION_ARGUMENTS_HELP                                                                     \
+    "      --arguments WHICH of command lines, to store: all, masked (without credentials) or\n"   \
+    "                        none (default: masked for run and -p, else none)\n"
 
 /* The lines of --help for the options above. */
 extern const char session_help[];
@@ -76,9 +83,13 @@ struct session_options session_defaults(void);
 int session_parse_option(struct session_options *options, const char *command, int option,
                          char **argv);
 
+/* How much of command lines to store, once the scope is set. */
+enum arguments session_arguments(const struct session_options *options);
+
 struct session {
     pid_t worker;
     const char *output;
+    bool launched;
 };
 
 /* Blocks the signals that a session waits for, which it adds to `watched`. */
@@ -86,6 +97,12 @@ void session_block_signals(sigset_t *watched, sigset_t *before);
 
 /* Takes over `broker`. Returns once samples are being taken, or false with the error printed. */
 bool session_start(struct session *session, int broker, const struct session_options *options);
+
+/*
+ * For a launched command, which may yet fail to start: until this call, the previous recording is
+ * only put aside. If there is nothing to record after all, the worker ends and the files go back.
+ */
+void session_confirm(struct session *session, bool is_running);
 
 /* Passes SIGINT and SIGTERM on to the worker until it has ended. Returns whether all went well. */
 bool session_wait(struct session *session);

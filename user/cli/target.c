@@ -12,6 +12,7 @@
 
 #define PROCESSES_HZ 999
 #define WIDE_HZ 99
+#define LARGEST_COMMAND_FILE (32 << 20)
 
 const char target_help[] =
     "  -p, --pid PID,...     these processes, with their descendants\n"
@@ -106,7 +107,7 @@ unsigned target_default_hz(const struct target *target)
     return target->scope.kind == SCOPE_PROCESSES ? PROCESSES_HZ : WIDE_HZ;
 }
 
-char *target_title(const struct target *target)
+char *target_title(const struct target *target, enum arguments arguments)
 {
     const struct scope *scope = &target->scope;
     if (scope->kind == SCOPE_ALL)
@@ -117,9 +118,8 @@ char *target_title(const struct target *target)
     if (scope->pid_count > 1)
         return xasprintf("%u processes", scope->pid_count);
     size_t size = 0;
-    char *words = procfs_slurp(procfs_open(scope->pids[0], "cmdline"), LONGEST_COMMAND, &size);
-    if (words && procfs_join_words(words, size))
-        return words;
+    char *words = procfs_slurp(procfs_open(scope->pids[0], "cmdline"), LARGEST_COMMAND_FILE, &size);
+    char *command = words ? command_line_of_file(words, size, arguments) : NULL;
     free(words);
-    return xasprintf("process %d", scope->pids[0]);
+    return command ? command : xasprintf("process %d", scope->pids[0]);
 }

@@ -11,6 +11,7 @@
 #include <getopt.h>
 
 #include "broker/protocol.h"
+#include "process/command_line.h"
 
 struct target {
     int option;       /* the one that chose it; 0 if none has */
@@ -51,7 +52,7 @@ int target_resolve(struct target *target, int broker, struct error *err);
 unsigned target_default_hz(const struct target *target);
 
 /* A title for the recording, for the caller to free. */
-char *target_title(const struct target *target);
+char *target_title(const struct target *target, enum arguments arguments);
 
 /* Adds "PID[,PID...]" to `scope`. A thread's id stands for its process. Returns 0 or an exit
  * status. */

@@ -31,8 +31,8 @@ static const char own_help[] =
     "  -o, --output FILE     where the w key saves (default " DEFAULT_RECORDING ")\n"
     "  -F, --frequency HZ    samples a second of CPU time (default 999 for -p, else 99)\n"
     "      --[no-]recover-lines\n"
-    "                        recompile hot Numba code to get its lines (default: on for -p)\n"
-    "  -h, --help            print this\n";
+    "                        recompile hot Numba code to get its lines (default: on for "
+    "-p)\n" SESSION_ARGUMENTS_HELP "  -h, --help            print this\n";
 
 struct top {
     struct target target;
@@ -192,8 +192,8 @@ int command_top(int argc, char **argv)
     int broker = broker_launch(true, &err);
     if (broker < 0 || target_resolve(&top.target, broker, &err))
         return cli_fail(&err);
-    top.options.capture.title = target_title(&top.target);
     top.options.capture.scope = top.target.scope;
+    top.options.capture.title = target_title(&top.target, session_arguments(&top.options));
     privileges_become_invoker();
     privileges_drop();
     char *directory = make_directory(&err);

@@ -68,14 +68,16 @@ static bool read_command(struct process *process)
 {
     size_t size = 0;
     char *words = process_read_file(process, "cmdline", &size);
-    bool found = words && procfs_join_words(words, size);
+    char *command = words ? command_line_of_file(words, size, process->host->arguments) : NULL;
     const char *known = process->identity.command;
-    if (found && (!known || strncmp(known, words, LONGEST_COMMAND) != 0)) {
+    bool found = command != NULL;
+    if (found && (!known || strcmp(known, command) != 0)) {
         free(process->former_command);
         process->former_command = process->identity.command;
-        process->identity.command = xstrndup(words, LONGEST_COMMAND);
+        process->identity.command = xstrdup(command);
         process->renamed_ns = monotonic_ns();
     }
+    free(command);
     free(words);
     return found;
 }

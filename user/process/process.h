@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "process/command_line.h"
 #include "process/container_table.h"
 #include "process/mappings.h"
 
@@ -14,6 +15,7 @@ struct host {
     struct modules *modules;
     bool use_gdb_jit;
     struct container_table *containers; /* NULL if they are not wanted */
+    enum arguments arguments;
 };
 
 struct process_identity {

@@ -63,17 +63,6 @@ char *procfs_slurp(int fd, size_t limit, size_t *size)
     return text;
 }
 
-bool procfs_join_words(char *words, size_t size)
-{
-    while (size && !words[size - 1])
-        size--;
-    for (size_t i = 0; i < size; i++) {
-        if (!words[i])
-            words[i] = ' ';
-    }
-    return size > 0;
-}
-
 const char *procfs_field(const char *text, const char *name)
 {
     for (const char *line = text; line; line = strchr(line, '\n')) {

@@ -7,7 +7,6 @@
 #include <sys/types.h>
 
 #define MAX_GROUPS 256
-#define LONGEST_COMMAND 1024
 
 struct credentials {
     uid_t uid;
@@ -31,9 +30,6 @@ int procfs_open_path(int pid, const char *name);
 
 /* Reads and closes `fd`, which may be -1. NUL-terminated, cut at `limit`; NULL on failure. */
 char *procfs_slurp(int fd, size_t limit, size_t *size);
-
-/* Turns the contents of cmdline into one line, in place. Returns false if it is empty. */
-bool procfs_join_words(char *words, size_t size);
 
 /* The value after "`name`:" in the text of a file such as status or io, or NULL. */
 const char *procfs_field(const char *text, const char *name);

@@ -12,6 +12,16 @@
 #include "profile/profile.h"
 #include "profile/schema.h"
 
+#define MAGIC "SQLite format 3"
+
+/* A write-ahead log is a header, and then frames that each hold a header and a page. */
+enum {
+    LOG_PAGE_SIZE = 8,
+    LOG_HEADER_SIZE = 32,
+    LOG_FRAME_HEADER_SIZE = 24,
+    SEARCHED_FRAMES = 4096,
+};
+
 /* Offsets in SQLite's file header. */
 enum {
     HEADER_PAGE_SIZE = 16,
@@ -67,15 +77,42 @@ static uint64_t declared_size(const uint8_t *header)
     return (page_size == 1 ? 65536 : page_size) * header_field(header, HEADER_PAGE_COUNT);
 }
 
+static bool is_our_header(const uint8_t *header)
+{
+    return memcmp(header, MAGIC, sizeof(MAGIC)) == 0 &&
+           header_field(header, HEADER_APPLICATION_ID) == SCHEMA_APPLICATION_ID;
+}
+
+static bool has_header_at(int fd, off_t offset)
+{
+    uint8_t header[HEADER_SIZE] = {0};
+    return pread(fd, header, sizeof(header), offset) > 0 && is_our_header(header);
+}
+
+bool database_is_recording(int fd)
+{
+    return has_header_at(fd, 0);
+}
+
+bool database_is_log(int fd)
+{
+    uint8_t header[LOG_HEADER_SIZE] = {0};
+    if (pread(fd, header, sizeof(header), 0) < 0)
+        return false;
+    off_t frame_size = LOG_FRAME_HEADER_SIZE + (off_t)header_field(header, LOG_PAGE_SIZE);
+    for (off_t frame = 0; frame < SEARCHED_FRAMES; frame++)
+        if (has_header_at(fd, LOG_HEADER_SIZE + frame * frame_size + LOG_FRAME_HEADER_SIZE))
+            return true;
+    return false;
+}
+
 static int check_header(int fd, const char *name, struct error *err)
 {
-    static const char magic[] = "SQLite format 3";
     uint8_t header[HEADER_SIZE] = {0};
     ssize_t size = pread(fd, header, sizeof(header), 0);
     if (size < 0)
         return error_set_errno(err, "cannot read %s", name);
-    if (memcmp(header, magic, sizeof(magic)) != 0 ||
-        header_field(header, HEADER_APPLICATION_ID) != SCHEMA_APPLICATION_ID)
+    if (!is_our_header(header))
         return not_a_recording(name, size ? "" : ": it is empty", err);
     uint32_t version = header_field(header, HEADER_USER_VERSION);
     if (version > SCHEMA_VERSION) {

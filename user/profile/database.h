@@ -18,6 +18,10 @@ int database_open(struct database *database, int fd, const char *path, const cha
                   struct error *err);
 void database_close(struct database *database);
 
+/* Whether the file starts as a recording of any format does, or is the write-ahead log of one. */
+bool database_is_recording(int fd);
+bool database_is_log(int fd);
+
 /* Whether `table` is defined just as we define it, and so cannot run code when it is read. */
 bool database_has_table(struct database *database, const char *table);
 

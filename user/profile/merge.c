@@ -23,6 +23,7 @@ enum table {
     CODES,
     LOCATIONS,
     STACKS,
+    INTERVALS,
     TABLE_COUNT,
 };
 
@@ -250,21 +251,38 @@ static uint64_t at_common_rate(struct merger *merger, const struct profile *part
     return scaled / part->capture.hz;
 }
 
+/* An interval that is there already came from a copy of this recording, and gets the id 0. */
+static void add_intervals(struct merger *merger, struct profile *whole, const struct profile *part)
+{
+    uint64_t delay = align_axis(whole, part), start = part->capture.started_at_ns;
+    uintptr_t host = (uintptr_t)keep(merger, part->capture.host);
+    for (ptrdiff_t i = 1; i < arrlen(part->intervals); i++) {
+        struct interval_row interval = part->intervals[i];
+        struct digest digest = DIGEST(host, start + interval.start_ns, start + interval.end_ns,
+                                      interval.walked_in_kernel, interval.walked_from_copy);
+        interval.start_ns = later_by(interval.start_ns, delay);
+        interval.end_ns = later_by(interval.end_ns, delay);
+        if (is_new(merger, INTERVALS, digest, arrlen(whole->intervals)))
+            arrput(whole->intervals, interval);
+        else
+            arrlast(merger->ids[INTERVALS]) = 0;
+    }
+}
+
+/* Gives a row its interval in the whole. False if the row is there already. */
+static bool move_interval(const struct merger *merger, uint32_t *interval)
+{
+    return !*interval || (*interval = merger->ids[INTERVALS][*interval]);
+}
+
 static void add_measurements(struct merger *merger, struct profile *whole,
                              const struct profile *part)
 {
-    uint32_t before = (uint32_t)arrlen(whole->intervals) - 1;
-    uint64_t delay = align_axis(whole, part);
-    for (ptrdiff_t i = 1; i < arrlen(part->intervals); i++) {
-        struct interval_row interval = part->intervals[i];
-        interval.start_ns = later_by(interval.start_ns, delay);
-        interval.end_ns = later_by(interval.end_ns, delay);
-        arrput(whole->intervals, interval);
-    }
     merger->remainder = 0;
     array_each (original, &*part->samples) {
         struct sample sample = *original;
-        sample.interval += sample.interval ? before : 0;
+        if (!move_interval(merger, &sample.interval))
+            continue;
         sample.row.thread = merger->ids[THREADS][sample.row.thread];
         sample.row.stack = merger->ids[STACKS][sample.row.stack];
         sample.row.raw_leaf = merger->ids[LOCATIONS][sample.row.raw_leaf];
@@ -275,13 +293,15 @@ static void add_measurements(struct merger *merger, struct profile *whole,
     }
     array_each (original, &*part->usages) {
         struct usage usage = *original;
-        usage.interval += usage.interval ? before : 0;
+        if (!move_interval(merger, &usage.interval))
+            continue;
         usage.row.process = merger->ids[PROCESSES][usage.row.process];
         arrput(whole->usages, usage);
     }
     array_each (original, &*part->throttlings) {
         struct throttling throttling = *original;
-        throttling.interval += throttling.interval ? before : 0;
+        if (!move_interval(merger, &throttling.interval))
+            continue;
         throttling.container = merger->ids[CONTAINERS][throttling.container];
         arrput(whole->throttlings, throttling);
     }
@@ -348,6 +368,7 @@ bool merger_add(struct merger *merger, const struct profile *part)
     add_codes(merger, whole, part);
     add_locations(merger, whole, part);
     add_stacks(merger, whole, part);
+    add_intervals(merger, whole, part);
     add_measurements(merger, whole, part);
     array_each (note, &*part->notes)
         merger_add_note(merger, note->code, note->message);

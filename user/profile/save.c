@@ -1,6 +1,9 @@
 #include "profile/save.h"
 
+#include <unistd.h>
+
 #include "base/containers.h"
+#include "profile/placement.h"
 #include "profile/writer.h"
 
 /* The writer gives equal rows one id. Processes, code and locations keep theirs. */
@@ -137,5 +140,8 @@ int profile_save(const struct profile *profile, const char *path, struct error *
     free(saver.sources);
     free(saver.functions);
     free(saver.stacks);
-    return writer_close(writer, err);
+    if (writer_close(writer, err) == 0)
+        return placement_settle(path, getpid(), err);
+    placement_undo(path, getpid());
+    return -1;
 }

@@ -3,5 +3,5 @@
 
 #include "profile/profile.h"
 
-/* Treats a file that is already at `path` as writer_create() does. */
+/* Keeps a previous recording as `path`.old, and replaces nothing else. */
 int profile_save(const struct profile *profile, const char *path, struct error *err);

@@ -1,5 +1,5 @@
 /*
- * The file under a writer: how it takes the place of the previous one, and how it is finished.
+ * The file under a writer: how it is started, committed and finished.
  *
  * While it is written it has a write-ahead log, the one kind of journal that SQLite keeps open and
  * that lets others read meanwhile. Every commit is copied into the main file, so the log matters
@@ -16,17 +16,14 @@ struct store {
     int lock; /* holds the flock() that tells other writers to keep away */
 };
 
-/* Opens an empty recording at `path`. On failure, the previous one is where it was. */
+/* Opens an empty recording at `path`, as far as placement_install(). On failure, nothing moves. */
 int store_create(struct store *store, const char *path, struct error *err);
 
 /* Commits and begins the next transaction. Returns an SQLite result code. */
 int store_commit(struct store *store);
 
-/* Drops what was not committed. */
-void store_close(struct store *store);
-
-/* Removes an empty log that no writer is using. */
-void store_tidy(const char *path);
+/* Drops what was not committed, and waits until the rest is on the disk. */
+int store_close(struct store *store, const char *path, struct error *err);
 
 /* Describes the latest failure of `db`, which is being written at `path`, and returns -1. */
 int store_error(sqlite3 *db, const char *path, struct error *err);

@@ -1,10 +1,12 @@
 #include "profile/writer.h"
 
 #include <string.h>
+#include <unistd.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "base/containers.h"
+#include "profile/placement.h"
 #include "profile/schema.h"
 #include "profile/stack_block.h"
 #include "profile/store.h"
@@ -197,14 +199,10 @@ struct writer *writer_create(const char *path, struct error *err)
                                          NULL) == SQLITE_OK);
     if (writer->failed) {
         writer_close(writer, err);
+        placement_undo(path, getpid());
         return NULL;
     }
     return writer;
-}
-
-void writer_tidy(const char *path)
-{
-    store_tidy(path);
 }
 
 int writer_commit(struct writer *writer, struct error *err)
@@ -224,7 +222,8 @@ int writer_close(struct writer *writer, struct error *err)
     int result = writer_commit(writer, err);
     for (size_t i = 0; i < STATEMENT_COUNT; i++)
         sqlite3_finalize(writer->statements[i]);
-    store_close(&writer->store);
+    if (store_close(&writer->store, writer->path, result ? NULL : err) < 0)
+        result = -1;
     hmfree(writer->known_rows);
     hmfree(writer->known_stacks);
     free(writer->path);

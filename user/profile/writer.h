@@ -12,15 +12,13 @@
 struct writer;
 
 /*
- * Creates `path` with mode 0600, keeping a previous file as `path`.old, and commits an empty
- * recording. It opens every file that it will need, so the caller may drop its rights afterwards.
+ * Creates `path` with mode 0600, and commits an empty recording. It opens every file that it will
+ * need, so the caller may drop its rights afterwards. A previous recording is only put aside:
+ * placement_settle() or placement_undo() must follow.
  */
 struct writer *writer_create(const char *path, struct error *err);
 
-/* Removes the empty journal that a writer without rights to the directory had to leave behind. */
-void writer_tidy(const char *path);
-
-/* Commits and closes. Accepts NULL. */
+/* Commits, closes, and waits for the disk. Accepts NULL. */
 int writer_close(struct writer *writer, struct error *err);
 
 int writer_commit(struct writer *writer, struct error *err);

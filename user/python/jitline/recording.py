@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from . import program
 
 Row = TypeVar("Row", "Line", "Function")
+_APPLICATION_ID = slice(68, 72)  # in SQLite's header
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,6 +50,14 @@ class Function:
 def _rows(kind: type[Row], rows: list[dict[str, Any]]) -> list[Row]:
     names = [field.name for field in dataclasses.fields(kind)]
     return [kind(**{name: row[name] for name in names}) for row in rows]
+
+
+def _is_replaceable(path: Path) -> bool:
+    if path.is_symlink() or not path.is_file():
+        return False
+    with open(path, "rb") as file:
+        header = file.read(_APPLICATION_ID.stop)
+    return not header or header[_APPLICATION_ID] == b"JITL"
 
 
 class Profile:
@@ -92,11 +101,18 @@ class Profile:
         return program.output("report", f"--format={format}", *flags, str(self.path))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Copies the recording to `path`, whole or not at all, for only its owner to read."""
+        """Copies the recording to `path`, whole or not at all, for only its owner to read.
+
+        Raises `jitline.Error` rather than replace a file that is not a recording.
+        """
+        if os.path.lexists(path) and not _is_replaceable(Path(path)):
+            raise program.Error(f"{path} is not a jitline recording. Save under another name.")
         descriptor, partial = tempfile.mkstemp(dir=Path(path).absolute().parent, prefix=".jitline-")
         try:
             with open(descriptor, "wb") as copy, open(self.path, "rb") as original:
                 shutil.copyfileobj(original, copy)
+                copy.flush()
+                os.fsync(descriptor)
             os.replace(partial, path)
         except BaseException:
             os.unlink(partial)
