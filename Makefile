@@ -7,7 +7,7 @@ CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra $(if $(CI),-Werror)
 
 # Files under mk/ add to these.
-LIBRARIES := libbpf libdw libelf sqlite3 capstone jansson zlib
+LIBRARIES := libbpf libdw libelf sqlite3 capstone jansson minizip zlib
 EXTRA_LIBS := -liberty -lm
 GENERATED :=
 

@@ -95,18 +95,25 @@ static long try_next_thread(__u32 index, struct python_context *context)
            cpython_enter_thread(&python->walk, python->walk.thread, python->pthread);
 }
 
+/*
+ * A thread that has entered a subinterpreter has frames in two states, and the newer interpreter's
+ * come first. So only a state of the newest interpreter can be remembered.
+ */
 static __always_inline void find_thread_state(struct python_context *context)
 {
     struct python_scratch *python = context->python;
+    struct cpython_walk *walk = &python->walk;
     const struct sample_record *record = &context->scratch->record;
-    __u64 slot = BOUNDED(record->tid, REMEMBERED_THREADS), owner = record->image + record->tid;
+    __u64 newest = walk->interpreter, slot = BOUNDED(record->tid, REMEMBERED_THREADS);
+    __u64 owner = hash_mix(record->image + record->tid, newest);
     if (python->threads[slot].owner == owner &&
-        cpython_enter_thread(&python->walk, python->threads[slot].state, python->pthread))
+        cpython_enter_thread(walk, python->threads[slot].state, python->pthread))
         return;
     bpf_loop(MAX_CPYTHON_THREADS, try_next_thread, context, 0);
-    if (python->walk.frame && python->threads_passed > SHORT_THREAD_LIST) {
+    if (walk->frame && python->threads_passed > SHORT_THREAD_LIST &&
+        walk->interpreter == cpython_word(walk, newest + walk->process.layout.interpreter_next)) {
         python->threads[slot].owner = owner;
-        python->threads[slot].state = python->walk.thread;
+        python->threads[slot].state = walk->thread;
     }
 }
 

@@ -81,9 +81,11 @@ FUZZ_RUNS_machine_code := 3000
 FUZZ_RUNS_names := 50000
 FUZZ_RUNS_perf_map := 10000
 FUZZ_RUNS_proc_files := 20000
+FUZZ_RUNS_python_objects := 10000
 FUZZ_RUNS_recording_file := 2000
 FUZZ_RUNS_recording_rows := 500
 FUZZ_RUNS_recovery := 10000
+FUZZ_RUNS_source_text := 30000
 
 run-fuzz-brief-%: $(BUILD)/seeds/%
 	tests/fuzz/run.sh $(BUILD) $* brief $(FUZZ_RUNS_$*)

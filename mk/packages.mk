@@ -2,7 +2,7 @@
 
 # Debian's names. Other files under mk/ add to these.
 BUILD_PACKAGES += gcc libc6-dev clang llvm bpftool pkg-config libbpf-dev libelf-dev libdw-dev \
-	libsqlite3-dev libcapstone-dev zlib1g-dev libiberty-dev libjansson-dev libstb-dev
+	libsqlite3-dev libcapstone-dev zlib1g-dev libiberty-dev libjansson-dev libminizip-dev libstb-dev
 DEMO_PACKAGES += python3-numba python3-venv sudo
 TEST_PACKAGES += g++ libcmocka-dev clang-format clang-tidy libc6-dbg linux-perf mount nodejs
 

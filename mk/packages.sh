@@ -48,6 +48,7 @@ present() {
     libelf-dev) has_header libelf.h ;;
     libiberty-dev) has_header libiberty/demangle.h ;;
     libjansson-dev) has_header jansson.h ;;
+    libminizip-dev) has_header minizip/unzip.h ;;
     libseccomp-dev) has_header seccomp.h ;;
     libsqlite3-dev) has_header sqlite3.h ;;
     libstb-dev) has_header stb/stb_ds.h ;;

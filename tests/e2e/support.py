@@ -35,8 +35,7 @@ def environment(**extra):
     kept = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
     # BLAS threads spin as they start, which is CPU time that no workload asked for.
     quiet = {"OPENBLAS_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": "1"}
-    # At the lowest priority, line recovery would wait for a loaded machine to be idle.
-    recovery = {"JITLINE_RECOVERY_PRIORITY": "normal", "XDG_CACHE_HOME": str(CACHE)}
+    recovery = {"XDG_CACHE_HOME": str(CACHE)}
     return kept | quiet | recovery | {name: str(value) for name, value in extra.items()}
 
 

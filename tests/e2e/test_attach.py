@@ -1,6 +1,7 @@
 """Code from a JIT is named in a process that was started with no setting at all."""
 
 import contextlib
+import os
 import re
 import sqlite3
 from pathlib import Path
@@ -111,3 +112,11 @@ def test_nodes_perf_map_names_javascript_functions(tmp_path):
     named = [row for row in profile["functions"] if "collatzSteps" in row["name"]]
     assert {row["kind"] for row in named} == {"jit"}
     assert sum(row["total_s"] for row in named) > 0.5 * cpu(profile["totals"])
+
+
+@pytest.mark.parametrize("flags", [[], ["--reduced"]], ids=["whole", "reduced"])
+def test_a_perf_map_that_is_written_at_exit_names_the_whole_run(build, tmp_path, flags):
+    profile = run(tmp_path, build("late_jit.c", "-fno-omit-frame-pointer"), flags=flags)
+    os.unlink(f"/tmp/perf-{profile['processes'][0]['pid']}.map")
+    assert profile.seconds_in("named at exit") > 0.9 * cpu(profile["totals"]) > 2
+    assert "unknown_code" not in profile.note_codes

@@ -1,9 +1,10 @@
 """Go, Rust and musl programs, and JITs that write a jitdump, have names, lines and whole stacks."""
 
+import os
 import shutil
 
 import pytest
-from support import WORKLOADS, cpu, execute, record, run, started
+from support import ROOT, WORKLOADS, cpu, execute, record, run, started
 
 GO, RUST, BUSY = WORKLOADS / "hashing.go", WORKLOADS / "hashing.rs", WORKLOADS / "busy.c"
 
@@ -30,7 +31,16 @@ def go_cache(tmp_path_factory):
 )
 def test_go_needs_no_symbols(tmp_path, go_cache, flags):
     execute(tool("go"), "build", *flags, "-o", tmp_path / "hashing", GO, env=go_cache)
-    profile = profile_of(tmp_path, tmp_path / "hashing")
+    assert_go_has_lines(profile_of(tmp_path, tmp_path / "hashing"))
+
+
+def test_go_1_27_needs_no_symbols(tmp_path, go_cache):
+    go = os.environ.get("JITLINE_TEST_GO", ROOT / "build/go/bin/go")
+    execute(go, "build", "-ldflags=-s -w", "-o", tmp_path / "hashing", GO, env=go_cache)
+    assert_go_has_lines(profile_of(tmp_path, tmp_path / "hashing"))
+
+
+def assert_go_has_lines(profile):
     chain = ["runtime.goexit", "main.middle", "main.leaf", "main.mix"]
     assert profile.samples_with(*chain) > 0.7 * profile["totals"]["samples"]
     (line,) = profile.lines_at(GO, "mix")

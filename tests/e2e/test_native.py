@@ -127,3 +127,13 @@ def test_in_reduced_mode_a_sample_during_exec_does_not_hide_where_the_stack_star
     profile = run(tmp_path, "sh", "-c", script, library, flags=["--reduced", "-F", 3999])
     assert profile.samples_with("_dl_init", "keep_busy") > 0.8 * profile["totals"]["samples"]
     assert profile.complete_share > 0.9
+
+
+def test_an_instruction_with_no_line_borrows_only_from_code_that_runs(tmp_path):
+    source = WORKLOADS / "lineless.c"
+    execute("clang", "-O2", "-gdwarf-4", source, "-o", tmp_path / "lineless")
+    profile = run(tmp_path, tmp_path / "lineless")
+    assert profile.lines_at(source, "never") == profile.lines_at(source, "nor") == []
+    for lender in ("block", "loop"):
+        (row,) = profile.lines_at(source, lender)
+        assert row["approximate_s"] > 0.2 * cpu(profile["totals"])

@@ -18,6 +18,7 @@ from support import (
 )
 
 SHAPES = WORKLOADS / "python_shapes.py"
+LOOPS = WORKLOADS / "python_loop.py"
 LOOP = "_PyEval_EvalFrameDefault"
 
 
@@ -90,10 +91,20 @@ def test_attaching_finds_the_same_stacks(tmp_path):
     assert_stacks_agree(profile, tracebacks)
 
 
-@pytest.mark.parametrize("release", ["3.12", "3.13", "3.15"])
-def test_perf_trampolines_double_no_frame_and_cut_no_stack(release, tmp_path):
-    profile, tracebacks = run_shapes(tmp_path, interpreter(release), "-X", "perf")
-    Path(f"/tmp/perf-{profile['processes'][0]['pid']}.map").unlink()
+@pytest.mark.parametrize(
+    ("release", "option"),
+    [
+        ("3.12", "perf"),
+        ("3.13", "perf"),
+        ("3.15", "perf"),
+        ("3.13", "perf_jit"),
+        ("3.15", "perf_jit"),
+    ],
+)
+def test_perf_trampolines_double_no_frame_and_cut_no_stack(release, option, tmp_path):
+    profile, tracebacks = run_shapes(tmp_path, interpreter(release), "-X", option)
+    pid = profile["processes"][0]["pid"]
+    Path(f"/tmp/perf-{pid}.map" if option == "perf" else f"/tmp/jit-{pid}.dump").unlink()
     assert_stacks_agree(profile, tracebacks)
     working = profile.with_flags("--function", "__main__.work")
     assert working.samples_with("py::") == working.samples_with("[unknown]") == 0
@@ -164,3 +175,17 @@ def test_an_interpreter_that_cannot_be_read_costs_only_its_python_frames(tmp_pat
     assert "python_unsupported" in profile.note_codes
     assert not [row for row in profile["functions"] if row["kind"] == "python"]
     assert profile.samples_with("Py_BytesMain", LOOP) >= 0.5 * profile["totals"]["samples"]
+
+
+@pytest.mark.parametrize("release", ["3.13", "3.14", "3.15"])
+def test_a_loop_that_cpythons_jit_runs_keeps_its_lines(release, tmp_path):
+    profile = run(tmp_path, interpreter(release), LOOPS, env={"PYTHON_JIT": 1})
+    assert profile.result.stdout in ("True\n", "None\n")  # 3.13 cannot say.
+    assert profile.seconds_at(LOOPS, "sum") > 0.5 * cpu(profile["totals"])
+    assert profile["categories"]["interpreter"] > 0.9 * cpu(profile["totals"])
+    assert profile.samples_with("py::") == 0 and profile.seconds_in("[unknown]") < 0.02
+
+
+def test_a_dozen_subinterpreters_keep_their_frames(tmp_path):
+    profile = run(tmp_path, interpreter("3.14"), LOOPS, 12)
+    assert profile.seconds_in("__main__.spin") == pytest.approx(12 * 0.3, rel=0.15)

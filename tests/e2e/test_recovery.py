@@ -1,5 +1,6 @@
 """Code that was compiled without line tables gets its lines, or a reason why not."""
 
+import contextlib
 import os
 import pty
 import re
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from support import (
+    DEBIAN_PYTHON,
     EXAMPLES,
     JITLINE,
     PYPI_PYTHON,
@@ -210,6 +212,44 @@ def test_lines_are_recovered_where_llvmlite_is_stripped(program, tmp_path):
     with started(*wrapper, program.python, program.script, "plain", env=program.env) as process:
         profile = program.attach(process)
     assert profile.seconds_at(SCRIPT, "plain") > 0.2 * TURN_S, profile["notes"]
+
+
+def test_an_embedded_python_is_recovered_with_the_interpreter_of_its_library(tmp_path):
+    program = Program(DEBIAN_PYTHON, tmp_path)
+    (tmp_path / "wsgi.py").write_text('import sys; sys.stdout = open(1, "w"); import recovered')
+    server = ["uwsgi", "--plugin", "python3", "--honour-stdin", "--pythonpath", tmp_path]
+    server += ["--pyargv", "plain", "--pyrun", tmp_path / "wsgi.py"]
+    with started(*server, env=program.env) as process:
+        profile = program.attach(process)
+    assert profile.lines_at(SCRIPT, "plain")[0]["source"].endswith("@plain"), profile["notes"]
+
+
+def test_a_target_that_ends_soon_on_a_full_machine_still_gets_its_lines(program):
+    with contextlib.ExitStack() as stack:
+        process = stack.enter_context(program.start("plain"))
+        for _ in range(2 * len(os.sched_getaffinity(0))):
+            stack.enter_context(Process(["sh", "-c", "while :; do :; done"]))
+        with recording(program.directory, process, XDG_CACHE_HOME=program.results) as profile:
+            process.tell(2)
+            assert process.finish().returncode == 0
+    assert profile.seconds_at(SCRIPT, "plain") > 0.4, profile["notes"]
+
+
+def test_the_functions_come_first_when_recovery_is_slow(program):
+    terminal, side = pty.openpty()
+    names = [*RECOVERABLE, "twins"]
+    with program.start(*names) as process:
+        command = [JITLINE, "record", "-p", process.pid]
+        env = {"XDG_CACHE_HOME": program.results}
+        with Process(command, cwd=program.directory, env=env, stderr=side) as recorder:
+            wait_until_sampling(recorder)
+            process.tell(0.03)
+            assert process.read_line() == "done"
+            recorder.send_signal(signal.SIGINT)
+            read_until(terminal, b"__main__.plain(")
+            assert recorder.poll() is None
+    os.close(terminal)
+    os.close(side)
 
 
 def test_a_damaged_cache_is_compiled_again(program):

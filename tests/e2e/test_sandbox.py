@@ -20,8 +20,7 @@ import pytest
 from support import (
     DEBIAN_PYTHON,
     JITLINE,
-    PYPI_PYTHON,
-    Process,
+    cpu_seconds,
     execute,
     family,
     has_ended,
@@ -102,7 +101,7 @@ def target():
 def test_numba_compiles_and_starts_threads_in_it(python):
     setup = "import numba, numpy; add = numba.njit(parallel=True)(lambda x: (x + 1).sum())"
     with started(python, "-c", WAIT) as target:
-        assert inside(target, "add(numpy.ones(9))", setup) == 18
+        assert inside(target, "add(numpy.ones(9))", setup, flags=("-i", python)) == 18
 
 
 def test_helper_has_the_targets_environment_and_directory(tmp_path):
@@ -118,36 +117,9 @@ def test_helper_has_the_targets_environment_and_directory(tmp_path):
     assert seen == [str(tmp_path), "a b", "2", None, None]
 
 
-@pytest.mark.parametrize(
-    "start", ["absolute", "on PATH", "relative, then moved", "retitled script"]
-)
-def test_virtual_environment_is_found_however_the_target_started(tmp_path, start):
-    home = PYPI_PYTHON.parents[1]
-    script = tmp_path / "server"
-    script.write_text(
-        f"#!{PYPI_PYTHON}\nimport ctypes\n"
-        "first, end = map(int, open('/proc/self/stat').read().split()[47:49])\n"
-        f"ctypes.memset(first, ord('x'), end - first - 1)\n{WAIT}"
-    )
-    script.chmod(0o755)
-    command = {
-        "absolute": (PYPI_PYTHON, "-c", WAIT),
-        "on PATH": ("python", "-c", WAIT),
-        "relative, then moved": ("bin/python", "-c", f"import os; os.chdir('/'); {WAIT}"),
-        "retitled script": (script,),
-    }[start]
-    path = PYPI_PYTHON.parent if start == "on PATH" else "/nowhere"
-    with started(*command, cwd=home, env={"PWD": home, "PATH": path}) as target:
-        assert Path(inside(target, "sys.prefix")).samefile(home)
-
-
-def test_interpreter_that_an_upgrade_replaced_is_still_found(tmp_path):
-    interpreter = shutil.copy(DEBIAN_PYTHON, tmp_path / "python")
-    with started(interpreter, "-c", WAIT) as target:
-        interpreter.unlink()
-        assert f"cannot run the target's interpreter, {interpreter}: No such" in refusal(target)
-        shutil.copy(DEBIAN_PYTHON, interpreter)
-        assert inside(target, "sys.executable") == str(interpreter)
+def test_an_interpreter_that_is_not_there_is_named(target):
+    reason = "cannot run the target's interpreter, /nowhere/python: No such"
+    assert reason in refusal(target, flags=("-i", "/nowhere/python"))
 
 
 def test_helper_is_the_targets_user(shared):
@@ -276,16 +248,30 @@ def test_helper_has_no_terminal_and_only_its_three_pipes(target):
     assert json.loads(result.stdout) == ["0", ["pipe"] * 3]
 
 
-def test_helper_has_the_lowest_priority_and_is_the_first_to_go(target):
-    # It need not get far, which on a busy machine would take long.
-    with Process([DRIVER, "-l", target.pid, "-c", "input()"]) as driver:
-        helper = wait_until(lambda: family(driver.pid)[3:], "the helper starts")[0]
-        wait_until(lambda: os.sched_getscheduler(helper) == os.SCHED_IDLE, "it yields")
-        assert os.getpriority(os.PRIO_PROCESS, helper) == 19
-        assert Path(f"/proc/{helper}/oom_score_adj").read_text() == "1000\n"
-        group = Path(f"/proc/{helper}/autogroup")
-        assert not group.exists() or group.read_text().endswith("nice 19\n")
-    assert inside(target, "attempt(os.setpriority, os.PRIO_PROCESS, 0, 0)") == "ENOSYS"
+def test_helper_is_the_first_to_go_and_cannot_raise_its_priority(target):
+    found = "[open('/proc/self/oom_score_adj').read(), attempt(os.setpriority, 0, 0, -1)]"
+    assert inside(target, found) == ["1000\n", "ENOSYS"]
+
+
+@pytest.mark.parametrize("sessions", [1, 12], ids=["one session", "many"])
+def test_helper_gets_about_half_of_a_crowded_cpu(target, busy, sessions):
+    """A twelfth would be its due. Its share is judged against what the crowd gets meanwhile."""
+    pinned = ("taskset", "-c", max(os.sched_getaffinity(0)))
+    crowd = ("sh", "-c", f'for _ in $(seq {12 // sessions}); do "$0" & done; wait', busy)
+    spin = "print('ready', flush=True)\nwhile True: pass"
+    with contextlib.ExitStack() as stack:
+        shells = [stack.enter_context(started(*pinned, *crowd)) for _ in range(sessions)]
+        driver = stack.enter_context(started(*pinned, DRIVER, target.pid, "-c", spin))
+        helper = family(driver.pid)[-1]
+
+        def seconds_once_it_has_used(goal):
+            wait_until(lambda: cpu_seconds(helper) >= goal, "the helper has worked")
+            others = (pid for shell in shells for pid in family(shell.pid))
+            return cpu_seconds(helper), sum(map(cpu_seconds, others))
+
+        before, after = seconds_once_it_has_used(0.5), seconds_once_it_has_used(2)
+    own, others = (late - early for early, late in zip(before, after, strict=True))
+    assert 0.3 < own / (own + others) < 0.95
 
 
 @pytest.mark.parametrize(
@@ -417,18 +403,18 @@ def test_cgroup_that_is_near_its_limit_is_spared(target):
 def test_an_ordinary_user_gets_the_same_guards_for_their_own_process(shared):
     driver = shutil.copy(DRIVER, shared)
     found = """[os.getuid(), os.getpid(), status("CapPrm"), status("CapBnd"), status("Seccomp"),
-        attempt(open, "written", "w"), attempt(socket.socket), os.sched_getscheduler(0),
+        attempt(open, "written", "w"), attempt(socket.socket),
         [name for name in os.listdir("/proc") if name.isdigit()],
         attempt(open, "/dev/shm/scratch", "w"), attempt(open, "/dev/tty")]"""
     with started(*AS_USER, DEBIAN_PYTHON, "-c", WAIT, cwd=shared) as own:
-        result = execute(*AS_USER, driver, "-l", own.pid, "-c", program(found), cwd=shared)
-    uid, pid, held, bound, seccomp, writing, connecting, policy, pids, scratch, terminal = (
-        json.loads(result.stdout)
+        result = execute(*AS_USER, driver, own.pid, "-c", program(found), cwd=shared)
+    uid, pid, held, bound, seccomp, writing, connecting, pids, scratch, terminal = json.loads(
+        result.stdout
     )
     assert (uid, held, bound, seccomp) == (61001, ["0" * 16], ["0" * 16], ["2"])
     assert (writing, scratch, terminal) == ("EROFS", "done", "ENOENT")
     assert connecting != "done"
-    assert (policy, pids) == (os.SCHED_IDLE, [str(pid)])
+    assert pids == [str(pid)]
 
 
 def test_an_ordinary_user_is_told_to_use_sudo_for_a_process_with_other_mounts(shared):

@@ -1,10 +1,11 @@
 /*
- * What line recovery's helper replies, which is also what its cache holds, proved against a live
- * object that is no more to be trusted.
+ * What line recovery's helper replies, proved against a live object that is no more to be trusted;
+ * and the same message as an entry of the cache.
  *
  *   | message | live object |
  */
 #include <string.h>
+#include <zlib.h>
 
 #include "base/containers.h"
 #include "fuzz.h"
@@ -20,16 +21,39 @@ static bool read_input(void *context, void *bytes, size_t size)
     return taken.size == size;
 }
 
+static void use_lines(const struct subject *subject)
+{
+    array_each (function, &*subject->functions) {
+        uint64_t *boundaries = recovered_lines_boundaries(&subject->lines, function->start,
+                                                          function->start + function->size);
+        array_each (address, boundaries) {
+            struct recovered_place places[4];
+            size_t count =
+                recovered_lines_find(&subject->lines, *address, places, COUNT_OF(places));
+            for (size_t i = 0; i < count; i++) {
+                REQUIRE(places[i].name.name);
+                use_text(places[i].place.file);
+                use_text(places[i].place.function_file);
+                numba_name_clear(&places[i].name);
+            }
+        }
+        arrfree(boundaries);
+    }
+}
+
 static bool prove(struct subject *subject, struct message *reply)
 {
     subject_take_copy(subject, reply->head);
-    subject_prove(subject, reply);
-    subject_make_portable(subject, reply);
+    json_object_set_new(reply->head, "checksum",
+                        json_integer((json_int_t)crc32_z(0, reply->data, reply->size)));
+    subject_take_cached(subject, reply);
+    use_lines(subject);
+
     bool proved = subject_prove(subject, reply);
-    array_each (function, subject->lines.functions)
-        REQUIRE(function->image < arrlenu(subject->lines.images));
-    array_each (image, subject->lines.images)
-        use_bytes(image->bytes, image->size);
+    use_lines(subject);
+    struct message table = recovered_lines_pack(&subject->lines);
+    REQUIRE(!proved || subject_take_cached(subject, &table));
+    message_clear(&table);
     return proved;
 }
 
@@ -73,6 +97,15 @@ void make_seeds(void)
     REQUIRE(examine((struct input){seed, arrlenu(seed)}));
     add_seed(seed, arrlenu(seed));
     json_decref(reply.head);
+
+    uint32_t table[] = {[11] = 0, 1, 0, 1, 1, 0, 1, 7, 1, 9, 0, /* rows */ 0, 1, 9, 0, 'f' << 8};
+    struct message kept = {json_pack("{s:i, s:i}", "frames", 2, "rows", 2), (uint8_t *)table,
+                           sizeof(table)};
+    arrfree(seed);
+    REQUIRE(message_write(&kept, write_seed, &seed));
+    put(&seed, live, arrlenu(live));
+    add_seed(seed, arrlenu(seed));
+    json_decref(kept.head);
     image_free(image);
     arrfree(seed);
     arrfree(copy);

@@ -2,6 +2,7 @@
 
 #include "base/containers.h"
 #include "cpython/binary.h"
+#include "symbols/blocks.h"
 #include "symbols/cfi.h"
 #include "symbols/eh_extent.h"
 #include "symbols/object.h"
@@ -31,6 +32,13 @@ static void examine_function(struct object *object, struct object_symbol symbol,
     struct skid_map *skid = skid_map_new(code, symbol.size, symbol.start);
     REQUIRE(skid_map_cause(skid, address) - symbol.start < symbol.size);
     skid_map_free(skid);
+    struct block *blocks = blocks_read(code, symbol.size, symbol.start);
+    array_each (block, blocks) {
+        REQUIRE(blocks_find(blocks, block->end - 1) == block);
+        REQUIRE(block->head < arrlen(blocks) && block->outer < arrlen(blocks));
+        REQUIRE(block->test >= 0 && block->test < arrlen(blocks));
+    }
+    arrfree(blocks);
 }
 
 static void examine_names(struct object *object, uint64_t address, uint64_t *last_function)
@@ -81,6 +89,7 @@ void examine_object(const void *image, size_t size)
         return;
     }
     struct object *object = object_from_image(image, size, NULL);
+    object_digest(object);
     struct cfi *cfi = cfi_new(file);
     struct eh_extents *extents = eh_extents_new(file);
     struct cpython_binary *cpython = cpython_binary_new(file);

@@ -48,6 +48,7 @@ static void test_masking_hides_credentials_however_they_are_given(void **state)
          "java -Dspring.datasource.password=*** -jar a.jar"},
         {"app|postgres://bob:p@ss/w#rd@db:5432/main", "app postgres://bob:***@db:5432/main"},
         {"app|--broker=redis://:x@cache/0", "app --broker=redis://:***@cache/0"},
+        {"app|amqp://@queue", "app amqp://@queue"},
         {"git|clone|https://t0ken@example.com/a", "git clone https://***@example.com/a"},
         {"app|bob:x@tcp(db)/main", "app bob:***@tcp(db)/main"},
         {"app|jdbc:mysql://bob:x@db/main", "app jdbc:***@db/main"},

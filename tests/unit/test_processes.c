@@ -48,7 +48,8 @@ static void test_samples_before_exec_are_not_named_for_the_next_program(void **s
 {
     (void)state;
     int server, child;
-    struct host host = {.broker = broker_connect(start(server_run, SOCK_SEQPACKET, &server))};
+    struct host host = {.broker = broker_connect(start(server_run, SOCK_SEQPACKET, &server)),
+                        .arguments = ARGUMENTS_ALL};
     struct scope scope = {.kind = SCOPE_PROCESSES, .pid_count = 1, .pids = {getpid()}};
     assert_int_equal(broker_set_scope(host.broker, &scope, NULL), 0);
     struct process_table *table = process_table_new(&host, false);

@@ -7,7 +7,6 @@
 #include <sys/wait.h>
 
 #include "cli/cli.h"
-#include "profile/placement.h"
 
 static uint64_t samples_in(const char *path)
 {
@@ -46,7 +45,6 @@ static void test_the_previous_recording_is_kept_and_both_are_private(void **stat
     add_work(3);
     finish();
     writer = writer_create(RECORDING, &err);
-    assert_int_equal(placement_settle(RECORDING, getpid(), &err), 0);
     finish();
     assert_int_equal(samples_in(RECORDING ".old"), 3);
     assert_int_equal(samples_in(RECORDING), 0);

@@ -11,7 +11,6 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/strings.h"
-#include "profile/placement.h"
 #include "profile/series.h"
 
 enum {
@@ -107,7 +106,6 @@ static int rotate(struct rotation *rotation, struct capture *capture, struct wri
         free(path);
         return -1;
     }
-    placement_settle(path, getpid(), NULL);
     *writer = next;
     free(rotation->path);
     rotation->path = path;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -142,6 +143,15 @@ int broker_open_in_view(struct broker *broker, int view, const char *path)
 {
     struct request request = {.type = REQUEST_VIEW_FILE, .id = view};
     return call_for_descriptor(broker, &request, path, NULL);
+}
+
+enum path_history broker_path_history(struct broker *broker, int view, const char *path,
+                                      uint64_t since_ns)
+{
+    struct request request = {.type = REQUEST_PATH_HISTORY, .id = view, .first = since_ns};
+    snprintf(request.path, sizeof(request.path), "%s", path);
+    int history = broker_call(broker, &request, NULL, NULL, NULL);
+    return history < 0 ? PATH_CHANGED : (enum path_history)history;
 }
 
 int broker_open_kallsyms(struct broker *broker, struct error *err)

@@ -34,7 +34,8 @@ int broker_sample_cpu(struct broker *broker, int cpu, enum sampled_event event, 
 int broker_sample_thread(struct broker *broker, int tid, int cpu, uint64_t period,
                          bool *sees_kernel, struct error *err);
 
-/* /proc/PID/NAME, for reading: mem, maps, cmdline, environ, auxv, stat, status, cgroup or io. */
+/* /proc/PID/NAME, for reading: mem, maps, cmdline, environ, auxv, stat, status, cgroup or io.
+ * Or cwd, which then holds the path of that directory as the process sees it. */
 int broker_open_process_file(struct broker *broker, int pid, const char *name, struct error *err);
 
 /* The file that is mapped at exactly [start, end), even if it has been deleted. */
@@ -50,5 +51,9 @@ void broker_release_view(struct broker *broker, int view);
 
 /* A regular file that the view's user can read. The path cannot lead out of the view's root. */
 int broker_open_in_view(struct broker *broker, int view, const char *path);
+
+/* What has become of the file, and of each link and directory on the way, since that time. */
+enum path_history broker_path_history(struct broker *broker, int view, const char *path,
+                                      uint64_t since_ns);
 
 int broker_open_kallsyms(struct broker *broker, struct error *err);

@@ -33,6 +33,7 @@ enum request_type {
     REQUEST_KEEP_VIEW,
     REQUEST_RELEASE_VIEW,
     REQUEST_VIEW_FILE,
+    REQUEST_PATH_HISTORY,
     REQUEST_KALLSYMS,
     REQUEST_SANDBOX,
 };
@@ -45,6 +46,13 @@ struct request {
         char path[PATH_MAX];
         struct scope scope;
     };
+};
+
+/* Whether a path still leads to what it did at some moment. Later ones are worse. */
+enum path_history {
+    PATH_UNCHANGED,
+    PATH_UNCERTAIN, /* a directory on the way was either renamed, or only had entries added */
+    PATH_CHANGED,
 };
 
 enum sampled_event {

@@ -159,7 +159,7 @@ static int cannot(const char *step, struct error *err)
     int cause = errno;
     error_set_errno(err, "the sandbox cannot be built: cannot %s", step);
     if (cause == ENOSYS)
-        return error_remedy(err, "It needs Linux 5.12 or later. Use 'jitline run' instead.");
+        return error_remedy(err, "It needs Linux 5.12 or later.");
     if (cause == EPERM || cause == EACCES)
         return error_remedy(err, "It needs CAP_SYS_ADMIN and CAP_SYS_CHROOT, and a security policy "
                                  "that lets jitline mount.");

@@ -20,8 +20,6 @@
 #include "broker/sandbox_filter.h"
 
 #define MOST_DESCRIPTORS 1024
-#define IO_PRIORITY_OF_PROCESS 1
-#define IO_PRIORITY_IDLE (3 << 13)
 
 static int cannot(const char *step, struct error *err)
 {
@@ -43,25 +41,13 @@ static bool cut_ties(int self)
     sigemptyset(&none);
     for (int number = 1; number < NSIG; number++)
         signal(number, SIG_DFL);
+    /* The keeper may raise its priority, and that is for its first thread alone. */
+    sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &(struct sched_param){0});
     /* A core limit of 1, unlike 0, also keeps a crash from the host's crash handler. */
-    return sigprocmask(SIG_SETMASK, &none, NULL) == 0 && setsid() > 0 &&
+    return sigprocmask(SIG_SETMASK, &none, NULL) == 0 &&
            sandbox_write_setting(self, "oom_score_adj", "1000") && limit(RLIMIT_CORE, 1) &&
            limit(RLIMIT_NICE, 0) && limit(RLIMIT_RTPRIO, 0) && limit(RLIMIT_MEMLOCK, 0) &&
            limit(RLIMIT_NOFILE, MOST_DESCRIPTORS);
-}
-
-static bool yield_to_everything(int self)
-{
-    /* Where the scheduler groups by session, a priority counts only within the session. */
-    for (int tries = 1; !sandbox_write_setting(self, "autogroup", "19") && errno != ENOENT;
-         tries++) {
-        if (errno != EAGAIN || tries == 20)
-            return false;
-        usleep(110 * 1000); /* all ordinary users together may change ten a second */
-    }
-    syscall(SYS_ioprio_set, IO_PRIORITY_OF_PROCESS, 0, IO_PRIORITY_IDLE);
-    return setpriority(PRIO_PROCESS, 0, 19) == 0 &&
-           sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0}) == 0;
 }
 
 /* A target can be in a directory that its user cannot reach by name. Root may, if it is that one.
@@ -116,8 +102,7 @@ static int run_interpreter(const struct sandbox_helper *helper, struct error *er
 {
     const struct sandbox_plan *plan = helper->plan;
     char **arguments = NULL, **environment = helper->target.environment;
-    char *interpreter =
-        helper->words[0][0] ? helper->words[0] : sandbox_target_interpreter(&helper->target);
+    char *interpreter = helper->words[0];
     arrput(arguments, interpreter);
     for (size_t i = 0; i < plan->argument_count; i++)
         arrput(arguments, helper->words[1 + i]);
@@ -147,8 +132,6 @@ int sandbox_helper_execute(const struct sandbox_helper *helper, struct error *er
         return cannot("set its limits", err);
     if (target->label && !sandbox_write_setting(self, target->label_file, target->label))
         return cannot("take on the target's security label", err);
-    if (!helper->plan->ordinary_priority && !yield_to_everything(self))
-        return cannot("lower its priority", err);
     if (become_user(target, err))
         return -1;
     /* Closing at the exec would be late: a link to /proc/self/fd/N would lead out of the root. */

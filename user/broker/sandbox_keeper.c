@@ -18,7 +18,7 @@
 #include "broker/sandbox_files.h"
 #include "broker/sandbox_helper.h"
 #include "broker/sandbox_rootless.h"
-#include "broker/sandbox_usage.h"
+#include "broker/sandbox_share.h"
 #include "process/procfs.h"
 
 #define WATCH_INTERVAL_MS 50
@@ -37,6 +37,7 @@ enum {
 struct keeper {
     struct sandbox_helper helper;
     uint64_t memory_bytes, deadline_ns;
+    struct sandbox_share share;
     pid_t child;
     int child_pidfd;
     int failure; /* a pipe that gives the child's error, or closes as it becomes the interpreter */
@@ -80,7 +81,7 @@ static int read_plan(struct sandbox_helper *helper, struct error *err)
 static int short_of_memory(uint64_t spare, struct error *err)
 {
     error_set(err, "the host is short of memory (%llu MB to spare)", spare / MB);
-    return error_remedy(err, "Free some memory, or start the program with 'jitline run'.");
+    return error_remedy(err, "Free some memory.");
 }
 
 static int budget_memory(struct keeper *keeper, struct error *err)
@@ -107,16 +108,18 @@ static int start_helper(struct keeper *keeper, struct error *err)
     for (int stream = SANDBOX_INPUT; stream <= SANDBOX_ERRORS; stream++)
         close(stream);
     keeper->failure = failure[0];
+    keeper->share = sandbox_share_begin();
     keeper->child_pidfd = (int)syscall(SYS_pidfd_open, keeper->child, 0);
     keeper->deadline_ns = monotonic_ns() + keeper->helper.plan->seconds * NS_PER_S;
     return 0;
 }
 
-static int check_limits(const struct keeper *keeper, struct error *err)
+static int check_limits(struct keeper *keeper, struct error *err)
 {
     const struct sandbox_plan *plan = keeper->helper.plan;
     struct sandbox_usage usage = sandbox_usage(&keeper->helper.mounts);
     uint64_t spare = sandbox_spare_memory();
+    sandbox_share_keep(&keeper->share, keeper->child, &usage);
     if (usage.memory_bytes > keeper->memory_bytes)
         return error_set(err, "the helper passed its limit of %llu MB of memory",
                          keeper->memory_bytes / MB);
@@ -126,10 +129,8 @@ static int check_limits(const struct keeper *keeper, struct error *err)
         return error_set(err, "the helper passed its limit of %d processes", MOST_PROCESSES);
     if (usage.cpu_ns > plan->cpu_seconds * NS_PER_S)
         return error_set(err, "the helper passed its limit of %u s of CPU time", plan->cpu_seconds);
-    if (monotonic_ns() > keeper->deadline_ns) {
-        error_set(err, "the helper passed its limit of %u s", plan->seconds);
-        return error_remedy(err, "It runs only when a CPU is free. Try again at a quieter time.");
-    }
+    if (monotonic_ns() > keeper->deadline_ns)
+        return error_set(err, "the helper passed its limit of %u s", plan->seconds);
     return 0;
 }
 
@@ -143,7 +144,7 @@ static bool reap(const struct keeper *keeper, int *status)
     return false;
 }
 
-static int watch(const struct keeper *keeper, struct error *err)
+static int watch(struct keeper *keeper, struct error *err)
 {
     struct pollfd watched[] = {
         {.fd = SANDBOX_CONTROL, .events = POLLIN},
@@ -182,7 +183,7 @@ static _Noreturn void keep(int pid, const int *fds)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_DUMPABLE, 0);
     signal(SIGCHLD, SIG_DFL);
-    if (!keep_only(fds))
+    if (setsid() < 0 || !keep_only(fds))
         _exit(1);
     bool failed = read_plan(helper, &err) || budget_memory(&keeper, &err) ||
                   sandbox_target_read(&helper->target, pid, TARGET_DIRECTORY, &err) ||
@@ -199,7 +200,7 @@ static int explain_refusal(struct error *err)
         return error_set_errno(err, "the sandbox cannot be built: no PID namespace");
     if (privileges_have(CAP_SYS_ADMIN)) {
         error_set(err, "the sandbox cannot be built: a security policy forbids new namespaces");
-        return error_remedy(err, "Run jitline on the host, or use 'jitline run'.");
+        return error_remedy(err, "Run jitline on the host.");
     }
     error_set(err, "the sandbox cannot be built: CAP_SYS_ADMIN is missing");
     return error_remedy(err, "In a container, add it with --cap-add SYS_ADMIN.");

@@ -22,8 +22,7 @@ struct sandbox_plan {
     uint64_t memory_bytes;
     uint32_t seconds, cpu_seconds;
     uint32_t argument_count, change_count;
-    uint32_t ordinary_priority;
-    /* The interpreter or "", the arguments, the changes to the environment; each ends with NUL. */
+    /* The interpreter, the arguments, the changes to the environment; each ends with NUL. */
     char words[];
 };
 

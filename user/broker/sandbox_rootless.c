@@ -52,7 +52,7 @@ int sandbox_rootless_enter(struct sandbox_target *target, struct error *err)
         !sandbox_write_setting(AT_FDCWD, "/proc/self/setgroups", "deny") ||
         !map_to_itself("/proc/self/uid_map", uid) || !map_to_itself("/proc/self/gid_map", gid)) {
         error_set(err, "the sandbox cannot be built: this host denies you user namespaces");
-        return error_remedy(err, "Run jitline with sudo, or use 'jitline run'.");
+        return error_remedy(err, "Run jitline with sudo.");
     }
     target->is_rootless = true;
     target->root = open("/", O_PATH | O_CLOEXEC); /* as the new namespace has it */

@@ -17,21 +17,13 @@ struct sandbox_target {
     const char *label_file;
     char *label;
 
-    /* Paths are as the target sees them. Those that it may have overwritten are only hints. */
-    char directory[PATH_MAX], program[PATH_MAX], executed_name[PATH_MAX];
-    struct stat directory_status, program_status;
-    char *first_word;
+    char *directory; /* its working directory, as it sees it */
+    struct stat directory_status;
     char **environment; /* an stb_ds array */
 };
 
 /* `directory` is /proc/PID, which pins the process in case its id is used again. */
 int sandbox_target_read(struct sandbox_target *target, int pid, int directory, struct error *err);
-
-/*
- * The path that the target's program was started by, which is how Python finds its virtual
- * environment. Call it in the target's root and working directory, as its user.
- */
-char *sandbox_target_interpreter(const struct sandbox_target *target);
 
 /* The strings in [start, end), as an stb_ds array. `*end` must be a NUL. */
 char **sandbox_split_words(char *start, const char *end);

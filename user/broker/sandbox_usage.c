@@ -27,13 +27,14 @@ static uint64_t number_after(const char *text, const char *key)
     return at ? strtoull(at + strlen(key), NULL, 10) : 0;
 }
 
-static uint64_t process_memory(int processes, const char *pid)
+static void add_status(struct sandbox_usage *usage, int processes, const char *pid)
 {
     char *status = slurp(processes, pid, "status");
     uint64_t kilobytes = number_after(status, "\nRssAnon:") + number_after(status, "\nRssShmem:") +
                          number_after(status, "\nVmSwap:") + number_after(status, "\nVmPTE:");
+    usage->memory_bytes += kilobytes << 10;
+    usage->wants_cpu |= status && strstr(status, "\nState:\tR");
     free(status);
-    return kilobytes << 10;
 }
 
 static uint64_t process_cpu_ns(int processes, const char *pid, bool only_reaped)
@@ -68,7 +69,7 @@ struct sandbox_usage sandbox_usage(const struct sandbox_mounts *mounts)
         if (strtol(entry->d_name, NULL, 10) <= 1)
             continue;
         usage.processes++;
-        usage.memory_bytes += process_memory(mounts->processes, entry->d_name);
+        add_status(&usage, mounts->processes, entry->d_name);
         usage.cpu_ns += process_cpu_ns(mounts->processes, entry->d_name, false);
     }
     if (entries)

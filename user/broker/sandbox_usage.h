@@ -7,6 +7,7 @@ struct sandbox_usage {
     uint64_t memory_bytes; /* resident or swapped, with scratch files but no other file's pages */
     uint64_t cpu_ns;
     unsigned processes;
+    bool wants_cpu; /* one of them is running, or ready to */
 };
 
 /* Of every process in the sandbox, living or reaped, but the keeper. */

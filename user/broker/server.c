@@ -89,13 +89,11 @@ static bool in_scope(const struct server *server, int pid)
     return procfs_descends_from(pid, server->scope.pids, server->scope.pid_count);
 }
 
-/* The kernel blanks the addresses in stat for a reader that may not trace the process. */
-static int copy_stat(int pid)
+/* Takes over `text`, which may be NULL. */
+static int file_holding(char *text)
 {
-    size_t size = 0;
-    char *text = procfs_slurp(procfs_open(pid, "stat"), LARGEST_STAT, &size);
-    int copy = text ? memfd_create("stat", MFD_CLOEXEC) : -1;
-    if (copy >= 0 && pwrite(copy, text, size, 0) != (ssize_t)size) {
+    int copy = text ? memfd_create("copy", MFD_CLOEXEC) : -1;
+    if (copy >= 0 && pwrite(copy, text, strlen(text), 0) != (ssize_t)strlen(text)) {
         close(copy);
         copy = -1;
     }
@@ -103,16 +101,31 @@ static int copy_stat(int pid)
     return copy;
 }
 
+static int open_or_copy(int pid, const char *name)
+{
+    /* The kernel blanks the addresses in stat for a reader that may not trace the process. */
+    if (strcmp(name, "stat") == 0)
+        return file_holding(procfs_slurp(procfs_open(pid, name), LARGEST_STAT, NULL));
+    if (strcmp(name, "cwd") != 0)
+        return procfs_open(pid, name);
+    int directory = procfs_open_path(pid, ".");
+    if (directory < 0)
+        return -1;
+    char *path = procfs_working_directory(directory);
+    close(directory);
+    return file_holding(path);
+}
+
 static int open_process_file(const struct server *server, int pid, const char *name,
                              struct error *err)
 {
     static const char *const allowed[] = {"mem",  "maps",   "cmdline", "environ", "auxv",
-                                          "stat", "status", "cgroup",  "io"};
+                                          "stat", "status", "cgroup",  "io",      "cwd"};
     int fd = -1;
     errno = EINVAL;
     for (size_t i = 0; i < COUNT_OF(allowed); i++) {
         if (strcmp(name, allowed[i]) == 0 && in_scope(server, pid))
-            fd = strcmp(name, "stat") == 0 ? copy_stat(pid) : procfs_open(pid, name);
+            fd = open_or_copy(pid, name);
     }
     return fd < 0 ? explain_unreadable(pid, err) : fd;
 }
@@ -194,6 +207,8 @@ static int serve(struct server *server, struct request *request, const struct de
         return 0;
     case REQUEST_VIEW_FILE:
         return hand_on(views_open(server->views, id, request->path), out);
+    case REQUEST_PATH_HISTORY:
+        return views_path_history(server->views, id, request->path, request->first);
     case REQUEST_RUNTIME_FILE:
         return hand_on(open_runtime_file(server, request), out);
     case REQUEST_KALLSYMS:

@@ -6,7 +6,6 @@
 #include <inttypes.h>
 #include <linux/capability.h>
 #include <linux/magic.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/fsuid.h>
@@ -16,6 +15,7 @@
 #include <unistd.h>
 
 #include "base/containers.h"
+#include "broker/paths.h"
 #include "process/procfs.h"
 
 #define FILE_CAPABILITIES (CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_DAC_READ_SEARCH))
@@ -137,37 +137,60 @@ static bool take_ids(uid_t uid, gid_t gid)
     return (uid_t)setfsuid(-1) == uid && (gid_t)setfsgid(-1) == gid;
 }
 
-int views_open(struct views *views, int number, const char *path)
+/* Looks up paths with a view's rights, from enter() until leave(). */
+struct visit {
+    struct __user_cap_header_struct header;
+    struct __user_cap_data_struct ours[_LINUX_CAPABILITY_U32S_3];
+};
+
+static void leave(struct visit *visit)
 {
-    const struct view *view = find(views, number);
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct ours[_LINUX_CAPABILITY_U32S_3], theirs[_LINUX_CAPABILITY_U32S_3];
-    if (!view || syscall(SYS_capget, &header, ours))
-        return -1;
+    int cause = errno;
+    take_ids(geteuid(), getegid());
+    syscall(SYS_capset, &visit->header, visit->ours);
+    errno = cause;
+}
+
+static bool enter(struct visit *visit, const struct view *view)
+{
+    struct __user_cap_data_struct theirs[_LINUX_CAPABILITY_U32S_3];
+    visit->header = (struct __user_cap_header_struct){.version = _LINUX_CAPABILITY_VERSION_3};
+    if (!view || syscall(SYS_capget, &visit->header, visit->ours))
+        return false;
     const struct credentials *user = &view->identity.credentials;
-    memcpy(theirs, ours, sizeof(ours));
+    memcpy(theirs, visit->ours, sizeof(theirs));
     theirs[0].effective &= user->capabilities;
     theirs[1].effective = 0;
 
     /* A broker that cannot change its groups can still serve its own user. */
-    int fd = -1;
     bool has_groups = setgroups(user->group_count, user->groups) == 0 || user->uid == geteuid();
-    if (has_groups && take_ids(user->uid, user->gid) && syscall(SYS_capset, &header, theirs) == 0) {
-        struct open_how how = {
-            .flags = O_PATH | O_CLOEXEC,
-            .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
-        };
-        int located, tries = 0;
-        do /* a rename or mount anywhere on the host makes the kernel ask for another try */
-            located = (int)syscall(SYS_openat2, view->root, path, &how, sizeof(how));
-        while (located < 0 && errno == EAGAIN && ++tries < 10);
-        fd = reopen_if_regular(views, located);
-    }
-    int cause = errno;
-    take_ids(geteuid(), getegid());
-    syscall(SYS_capset, &header, ours);
-    errno = cause;
+    if (has_groups && take_ids(user->uid, user->gid) &&
+        syscall(SYS_capset, &visit->header, theirs) == 0)
+        return true;
+    leave(visit);
+    return false;
+}
+
+int views_open(struct views *views, int number, const char *path)
+{
+    struct visit visit;
+    const struct view *view = find(views, number);
+    if (!enter(&visit, view))
+        return -1;
+    int fd = reopen_if_regular(views, path_locate(view->root, path, 0));
+    leave(&visit);
     return fd;
+}
+
+int views_path_history(struct views *views, int number, const char *path, uint64_t since_ns)
+{
+    struct visit visit;
+    const struct view *view = find(views, number);
+    if (!enter(&visit, view))
+        return -1;
+    enum path_history history = path_history(view->root, path, since_ns);
+    leave(&visit);
+    return (int)history;
 }
 
 int views_open_mapped(struct views *views, int pid, uint64_t start, uint64_t end)

@@ -24,6 +24,7 @@ void batch_free(struct batch *batch)
     arrfree(batch->usage);
     container_throttlings_free(batch->throttlings);
     arrfree(batch->notes);
+    arrfree(batch->late_names);
     arrfree(batch->ended_processes);
     arrfree(batch->retired_modules);
     free(batch);

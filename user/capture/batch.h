@@ -1,7 +1,7 @@
 /* One interval's work, as the collecting thread hands it to the recording thread. */
 #pragma once
 
-#include "process/process.h"
+#include "process/jit_code.h"
 #include "profile/types.h"
 
 struct batch_sample {
@@ -34,6 +34,7 @@ struct batch {
     struct usage_row *usage; /* with serials for processes */
     struct container_throttling *throttlings;
     struct batch_note *notes;
+    struct late_name *late_names;
 
     /* No later batch mentions these. The modules become the recording thread's to free. */
     uint32_t *ended_processes;

@@ -28,6 +28,7 @@ struct capture {
     struct error why_reduced;
     struct collector *collector;
     struct recorder *recorder;
+    struct originals *originals;
     struct recovery *recovery;
     int *target_fds; /* a pidfd for each chosen process that still runs */
     uint64_t started_ns, turned_ns, end_ns;
@@ -91,10 +92,17 @@ struct capture *capture_prepare(struct broker *broker, const struct capture_opti
     }
     struct capture *capture = xcalloc(1, sizeof(*capture));
     capture->options = *options;
-    capture->host = (struct host){broker, modules_new(broker), options->use_gdb_jit,
-                                  container_table_new(broker), options->arguments};
+    capture->host = (struct host){broker,
+                                  modules_new(broker),
+                                  options->use_gdb_jit,
+                                  container_table_new(broker),
+                                  options->arguments,
+                                  options->recovery.enabled};
     capture->processes = process_table_new(&capture->host, options->scope.kind != SCOPE_PROCESSES);
     capture->recovery = recovery_new(broker, &options->recovery, options->hz);
+    char *launched_in = options->scope.starts_at_exec ? getcwd(NULL, 0) : NULL;
+    capture->originals = originals_new(broker, launched_in);
+    free(launched_in);
     if (broker_set_scope(broker, &options->scope, err) ||
         !(capture->events = events_new(capture->processes, err)) || choose_mode(capture, err)) {
         capture_free(capture);
@@ -113,6 +121,7 @@ void capture_free(struct capture *capture)
     if (!capture)
         return;
     recorder_free(capture->recorder);
+    originals_free(capture->originals);
     collector_free(capture->collector);
     recovery_free(capture->recovery);
     cpus_free(capture->cpus);
@@ -149,7 +158,8 @@ static int start_recorder(struct capture *capture, struct writer *writer, struct
     writer_set_capture(writer, &row);
     if (capture->reduced)
         note_reduced_mode(capture, writer);
-    capture->recorder = recorder_start(capture->host.broker, writer, capture->recovery, err);
+    capture->recorder =
+        recorder_start(capture->host.broker, writer, capture->originals, capture->recovery, err);
     return capture->recorder ? 0 : -1;
 }
 
@@ -188,6 +198,7 @@ static int end_interval(struct capture *capture, struct error *err)
         process_table_missed_events(capture->processes);
     container_table_turn(capture->host.containers, &batch->throttlings);
     modules_retire(capture->host.modules, &batch->retired_modules);
+    recorder_prepare(capture->recorder, collector_take_met(capture->collector));
     return recorder_submit(capture->recorder, batch, err);
 }
 
@@ -227,6 +238,7 @@ int capture_run_until(struct capture *capture, uint64_t deadline_ns, int stop_fd
     uint64_t end = least(deadline_ns, capture->end_ns);
     for (;;) {
         uint64_t patience = collector_read(capture->collector);
+        recorder_prepare(capture->recorder, collector_take_met(capture->collector));
         uint64_t now = monotonic_ns(), turn = capture->turned_ns + INTERVAL_NS;
         if (now >= end)
             return now < capture->end_ns;

@@ -12,6 +12,7 @@
 #include "capture/usage.h"
 #include "capture/waits.h"
 #include "process/jit_code.h"
+#include "process/python.h"
 
 #define PERF_MAP_POLL_NS (20 * NS_PER_MS)
 
@@ -34,6 +35,7 @@ struct collector {
     struct waits *waits; /* NULL if not measured, as is the next */
     struct usage *usage;
     struct batch *wait_stack; /* holds the sites of one wait, on their way to `waits` */
+    struct module **met;
     struct collector_options options;
     int threads_link;
     struct generation generations[2];
@@ -79,20 +81,47 @@ static enum stack_cut finish_copy(struct collector *collector, struct process *p
     return cut == CUT_UNREADABLE && past_copy ? CUT_TOO_DEEP : cut;
 }
 
-static void add_sites(struct collector *collector, struct batch *batch, struct batch_sample *sample,
-                      struct process *process, const struct native_frame *frames, size_t count)
+/* Tells recovery and the recording thread at once, as both may need the process alive. */
+static void meet(struct collector *collector, struct process *process, struct site site)
 {
-    while (count--) {
+    struct module *module = site.module;
+    if (!module || crash_cause(&module->unwinding_crash))
+        return;
+    recovery_meet(collector->options.recovery, process, site);
+    if (module->was_met)
+        return;
+    module->was_met = true;
+    if (module->kind == MODULE_JIT_OBJECT)
+        module->python = python_use(python_of(process));
+    if (module->python)
+        arrput(collector->met, module);
+}
+
+struct module **collector_take_met(struct collector *collector)
+{
+    struct module **met = collector->met;
+    collector->met = NULL;
+    return met;
+}
+
+/* Adds the sites of the native and Python frames to the batch. */
+static void add_sites(struct collector *collector, struct batch *batch, struct batch_sample *sample,
+                      struct process *process, const struct python_stack *stack)
+{
+    const struct native_frame *frames = stack->frames;
+    size_t first = arrlenu(batch->sites);
+    for (size_t count = stack->count; count--;) {
         const struct mapping *mapping;
         struct site site =
             process_locate(process, frames[count].address, sample->time_ns, &mapping);
         if (!site.module)
             site.address = frames[count].address;
-        else if (!crash_cause(&site.module->unwinding_crash))
-            recovery_meet(collector->options.recovery, process, site);
         arrput(batch->sites, site);
         sample->user_sites++;
     }
+    python_frames_merge(collector->python, process, stack, batch, sample);
+    for (size_t i = first; i < arrlenu(batch->sites); i++)
+        meet(collector, process, batch->sites[i]);
 }
 
 /* `kept` counts CPU samples only. */
@@ -142,12 +171,11 @@ static bool unwind_blocked(void *context, const struct waiter *waiter, struct wa
         .time_ns = waiter->since_ns,
     };
     memcpy(stack->sample.thread_name, waiter->thread_name, sizeof(waiter->thread_name) - 1);
-    add_sites(collector, empty_wait_stack(collector), &stack->sample, process, frames, count);
     uint64_t words[MAX_CPYTHON_WORDS];
     struct python_stack python = {frames, count, words, 0};
     python.word_count = python_frames_read_blocked(collector->python, process, (int)waiter->tid,
                                                    frames, count, words);
-    python_frames_merge(collector->python, process, &python, collector->wait_stack, &stack->sample);
+    add_sites(collector, empty_wait_stack(collector), &stack->sample, process, &python);
     stack->sites = collector->wait_stack->sites;
     return true;
 }
@@ -198,8 +226,7 @@ static void on_sample(void *context, const struct sample_record *record, const u
         sample.cut = finish_copy(collector, process, record, native, frames, &stack.count);
         stack.frames = frames;
     }
-    add_sites(collector, batch, &sample, process, stack.frames, stack.count);
-    python_frames_merge(collector->python, process, &stack, batch, &sample);
+    add_sites(collector, batch, &sample, process, &stack);
     if (is_wait) {
         waits_started(collector->waits, &(struct wait_stack){sample, batch->sites},
                       record->event - EVENT_WAIT);
@@ -259,7 +286,8 @@ struct collector *collector_new(const struct descriptors *maps, struct process_t
         collector->waits =
             waits_new(&(struct waits_source){maps->fds[MAP_WAITERS], unwind_blocked, collector});
     collector->copies = stack_copies_new();
-    collector->python = python_frames_new(options->reduced ? -1 : maps->fds[MAP_INTERPRETERS]);
+    collector->python =
+        python_frames_new(options->reduced ? -1 : maps->fds[MAP_INTERPRETERS], processes);
     collector->generations[0].batch = batch_new();
     collector->generations[1].batch = batch_new();
     if (options->reduced)
@@ -281,6 +309,7 @@ void collector_free(struct collector *collector)
         hmfree(collector->generations[i].by_hash);
     }
     batch_free(collector->wait_stack);
+    arrfree(collector->met);
     waits_free(collector->waits);
     usage_free(collector->usage);
     python_frames_free(collector->python);
@@ -329,7 +358,7 @@ uint64_t collector_read(struct collector *collector)
     follow_perf_maps(collector);
     if (collector->sampler) {
         rules_withdraw_stale(collector->rules);
-        python_frames_follow(collector->python, collector->processes);
+        python_frames_follow(collector->python);
         sampler_read(collector->sampler);
         follow_perf_maps(collector);
         rules_withdraw_stale(collector->rules);
@@ -340,8 +369,8 @@ uint64_t collector_read(struct collector *collector)
 }
 
 /* A JIT may list its code some time after it has run. */
-static void locate_again(struct batch *batch, const struct batch_sample *sample,
-                         struct process *process)
+static void locate_again(struct collector *collector, struct batch *batch,
+                         const struct batch_sample *sample, struct process *process)
 {
     for (size_t i = 0; i < sample->user_sites; i++) {
         struct site *site = &batch->sites[sample->first_site + i];
@@ -349,8 +378,11 @@ static void locate_again(struct batch *batch, const struct batch_sample *sample,
         if (site->module)
             continue;
         struct site found = process_locate(process, site->address, sample->time_ns, &mapping);
+        if (!found.module && mapping)
+            found = jit_code_await_name(process, site->address, sample->time_ns);
         if (found.module)
             *site = found;
+        meet(collector, process, found);
     }
 }
 
@@ -360,13 +392,17 @@ static void complete_samples(struct collector *collector, struct batch *batch)
         struct process *process =
             process_table_get(collector->processes, sample->pid, sample->time_ns);
         sample->process = process->identity.serial;
-        locate_again(batch, sample, process);
+        locate_again(collector, batch, sample, process);
         if (process->recorded)
             continue;
         process_inspect(process);
         process->recorded = true;
         arrput(batch->new_processes, process_identify(process, sample->thread_name));
     }
+    struct process **all = process_table_all(collector->processes);
+    array_each (process, all)
+        jit_code_name_late(*process, &batch->late_names);
+    arrfree(all);
 }
 
 struct farewell {

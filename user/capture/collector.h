@@ -32,5 +32,8 @@ void collector_set_running(struct collector *collector, bool running);
 /* Takes in what is waiting. Returns how soon it wants to be called again, in nanoseconds. */
 uint64_t collector_read(struct collector *collector);
 
+/* The Python code and JIT objects that were first met since the last call. Free with arrfree(). */
+struct module **collector_take_met(struct collector *collector);
+
 /* Ends the interval. The caller sets the batch's times. */
 struct batch *collector_turn(struct collector *collector);

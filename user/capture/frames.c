@@ -11,37 +11,49 @@
 #include "numba/names.h"
 #include "symbols/cython.h"
 
+/* The file that the function is defined in. */
+static struct source_use home_of(const struct frame_namer *namer, bool user,
+                                 const struct object_frame *debug)
+{
+    const char *file = debug->function_file;
+    return (struct source_use){namer->module, file,
+                               user && (!file || classify_source_is_user(file))};
+}
+
 static struct frame_row make_frame(const struct frame_namer *namer, struct function_row *function,
                                    bool user, const struct object_frame *debug)
 {
-    const char *home = debug->function_file, *file = debug->line ? debug->file : NULL;
-    bool at_home_is_user = user && (!home || classify_source_is_user(home));
-    user = file ? user && classify_source_is_user(file) : at_home_is_user;
-    function->source = sources_get(namer->sources, namer->module, home, at_home_is_user);
+    const char *file = debug->line ? debug->file : NULL;
+    struct source_use home = home_of(namer, user, debug);
+    struct source_use here = {namer->module, file,
+                              file ? user && classify_source_is_user(file) : home.is_users};
+    function->source = sources_get(namer->sources, home);
     function->first_line = debug->function_line;
-    return (struct frame_row){
+    struct frame_row frame = {
         .function = writer_add_function(namer->writer, function),
-        .source = sources_get(namer->sources, namer->module, file, user),
+        .source = sources_get(namer->sources, here),
         .line = file ? debug->line : 0,
-        .user = user,
+        .user = here.is_users,
         .approximate = debug->approximate,
     };
+    if (namer->is_sampled) {
+        sources_keep_function(namer->sources, home, function);
+        sources_keep_line(namer->sources, here, frame.source, frame.line);
+    }
+    return frame;
 }
 
 static uint32_t number_definition(const struct frame_namer *namer, const struct numba_name *name,
                                   const struct object_frame *debug)
 {
-    const char *home = debug->function_file;
-    bool wants_text = home && classify_source_is_user(home);
     struct definition seen = {
         .name = name,
         .pid = namer->module->first_pid,
-        .path = home,
-        .source = sources_get(namer->sources, namer->module, home, wants_text),
+        .path = debug->function_file,
+        .source = sources_get(namer->sources, home_of(namer, true, debug)),
         .first_line = debug->function_line,
     };
-    /* A file whose text could not be had is the same source as one whose text was not asked for. */
-    seen.has_text = seen.source != sources_get(namer->sources, namer->module, home, false);
+    seen.has_text = sources_have_text(namer->sources, seen.source);
     return definitions_number(namer->definitions, &seen);
 }
 
@@ -54,6 +66,17 @@ static struct frame_row numba_frame(const struct frame_namer *namer, struct numb
         .kind = KIND_NUMBA,
         .role = name->role,
     };
+    if (name->user && debug->producer && strstr(debug->producer, "Numba"))
+        writer_add_note(
+            namer->writer, "numba_debuginfo",
+            "Some Numba code was compiled in debug mode (NUMBA_DEBUGINFO or debug=True). "
+            "That stops inlining and adds bounds checks, which distorts this profile. "
+            "Turn it off: jitline gets lines without it. With cache=True, also delete "
+            "Numba's cache, which keeps such code.");
+    if (name->user && namer->module->kind == MODULE_FILE && !debug->line)
+        writer_add_note(namer->writer, "numba_ahead_of_time",
+                        "Code that numba.pycc compiled has no lines. To see them, profile the same "
+                        "functions under @njit.");
     function.version = name->user ? number_definition(namer, name, debug) : 0;
     struct frame_row frame = make_frame(namer, &function, name->user, debug);
     numba_name_clear(name);
@@ -66,8 +89,28 @@ static bool has_function(void *context, const char *name)
     return guarded_has_function(namer->crash, namer->object, name);
 }
 
+/*
+ * With no source to tell them apart, two static functions of a binary may have one name, and so may
+ * the kernels of a JIT such as XLA. A jitdump's are one function, compiled again.
+ */
+static uint32_t number_code(const struct frame_namer *namer, uint64_t address)
+{
+    struct object_symbol symbol;
+    const struct module *module = namer->module;
+    bool is_jit = module->kind == MODULE_JIT_OBJECT;
+    if ((is_jit && !module->registered) ||
+        !guarded_find_symbol(namer->crash, namer->object, address, &symbol) || !symbol.name)
+        return 0;
+    char *key = xasprintf("%u %s", is_jit ? 0 : module->id, symbol.name);
+    uint32_t number = definitions_number_code(
+        namer->definitions, key, is_jit ? object_digest(namer->object) : symbol.start, 0);
+    free(key);
+    return number;
+}
+
 static struct frame_row native_frame(const struct frame_namer *namer, const char *symbol,
-                                     struct native_class class, const struct object_frame *debug)
+                                     struct native_class class, const struct object_frame *debug,
+                                     uint32_t version)
 {
     bool is_jit = namer->module->kind == MODULE_JIT_OBJECT;
     char *signature, *name = guarded_demangle(namer->crash, symbol, &signature);
@@ -84,6 +127,7 @@ static struct frame_row native_frame(const struct frame_namer *namer, const char
         .kind = is_jit ? KIND_JIT : KIND_NATIVE,
         .role = class.role,
         .object = is_jit ? NULL : namer->module->name,
+        .version = version,
     };
     struct frame_row frame = make_frame(namer, &function, class.user, debug);
     free(in_pyx);
@@ -103,6 +147,22 @@ static struct frame_row perf_map_frame(const struct frame_namer *namer)
     return make_frame(namer, &function, true, &none);
 }
 
+/* Where there is text, it tells two functions apart. */
+static uint32_t number_python(const struct frame_namer *namer, struct source_use home)
+{
+    const struct module *module = namer->module;
+    bool is_string = home.path && home.path[0] == '<' && classify_source_is_user(home.path);
+    if (!(is_string || (home.path && home.is_users)) ||
+        sources_have_text(namer->sources, sources_get(namer->sources, home)))
+        return 0;
+    char *key =
+        xasprintf("%s\n%s\n%u", module->name, home.path, is_string ? 0 : module->first_line);
+    uint32_t number = definitions_number_code(
+        namer->definitions, key, module->table_digest + module->first_line, module->body_digest);
+    free(key);
+    return number;
+}
+
 static struct frame_row python_frame(const struct frame_namer *namer, uint32_t line)
 {
     const struct module *module = namer->module;
@@ -114,6 +174,7 @@ static struct frame_row python_frame(const struct frame_namer *namer, uint32_t l
         .file = module->source,
         .line = line,
     };
+    function.version = number_python(namer, home_of(namer, class.user, &place));
     return make_frame(namer, &function, class.user, &place);
 }
 
@@ -131,48 +192,94 @@ static char *name_symbol(const struct frame_namer *namer, uint64_t address, bool
     return binary[0] == '[' ? xstrdup(binary) : xasprintf("[%s]", binary);
 }
 
-size_t frames_at(const struct frame_namer *namer, uint64_t address,
-                 struct frame_row frames[MAX_INLINED])
+/* An expression that was inlined is only part of its line. */
+static void add_numba_frame(const struct frame_namer *namer, struct numba_name *name,
+                            const struct object_frame *debug, struct frame_row *frames,
+                            size_t *count)
+{
+    if (*count && strcmp(name->name, ARRAY_EXPRESSION) == 0)
+        numba_name_clear(name);
+    else
+        frames[(*count)++] = numba_frame(namer, name, debug);
+}
+
+static size_t recovered_frames(const struct frame_namer *namer, uint64_t address,
+                               struct frame_row frames[MAX_INLINED])
+{
+    struct recovered_place places[MAX_INLINED];
+    size_t count = 0, found = recovered_lines_find(namer->recovered, address, places, MAX_INLINED);
+    for (size_t i = 0; i < found; i++)
+        add_numba_frame(namer, &places[i].name, &places[i].place, frames, &count);
+    return count;
+}
+
+static struct native_class classify_symbol(const struct frame_namer *namer, uint64_t address,
+                                           const char *symbol)
 {
     const struct module *module = namer->module;
-    if (module->kind == MODULE_PERF_MAP_ENTRY || module->kind == MODULE_PYTHON_CODE) {
-        frames[0] = module->kind == MODULE_PYTHON_CODE ? python_frame(namer, (uint32_t)address)
-                                                       : perf_map_frame(namer);
-        return 1;
-    }
+    if (module->kind == MODULE_JIT_OBJECT)
+        return (struct native_class){ROLE_NATIVE, true};
+    char *signature = NULL,
+         *name = symbol ? guarded_demangle(namer->crash, symbol, &signature) : NULL;
+    struct native_class class = classify_native(
+        module->name, name, module->cpython && cpython_binary_owns(module->cpython, address));
+    free(signature);
+    free(name);
+    return class;
+}
 
-    bool is_named, is_jit = module->kind == MODULE_JIT_OBJECT;
+static size_t object_frames(const struct frame_namer *namer, uint64_t address,
+                            struct frame_row frames[MAX_INLINED])
+{
+    bool is_named, is_jit = namer->module->kind == MODULE_JIT_OBJECT;
     char *symbol = name_symbol(namer, address, &is_named);
-    struct native_class class = {ROLE_NATIVE, true};
-    if (!is_jit) {
-        char *signature,
-            *name = is_named ? guarded_demangle(namer->crash, symbol, &signature) : NULL;
-        class = classify_native(module->name, name,
-                                module->cpython && cpython_binary_owns(module->cpython, address));
-        if (name)
-            free(signature);
-        free(name);
-    }
+    struct native_class class = classify_symbol(namer, address, is_named ? symbol : NULL);
 
     /* A runtime's lines are never charged, and its DWARF can take tens of megabytes to read. */
     struct object_frame debug[MAX_INLINED] = {0};
-    size_t count =
-        class.user ? guarded_find_frames(namer->crash, namer->object, address, debug, MAX_INLINED)
-                   : 0;
-    if (!count)
-        debug[count++] = (struct object_frame){0};
-    for (size_t i = 0; i < count; i++) {
+    size_t count = 0, found = class.user ? guarded_find_frames(namer->crash, namer->object, address,
+                                                               debug, MAX_INLINED)
+                                         : 0;
+    if (!found)
+        debug[0] = (struct object_frame){0};
+    /* Elsewhere, C++ has names of the same form. */
+    bool may_be_numbas = is_jit || (class.user && guarded_has_function(namer->crash, namer->object,
+                                                                       NUMBA_PYCC_MARK));
+    for (size_t i = 0; i < found || i == 0; i++) {
         const char *own = debug[i].linkage_name ? debug[i].linkage_name : debug[i].name;
         const char *name = !own || (i == 0 && is_named && is_jit) ? symbol : own;
         struct numba_name numba;
-        if (is_jit && numba_name_parse(name, debug[i].name, &numba))
-            frames[i] = numba_frame(namer, &numba, &debug[i]);
-        else
-            frames[i] = native_frame(namer, name, class, &debug[i]);
+        if (may_be_numbas && numba_name_parse(name, debug[i].name, &numba)) {
+            add_numba_frame(namer, &numba, &debug[i], frames, &count);
+            continue;
+        }
+        uint32_t version =
+            !i && class.user && !debug[i].function_file ? number_code(namer, address) : 0;
+        frames[count++] = native_frame(namer, name, class, &debug[i], version);
     }
     /* Cython's wrapper of a function has the name of the body that was inlined into it. */
     if (count > 1 && frames[0].function == frames[1].function && strstr(symbol, "__pyx_pw_"))
         memmove(frames, frames + 1, --count * sizeof(*frames));
     free(symbol);
     return count;
+}
+
+size_t frames_at(const struct frame_namer *namer, uint64_t address,
+                 struct frame_row frames[MAX_INLINED])
+{
+    enum module_kind kind = namer->module->kind;
+    if (kind == MODULE_PYTHON_CODE || kind == MODULE_PERF_MAP_ENTRY || kind == MODULE_UNNAMED) {
+        frames[0] = kind == MODULE_PYTHON_CODE ? python_frame(namer, (uint32_t)address)
+                                               : perf_map_frame(namer);
+        return 1;
+    }
+    size_t count = recovered_frames(namer, address, frames);
+    return count ? count : object_frames(namer, address, frames);
+}
+
+uint64_t *frames_boundaries(const struct frame_namer *namer, uint64_t start, uint64_t end)
+{
+    return recovered_lines_cover(namer->recovered, start)
+               ? recovered_lines_boundaries(namer->recovered, start, end)
+               : guarded_line_boundaries(namer->crash, namer->object, start, end);
 }

@@ -10,12 +10,17 @@
 struct frame_namer {
     struct writer *writer;
     struct sources *sources;
-    const struct module *module;
-    struct object *object; /* NULL if the module has no ELF that can be read */
+    struct module *module;
+    struct object *object;                   /* NULL if the module has no ELF that can be read */
+    const struct recovered_lines *recovered; /* the lines that `object` lacks */
     struct definitions *definitions;
     struct crash *crash; /* the module's, for naming */
+    bool is_sampled;     /* the address is on a stack, so its functions' text is to be kept */
 };
 
 /* Fills `frames`, outermost first, and returns how many there are: at least one. */
 size_t frames_at(const struct frame_namer *namer, uint64_t address,
                  struct frame_row frames[MAX_INLINED]);
+
+/* The addresses in [start, end) at which the frames may change, ascending. Free with arrfree(). */
+uint64_t *frames_boundaries(const struct frame_namer *namer, uint64_t start, uint64_t end);

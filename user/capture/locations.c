@@ -16,8 +16,7 @@ struct module_state {
     struct broker *broker;
     struct frame_namer namer;
     bool touched;
-    struct object **twins; /* recompiled objects, which have the lines that this one lacks */
-    struct recovered_function *recovered;
+    struct recovered_lines recovered;
     struct {
         uint64_t key; /* an address */
         uint32_t value;
@@ -31,6 +30,7 @@ struct module_state {
 struct locations {
     struct broker *broker;
     struct writer *writer;
+    struct originals *originals;
     struct sources *sources;
     struct definitions *definitions;
     struct {
@@ -38,15 +38,18 @@ struct locations {
         struct module_state *value;
     } * modules;
     uint32_t unknown;
+    size_t nameless; /* locations */
     bool checked_disassembler;
 };
 
-struct locations *locations_new(struct broker *broker, struct writer *writer)
+struct locations *locations_new(struct broker *broker, struct originals *originals,
+                                struct writer *writer)
 {
     struct locations *locations = xcalloc(1, sizeof(*locations));
     locations->broker = broker;
     locations->writer = writer;
-    locations->sources = sources_new(broker, writer);
+    locations->originals = originals;
+    locations->sources = sources_new(originals, writer);
     locations->definitions = definitions_new();
     return locations;
 }
@@ -61,11 +64,7 @@ void locations_forget(struct locations *locations, const struct module *module)
     hmfree(state->functions);
     hmfree(state->locations);
     guarded_free(state->namer.crash, state->namer.object);
-    array_each (twin, state->twins)
-        guarded_free(state->namer.crash, *twin);
-    arrfree(state->twins);
-    arrfree(state->recovered);
-    sources_forget(locations->sources, module);
+    recovered_lines_clear(&state->recovered);
     free(state);
     (void)hmdel(locations->modules, module);
 }
@@ -95,8 +94,15 @@ static struct module_state *get_module(struct locations *locations, struct modul
         return state;
     state = xcalloc(1, sizeof(*state));
     state->broker = locations->broker;
-    state->namer = (struct frame_namer){locations->writer,      locations->sources,   module, NULL,
-                                        locations->definitions, &module->naming_crash};
+    state->namer = (struct frame_namer){
+        .writer = locations->writer,
+        .sources = locations->sources,
+        .module = module,
+        .recovered = &state->recovered,
+        .definitions = locations->definitions,
+        .crash = &module->naming_crash,
+        .is_sampled = true,
+    };
     hmput(locations->modules, module, state);
 
     struct file_opener opener = {open_beside_module, state};
@@ -128,33 +134,13 @@ static struct function_state *get_function(struct module_state *state, uint64_t 
     return &hmgetp(state->functions, symbol->start)->value;
 }
 
-/* What names `*address`. For a recovered function that is its twin, so the address moves there. */
-static struct frame_namer namer_at(const struct module_state *state, uint64_t *address)
-{
-    struct frame_namer namer = state->namer;
-    array_each (function, state->recovered) {
-        if (*address - function->start < function->size && state->twins[function->image]) {
-            namer.object = state->twins[function->image];
-            *address += function->start_in_image - function->start;
-            break;
-        }
-    }
-    return namer;
-}
-
-static size_t name_address(const struct module_state *state, uint64_t address,
-                           struct frame_row frames[MAX_INLINED])
-{
-    struct frame_namer namer = namer_at(state, &address);
-    return frames_at(&namer, address, frames);
-}
-
 static void store_code_lines(const struct module_state *state, uint32_t code, uint64_t start,
                              uint64_t size)
 {
     struct code_line_row *rows = NULL;
-    struct frame_namer namer = namer_at(state, &start);
-    uint64_t *boundaries = guarded_line_boundaries(namer.crash, namer.object, start, start + size);
+    struct frame_namer namer = state->namer;
+    namer.is_sampled = false;
+    uint64_t *boundaries = frames_boundaries(&namer, start, start + size);
     array_each (address, boundaries) {
         struct frame_row frames[MAX_INLINED];
         size_t count = frames_at(&namer, *address, frames);
@@ -198,11 +184,7 @@ static uint32_t get_unknown(struct locations *locations)
         struct frame_row frame = {writer_add_function(locations->writer, &function), .user = true};
         locations->unknown = writer_add_location(locations->writer, &(struct location_row){0});
         writer_set_frames(locations->writer, locations->unknown, &frame, 1);
-        writer_add_note(
-            locations->writer, "unknown_code",
-            "Some code is in no binary, and no JIT names it: it is shown as [unknown]. "
-            "If a JIT made it, have the JIT write a perf map (for Node, "
-            "--perf-basic-prof). The stubs of ctypes and cffi callbacks have no names.");
+        locations->nameless++;
     }
     return locations->unknown;
 }
@@ -217,11 +199,12 @@ uint32_t locations_get(struct locations *locations, struct site site)
         return id;
 
     struct frame_row frames[MAX_INLINED];
-    size_t count = name_address(state, site.address, frames);
+    size_t count = frames_at(&state->namer, site.address, frames);
     struct location_row row = {site.address, store_code(state, site.address, frames)};
     id = writer_add_location(locations->writer, &row);
     writer_set_frames(locations->writer, id, frames, count);
     hmput(state->locations, site.address, id);
+    locations->nameless += site.module->kind == MODULE_UNNAMED;
     return id;
 }
 
@@ -253,22 +236,32 @@ void locations_add_lines(struct locations *locations, const struct module *modul
                          const struct recovered_lines *lines)
 {
     struct module_state *state = hmget(locations->modules, module);
-    if (!state || state->recovered)
+    if (!state || state->recovered.rows)
         return;
-    sources_expect(locations->sources, module, lines->sources, arrlenu(lines->sources));
-    array_each (image, lines->images)
-        arrput(state->twins, guarded_from_image(state->namer.crash, image->bytes, image->size));
-    array_each (function, lines->functions) {
-        arrput(state->recovered, *function);
-        uint32_t code = hmget(state->functions, function->start).code;
-        if (code)
-            store_code_lines(state, code, function->start, function->size);
+    state->recovered = recovered_lines_copy(lines);
+    originals_expect(locations->originals, module, lines->sources, arrlenu(lines->sources));
+    map_each (function, state->functions) {
+        struct object_symbol symbol;
+        if (function->value.code && recovered_lines_cover(lines, function->key) &&
+            guarded_find_symbol(state->namer.crash, state->namer.object, function->key, &symbol))
+            store_code_lines(state, function->value.code, symbol.start, symbol.size);
     }
     map_each (location, state->locations) {
         struct frame_row frames[MAX_INLINED];
-        size_t count = name_address(state, location->key, frames);
+        size_t count = frames_at(&state->namer, location->key, frames);
         writer_set_frames(locations->writer, location->value, frames, count);
     }
+}
+
+void locations_rename(struct locations *locations, struct site unnamed, struct site named)
+{
+    uint32_t id = hmget(get_module(locations, unnamed.module)->locations, unnamed.address);
+    if (!id)
+        return;
+    struct frame_row frames[MAX_INLINED];
+    size_t count = frames_at(&get_module(locations, named.module)->namer, named.address, frames);
+    writer_set_frames(locations->writer, id, frames, count);
+    locations->nameless--;
 }
 
 static void note_crash(const struct frame_namer *namer, const struct crash *crash, const char *loss)
@@ -282,8 +275,20 @@ static void note_crash(const struct frame_namer *namer, const struct crash *cras
     free(message);
 }
 
-void locations_trim(struct locations *locations)
+void locations_conclude(struct locations *locations)
 {
+    sources_flush(locations->sources);
+    if (locations->nameless)
+        writer_add_note(
+            locations->writer, "unknown_code",
+            "Some code is in no binary, and no JIT names it: it is shown as [unknown]. "
+            "If a JIT made it, have the JIT write a perf map (for Node, "
+            "--perf-basic-prof). The stubs of ctypes and cffi callbacks have no names.");
+}
+
+void locations_flush(struct locations *locations)
+{
+    sources_flush(locations->sources);
     map_each (entry, locations->modules) {
         const struct frame_namer *namer = &entry->value->namer;
         note_crash(namer, &namer->module->naming_crash, "its code may lack names and lines");

@@ -1,13 +1,13 @@
 /* Turns sites into the recording's locations, once for each distinct address. */
 #pragma once
 
-#include "process/module.h"
+#include "capture/originals.h"
 #include "profile/writer.h"
-#include "recovery/lines.h"
 
 struct locations;
 
-struct locations *locations_new(struct broker *broker, struct writer *writer);
+struct locations *locations_new(struct broker *broker, struct originals *originals,
+                                struct writer *writer);
 void locations_free(struct locations *locations);
 
 uint32_t locations_get(struct locations *locations, struct site site);
@@ -19,7 +19,13 @@ struct site locations_correct_skid(struct locations *locations, struct site site
 void locations_add_lines(struct locations *locations, const struct module *module,
                          const struct recovered_lines *lines);
 
-/* Notes the parsers that crashed, and gives back what memory it can. Call it after each batch. */
-void locations_trim(struct locations *locations);
+/* Gives a site of a MODULE_UNNAMED the frames of another, if it has a location. */
+void locations_rename(struct locations *locations, struct site unnamed, struct site named);
+
+/* Call it before each commit. Writes text and notes, and gives back what memory it can. */
+void locations_flush(struct locations *locations);
+
+/* At the end of a recording: says if any code is still without a name. */
+void locations_conclude(struct locations *locations);
 
 void locations_forget(struct locations *locations, const struct module *module);

@@ -4,6 +4,8 @@
 #include "cpython/code.h"
 #include "cpython/objects.h"
 #include "numba/classify.h"
+#include "process/procfs.h"
+#include "process/python.h"
 
 #define MOST_BYTES (16 << 20)
 #define BYTES_PER_CODE 512
@@ -61,6 +63,45 @@ void python_code_turn(struct python_code *known)
     known->bytes = 0;
 }
 
+static struct python *python_of_parent(const struct python_sample *sample)
+{
+    struct process_stat stat;
+    struct process *parent = procfs_stat(sample->process->identity.pid, &stat)
+                                 ? process_table_find(sample->processes, stat.parent, UINT64_MAX)
+                                 : NULL;
+    return parent && parent->view == sample->process->view ? python_of(parent) : NULL;
+}
+
+/* Takes the body out of `code`. */
+static struct source_clues *gather_clues(const struct python_sample *sample, uint64_t globals,
+                                         struct cpython_code *code)
+{
+    struct source_clues clues = {
+        .body = code->body,
+        .module_file = cpython_read_global(&sample->interpreter, globals, "__file__"),
+        .cached_file = cpython_read_global(&sample->interpreter, globals, "__cached__"),
+        .sender =
+            python_use(strcmp(code->file, PICKLED_FILE) == 0 ? python_of_parent(sample) : NULL),
+    };
+    code->body = (struct cpython_body){0};
+    return xmemdup(&clues, sizeof(clues));
+}
+
+/* The body tells which text is the user's code, and which of two strings that exec() ran. */
+static struct module *get_module(const struct python_sample *sample, const uint64_t *frame,
+                                 struct cpython_code *code)
+{
+    bool is_new, is_users = classify_python(code->file, code->name).user;
+    if (is_users || (code->file[0] == '<' && classify_source_is_user(code->file)))
+        cpython_code_complete(&sample->interpreter, frame, code);
+    struct module_origin origin = process_origin(sample->process);
+    struct module *module = modules_get_python_code(
+        sample->process->host->modules, code, sample->interpreter.version->minor, &origin, &is_new);
+    if (is_new && is_users && (module->python = python_use(python_of(sample->process))))
+        module->clues = gather_clues(sample, frame[CPYTHON_GLOBALS], code);
+    return module;
+}
+
 static struct code_entry *read_entry(struct python_code *known, const struct python_sample *sample,
                                      const uint64_t *frame, struct code_key key)
 {
@@ -70,11 +111,8 @@ static struct code_entry *read_entry(struct python_code *known, const struct pyt
                                    &code) &&
          !cpython_code_read(&sample->interpreter, frame, &code)))
         return NULL;
-    struct module_origin origin = process_origin(sample->process);
-    struct code_entry entry = {key, NULL, code.lines};
-    if (!code.is_scaffolding)
-        entry.module = modules_get_python_code(sample->process->host->modules, code.name, code.file,
-                                               code.first_line, &origin);
+    struct code_entry entry = {key, code.is_scaffolding ? NULL : get_module(sample, frame, &code),
+                               code.lines};
     known->bytes += BYTES_PER_CODE + arrlenu(code.lines) * sizeof(*code.lines);
     code.lines = NULL;
     cpython_code_clear(&code);
@@ -93,10 +131,11 @@ static enum python_site locate_gone(struct python_code *known, const struct pyth
     bool in_library = file && !classify_source_is_user(file);
     free(file);
     struct module **module = in_library ? &known->unknown_in_library : &known->unknown;
+    struct cpython_code code = {.name = in_library ? UNKNOWN_LIBRARY_PYTHON : UNKNOWN_PYTHON};
+    bool is_new;
     if (!*module)
-        *module = modules_get_python_code(sample->process->host->modules,
-                                          in_library ? UNKNOWN_LIBRARY_PYTHON : UNKNOWN_PYTHON,
-                                          NULL, 0, &(struct module_origin){0});
+        *module = modules_get_python_code(sample->process->host->modules, &code, 0,
+                                          &(struct module_origin){0}, &is_new);
     *site = (struct site){*module, 0};
     return in_library ? PYTHON_SITE_FOUND : PYTHON_SITE_GONE;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpython/walk.h"
-#include "process/process.h"
+#include "process/table.h"
 
 struct python_code;
 
@@ -18,6 +18,7 @@ enum python_site {
 /* One sample's interpreter words, and whose they are. */
 struct python_sample {
     struct process *process;
+    struct process_table *processes;
     struct cpython_interpreter interpreter;
     const uint64_t *words;
     size_t word_count;

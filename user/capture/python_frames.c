@@ -10,6 +10,7 @@
 #include "cpython/binary.h"
 #include "cpython/blocked.h"
 #include "cpython/order.h"
+#include "process/python.h"
 
 #define FOLLOW_NS NS_PER_MS
 #define FEWEST_DOUBTFUL 20 /* a few stacks always go wrong as a process starts and ends */
@@ -23,10 +24,12 @@ struct python_process {
     struct python_code *code;
     uint64_t stacks, stacks_without_frames, stacks_with_gone_code;
     bool was_sampled, noted_problem, noted_missing, noted_gone;
+    bool knows_of_jit, uses_jit;
 };
 
 struct python_frames {
     int map;
+    struct process_table *table;
     uint64_t followed_ns;
     struct {
         uint32_t key; /* the process's serial */
@@ -34,10 +37,11 @@ struct python_frames {
     } * processes;
 };
 
-struct python_frames *python_frames_new(int map)
+struct python_frames *python_frames_new(int map, struct process_table *processes)
 {
     struct python_frames *python = xcalloc(1, sizeof(*python));
     python->map = map;
+    python->table = processes;
     return python;
 }
 
@@ -118,12 +122,12 @@ static void search_mappings(const struct python_frames *python, struct python_pr
     }
 }
 
-void python_frames_follow(struct python_frames *python, struct process_table *processes)
+void python_frames_follow(struct python_frames *python)
 {
     uint64_t started_ns = monotonic_ns();
     if (started_ns < python->followed_ns)
         return;
-    struct process **all = process_table_all(processes);
+    struct process **all = process_table_all(python->table);
     /* On a host with thousands of processes, leave time for the rest. */
     python->followed_ns = started_ns + arrlenu(all) * FOLLOW_NS / 100;
     array_each (process, all) {
@@ -226,10 +230,30 @@ void python_frames_turn(struct python_frames *python, struct batch *batch)
     }
 }
 
-/* With -X perf, a stub named for the Python function comes before each call of the loop. */
-static bool is_trampoline(struct site site)
+static bool uses_jit(struct python_process *state, struct process *process)
 {
-    return site.module && site.module->is_python_trampoline;
+    if (!state->knows_of_jit) {
+        const struct python *python = python_of(process);
+        char *value = python ? python_variable(python, process->host->broker, "PYTHON_JIT") : NULL;
+        state->uses_jit = value && strcmp(value, "1") == 0;
+        state->knows_of_jit = true;
+        free(value);
+    }
+    return state->uses_jit;
+}
+
+/*
+ * Whether CPython made the code of a native frame. With -X perf, a stub comes before each call of
+ * the loop. Its JIT's code is called by the loop, and before 3.15 has no name. `runs` says which
+ * frames run Python's, with one more place for those that were cut off.
+ */
+static bool is_generated(struct python_process *state, struct process *process, struct site site,
+                         const bool *runs, size_t index)
+{
+    if (site.module)
+        return site.module->is_cpythons;
+    return (index && runs[index - 1]) ||
+           ((runs[index] || runs[index + 1]) && uses_jit(state, process));
 }
 
 /* Replaces the batch's last `native->count` sites. Returns false if any code was gone. */
@@ -242,9 +266,12 @@ static bool interleave(struct python_process *state, const struct python_sample 
     memcpy(sites, batch->sites + first, native->count * sizeof(*sites));
     arrsetlen(batch->sites, first);
 
-    bool all_found = true;
+    bool all_found = true, runs[MAX_NATIVE_FRAMES + 1] = {0};
+    for (size_t i = 0; i < count; i++)
+        runs[frames[i].runner] = true;
     for (size_t depth = 0; depth <= native->count; depth++) {
-        if (depth && !is_trampoline(sites[depth - 1]))
+        size_t index = native->count - depth;
+        if (depth && !is_generated(state, sample->process, sites[depth - 1], runs, index))
             arrput(batch->sites, sites[depth - 1]);
         for (; count && frames[count - 1].runner >= native->count - depth; count--) {
             struct site site;
@@ -258,9 +285,10 @@ static bool interleave(struct python_process *state, const struct python_sample 
     return all_found;
 }
 
-static void add_frames(struct python_process *state, struct process *process,
-                       const struct python_stack *stack, const struct native_stack *native,
-                       struct batch *batch, struct batch_sample *sample)
+static void add_frames(const struct python_frames *all, struct python_process *state,
+                       struct process *process, const struct python_stack *stack,
+                       const struct native_stack *native, struct batch *batch,
+                       struct batch_sample *sample)
 {
     struct placed_frame frames[MAX_CPYTHON_FRAMES];
     bool has_anchors = state->module->cpython->version.layout.code_instructions;
@@ -279,8 +307,8 @@ static void add_frames(struct python_process *state, struct process *process,
     if (!sample->cut && stack->words[0] & CPYTHON_UNREADABLE)
         sample->cut = CUT_UNREADABLE;
     size_t before = arrlenu(batch->sites);
-    struct python_sample python = {process, interpreter_of(state, process), stack->words,
-                                   stack->word_count};
+    struct python_sample python = {process, all->table, interpreter_of(state, process),
+                                   stack->words, stack->word_count};
     state->stacks_with_gone_code += !interleave(state, &python, native, frames, count, batch);
     sample->user_sites = (uint16_t)(sample->user_sites + arrlenu(batch->sites) - before);
 }
@@ -296,7 +324,9 @@ void python_frames_merge(struct python_frames *python, struct process *process,
     for (size_t i = 0; i < stack->count; i++) {
         struct site site = batch->sites[arrlenu(batch->sites) - 1 - i];
         meet_interpreter(python, state, process, site, stack->frames[i].address);
-        parts[i] = part_of(site);
+        /* The frame pointer of the JIT's code leads past the loop that called it. */
+        bool may_be_jit = !site.module && state->module && uses_jit(state, process);
+        parts[i] = may_be_jit ? PART_OF_INTERPRETER : part_of(site);
     }
     if (!state->module)
         return;
@@ -304,5 +334,5 @@ void python_frames_merge(struct python_frames *python, struct process *process,
     struct native_stack native = {stack->frames, parts, stack->count, sample->cut == CUT_NONE};
     if (!state->module->cpython->problem && stack->word_count &&
         (uint32_t)stack->words[0] == state->tag)
-        add_frames(state, process, stack, &native, batch, sample);
+        add_frames(python, state, process, stack, &native, batch, sample);
 }

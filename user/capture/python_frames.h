@@ -8,13 +8,13 @@
 struct python_frames;
 
 /* `map` is the kernel's map of interpreters and stays the caller's. -1 if there is none. */
-struct python_frames *python_frames_new(int map);
+struct python_frames *python_frames_new(int map, struct process_table *processes);
 
 /* Call it while the modules still exist. Accepts NULL. */
 void python_frames_free(struct python_frames *python);
 
 /* Looks for interpreters that have been mapped since, so that first samples have their frames. */
-void python_frames_follow(struct python_frames *python, struct process_table *processes);
+void python_frames_follow(struct python_frames *python);
 
 void python_frames_forget(struct python_frames *python, const struct process *process);
 

@@ -13,6 +13,7 @@
 struct recorder {
     struct broker *broker;
     struct writer *writer;
+    struct originals *originals;
     struct locations *locations;
     struct recovery *recovery;
     struct kernel_frames *kernel;
@@ -25,6 +26,7 @@ struct recorder {
     pthread_t thread;
     pthread_mutex_t lock; /* guards what follows */
     pthread_cond_t changed;
+    struct module **met;
     struct batch **queue;
     bool finishing, failed;
     struct error error;
@@ -83,6 +85,8 @@ static int write_batch(struct recorder *recorder, const struct batch *batch, str
     }
     array_each (sample, batch->samples)
         write_sample(recorder, sample, batch->sites + sample->first_site);
+    array_each (name, batch->late_names)
+        locations_rename(recorder->locations, name->unnamed, name->named);
     array_each (usage, batch->usage) {
         struct usage_row row = *usage;
         row.process = hmget(recorder->processes, usage->process);
@@ -99,10 +103,12 @@ static int write_batch(struct recorder *recorder, const struct batch *batch, str
         (void)hmdel(recorder->processes, *serial);
     array_each (module, batch->retired_modules) {
         locations_forget(recorder->locations, *module);
+        originals_forget(recorder->originals, *module);
         module_free(*module, recorder->broker);
     }
     recovery_apply(recorder->recovery, recorder->locations);
-    locations_trim(recorder->locations);
+    locations_flush(recorder->locations);
+    originals_turn(recorder->originals);
     return writer_commit(writer, err);
 }
 
@@ -110,7 +116,16 @@ static void *run(void *context)
 {
     struct recorder *recorder = context;
     pthread_mutex_lock(&recorder->lock);
-    while (arrlen(recorder->queue) || !recorder->finishing) {
+    while (recorder->met || arrlen(recorder->queue) || !recorder->finishing) {
+        if (recorder->met) {
+            struct module **met = recorder->met;
+            recorder->met = NULL;
+            pthread_mutex_unlock(&recorder->lock);
+            originals_prepare(recorder->originals, met);
+            arrfree(met);
+            pthread_mutex_lock(&recorder->lock);
+            continue;
+        }
         if (!arrlen(recorder->queue)) {
             pthread_cond_wait(&recorder->changed, &recorder->lock);
             continue;
@@ -135,13 +150,15 @@ static void *run(void *context)
 }
 
 struct recorder *recorder_start(struct broker *broker, struct writer *writer,
-                                struct recovery *recovery, struct error *err)
+                                struct originals *originals, struct recovery *recovery,
+                                struct error *err)
 {
     struct recorder *recorder = xcalloc(1, sizeof(*recorder));
     recorder->broker = broker;
     recorder->writer = writer;
     recorder->recovery = recovery;
-    recorder->locations = locations_new(broker, writer);
+    recorder->originals = originals;
+    recorder->locations = locations_new(broker, originals, writer);
     recorder->kernel = kernel_frames_new(broker, writer);
     pthread_mutex_init(&recorder->lock, NULL);
     pthread_cond_init(&recorder->changed, NULL);
@@ -159,6 +176,18 @@ static int outcome(const struct recorder *recorder, struct error *err)
     if (recorder->failed && err)
         *err = recorder->error;
     return recorder->failed ? -1 : 0;
+}
+
+void recorder_prepare(struct recorder *recorder, struct module **modules)
+{
+    if (!modules)
+        return;
+    pthread_mutex_lock(&recorder->lock);
+    array_each (module, modules)
+        arrput(recorder->met, *module);
+    pthread_cond_broadcast(&recorder->changed);
+    pthread_mutex_unlock(&recorder->lock);
+    arrfree(modules);
 }
 
 int recorder_submit(struct recorder *recorder, struct batch *batch, struct error *err)
@@ -188,6 +217,7 @@ int recorder_finish(struct recorder *recorder, struct error *err)
 void recorder_conclude(struct recorder *recorder)
 {
     recovery_apply(recorder->recovery, recorder->locations);
+    locations_conclude(recorder->locations);
     recovery_write_notes(recorder->recovery, recorder->writer);
 }
 

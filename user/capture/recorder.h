@@ -7,9 +7,13 @@
 
 struct recorder;
 
-/* `writer` is the thread's until recorder_finish(). */
+/* `writer` and `originals` are the thread's until recorder_finish(). */
 struct recorder *recorder_start(struct broker *broker, struct writer *writer,
-                                struct recovery *recovery, struct error *err);
+                                struct originals *originals, struct recovery *recovery,
+                                struct error *err);
+
+/* Takes over `modules`, which must come before any batch that has them: see originals_prepare(). */
+void recorder_prepare(struct recorder *recorder, struct module **modules);
 
 /* Takes over `batch`. Waits if the thread is far behind. Fails once a batch could not be written.
  */

@@ -1,43 +1,88 @@
 #include "capture/sources.h"
 
 #include <inttypes.h>
-#include <string.h>
-#include <unistd.h>
-#include <zlib.h>
 
-#include "base/clock.h"
 #include "base/containers.h"
-#include "process/procfs.h"
+#include "base/strings.h"
+#include "source/excerpt.h"
+#include "source/outline.h"
 
-#define LARGEST_SOURCE (16 << 20)
-#define CLOCK_SLACK_NS (20 * NS_PER_MS) /* a process's start is known to within a clock tick */
+#define NOTES_OF_A_KIND 5
 
-/* See source_stamps.py. */
-#define STAMP "jitline-source "
-#define LONGEST_STAMP 24
-#define MOST_STAMPS 65536
-#define NO_TEXT (-1)
-#define UNKNOWN_TEXT (-2)
+/* Each follows a path. */
+static const struct {
+    const char *code, *message;
+} explanations[] = {
+    [ABSENCE_NO_FILE] =
+        {"source_missing",
+         "does not exist, or its program's user cannot read it, so its lines have no "
+         "text. It was moved or removed, or the program was frozen or shipped "
+         "without its source."},
+    [ABSENCE_ELSEWHERE] =
+        {"source_elsewhere",
+         "and perhaps other sources of native code are not where their binaries "
+         "were built, so their lines have no text. Put them at those paths before "
+         "the program starts."},
+    [ABSENCE_UNREADABLE] = {"source_missing", "is larger than 16 MB, or cannot be read from its "
+                                              "archive, so its lines have no text."},
+    [ABSENCE_STRING] =
+        {"source_in_no_file",
+         "is code that was compiled from a string, so its lines have no text. Put it "
+         "in a file, or in linecache."},
+    [ABSENCE_PICKLED] =
+        {"source_missing",
+         "is what cloudpickle calls the file of each function that it sends to a "
+         "worker. No original could be proved to be this code, so its lines have no "
+         "text. Define the function in a module that the worker imports."},
+    [ABSENCE_DIFFERENT] =
+        {"source_changed",
+         "is not the text that its running code was compiled from, so those lines "
+         "have no text. Start the program again to see it; if that is not enough, "
+         "delete its .pyc file."},
+    [ABSENCE_NOT_NUMBAS] = {"source_changed",
+                            "is not the text that its Numba code was compiled from, so those lines "
+                            "have no text. Start the program again to see it; with cache=True, "
+                            "delete Numba's cache first."},
+    [ABSENCE_IN_DOUBT] =
+        {"source_changed",
+         "may not be the text that is running, so its lines have no text: it, a link "
+         "or folder on the way, or its .pyc file has changed. With --recover-lines, "
+         "as for -p, jitline checks such a file by compiling it, if the sandbox and "
+         "the process are there."},
+    [ABSENCE_CHANGED] =
+        {"source_changed",
+         "or a link or folder on the way to it, changed after its code was built or "
+         "its program started, so its lines have no text. Build or start the program "
+         "again to see it."},
+};
+
+struct excerpt {
+    bool *kept;                           /* by line */
+    bool *outlined;                       /* the first lines of the functions that are kept whole */
+    const struct source_lines *unwritten; /* the whole text, if lines were added since the flush */
+};
 
 struct sources {
-    struct broker *broker;
+    struct originals *originals;
     struct writer *writer;
     struct {
         char *key;
         uint32_t value;
-    } * known;
+    } * known, *noted;
     struct {
-        uint32_t key; /* a module's id */
-        struct source_checksum *value;
-    } * expected;
+        uint32_t key; /* a row's id */
+        struct excerpt value;
+    } * excerpts;
+    unsigned notes[COUNT_OF(explanations)];
 };
 
-struct sources *sources_new(struct broker *broker, struct writer *writer)
+struct sources *sources_new(struct originals *originals, struct writer *writer)
 {
     struct sources *sources = xcalloc(1, sizeof(*sources));
-    sources->broker = broker;
+    sources->originals = originals;
     sources->writer = writer;
     sh_new_arena(sources->known);
+    sh_new_arena(sources->noted);
     return sources;
 }
 
@@ -45,131 +90,133 @@ void sources_free(struct sources *sources)
 {
     if (!sources)
         return;
+    map_each (entry, sources->excerpts) {
+        arrfree(entry->value.kept);
+        arrfree(entry->value.outlined);
+    }
+    hmfree(sources->excerpts);
     shfree(sources->known);
-    map_each (entry, sources->expected)
-        arrfree(entry->value);
-    hmfree(sources->expected);
+    shfree(sources->noted);
     free(sources);
 }
 
-static void note(struct sources *sources, const char *code, const char *path, const char *rest)
+/* A file gets one note, and a new release does not get one for each of its files. */
+static void explain(struct sources *sources, const char *path, enum absence absence)
 {
-    char *message = xasprintf("%s %s", path, rest);
-    writer_add_note(sources->writer, code, message);
+    if (shgeti(sources->noted, path) >= 0)
+        return;
+    shput(sources->noted, path, 0);
+    unsigned count = ++sources->notes[absence];
+    if (count > (absence == ABSENCE_ELSEWHERE ? 1 : NOTES_OF_A_KIND))
+        return;
+    char *message = xasprintf(
+        "%s%s %s%s", path, absence == ABSENCE_CHANGED ? "," : "", explanations[absence].message,
+        count == NOTES_OF_A_KIND ? " Any more such files are not listed." : "");
+    writer_add_note(sources->writer, explanations[absence].code, message);
     free(message);
 }
 
-/*
- * A binary and its sources are often copied together, which keeps only their times of modification.
- * A JIT's sources are in place before it starts, so a file moved there later counts as changed.
- */
-static bool changed_since_made(const struct module *module, const struct stat *status)
+static uint32_t get_row(struct sources *sources, const char *path, const struct text_digest *digest)
 {
-    return timespec_ns(module->kind == MODULE_FILE ? status->st_mtim : status->st_ctim) >
-           module->made_ns + CLOCK_SLACK_NS;
-}
-
-/* Line tables made under `run` say what they were made from, as they may last in Numba's cache. */
-static struct source_checksum *read_stamps(const struct module *module)
-{
-    struct source_checksum *stamps = NULL;
-    const char *at = module->image, *end = at + module->image_size;
-    while (arrlen(stamps) < MOST_STAMPS && (at = memmem(at, end - at, STAMP, strlen(STAMP)))) {
-        at += strlen(STAMP);
-        char *rest, *text = xstrndup(at, end - at < LONGEST_STAMP ? end - at : LONGEST_STAMP);
-        struct source_checksum stamp = {.path = (uint32_t)strtoul(text, &rest, 10)};
-        stamp.text = strtoll(rest, NULL, 10);
-        arrput(stamps, stamp);
-        free(text);
-    }
-    return stamps;
-}
-
-static int64_t expected_checksum(struct sources *sources, const struct module *module,
-                                 const char *path)
-{
-    if (module->kind != MODULE_JIT_OBJECT)
-        return UNKNOWN_TEXT;
-    if (hmgeti(sources->expected, module->id) < 0)
-        hmput(sources->expected, module->id, read_stamps(module));
-    struct source_checksum *checksums = hmget(sources->expected, module->id);
-    uint32_t wanted = (uint32_t)crc32_z(0, (const Bytef *)path, strlen(path));
-    int64_t found = UNKNOWN_TEXT;
-    array_each (checksum, checksums) {
-        /* One object may link code that was compiled from two versions of a file. */
-        if (checksum->path == wanted && checksum->text != UNKNOWN_TEXT)
-            found = found == UNKNOWN_TEXT || found == checksum->text ? checksum->text : NO_TEXT;
-    }
-    return found;
-}
-
-void sources_forget(struct sources *sources, const struct module *module)
-{
-    struct source_checksum *checksums = hmget(sources->expected, module->id);
-    arrfree(checksums);
-    (void)hmdel(sources->expected, module->id);
-}
-
-void sources_expect(struct sources *sources, const struct module *module,
-                    const struct source_checksum *checksums, size_t count)
-{
-    struct source_checksum *kept = NULL;
-    for (size_t i = 0; i < count; i++)
-        arrput(kept, checksums[i]);
-    sources_forget(sources, module);
-    hmput(sources->expected, module->id, kept);
-}
-
-static char *read_text(struct sources *sources, const struct module *module, const char *path,
-                       int64_t expected, size_t *size)
-{
-    struct stat status;
-    if (path[0] != '/')
-        return NULL;
-    int fd = broker_open_in_view(sources->broker, module->view, path);
-    bool is_there = fd >= 0 && fstat(fd, &status) == 0 && status.st_size <= LARGEST_SOURCE;
-    if (!is_there || (expected == UNKNOWN_TEXT && changed_since_made(module, &status))) {
-        if (is_there)
-            note(sources, "source_changed", path,
-                 "changed after its code was built or its program started, so its lines have no "
-                 "text. Build or start the program again to see it.");
-        else if (module->kind != MODULE_FILE) /* binaries are mostly built elsewhere */
-            note(sources, "source_missing", path,
-                 "is gone, or its program's user cannot read it, so its lines have no text.");
-        if (fd >= 0)
-            close(fd);
-        return NULL;
-    }
-    char *text = procfs_slurp(fd, LARGEST_SOURCE, size);
-    if (!text || expected == UNKNOWN_TEXT ||
-        expected == (int64_t)crc32_z(0, (const Bytef *)text, *size))
-        return text;
-    note(sources, "source_changed", path,
-         "is not the text that its Numba code was compiled from, so those lines have no text. "
-         "Start the program again to see it; with cache=True, delete Numba's cache first.");
-    free(text);
-    *size = 0;
-    return NULL;
-}
-
-uint32_t sources_get(struct sources *sources, const struct module *module, const char *path,
-                     bool with_text)
-{
-    if (!path)
-        return 0;
-    int64_t expected = with_text ? expected_checksum(sources, module, path) : UNKNOWN_TEXT;
-    char *key = with_text ? xasprintf("%d %" PRIu64 " %" PRId64 " %s", module->view,
-                                      module->made_ns, expected, path)
-                          : xasprintf("- %s", path);
+    char *key = digest ? xasprintf("%" PRIx64 " %" PRIx64 " %s", digest->low, digest->high, path)
+                       : xasprintf("- %s", path);
     uint32_t id = shget(sources->known, key);
     if (!id) {
-        struct source_row row = {.path = path};
-        char *text = with_text ? read_text(sources, module, path, expected, &row.size) : NULL;
-        row.text = text;
-        id = writer_add_source(sources->writer, &row);
+        id = writer_begin_source(sources->writer, path);
         shput(sources->known, key, id);
-        free(text);
+        if (digest) {
+            hmput(sources->excerpts, id, (struct excerpt){0});
+            writer_set_source_text(sources->writer, id, &(char){LINE_LEFT_OUT}, 1);
+        }
     }
     free(key);
     return id;
+}
+
+uint32_t sources_get(struct sources *sources, struct source_use use)
+{
+    if (!use.path || !use.is_users)
+        return use.path ? get_row(sources, use.path, NULL) : 0;
+    const struct original *original = originals_get(sources->originals, use.module, use.path);
+    if (original->absence == ABSENCE_NONE)
+        return get_row(sources, original->path, &original->digest);
+    explain(sources, original->path, original->absence);
+    return get_row(sources, original->path, NULL);
+}
+
+bool sources_have_text(struct sources *sources, uint32_t source)
+{
+    return hmgeti(sources->excerpts, source) >= 0;
+}
+
+static bool is_marked(const bool *marks, uint32_t line)
+{
+    return line < arrlenu(marks) && marks[line];
+}
+
+static void mark(bool **marks, uint32_t line)
+{
+    while (arrlenu(*marks) <= line)
+        arrput(*marks, false);
+    (*marks)[line] = true;
+}
+
+/* The whole text, if it has that line. */
+static const struct source_lines *open_text(struct sources *sources, struct source_use use,
+                                            struct excerpt *excerpt, uint32_t line)
+{
+    const struct original *original = originals_get(sources->originals, use.module, use.path);
+    const struct source_lines *lines = originals_lines(sources->originals, use.module, original);
+    if (!lines)
+        explain(sources, original->path, ABSENCE_CHANGED);
+    if (!lines || line > source_lines_count(lines))
+        return NULL;
+    return excerpt->unwritten = lines;
+}
+
+static struct excerpt *excerpt_of(struct sources *sources, uint32_t source)
+{
+    return sources_have_text(sources, source) ? &hmgetp(sources->excerpts, source)->value : NULL;
+}
+
+void sources_keep_line(struct sources *sources, struct source_use use, uint32_t source,
+                       uint32_t line)
+{
+    struct excerpt *excerpt = excerpt_of(sources, source);
+    if (excerpt && line && !is_marked(excerpt->kept, line) &&
+        open_text(sources, use, excerpt, line))
+        mark(&excerpt->kept, line);
+}
+
+void sources_keep_function(struct sources *sources, struct source_use use,
+                           const struct function_row *function)
+{
+    struct excerpt *excerpt = excerpt_of(sources, function->source);
+    uint32_t first = function->first_line;
+    if (!excerpt || !first || ends_with(function->name, "<module>") ||
+        is_marked(excerpt->outlined, first))
+        return;
+    const struct source_lines *lines = open_text(sources, use, excerpt, first);
+    if (!lines)
+        return;
+    bool is_python = function->kind == KIND_NUMBA || function->kind == KIND_PYTHON ||
+                     outline_is_cython(use.path);
+    uint8_t *classes = outline_function(lines, is_python, first);
+    for (uint32_t i = 0; i < arrlenu(classes); i++)
+        mark(&excerpt->kept, first + i);
+    mark(&excerpt->outlined, first);
+    arrfree(classes);
+}
+
+void sources_flush(struct sources *sources)
+{
+    map_each (entry, sources->excerpts) {
+        if (!entry->value.unwritten)
+            continue;
+        size_t size;
+        char *text = excerpt_make(entry->value.unwritten, entry->value.kept, &size);
+        writer_set_source_text(sources->writer, entry->key, text, size);
+        entry->value.unwritten = NULL;
+        free(text);
+    }
 }

@@ -1,21 +1,31 @@
-/* Source files for the recording. Text is kept only if it can be what the code was made from. */
+/* The source files of one recording. Of each, only the lines that a report can show are stored. */
 #pragma once
 
-#include "process/module.h"
+#include "capture/originals.h"
 #include "profile/writer.h"
-#include "recovery/lines.h"
 
 struct sources;
 
-struct sources *sources_new(struct broker *broker, struct writer *writer);
+struct sources *sources_new(struct originals *originals, struct writer *writer);
 void sources_free(struct sources *sources);
 
-/* The source at `path` in the module's view; 0 for NULL. Only the user's code gets its text. */
-uint32_t sources_get(struct sources *sources, const struct module *module, const char *path,
-                     bool with_text);
+/* Where some of a module's code came from. */
+struct source_use {
+    struct module *module;
+    const char *path; /* as the module has it; may be NULL */
+    bool is_users;    /* only the user's code gets its text */
+};
 
-/* Says which texts the module's code was compiled from. Other files are judged by their age. */
-void sources_expect(struct sources *sources, const struct module *module,
-                    const struct source_checksum *checksums, size_t count);
+/* Its row, or 0 if it has no path. Notes why, if it should have text and has none. */
+uint32_t sources_get(struct sources *sources, struct source_use use);
 
-void sources_forget(struct sources *sources, const struct module *module);
+bool sources_have_text(struct sources *sources, uint32_t source);
+
+/* These add to the text of the row that sources_get() gave for `use`. */
+void sources_keep_line(struct sources *sources, struct source_use use, uint32_t source,
+                       uint32_t line);
+void sources_keep_function(struct sources *sources, struct source_use use,
+                           const struct function_row *function);
+
+/* Writes the text that was added. Call it before each commit, and before originals_turn(). */
+void sources_flush(struct sources *sources);

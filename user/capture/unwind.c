@@ -9,7 +9,7 @@ enum fallback unwind_fallback(struct site site)
     struct module *module = site.module;
     if (!module)
         return FALLBACK_FRAME_POINTER;
-    if (module->is_python_trampoline)
+    if (module->is_cpythons)
         return FALLBACK_SEARCH;
     if (module->kind == MODULE_PERF_MAP_ENTRY)
         return module->keeps_no_frame_pointer ? FALLBACK_NONE : FALLBACK_FRAME_POINTER;

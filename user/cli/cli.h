@@ -39,6 +39,3 @@ int cli_usage_error(const char *command, const char *format, ...)
 
 /* The complaint for getopt_long()'s '?' or ':', with an option string that starts with ':'. */
 int cli_bad_option(const char *command, int option, char **argv);
-
-/* Prints the summary of the recording at `path`, as `run` and `record` end with. */
-int cli_print_summary(const char *path, FILE *out, struct error *err);

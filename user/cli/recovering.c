@@ -8,8 +8,11 @@
 
 #include "base/clock.h"
 #include "base/plain_text.h"
+#include "cli/report.h"
 
 #define POLL_MS 50
+#define PATIENCE_NS (3 * NS_PER_S)
+#define SHOWN_FUNCTIONS 10
 #define ECHO_NS (300 * NS_PER_MS) /* the Ctrl-C that ended the capture may come twice */
 #define CLEAR_LINE "\r\033[K"
 #define NO_WRAP "\033[?7l"
@@ -23,7 +26,16 @@ static void show(const struct recovery_progress *progress, uint64_t elapsed_ns)
     free(name);
 }
 
-void cli_recover_lines(struct recovery *recovery, int stop_signal, bool quiet)
+static void show_functions(int recording)
+{
+    struct report_options options = {.view = report_view_named("functions"),
+                                     .limit = SHOWN_FUNCTIONS};
+    if (cli_print_report_of_fd(recording, &options, stderr, NULL) == 0)
+        fputs("\nThe report by line follows, once the hot functions have been compiled again.\n\n",
+              stderr);
+}
+
+void cli_recover_lines(struct recovery *recovery, int stop_signal, int recording)
 {
     sigset_t signals;
     sigemptyset(&signals);
@@ -31,7 +43,7 @@ void cli_recover_lines(struct recovery *recovery, int stop_signal, bool quiet)
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGHUP);
     sigaddset(&signals, stop_signal);
-    bool visible = !quiet && isatty(STDERR_FILENO), shown = false;
+    bool visible = recording >= 0 && isatty(STDERR_FILENO), shown = false;
     uint64_t began = monotonic_ns();
     struct recovery_progress progress;
 
@@ -41,6 +53,11 @@ void cli_recover_lines(struct recovery *recovery, int stop_signal, bool quiet)
         int number = sigtimedwait(&signals, NULL, &(struct timespec){0});
         if (number > 0 && (number != SIGINT || (!is_first && elapsed > ECHO_NS)))
             break;
+        if (recording >= 0 && elapsed > PATIENCE_NS) {
+            fputs(shown ? CLEAR_LINE : "", stderr);
+            show_functions(recording);
+            recording = -1;
+        }
         if (visible && elapsed > ECHO_NS) {
             show(&progress, elapsed);
             shown = true;

@@ -38,7 +38,8 @@ static void disguise(char **words)
     char *start = program_invocation_name;
     size_t length = (size_t)(words[0] - start);
     memset(start, ' ', length);
-    memcpy(start, WITNESS_NAME, length < sizeof(WITNESS_NAME) ? length : strlen(WITNESS_NAME));
+    for (size_t i = 0; i < length && WITNESS_NAME[i]; i++)
+        start[i] = WITNESS_NAME[i];
     prctl(PR_SET_NAME, WITNESS_NAME);
 }
 

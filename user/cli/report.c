@@ -167,14 +167,13 @@ int command_report(int argc, char **argv)
     return status;
 }
 
-int cli_print_summary_of_fd(int fd, FILE *out, struct error *err)
+int cli_print_report_of_fd(int fd, struct report_options *options, FILE *out, struct error *err)
 {
     struct profile *profile = profile_load(fd, NULL, err);
     if (!profile)
         return -1;
-    struct report_options options = {0};
-    output_suit_terminal(&options, out);
-    report_write_text(profile, &options, out);
+    output_suit_terminal(options, out);
+    report_write_text(profile, options, out);
     profile_free(profile);
     return output_check(out, "the summary", err);
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "report/report.h"
 
-/* Prints the summary of a closed recording that is open for reading at `fd`. */
-int cli_print_summary_of_fd(int fd, FILE *out, struct error *err);
+/* Prints a view of the recording that is open for reading at `fd`, as of its last commit. */
+int cli_print_report_of_fd(int fd, struct report_options *options, FILE *out, struct error *err);

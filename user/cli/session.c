@@ -156,7 +156,8 @@ static bool tell(int ready, enum worker_step step)
     return write(ready, &(char){(char)step}, 1) == 1;
 }
 
-static int record(struct capture *capture, struct writer **writer,
+/* `recording` is open for reading, or is -1 if nothing is to be printed. */
+static int record(struct capture *capture, struct writer **writer, int recording,
                   const struct session_options *options, int ready, struct error *err)
 {
     int stop = open_stop_signals(options);
@@ -175,7 +176,7 @@ static int record(struct capture *capture, struct writer **writer,
     if (capture_finish(capture, result ? NULL : err))
         result = -1;
     if (result == 0 && !options->collect)
-        cli_recover_lines(capture_recovery(capture), PARENT_GONE, options->quiet);
+        cli_recover_lines(capture_recovery(capture), PARENT_GONE, recording);
     capture_conclude(capture);
     if (options->hook)
         numba_hook_read_notes(options->hook, add_note, *writer);
@@ -204,20 +205,21 @@ static int work(int socket, const struct session_options *options, int ready, st
     chosen.recovery.is_launched = options->launched;
     chosen.recovery.exit_gate = options->hook ? numba_hook_exit_gate(options->hook) : 0;
     struct capture *capture = capture_prepare(broker, &chosen, err);
-    struct writer *writer = capture ? writer_create(options->output, err) : NULL;
+    struct writer *writer = capture ? writer_create_on_trial(options->output, err) : NULL;
     int recording = writer && !options->quiet ? open(options->output, O_RDONLY | O_CLOEXEC) : -1;
     if (writer)
         tell(ready, WORKER_HAS_FILE);
     privileges_drop();
 
-    int result = writer ? record(capture, &writer, options, ready, err) : -1;
+    int result = writer ? record(capture, &writer, recording, options, ready, err) : -1;
     capture_free(capture);
     broker_disconnect(broker);
     if (writer_close(writer, result ? NULL : err))
         result = -1;
     malloc_trim(0);
     if (result == 0 && !options->quiet)
-        result = cli_print_summary_of_fd(recording, options->summary, err);
+        result =
+            cli_print_report_of_fd(recording, &(struct report_options){0}, options->summary, err);
     return result;
 }
 

@@ -1,5 +1,6 @@
 #include "cpython/binary.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #include "base/containers.h"
@@ -7,6 +8,7 @@
 
 #define MOST_SYMBOLS (1 << 22)
 #define SMALLEST_TYPE_OBJECT 256
+#define LONGEST_COMMAND_NAME 32
 
 /* A function, or later a run of them, that is all CPython's or all someone else's. */
 struct cpython_stretch {
@@ -171,7 +173,25 @@ struct cpython_binary *cpython_binary_new(const struct elf_file *file)
         binary->loop_start = loop->st_value;
         binary->loop_end = loop->st_value + loop->st_size;
     }
+    const Elf64_Sym *secret = find(&symbols, "_Py_HashSecret", STT_OBJECT, 0);
+    binary->hash_secret = secret ? secret->st_value : 0;
     return binary;
+}
+
+/* A program that links CPython in has its main function too, so the name must agree. */
+bool cpython_is_command(const struct elf_file *file, const char *path)
+{
+    if (!file || file->header.e_ident[EI_CLASS] != ELFCLASS64 || !is_program(file) ||
+        strlen(path_name(path)) > LONGEST_COMMAND_NAME ||
+        fnmatch("?(platform-)python?(3?(.+([0-9])))*([dmt])", path_name(path), FNM_EXTMATCH) != 0)
+        return false;
+    struct symbols symbols = open_symbols(file, SHT_DYNSYM);
+    if (!symbols.count)
+        symbols = open_symbols(file, SHT_SYMTAB);
+    for (size_t i = 0; i < symbols.count; i++)
+        if (strcmp(name_of(&symbols, &symbols.all[i]), "Py_BytesMain") == 0)
+            return true;
+    return false;
 }
 
 void cpython_binary_free(struct cpython_binary *binary)

@@ -82,12 +82,22 @@ static bool set_names(struct cpython_code *code, char *own_module, char *name, c
         char *module = name_module(own_module, file);
         code->name = xasprintf("%s.%s", module, name);
         free(module);
+        code->body.name = xstrdup(strrchr(code->name, '.') + 1);
         /* From 3.13, such a frame checks what a class's __init__ returns. */
         code->is_scaffolding = strcmp(file, "__init__") == 0;
     }
     free(own_module);
     free(name);
     return code->name != NULL;
+}
+
+static void set_table(const struct cpython_interpreter *interpreter, struct cpython_code *code,
+                      const uint8_t *table, size_t size)
+{
+    code->lines =
+        line_table_decode(interpreter->version->minor, table, size, (int32_t)code->body.first_line);
+    if (size)
+        memcpy(arraddnptr(code->body.table, size), table, size);
 }
 
 struct text {
@@ -133,9 +143,8 @@ bool cpython_code_from_sample(const struct cpython_interpreter *interpreter,
                        ? decode(texts[CPYTHON_TEXT_VALUE])
                        : cpython_read_global(interpreter, frame[CPYTHON_GLOBALS], "__name__");
     free(key);
-    *code = (struct cpython_code){.first_line = (uint32_t)found[1]};
-    code->lines = line_table_decode(interpreter->version->minor, texts[CPYTHON_TEXT_LINES].bytes,
-                                    texts[CPYTHON_TEXT_LINES].size, (int32_t)code->first_line);
+    *code = (struct cpython_code){.body.first_line = (uint32_t)found[1]};
+    set_table(interpreter, code, texts[CPYTHON_TEXT_LINES].bytes, texts[CPYTHON_TEXT_LINES].size);
     if (set_names(code, module, decode(texts[CPYTHON_TEXT_NAME]), decode(texts[CPYTHON_TEXT_FILE])))
         return true;
     cpython_code_clear(code);
@@ -148,8 +157,7 @@ static bool read_parts(const struct cpython_interpreter *interpreter, uint64_t g
     size_t size;
     uint8_t *table = cpython_read_bytes(interpreter, parts[PART_LINES], &size);
     if (table)
-        code->lines =
-            line_table_decode(interpreter->version->minor, table, size, (int32_t)code->first_line);
+        set_table(interpreter, code, table, size);
     free(table);
     return set_names(code, cpython_read_global(interpreter, globals, "__name__"),
                      cpython_read_string(interpreter, parts[PART_NAME]),
@@ -169,7 +177,7 @@ bool cpython_code_read(const struct cpython_interpreter *interpreter,
         [PART_FILE] = cpython_field(&walk.code_block, layout->code_file),
         [PART_LINES] = cpython_field(&walk.code_block, layout->code_lines),
     };
-    code->first_line = (uint32_t)cpython_field(&walk.code_block, layout->code_first_line);
+    code->body.first_line = (uint32_t)cpython_field(&walk.code_block, layout->code_first_line);
 
     /* The fingerprint is checked before and after, because the process runs on as we read. */
     for (unsigned missing = 0; missing < 1 << PART_COUNT; missing++) {
@@ -185,8 +193,20 @@ bool cpython_code_read(const struct cpython_interpreter *interpreter,
     return false;
 }
 
+void cpython_code_complete(const struct cpython_interpreter *interpreter,
+                           const uint64_t frame[CPYTHON_FRAME_WORDS], struct cpython_code *code)
+{
+    const uint64_t none[PART_COUNT] = {0};
+    if (!has_fingerprint(interpreter, frame, none, 0))
+        return;
+    cpython_body_read(interpreter, frame[CPYTHON_CODE], &code->body);
+    if (!has_fingerprint(interpreter, frame, none, 0))
+        cpython_body_shorten(&code->body);
+}
+
 void cpython_code_clear(struct cpython_code *code)
 {
+    cpython_body_clear(&code->body);
     free(code->name);
     free(code->file);
     arrfree(code->lines);

@@ -1,13 +1,16 @@
 /* The code object of a frame that was sampled a moment ago, and may be gone by now. */
 #pragma once
 
+#include "cpython/body.h"
 #include "cpython/line_table.h"
-#include "cpython/walk.h"
+
+/* What cloudpickle gives as the file of each function that it sends to another process. */
+#define PICKLED_FILE "<dynamic-code>"
 
 struct cpython_code {
     char *name; /* module.qualname */
     char *file;
-    uint32_t first_line;
+    struct cpython_body body; /* its first part, until cpython_code_complete() */
     struct line_run *lines;
     bool is_scaffolding; /* the interpreter's own, which tracebacks leave out */
 };
@@ -20,5 +23,9 @@ bool cpython_code_from_sample(const struct cpython_interpreter *interpreter,
 /* Reads it from the process. False unless the object still has the fingerprint in them. */
 bool cpython_code_read(const struct cpython_interpreter *interpreter,
                        const uint64_t frame[CPYTHON_FRAME_WORDS], struct cpython_code *code);
+
+/* Reads the rest of the body, if the object is still there. */
+void cpython_code_complete(const struct cpython_interpreter *interpreter,
+                           const uint64_t frame[CPYTHON_FRAME_WORDS], struct cpython_code *code);
 
 void cpython_code_clear(struct cpython_code *code);

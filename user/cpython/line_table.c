@@ -46,22 +46,39 @@ static struct line_run *decode_3_10(const uint8_t *table, size_t size, int64_t l
     return runs;
 }
 
-/* Six bits a byte, lowest first, with the sign in the lowest. False if it does not end. */
-static bool read_signed(const uint8_t *bytes, size_t size, int64_t *value)
+struct cursor {
+    const uint8_t *at, *end;
+    bool failed;
+};
+
+static int64_t read_byte(struct cursor *cursor)
 {
-    uint64_t bits = 0;
-    for (size_t i = 0; i < size && i < 6; i++) {
-        bits |= (uint64_t)(bytes[i] & 63) << 6 * i;
-        if (!(bytes[i] & 64)) {
-            *value = bits & 1 ? -(int64_t)(bits >> 1) : (int64_t)(bits >> 1);
-            return true;
-        }
-    }
-    return false;
+    cursor->failed |= cursor->at == cursor->end;
+    return cursor->failed ? 0 : *cursor->at++;
 }
 
-/* An entry starts with the only byte that has its top bit set: | 1 | form: 4 | length - 1: 3 | */
-static struct line_run *decode_3_11(const uint8_t *table, size_t size, int64_t line)
+/* Six bits a byte, lowest first. */
+static int64_t read_unsigned(struct cursor *cursor)
+{
+    int64_t value = 0;
+    for (int shift = 0; shift < 36; shift += 6) {
+        int64_t byte = read_byte(cursor);
+        value |= (byte & 63) << shift;
+        if (!(byte & 64))
+            return value;
+    }
+    cursor->failed = true;
+    return 0;
+}
+
+static int64_t read_signed(struct cursor *cursor)
+{
+    int64_t bits = read_unsigned(cursor);
+    return bits & 1 ? -(bits >> 1) : bits >> 1;
+}
+
+/* What follows an entry's first byte. `*line` is the last entry's, and becomes this one's. */
+static struct code_span read_place(struct cursor *cursor, int form, int64_t *line)
 {
     enum {
         ONE_LINE = 10, /* plus the change of line; the forms below it stay on their line */
@@ -69,20 +86,63 @@ static struct line_run *decode_3_11(const uint8_t *table, size_t size, int64_t l
         LONG = 14,
         NO_LINE = 15,
     };
-    struct line_run *runs = NULL;
-    uint64_t index = 0;
-    for (size_t i = 0; i < size; i++) {
-        if (!(table[i] & 128))
-            continue;
-        int form = table[i] >> 3 & 15;
-        int64_t change = form > ONE_LINE && form < NO_COLUMNS ? form - ONE_LINE : 0;
-        if ((form == NO_COLUMNS || form == LONG) &&
-            !read_signed(table + i + 1, size - i - 1, &change))
-            break;
-        line += change;
-        index += (table[i] & 7) + 1;
-        add_run(&runs, index, form == NO_LINE ? 0 : line);
+    struct code_span span = {.column = -1, .end_column = -1};
+    if (form == NO_LINE)
+        return span;
+    *line += form >= NO_COLUMNS ? read_signed(cursor) : form > ONE_LINE ? form - ONE_LINE : 0;
+    span.line = span.last_line = *line;
+    if (form == LONG) {
+        span.last_line += read_unsigned(cursor);
+        span.column = read_unsigned(cursor) - 1;
+        span.end_column = read_unsigned(cursor) - 1;
+    } else if (form < ONE_LINE) {
+        int64_t packed = read_byte(cursor);
+        span.column = form * 8 + (packed >> 4 & 7);
+        span.end_column = span.column + (packed & 15);
+    } else if (form < NO_COLUMNS) {
+        span.column = read_byte(cursor);
+        span.end_column = read_byte(cursor);
     }
+    return span;
+}
+
+static bool is_same_place(const struct code_span *a, const struct code_span *b)
+{
+    return a->line == b->line && a->last_line == b->last_line && a->column == b->column &&
+           a->end_column == b->end_column;
+}
+
+/* An entry starts with the only byte that has its top bit set: | 1 | form: 4 | length - 1: 3 | */
+struct code_span *line_table_spans(const uint8_t *table, size_t size, int32_t first_line)
+{
+    struct code_span *spans = NULL;
+    int64_t line = first_line;
+    if (!size)
+        return NULL;
+    for (struct cursor cursor = {table, table + size, false}; cursor.at < cursor.end;) {
+        int first = (int)read_byte(&cursor);
+        if (!(first & 128))
+            continue;
+        struct code_span span = read_place(&cursor, first >> 3 & 15, &line);
+        if (cursor.failed)
+            break;
+        span.start = spans ? arrlast(spans).end : 0;
+        span.end = span.start + (first & 7) + 1;
+        if (spans && is_same_place(&span, &arrlast(spans)))
+            arrlast(spans).end = span.end;
+        else
+            arrput(spans, span);
+    }
+    return spans;
+}
+
+static struct line_run *decode_3_11(const uint8_t *table, size_t size, int32_t first_line)
+{
+    struct line_run *runs = NULL;
+    struct code_span *spans = line_table_spans(table, size, first_line);
+    array_each (span, spans)
+        add_run(&runs, span->end, span->line);
+    arrfree(spans);
     return runs;
 }
 

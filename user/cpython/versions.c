@@ -33,7 +33,11 @@
         .string_kind_shift = 8, .frame_owner = 78, .frame_copy = 72, .code_copies = 224,           \
         .code_instructions = 232
 
-static const struct cpython_version versions[] = {
+static const struct {
+    unsigned minor;
+    bool free_threaded;
+    struct cpython_layout layout;
+} versions[] = {
     {9, false, {BEFORE_3_11, .frame_instruction = 104, .instruction_shift = 1}},
     {10, false, {BEFORE_3_11, .frame_instruction = 96}},
     {11,
@@ -77,6 +81,27 @@ static const struct cpython_version versions[] = {
     {15, true, {FREE_THREADED_FROM_3_14}},
 };
 
+static struct cpython_details details_of(unsigned minor, const struct cpython_layout *layout)
+{
+    /* From 3.13, the binary says where the modules are. */
+    static const struct {
+        uint16_t modules;
+        uint8_t no_operation;
+    } releases[NEWEST_CPYTHON - OLDEST_CPYTHON + 1] = {{856, 9}, {856, 9}, {888, 9}, {944, 9},
+                                                       {0, 30},  {0, 27},  {0, 25}};
+    uint16_t after_size = layout->object_size + 8;
+    struct cpython_details details = {
+        .code_constants = 56, .code_names = 64, .code_locals = {72, 88, 80}, .code_bytecode = 48};
+    if (minor >= 11)
+        details = (struct cpython_details){.code_constants = after_size,
+                                           .code_names = after_size + 8,
+                                           .code_locals = {layout->code_file - 16}};
+    details.interpreter_modules = releases[minor - OLDEST_CPYTHON].modules;
+    details.no_operation = releases[minor - OLDEST_CPYTHON].no_operation;
+    details.tuple_items = after_size + (minor >= 14 ? 8 : 0); /* they then keep their hash */
+    return details;
+}
+
 /* Where _Py_DebugOffsets has each offset. */
 enum {
     DESCRIBED_VERSION = 8,
@@ -92,10 +117,11 @@ static const struct description {
     uint16_t thread_next, thread_id, thread_frame;
     uint16_t frame_previous, frame_code, frame_instruction, frame_owner;
     uint16_t code_name, code_instructions;
+    uint16_t interpreter_modules;
 } descriptions[NEWEST_CPYTHON - FIRST_DESCRIBED + 1] = {
-    {168, 192, 184, 232, 240, 248, 264, 296, 344},
-    {192, 216, 208, 256, 264, 272, 288, 336, 384},
-    {192, 240, 208, 320, 328, 336, 352, 400, 448},
+    {168, 192, 184, 232, 240, 248, 264, 296, 344, 88},
+    {192, 216, 208, 256, 264, 272, 288, 336, 384, 96},
+    {192, 240, 208, 320, 328, 336, 352, 400, 448, 96},
 };
 
 static uint16_t end_of_last(const uint16_t *offsets, size_t count)
@@ -111,7 +137,8 @@ static bool find_version(unsigned minor, bool free_threaded, struct cpython_vers
     for (size_t i = 0; i < COUNT_OF(versions); i++) {
         if (versions[i].minor != minor || versions[i].free_threaded != free_threaded)
             continue;
-        *version = versions[i];
+        *version = (struct cpython_version){minor, free_threaded, versions[i].layout,
+                                            details_of(minor, &versions[i].layout)};
         struct cpython_layout *at = &version->layout;
         uint16_t frame[] = {at->frame_instruction, at->frame_is_entry, at->frame_owner};
         uint16_t code[] = {at->code_lines, at->code_copies};
@@ -157,6 +184,7 @@ bool cpython_version_by_runtime(const uint8_t *runtime, size_t size,
     return take(runtime, DESCRIBED_INTERPRETERS, &layout->runtime_interpreters) &&
            take(runtime, DESCRIBED_INTERPRETER_NEXT, &layout->interpreter_next) &&
            take(runtime, DESCRIBED_INTERPRETER_THREADS, &layout->interpreter_threads) &&
+           take(runtime, where->interpreter_modules, &version->details.interpreter_modules) &&
            take(runtime, where->thread_next, &layout->thread_next) &&
            take(runtime, where->thread_id, &layout->thread_id) &&
            take(runtime, where->thread_frame, &layout->thread_frame) &&

@@ -10,10 +10,21 @@
 #define OLDEST_CPYTHON 9
 #define NEWEST_CPYTHON 15
 
+/* What user space alone reads. Offsets that a version lacks are 0. */
+struct cpython_details {
+    uint16_t interpreter_modules;
+    uint16_t code_constants, code_names;
+    uint16_t code_locals[3]; /* each is a tuple of names */
+    uint16_t code_bytecode;  /* a bytes object, unless the layout has `code_instructions` */
+    uint16_t tuple_items;
+    uint8_t no_operation; /* the opcode of NOP */
+};
+
 struct cpython_version {
     unsigned minor; /* 3.minor */
     bool free_threaded;
     struct cpython_layout layout;
+    struct cpython_details details;
 };
 
 /* For 3.9 to 3.12, which do not describe themselves. False for any other. */

@@ -32,8 +32,9 @@ static char *key_of(const struct profile *profile, uint32_t id, enum pass pass)
     const char *file = file_of(profile, function), *name = function->name;
     const char *signature = function->signature ? function->signature : "";
     if (pass == PASS_EXACT)
-        return xasprintf("%d\n%s\n%s\n%s\n%u", function->kind, name, signature, file,
-                         function->version);
+        return xasprintf("%d\n%s\n%s\n%s\n%u %u", function->kind, name, signature, file,
+                         function->version,
+                         function->kind == KIND_PYTHON ? function->first_line : 0);
     if (pass == PASS_IMPORTED)
         return xasprintf("%s\n%s\n%s", without_module(name, file), signature, file);
     if (pass == PASS_MOVED)

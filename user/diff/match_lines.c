@@ -40,7 +40,7 @@ static struct piece *pieces_of(const struct function_tally *function)
 static size_t indent_of(struct source_texts *texts, uint32_t source, uint32_t line)
 {
     size_t size = 0, indent = 0;
-    const char *text = source_line_raw(texts, source, line, &size);
+    const char *text = source_lines_get(source_texts_get(texts, source), line, &size);
     while (text && indent < size && isspace((unsigned char)text[indent]))
         indent++;
     return text && indent < size ? indent : SIZE_MAX;
@@ -53,8 +53,8 @@ static void widen(struct piece *piece, struct source_texts *texts,
     if (piece->source == function->source && function->first_line &&
         function->first_line < piece->first)
         piece->first = function->first_line;
-    size_t outer = indent_of(texts, piece->source, piece->first);
-    while (piece->last < source_line_count(texts, piece->source) &&
+    size_t size, outer = indent_of(texts, piece->source, piece->first);
+    while (source_lines_get(source_texts_get(texts, piece->source), piece->last + 1, &size) &&
            indent_of(texts, piece->source, piece->last + 1) > outer)
         piece->last++;
 }
@@ -63,11 +63,12 @@ static void widen(struct piece *piece, struct source_texts *texts,
 static char **read_lines(const struct piece *piece, struct source_texts *texts)
 {
     char **lines = NULL;
-    if (piece->last > source_line_count(texts, piece->source))
+    const struct source_lines *all = source_texts_get(texts, piece->source);
+    if (piece->last > source_lines_count(all))
         return NULL;
     for (uint32_t line = piece->first; line <= piece->last; line++) {
         size_t size = 0, kept = 0;
-        const char *raw = source_line_raw(texts, piece->source, line, &size);
+        const char *raw = source_lines_get(all, line, &size);
         char *text = xcalloc(size + 1, 1);
         for (size_t i = 0; raw && i < size; i++)
             if (!isspace((unsigned char)raw[i]))

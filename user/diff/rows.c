@@ -55,8 +55,9 @@ static struct row line_row(const struct diff *diff, const struct line_change *li
 {
     enum side side = line_side(line);
     const char *path = diff->sides[side].profile->sources[line->source[side]].path;
-    /* A function that one side never sampled may well be in its source. */
-    bool compared = line->function[BEFORE] && line->function[AFTER];
+    /* A function, or a module's own line, that one side never sampled may well be in its source. */
+    bool compared = line->function[BEFORE] && line->function[AFTER] &&
+                    !ends_with(diff_function(diff, side, line->function[side])->name, "<module>");
     return (struct row){
         .change = &line->change,
         .name = name_of(diff, side, line->function[side], false),

@@ -24,11 +24,19 @@ struct known {
     struct holder *holders;
 };
 
+struct contents {
+    uint64_t digest, detail;
+};
+
 struct definitions {
     struct {
         char *key;
         struct known *value;
     } * functions;
+    struct {
+        char *key;
+        struct contents *value;
+    } * codes;
 };
 
 enum likeness {
@@ -42,6 +50,7 @@ struct definitions *definitions_new(void)
 {
     struct definitions *definitions = xcalloc(1, sizeof(*definitions));
     sh_new_arena(definitions->functions);
+    sh_new_arena(definitions->codes);
     return definitions;
 }
 
@@ -55,6 +64,9 @@ void definitions_free(struct definitions *definitions)
         arrfree(definitions->functions[i].value);
     }
     shfree(definitions->functions);
+    map_each (entry, definitions->codes)
+        arrfree(entry->value);
+    shfree(definitions->codes);
     free(definitions);
 }
 
@@ -109,4 +121,25 @@ uint32_t definitions_number(struct definitions *definitions, const struct defini
     ptrdiff_t index = shgeti(definitions->functions, key);
     free(key);
     return index < 0 ? 0 : find_or_add(&definitions->functions[index].value, seen);
+}
+
+uint32_t definitions_number_code(struct definitions *definitions, const char *key, uint64_t digest,
+                                 uint64_t detail)
+{
+    if (shgeti(definitions->codes, key) < 0 && shlen(definitions->codes) < MOST_FUNCTIONS)
+        shput(definitions->codes, key, NULL);
+    ptrdiff_t index = shgeti(definitions->codes, key);
+    if (index < 0)
+        return 0;
+    struct contents **all = &definitions->codes[index].value;
+    array_each (known, *all) {
+        if (known->digest == digest && (!known->detail || !detail || known->detail == detail)) {
+            known->detail |= detail;
+            return (uint32_t)(known - *all);
+        }
+    }
+    uint32_t number = (uint32_t)arrlen(*all);
+    if (number < MOST_DEFINITIONS)
+        arrput(*all, ((struct contents){digest, detail}));
+    return number;
 }

@@ -1,4 +1,4 @@
-/* Numbers the definitions of each Numba function, so that one that was redefined stays apart. */
+/* Numbers the definitions of each function, so that one that was redefined stays apart. */
 #pragma once
 
 #include <stdbool.h>
@@ -26,3 +26,10 @@ void definitions_free(struct definitions *definitions);
  * With no `definitions`, none is told from another.
  */
 uint32_t definitions_number(struct definitions *definitions, const struct definition *seen);
+
+/*
+ * The same for code that is known by its contents: 0 for the first `digest` met under that key.
+ * `detail` tells more, where it is known, and 0 is like any.
+ */
+uint32_t definitions_number_code(struct definitions *definitions, const char *key, uint64_t digest,
+                                 uint64_t detail);

@@ -14,7 +14,6 @@
 #define FINALIZER " [finalizer]"
 #define PARALLEL_LOOP "<parallel loop "
 #define STENCIL "<stencil "
-#define ARRAY_EXPRESSION "<array expression>"
 #define PARALLEL_LAUNCH "<parallel launch>"
 
 /* Numba 0.56 reaches many of its own implementations through functions that it makes with exec. */
@@ -22,6 +21,9 @@
 
 /* Line tables wrap each library call in an inlined frame of this module (library_calls.py). */
 #define CALLED_MODULE "numba.called."
+
+/* What numba.pycc calls the wrapper of a function that it exports. */
+#define EXPORTED_METHOD "._pycc_method_"
 
 /* What multiprocessing calls the main script in the workers that it spawns. */
 #define SPAWNED_SCRIPT "__mp_main__."
@@ -162,7 +164,8 @@ static bool parse_function(const char *symbol, const char *debug_name, struct nu
     /* Line tables name a piece of a function, such as a parallel loop, by that function's symbol.
      */
     struct numba_name owner = {0};
-    if (debug_name && parse_mangled(debug_name, &owner)) {
+    if (debug_name && strcmp(name->name, ARRAY_EXPRESSION) != 0 &&
+        parse_mangled(debug_name, &owner)) {
         numba_name_clear(name);
         *name = owner;
     } else if (debug_name) {
@@ -186,6 +189,11 @@ bool numba_name_parse(const char *symbol, const char *debug_name, struct numba_n
     if (parse_marked(after(symbol, "cfunc."), CFUNC_WRAPPER, ROLE_DISPATCH, name) ||
         parse_marked(after(symbol, "finalize_"), FINALIZER, ROLE_NUMBA, name))
         return true;
+    if (starts_with(symbol, EXPORTED_METHOD)) {
+        set_name(name, xstrndup(after(symbol, EXPORTED_METHOD), NUMBA_SYMBOL_LIMIT), NULL);
+        mark(name, PYTHON_WRAPPER, ROLE_DISPATCH);
+        return true;
+    }
     if (starts_with(symbol, ".kernel.")) {
         set_name(name, xstrdup(PARALLEL_LAUNCH), NULL);
         return true;

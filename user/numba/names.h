@@ -5,6 +5,12 @@
 
 #include "profile/types.h"
 
+/* A function that numba.pycc links into each binary that it makes. */
+#define NUMBA_PYCC_MARK "Numba_make_generator"
+
+/* What Numba compiles a whole-array expression to. The line that called it pays. */
+#define ARRAY_EXPRESSION "<array expression>"
+
 struct numba_name {
     char *name;      /* "halftone.dither"; a wrapper's name says that it is one */
     char *signature; /* "uint8[:, ::1], float64", or NULL */
@@ -14,9 +20,9 @@ struct numba_name {
 };
 
 /*
- * Names a symbol of a JIT's object. `debug_name` is the function's DWARF name, or NULL: line tables
- * made by jitline call Numba's helpers what the user called them ("np.round"). Returns false if the
- * symbol is not Numba's.
+ * Names a symbol of a JIT's object or of pycc's binary. `debug_name` is the function's DWARF name,
+ * or NULL: line tables made by jitline call Numba's helpers what the user called them ("np.round").
+ * Returns false if the symbol is not Numba's.
  */
 bool numba_name_parse(const char *symbol, const char *debug_name, struct numba_name *name);
 

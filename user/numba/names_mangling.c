@@ -7,6 +7,7 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
+#include <zlib.h>
 
 #include "base/containers.h"
 #include "base/strings.h"
@@ -145,6 +146,26 @@ static void tidy_type_name(char *name)
     }
 }
 
+/*
+ * A type can hold a string that the program got at run time, such as a key in a global. Takes over
+ * `name`, and returns it without that, but with enough of a digest to keep two such types apart.
+ */
+static char *hide_strings(char *name)
+{
+    static const char literal[] = "Literal[str](";
+    char *start = strstr(name, literal);
+    if (start)
+        start += strlen(literal);
+    else if (!strstr(name, "<class '"))
+        start = strpbrk(name, "'\"");
+    if (!start)
+        return name;
+    unsigned digest = crc32_z(0, (const Bytef *)start, strlen(start)) & 0xffff;
+    char *hidden = xasprintf("%.*s***%04x)", (int)(start - name), name, digest);
+    free(name);
+    return hidden;
+}
+
 /* A type's name is split at every dot, even the one in "omitted(default=1.25)". */
 static char *read_type_name(const char **cursor, bool dotted)
 {
@@ -165,7 +186,7 @@ static char *read_type_name(const char **cursor, bool dotted)
         return NULL;
     char *name = finish(text);
     tidy_type_name(name);
-    return name;
+    return hide_strings(name);
 }
 
 /* `parameters` are the element type, dimensions, layout, mutability and alignment. */

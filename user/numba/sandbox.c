@@ -33,10 +33,9 @@ static int write_plan(const struct sandbox_options *options)
         .memory_bytes = options->memory_bytes ? options->memory_bytes : DEFAULT_MEMORY,
         .seconds = options->seconds ? options->seconds : DEFAULT_SECONDS,
         .cpu_seconds = options->cpu_seconds ? options->cpu_seconds : DEFAULT_CPU_SECONDS,
-        .ordinary_priority = options->ordinary_priority,
     };
     char *words = NULL;
-    add_words(&words, (const char *[]){options->interpreter ? options->interpreter : "", NULL});
+    add_words(&words, (const char *[]){options->interpreter, NULL});
     plan.argument_count = add_words(&words, options->arguments);
     plan.change_count = add_words(&words, options->environment);
     int fd = memfd_create("sandbox plan", MFD_CLOEXEC);

@@ -20,16 +20,13 @@ struct sandbox_options {
     /* Changes to the target's environment: "NAME=value" sets, "NAME" removes. May be NULL. */
     const char *const *environment;
 
-    /* A path as the target sees it. NULL: its executable, by the path that it was started with. */
+    /* A path as the target sees it, which the caller knows to be an interpreter's. */
     const char *interpreter;
 
     /* Limits on the helper and its children together. 0 gives the default. */
     unsigned seconds;      /* on the wall clock, from the start; 900 */
     unsigned cpu_seconds;  /* 300 */
     uint64_t memory_bytes; /* scratch space included; 4 GB, or less if the host has less to spare */
-
-    /* The helper has the lowest priority, unless this says that there is no target to yield to. */
-    bool ordinary_priority;
 };
 
 struct sandbox {

@@ -135,32 +135,37 @@ static void add_subject_only(char **line, char *const *words)
     }
 }
 
-/* Whether `words[at]` is code for some runner before it, which `env` or `sudo` may have started. */
-static bool is_code(char *const *words, size_t at, size_t *option_length)
+/* The last runner in a command line. It need not come first: `env` or `sudo` may start it. */
+struct running {
+    const struct runner *runner;
+    char *const *subject;
+};
+
+/* `word` is not the first of its line. Sets how much of it is an option that is joined to code. */
+static bool is_code(struct running running, char *const *word, size_t *option_length)
 {
-    for (size_t i = 0; i < at; i++) {
-        const struct runner *runner = runner_named(words[i]);
-        char *const *subject = runner ? find_subject(runner, words + i + 1) : NULL;
-        if (subject == words + at - 1 && matches(runner->code_option, *subject))
-            return true;
-        if (subject == words + at && !matches(runner->code_option, *subject) &&
-            (*option_length = joined_option(runner->code_option, *subject)))
-            return true;
-    }
+    const char *option = running.runner ? running.runner->code_option : "";
+    if (running.subject == word - 1 && matches(option, word[-1]))
+        return true;
+    if (running.subject == word && !matches(option, *word) &&
+        (*option_length = joined_option(option, *word)))
+        return true;
     /* Such as su and psql. A file's name, as for a compiler, seldom has these characters. */
-    return at && strcmp(words[at - 1], "-c") == 0 && strpbrk(words[at], " \t\n;()'\"");
+    return strcmp(word[-1], "-c") == 0 && strpbrk(*word, " \t\n;()'\"");
 }
 
 static void add_all_masked(char **line, char *const *words)
 {
     const char *program = words[0];
+    struct running running = {.subject = words};
     for (size_t i = 0; words[i] && arrlen(*line) < LONGEST_COMMAND; i++) {
         size_t shown = 0;
         if (i && strcmp(words[i], "-c") == 0 && worker_name(words[i + 1])) {
             add_masked(line, worker_name(words[i + 1]));
             return;
         }
-        if (is_code(words, i, &shown) || (i && secrets_come_next(program, words[i - 1])) ||
+        if ((i && is_code(running, words + i, &shown)) ||
+            (i && secrets_come_next(program, words[i - 1])) ||
             (shown = secrets_joined_option(program, words[i]))) {
             char *hidden = xasprintf("%.*s" SECRETS_MASK, (int)shown, words[i]);
             add_word(line, hidden, strlen(hidden));
@@ -170,6 +175,9 @@ static void add_all_masked(char **line, char *const *words)
         }
         if (secrets_know_program(words[i]))
             program = words[i];
+        const struct runner *runner = words + i >= running.subject ? runner_named(words[i]) : NULL;
+        if (runner)
+            running = (struct running){runner, find_subject(runner, words + i + 1)};
     }
 }
 

@@ -10,6 +10,8 @@
 
 #define RETRY_NS (10 * NS_PER_MS)
 #define CLOCK_SLACK_NS (20 * NS_PER_MS)
+#define MOST_UNNAMED 32768
+#define MAP_WRITING_NS (5 * NS_PER_S) /* for a JIT to list all its code at once */
 
 struct loaded_object {
     uint64_t start, end;
@@ -27,11 +29,17 @@ struct jit_code {
     struct dumped_code dumped;
 
     struct perf_map *perf_map;
-    uint64_t perf_map_tried_ns;
+    uint64_t perf_map_tried_ns, perf_map_opened_ns;
     struct {
         uint64_t key; /* the entry's serial */
         struct module *value;
     } * entries;
+
+    struct module *unnamed;
+    struct {
+        uint64_t key; /* an address */
+        bool value;
+    } * awaited;
 };
 
 struct jit_code *jit_code_inherit(const struct jit_code *parent)
@@ -56,6 +64,8 @@ void jit_code_free(struct jit_code *jit)
         module_release(entry->value);
     arrfree(jit->objects);
     hmfree(jit->entries);
+    module_release(jit->unnamed);
+    hmfree(jit->awaited);
     gdb_jit_free(jit->list);
     dumped_code_clear(&jit->dumped);
     perf_map_free(jit->perf_map);
@@ -175,6 +185,7 @@ static void open_perf_map(struct process *process, struct jit_code *jit)
     int fd = process->view ? broker_open_in_view(process->host->broker, process->view, path) : -1;
     if (fd < 0)
         return;
+    jit->perf_map_opened_ns = monotonic_ns();
     if (fstat(fd, &status) == 0 && (status.st_uid == process->uid || status.st_uid == 0) &&
         timespec_ns(status.st_mtim) + CLOCK_SLACK_NS >= process->started_ns)
         jit->perf_map = perf_map_new(fd);
@@ -239,4 +250,38 @@ struct site jit_code_locate(struct process *process, uint64_t address, uint64_t 
     if (module && (!entry || entry->start == start))
         return (struct site){module, address};
     return entry ? site_of_entry(process, entry) : (struct site){0};
+}
+
+struct site jit_code_await_name(struct process *process, uint64_t address, uint64_t time_ns)
+{
+    struct jit_code *jit = jit_of(process);
+    if ((jit->perf_map && time_ns > jit->perf_map_opened_ns) ||
+        (hmlen(jit->awaited) == MOST_UNNAMED && hmgeti(jit->awaited, address) < 0))
+        return (struct site){0};
+    if (!jit->unnamed)
+        jit->unnamed = modules_get_unnamed(process->host->modules, process->identity.serial);
+    hmput(jit->awaited, address, true);
+    return (struct site){jit->unnamed, address};
+}
+
+void jit_code_name_late(struct process *process, struct late_name **names)
+{
+    struct jit_code *jit = process->jit;
+    if (!jit || !hmlen(jit->awaited))
+        return;
+    if (!jit->perf_map)
+        open_perf_map(process, jit);
+    jit_code_follow_perf_map(process);
+    for (ptrdiff_t i = hmlen(jit->awaited) - 1; jit->perf_map && i >= 0; i--) {
+        uint64_t address = jit->awaited[i].key;
+        const struct perf_map_entry *entry = perf_map_find(jit->perf_map, address, 0);
+        if (!entry)
+            continue;
+        arrput(*names,
+               ((struct late_name){{jit->unnamed, address}, site_of_entry(process, entry)}));
+        (void)hmdel(jit->awaited, address);
+    }
+    /* What the map gains after that is newer code, even at the same address. */
+    if (jit->perf_map && monotonic_ns() > jit->perf_map_opened_ns + MAP_WRITING_NS)
+        hmfree(jit->awaited);
 }

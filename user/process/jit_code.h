@@ -12,6 +12,19 @@ void jit_code_free(struct jit_code *jit);
 /* What was at `address`, in anonymous memory, at `time_ns`. */
 struct site jit_code_locate(struct process *process, uint64_t address, uint64_t time_ns);
 
+/*
+ * For an address that jit_code_locate() has no name for: a site that stands for it, as the JIT may
+ * write its perf map only as it exits. It has no module if there is no such hope, or too many wait.
+ */
+struct site jit_code_await_name(struct process *process, uint64_t address, uint64_t time_ns);
+
+struct late_name {
+    struct site unnamed, named;
+};
+
+/* Call it once an interval. Appends those that a new perf map has named. */
+void jit_code_name_late(struct process *process, struct late_name **names);
+
 /* A JIT may have put new code where old code was. */
 void jit_code_mapping_added(struct process *process, uint64_t start, uint64_t end);
 

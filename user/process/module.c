@@ -11,10 +11,12 @@
 #include "base/strings.h"
 #include "cpython/binary.h"
 #include "numba/names.h"
+#include "process/python.h"
 
 /* Long enough that a program which is run again and again keeps its rules and names. */
 #define KEPT_UNUSED_NS (30 * NS_PER_S)
 #define MOST_UNUSED 256
+#define CPYTHON_PREFIX "py::"
 
 struct modules {
     struct broker *broker;
@@ -39,11 +41,21 @@ static void close_elf(struct module *module)
     elf_file_free(module->elf);
 }
 
+static bool has_cpythons_symbol(const struct elf_file *file)
+{
+    static const char start[] = "\0" CPYTHON_PREFIX;
+    GElf_Shdr header;
+    Elf_Scn *names = file ? elf_file_section_named(file, ".strtab", &header) : NULL;
+    Elf_Data *data = names ? elf_getdata(names, NULL) : NULL;
+    return data && data->d_buf && memmem(data->d_buf, data->d_size, start, sizeof(start) - 1);
+}
+
 static void open_elf(struct module *module)
 {
     CRASH_GUARD(&module->unwinding_crash, );
     if (module->image) {
         module->elf = elf_file_copy(module->image, module->image_size, NULL);
+        module->is_cpythons = has_cpythons_symbol(module->elf);
     } else if (module->fd >= 0) {
         module->elf = elf_file_map(module->fd, module->name, NULL);
         module->cpython = cpython_binary_new(module->elf);
@@ -51,8 +63,22 @@ static void open_elf(struct module *module)
     module->cfi = module->elf ? cfi_new(module->elf) : NULL;
 }
 
+void module_drop_clues(struct module *module)
+{
+    if (!module->clues)
+        return;
+    cpython_body_clear(&module->clues->body);
+    free(module->clues->module_file);
+    free(module->clues->cached_file);
+    python_release(module->clues->sender);
+    free(module->clues);
+    module->clues = NULL;
+}
+
 void module_free(struct module *module, struct broker *broker)
 {
+    module_drop_clues(module);
+    python_release(module->python);
     cpython_binary_free(module->cpython);
     close_elf(module);
     if (module->fd >= 0)
@@ -105,7 +131,7 @@ static struct module *get(struct modules *modules, enum module_kind kind, struct
             .id = ++modules->last_id,
             .fd = -1,
             .key = key,
-            .made_ns = origin->started_ns,
+            .started_ns = origin->started_ns,
             .first_pid = origin->pid,
         };
         if (origin->view && broker_keep_view(modules->broker, origin->view))
@@ -138,7 +164,7 @@ struct module *modules_get_file(struct modules *modules, int fd, const char *pat
         return module;
     }
     module->name = xstrdup(path);
-    module->made_ns = timespec_ns(status.st_mtim);
+    module->built_ns = timespec_ns(status.st_mtim);
     module->fd = fd;
     module->touched = true;
     open_elf(module);
@@ -173,7 +199,7 @@ struct module *modules_get_perf_map_entry(struct modules *modules, const char *n
     if (is_new) {
         struct numba_name numba;
         module->name = xstrdup(name);
-        module->is_python_trampoline = starts_with(name, "py::");
+        module->is_cpythons = starts_with(name, CPYTHON_PREFIX);
         module->keeps_no_frame_pointer = numba_name_parse_perf_map(name, &numba);
         if (module->keeps_no_frame_pointer)
             numba_name_clear(&numba);
@@ -181,22 +207,37 @@ struct module *modules_get_perf_map_entry(struct modules *modules, const char *n
     return module;
 }
 
-struct module *modules_get_python_code(struct modules *modules, const char *name,
-                                       const char *source, uint32_t first_line,
-                                       const struct module_origin *origin)
+struct module *modules_get_unnamed(struct modules *modules, uint32_t process_serial)
 {
+    bool is_new;
+    struct module *module = get(modules, MODULE_UNNAMED, (struct module_key){{process_serial}},
+                                &(struct module_origin){0}, &is_new);
+    if (is_new)
+        module->name = xstrdup("[unknown]");
+    return module;
+}
+
+struct module *modules_get_python_code(struct modules *modules, const struct cpython_code *code,
+                                       unsigned minor, const struct module_origin *origin,
+                                       bool *is_new)
+{
+    const struct cpython_body *body = &code->body;
+    uint64_t table_digest = XXH3_64bits(body->table, arrlenu(body->table));
+    uint64_t body_digest = cpython_body_digest(body, minor);
     /* The start is part of it, as a source may have been edited between two programs. */
-    char *identity = xasprintf("%zu %s %s %" PRIu32 " %" PRIu64, strlen(name), name,
-                               source ? source : "", first_line, origin->started_ns);
+    char *identity = xasprintf("%zu %s %s %" PRIu32 " %" PRIu64 " %" PRIx64 " %" PRIx64,
+                               strlen(code->name), code->name, code->file ? code->file : "",
+                               body->first_line, origin->started_ns, table_digest, body_digest);
     struct module_key key = key_of_bytes(identity, strlen(identity), origin->view);
     free(identity);
 
-    bool is_new;
-    struct module *module = get(modules, MODULE_PYTHON_CODE, key, origin, &is_new);
-    if (is_new) {
-        module->name = xstrdup(name);
-        module->source = xstrdup(source);
-        module->first_line = first_line;
+    struct module *module = get(modules, MODULE_PYTHON_CODE, key, origin, is_new);
+    if (*is_new) {
+        module->name = xstrdup(code->name);
+        module->source = xstrdup(code->file);
+        module->first_line = body->first_line;
+        module->table_digest = table_digest;
+        module->body_digest = body_digest;
     }
     return module;
 }
@@ -233,6 +274,13 @@ bool module_code_bias(const struct module *module, uint64_t offset, uint64_t siz
         }
     }
     return false;
+}
+
+bool module_is_python_command(struct module *module, const char *path)
+{
+    CRASH_GUARD(&module->unwinding_crash, false);
+    module->touched = true;
+    return cpython_is_command(module->elf, path);
 }
 
 enum cfi_result module_step(struct module *module, uint64_t address, struct cfi_frame *frame,

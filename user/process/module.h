@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #include "broker/client.h"
+#include "cpython/code.h"
 #include "symbols/cfi.h"
 #include "symbols/crash_guard.h"
 #include "symbols/gdb_jit.h"
@@ -20,10 +21,18 @@ enum module_kind {
     MODULE_JIT_OBJECT,
     MODULE_PERF_MAP_ENTRY,
     MODULE_PYTHON_CODE, /* its addresses are lines */
+    MODULE_UNNAMED, /* what one process runs that has no name yet; its addresses are live ones */
 };
 
 struct module_key {
     uint64_t words[4];
+};
+
+/* What tells which text a Python function was compiled from. The recording thread uses it up. */
+struct source_clues {
+    struct cpython_body body;
+    char *module_file, *cached_file; /* its globals' __file__ and __cached__, or NULL */
+    struct python *sender;           /* of code that was pickled: the parent process's; or NULL */
 };
 
 struct module {
@@ -34,16 +43,21 @@ struct module {
     void *image; /* of the vDSO or a JIT's object */
     size_t image_size;
     int view;            /* where its debug files and sources are; 0 if unknown */
-    uint64_t made_ns;    /* since the Unix epoch: a source changed later may not be its source */
+    uint64_t started_ns; /* since the Unix epoch: when the program that it was met in started */
+    uint64_t built_ns;   /* likewise: when a file was last written */
     uint64_t registered; /* a JIT object's place in its process's order of registration */
     int first_pid;       /* the process that it was first met in */
     char *source;        /* of Python code: its file, or NULL if that is unknown */
     uint32_t first_line;
-    struct cpython_binary *cpython;             /* the interpreter that a file holds, or NULL */
-    bool is_python_trampoline;                  /* a perf map's entry that `python -X perf` made */
+    uint64_t table_digest, body_digest; /* of Python code; the second is 0 if it was not read */
+    struct source_clues *clues;         /* of the user's Python code; it then has the next too */
+    struct python *python;              /* that made this Python code or JIT object, or NULL */
+    struct cpython_binary *cpython;     /* the interpreter that a file holds, or NULL */
+    bool is_cpythons;                   /* made by its JIT, or a stub that `-X perf` asks for */
     struct crash naming_crash, unwinding_crash; /* of the recording and the collecting thread */
 
     unsigned users;
+    bool was_met; /* the recording thread has been told of it */
     uint64_t unused_since_ns;
     struct module_key key;
     struct elf_file *elf; /* NULL if it is not ELF */
@@ -81,9 +95,12 @@ struct module *modules_get_image(struct modules *modules, enum module_kind kind,
                                  size_t size, const struct module_origin *origin);
 struct module *modules_get_perf_map_entry(struct modules *modules, const char *name,
                                           const struct module_origin *origin);
-struct module *modules_get_python_code(struct modules *modules, const char *name,
-                                       const char *source, uint32_t first_line,
-                                       const struct module_origin *origin);
+struct module *modules_get_unnamed(struct modules *modules, uint32_t process_serial);
+
+/* `code` may have only a name. `*is_new` says that the caller may add `clues` and `python`. */
+struct module *modules_get_python_code(struct modules *modules, const struct cpython_code *code,
+                                       unsigned minor, const struct module_origin *origin,
+                                       bool *is_new);
 
 /* Both accept NULL. */
 struct module *module_use(struct module *module);
@@ -93,6 +110,10 @@ void module_release(struct module *module);
 void modules_retire(struct modules *modules, struct module ***retired);
 
 void module_free(struct module *module, struct broker *broker);
+void module_drop_clues(struct module *module);
+
+/* See cpython_is_command(). */
+bool module_is_python_command(struct module *module, const char *path);
 
 /* What to add to an offset in the file to get the module's address. False if it is not code. */
 bool module_code_bias(const struct module *module, uint64_t offset, uint64_t size, uint64_t *bias);

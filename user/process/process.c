@@ -7,9 +7,11 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
+#include "base/strings.h"
 #include "process/jit_code.h"
 #include "process/mapped_file.h"
 #include "process/procfs.h"
+#include "process/python.h"
 
 #define LARGEST_PROC_FILE (32 << 20)
 
@@ -25,6 +27,7 @@ struct process *process_new(const struct host *host, int pid, uint32_t serial)
 void process_free(struct process *process)
 {
     jit_code_free(process->jit);
+    python_release(process->python);
     mappings_clear(&process->mappings);
     container_release(process->container);
     if (process->view)
@@ -240,9 +243,9 @@ struct module *process_open_mapping(struct process *process, struct mapping *map
     uint64_t bias = 0;
     module_code_bias(mapping->module, mapping->offset, mapping->end - mapping->start, &bias);
     mapping->bias = bias + mapping->offset - mapping->start;
-    /* A JIT may keep its code in a file, such as a memfd. */
-    if (mapping->module->fd >= 0 && !mapping->module->elf &&
-        !crash_cause(&mapping->module->unwinding_crash)) {
+    /* A JIT may keep its code in a file. One in memory has no path, so only root can open it. */
+    if ((mapping->module->fd >= 0 || starts_with(mapping->path, "/memfd:")) &&
+        !mapping->module->elf && !crash_cause(&mapping->module->unwinding_crash)) {
         module_release(mapping->module);
         mapping->module = NULL;
         mapping->kind = MAPPING_ANONYMOUS;

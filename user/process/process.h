@@ -16,6 +16,7 @@ struct host {
     bool use_gdb_jit;
     struct container_table *containers; /* NULL if they are not wanted */
     enum arguments arguments;
+    bool runs_helpers; /* whether targets' interpreters may be run, in the sandbox */
 };
 
 struct process_identity {
@@ -46,6 +47,7 @@ struct process {
     struct mappings mappings;
     uint64_t listed_ns; /* when its mappings were last read from /proc */
     struct jit_code *jit;
+    struct python *python; /* see python_of() */
 
     /* Counts up whenever an address that was already met changes its meaning. */
     uint32_t layout_changes;

@@ -63,6 +63,19 @@ char *procfs_slurp(int fd, size_t limit, size_t *size)
     return text;
 }
 
+/* The kernel gives paths from the top of the mount namespace, even for a process in a chroot. */
+char *procfs_working_directory(int directory)
+{
+    char root[PATH_MAX] = {0}, whole[PATH_MAX] = {0};
+    if (readlinkat(directory, "root", root, sizeof(root) - 1) < 0 ||
+        readlinkat(directory, "cwd", whole, sizeof(whole) - 1) < 0)
+        return NULL;
+    size_t skipped = strlen(root);
+    if (!starts_with(whole, root) || (whole[skipped] != '/' && whole[skipped]))
+        skipped = 0;
+    return xstrdup(whole[skipped] ? whole + skipped : "/");
+}
+
 const char *procfs_field(const char *text, const char *name)
 {
     for (const char *line = text; line; line = strchr(line, '\n')) {

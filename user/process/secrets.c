@@ -89,7 +89,7 @@ static const char *find_password(const char *word, const char *at, const char **
         return NULL;
     if (*after_user == ':' && after_user < *end)
         return starts_with(after_user, "://") ? NULL : after_user + 1;
-    return after_scheme ? at : NULL;
+    return after_scheme && at < *end ? at : NULL;
 }
 
 static void append(char **text, const char *start, const char *end)

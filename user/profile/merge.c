@@ -6,10 +6,12 @@
 
 #include "base/containers.h"
 #include "profile/build.h"
+#include "source/excerpt.h"
 
 enum {
     SAMPLE_LIMIT = 1 << 26,
     STACK_NUMBER_LIMIT = 1 << 28,
+    JOINED_TEXTS = 32,
     NOTES_OF_A_KIND = 5, /* a day's recordings would otherwise bury the report under theirs */
 };
 
@@ -129,15 +131,46 @@ static void add_threads(struct merger *merger, struct profile *whole, const stru
     }
 }
 
+/* Each recording holds the lines that it sampled. Returns false if they are of different texts. */
+static bool join_texts(struct merger *merger, struct source_row *row, const struct source_row *more)
+{
+    if (!row->text || !more->text)
+        return !row->text && !more->text;
+    if (row->size == more->size && memcmp(row->text, more->text, row->size) == 0)
+        return true;
+    struct source_lines a = source_lines_of(row->text, row->size);
+    struct source_lines b = source_lines_of(more->text, more->size);
+    size_t size;
+    char *joined = excerpt_join(&a, &b, &size);
+    if (joined) {
+        row->text = keep_bytes(merger, joined, size);
+        row->size = size;
+    }
+    free(joined);
+    source_lines_clear(&a);
+    source_lines_clear(&b);
+    return joined != NULL;
+}
+
 static void add_sources(struct merger *merger, struct profile *whole, const struct profile *part)
 {
     for (ptrdiff_t i = 1; i < arrlen(part->sources); i++) {
         struct source_row row = part->sources[i];
         row.path = keep(merger, row.path);
-        row.text = keep_bytes(merger, row.text, row.size);
-        if (is_new(merger, SOURCES, DIGEST((uintptr_t)row.path, (uintptr_t)row.text),
-                   arrlen(whole->sources)))
-            arrput(whole->sources, row);
+        /* The n-th text of a path goes by that number. Past the limit, only equal texts are one. */
+        for (uint64_t n = 0;; n++) {
+            struct digest digest = DIGEST((uintptr_t)row.path, n);
+            if (n == JOINED_TEXTS)
+                digest = mix(digest, row.text, row.size);
+            if (is_new(merger, SOURCES, digest, arrlen(whole->sources))) {
+                row.text = keep_bytes(merger, row.text, row.size);
+                arrput(whole->sources, row);
+                break;
+            }
+            if (join_texts(merger, &whole->sources[arrlast(merger->ids[SOURCES])], &row))
+                break;
+            (void)arrpop(merger->ids[SOURCES]);
+        }
     }
 }
 

@@ -400,12 +400,18 @@ static const char *defining_object(const struct function_row *row)
     return row->kind == KIND_NATIVE && !row->source && row->object ? row->object : "";
 }
 
+/* One file may have many a <lambda>, and a property's getter and setter have one name. */
+static uint32_t defining_line(const struct function_row *row)
+{
+    return row->kind == KIND_PYTHON ? row->first_line : 0;
+}
+
 static int compare_functions(const void *left, const void *right)
 {
     const struct function_row *a = &(*(struct function *const *)left)->row;
     const struct function_row *b = &(*(struct function *const *)right)->row;
-    uint32_t a_numbers[] = {a->kind, a->source, a->version, !a->signature};
-    uint32_t b_numbers[] = {b->kind, b->source, b->version, !b->signature};
+    uint32_t a_numbers[] = {a->kind, a->source, a->version, defining_line(a), !a->signature};
+    uint32_t b_numbers[] = {b->kind, b->source, b->version, defining_line(b), !b->signature};
     int order = memcmp(a_numbers, b_numbers, sizeof(a_numbers));
     if (!order)
         order = strcmp(a->name, b->name);

@@ -110,7 +110,7 @@ static void save_intervals(struct saver *saver, const struct profile *profile)
 
 int profile_save(const struct profile *profile, const char *path, struct error *err)
 {
-    struct writer *writer = writer_create(path, err);
+    struct writer *writer = writer_create_on_trial(path, err);
     if (!writer)
         return -1;
     struct saver saver = {

@@ -94,7 +94,7 @@ struct thread_row {
 
 struct source_row {
     const char *path; /* as the target sees it */
-    const char *text; /* the bytes of the file as saved, or NULL if they cannot be vouched for */
+    const char *text; /* see source/lines.h; NULL if it cannot be vouched for */
     size_t size;
 };
 

@@ -24,6 +24,7 @@ enum statement {
     ADD_PROCESS,
     ADD_THREAD,
     ADD_SOURCE,
+    SET_SOURCE_TEXT,
     ADD_OBJECT,
     ADD_FUNCTION,
     ADD_CODE,
@@ -47,6 +48,7 @@ static const char *const statement_sql[STATEMENT_COUNT] = {
     [ADD_PROCESS] = "INSERT INTO process VALUES (NULL, ?, ?, ?, ?)",
     [ADD_THREAD] = "INSERT INTO thread VALUES (NULL, ?, ?, ?)",
     [ADD_SOURCE] = "INSERT INTO source VALUES (NULL, ?, ?)",
+    [SET_SOURCE_TEXT] = "UPDATE source SET text = ?2 WHERE id = ?1",
     [ADD_OBJECT] = "INSERT INTO object VALUES (NULL, ?)",
     [ADD_FUNCTION] = "INSERT INTO function VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
     [ADD_CODE] = "INSERT INTO code VALUES (NULL, ?, ?, ?)",
@@ -186,7 +188,7 @@ static void store_stacks(struct writer *writer)
     writer->stored_stacks = writer->stack_count;
 }
 
-struct writer *writer_create(const char *path, struct error *err)
+struct writer *writer_create_on_trial(const char *path, struct error *err)
 {
     struct store store;
     if (store_create(&store, path, err) < 0)
@@ -203,6 +205,16 @@ struct writer *writer_create(const char *path, struct error *err)
         return NULL;
     }
     return writer;
+}
+
+struct writer *writer_create(const char *path, struct error *err)
+{
+    struct writer *writer = writer_create_on_trial(path, err);
+    if (!writer || placement_settle(path, getpid(), err) == 0)
+        return writer;
+    writer_close(writer, NULL);
+    placement_undo(path, getpid());
+    return NULL;
 }
 
 int writer_commit(struct writer *writer, struct error *err)
@@ -249,6 +261,16 @@ uint32_t writer_add_source(struct writer *writer, const struct source_row *sourc
 {
     return add_once(writer, ADD_SOURCE,
                     VALUES(text(source->path), blob(source->text, source->size)));
+}
+
+uint32_t writer_begin_source(struct writer *writer, const char *path)
+{
+    return execute(writer, ADD_SOURCE, VALUES(text(path), blob(NULL, 0)));
+}
+
+void writer_set_source_text(struct writer *writer, uint32_t source, const char *bytes, size_t size)
+{
+    execute(writer, SET_SOURCE_TEXT, VALUES(number(source), blob(bytes, size)));
 }
 
 uint32_t writer_add_function(struct writer *writer, const struct function_row *function)

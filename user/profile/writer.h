@@ -12,11 +12,13 @@
 struct writer;
 
 /*
- * Creates `path` with mode 0600, and commits an empty recording. It opens every file that it will
- * need, so the caller may drop its rights afterwards. A previous recording is only put aside:
- * placement_settle() or placement_undo() must follow.
+ * Creates `path` with mode 0600, keeping a previous recording as `path`.old, and commits an empty
+ * one. It opens every file that it will need, so the caller may drop its rights afterwards.
  */
 struct writer *writer_create(const char *path, struct error *err);
+
+/* The same, but a previous one is only put aside: placement_settle() or _undo() must follow. */
+struct writer *writer_create_on_trial(const char *path, struct error *err);
 
 /* Commits, closes, and waits for the disk. Accepts NULL. */
 int writer_close(struct writer *writer, struct error *err);
@@ -35,11 +37,13 @@ uint32_t writer_add_stack(struct writer *writer, const uint32_t *locations, size
 void writer_add_note(struct writer *writer, const char *code, const char *message);
 
 /* Each call makes a new row. */
+uint32_t writer_begin_source(struct writer *writer, const char *path);
 uint32_t writer_add_process(struct writer *writer, const struct process_row *process);
 uint32_t writer_add_code(struct writer *writer, const struct code_row *code);
 uint32_t writer_add_location(struct writer *writer, const struct location_row *location);
 
 /* A later call replaces an earlier one, which is how recovered lines reach earlier samples. */
+void writer_set_source_text(struct writer *writer, uint32_t source, const char *bytes, size_t size);
 void writer_set_frames(struct writer *writer, uint32_t location, const struct frame_row *frames,
                        size_t count);
 void writer_set_code_lines(struct writer *writer, uint32_t code, const struct code_line_row *lines,

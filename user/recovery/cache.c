@@ -10,8 +10,10 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
+#include "base/strings.h"
 
 #define LARGEST_CACHE (256 << 20)
+#define EXTENSION ".table"
 
 struct entry {
     char *name;
@@ -19,12 +21,13 @@ struct entry {
 };
 
 /* Takes over `parent`. Only a directory that no one else can write to is of use. */
-static int enter(int parent, const char *name)
+static int enter(int parent, const char *name, bool may_create)
 {
     struct stat status;
     if (parent < 0 && parent != AT_FDCWD)
         return -1;
-    if (fstatat(parent, ".", &status, 0) == 0 && (parent == AT_FDCWD || status.st_uid == geteuid()))
+    if (may_create && fstatat(parent, ".", &status, 0) == 0 &&
+        (parent == AT_FDCWD || status.st_uid == geteuid()))
         mkdirat(parent, name, 0700);
     int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (parent >= 0)
@@ -50,11 +53,12 @@ static int open_home(void)
     return home ? open(home, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
 }
 
-static int open_cache(void)
+static int open_cache(bool may_create)
 {
     const char *base = getenv("XDG_CACHE_HOME");
-    int fd = base && base[0] == '/' ? enter(AT_FDCWD, base) : enter(open_home(), ".cache");
-    return enter(enter(fd, "jitline"), "lines");
+    int fd = base && base[0] == '/' ? enter(AT_FDCWD, base, may_create)
+                                    : enter(open_home(), ".cache", may_create);
+    return enter(enter(fd, "jitline", may_create), "lines", may_create);
 }
 
 static bool read_file(void *file, void *bytes, size_t size)
@@ -78,8 +82,8 @@ static FILE *open_entry(int directory, const char *name, int flags, const char *
 
 bool cache_load(const char *shelf, const char *key, struct message *message)
 {
-    char *name = xasprintf("%s-%s", shelf, key);
-    int directory = open_cache();
+    char *name = xasprintf("%s-%s" EXTENSION, shelf, key);
+    int directory = open_cache(false);
     FILE *file = open_entry(directory, name, O_RDONLY, "r");
     bool found = file && message_read(message, read_file, file);
     if (file) {
@@ -126,12 +130,26 @@ static void make_room(int directory)
     closedir(listing);
 }
 
+void cache_purge(void)
+{
+    int directory = open_cache(false);
+    DIR *listing = directory < 0 ? NULL : fdopendir(directory);
+    for (const struct dirent *each; listing && (each = readdir(listing));)
+        if (!ends_with(each->d_name, EXTENSION))
+            unlinkat(directory, each->d_name, 0);
+    if (listing)
+        closedir(listing);
+    else if (directory >= 0)
+        close(directory);
+}
+
 void cache_store(const char *shelf, const char *key, const struct message *message)
 {
-    int directory = open_cache();
+    int directory = open_cache(true);
     if (directory < 0)
         return;
-    char *name = xasprintf("%s-%s", shelf, key), *draft = xasprintf("%s.%d", name, getpid());
+    char *name = xasprintf("%s-%s" EXTENSION, shelf, key),
+         *draft = xasprintf("%d.%s", getpid(), name);
     FILE *file = open_entry(directory, draft, O_WRONLY | O_CREAT | O_TRUNC, "w");
     if (file) {
         bool written = message_write(message, write_file, file);

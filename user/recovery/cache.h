@@ -11,3 +11,6 @@ bool cache_load(const char *shelf, const char *key, struct message *message);
 
 /* Makes room by removing what was used longest ago. A cache that cannot be written is no error. */
 void cache_store(const char *shelf, const char *key, const struct message *message);
+
+/* Removes all that is not a table of lines, as it may hold a target's constants. */
+void cache_purge(void);

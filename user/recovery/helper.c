@@ -13,7 +13,6 @@
 
 #define LARGEST_READ (1 << 20)
 #define MOST_READ_FOR_A_COPY (4ULL << 30)
-#define REQUEST_MINUTES 15
 #define CPU_SECONDS 900
 #define LIFETIME_S (7 * 24 * 3600) /* it waits for the end of the capture */
 #define FAREWELL_MS 1000
@@ -120,21 +119,20 @@ static int fail(struct helper *helper, struct error *err)
     int status = sandbox_finish(&helper->sandbox, is_ours ? 0 : FAREWELL_MS, &cause);
     helper->running = false;
     if (helper->cancelled)
-        return error_set(err, "recovery was interrupted");
+        return error_set(err, HELPER_INTERRUPTED);
     if (helper->late)
-        return error_set(err,
-                         "recovery took over %d minutes, at the lowest priority; on a busy host, "
-                         "set JITLINE_RECOVERY_PRIORITY=normal",
-                         REQUEST_MINUTES);
-    if (status < 0)
-        return error_set(err, "%s", cause.message);
+        return error_set(err, "recovery took over %u s", helper->options.seconds);
+    if (status < 0) {
+        error_set(err, "%s", cause.message);
+        return error_remedy(err, "%s", cause.remedy);
+    }
     return error_set(err, "its interpreter ended with status %d (%s)", status,
                      last_line(helper->last_errors));
 }
 
 static void start_clock(struct helper *helper)
 {
-    helper->deadline_ns = monotonic_ns() + NS_PER_S * 60 * REQUEST_MINUTES;
+    helper->deadline_ns = monotonic_ns() + NS_PER_S * helper->options.seconds;
 }
 
 struct helper *helper_start(struct broker *broker, const struct helper_options *options,
@@ -145,16 +143,23 @@ struct helper *helper_start(struct broker *broker, const struct helper_options *
     const char *environment[] = {"PYTHONINSPECT",     "PYTHONWARNINGS",         "PYTHONVERBOSE",
                                  "OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", NULL};
     struct sandbox_options request = {
-        .pid = options->pid,
+        .pid = options->python->pid,
+        .interpreter = options->python->command,
         .arguments = arguments,
         .environment = environment,
         .seconds = LIFETIME_S,
         .cpu_seconds = CPU_SECONDS,
-        .ordinary_priority = options->ordinary_priority,
+        .memory_bytes = options->memory_bytes,
     };
     struct helper *helper = xcalloc(1, sizeof(*helper));
     helper->options = *options;
+    python_use(options->python);
     helper->running = sandbox_start(broker, &request, &helper->sandbox, err) == 0;
+    if (helper->running && !python_is_alive(options->python)) { /* its pid may be another's now */
+        sandbox_finish(&helper->sandbox, 0, NULL);
+        helper->running = false;
+        error_set(err, "its process has ended");
+    }
     size_t size;
     const char *package = helper_package(&size);
     start_clock(helper);
@@ -162,7 +167,7 @@ struct helper *helper_start(struct broker *broker, const struct helper_options *
         fail(helper, err);
     if (helper->running)
         return helper;
-    free(helper);
+    helper_free(helper);
     return NULL;
 }
 
@@ -174,7 +179,7 @@ static bool send_memory(struct helper *helper, const json_t *wish, uint64_t *all
         return false;
     *allowance -= (uint64_t)size;
     struct message answer = {.data = xcalloc((size_t)size, 1)};
-    ssize_t got = pread(helper->options.memory, answer.data, (size_t)size, (off_t)address);
+    ssize_t got = pread(helper->options.python->memory, answer.data, (size_t)size, (off_t)address);
     answer.size = got > 0 ? (size_t)got : 0;
     bool sent = message_write(&answer, send_bytes, helper);
     message_clear(&answer);
@@ -187,6 +192,9 @@ int helper_ask(struct helper *helper, const struct message *request, struct mess
     /* Only a copy may read the target: compiling may import foreign code. */
     bool is_copy = json_object_get(request->head, "objects") != NULL;
     uint64_t allowance = is_copy ? MOST_READ_FOR_A_COPY : 0;
+    const struct cpython_version *version = &helper->options.python->version;
+    json_object_set_new(request->head, "python",
+                        json_sprintf("3.%u%s", version->minor, version->free_threaded ? "t" : ""));
     start_clock(helper);
     bool good = message_write(request, send_bytes, helper);
     while (good && message_read(reply, receive_bytes, helper)) {
@@ -200,7 +208,10 @@ int helper_ask(struct helper *helper, const struct message *request, struct mess
 
 void helper_free(struct helper *helper)
 {
-    if (helper && helper->running)
+    if (!helper)
+        return;
+    if (helper->running)
         sandbox_finish(&helper->sandbox, 0, NULL);
+    python_release(helper->options.python);
     free(helper);
 }

@@ -3,31 +3,41 @@
  * it has copied, so the target may exit before anything is compiled. Its replies are untrusted.
  *
  *   request                                       reply
- *   {"do": "copy", "maps_size": N,                {"objects": [{"reason": TEXT} or
- *    "registered": [[ADDRESS, SIZE]…],              {"digest": TEXT, "sources": [[PATH, TEXT]…]}…]}
- *    "objects": [{"id", "position",               where each of a source's two is a CRC-32
+ *   {"do": "copy", "modules": [ADDRESS…],         {"objects": [{"reason": TEXT} or
+ *    "hash_secret": ADDRESS,                        {"digest": TEXT, "sources": [[PATH, TEXT]…]}…]}
+ *    "registered": [[ADDRESS, SIZE]…],            where each of a source's two is a CRC-32
+ *    "objects": [{"id", "position",
  *      "start", "size"}…]}
- *   + /proc/PID/maps and the live objects
+ *   + the live objects
  *
  *   {"do": "compile", "id": N}                    {"reason": TEXT} or {"images": [SIZE…],
  *                                                  "functions": [{"address", "image", "symbol"}…]}
  *                                                 + the recompiled objects
  *
- * While it copies, it may send {"read": ADDRESS, "size": N}, and gets the target's bytes.
+ *   {"do": "check", "name", "first_line",         {"verdict": "same", "extended" or "different"}
+ *    "names", "locals", "constants",
+ *    "table_size", "instructions_size"}
+ *   + its table, its instructions and a text
+ *
+ * Each request also has "python": the target's release. While it copies, the helper may send
+ * {"read": ADDRESS, "size": N}, and gets the target's bytes.
  */
 #pragma once
 
 #include "base/error.h"
 #include "broker/client.h"
+#include "process/python.h"
 #include "recovery/message.h"
+
+#define HELPER_INTERRUPTED "recovery was interrupted"
 
 struct helper;
 
 struct helper_options {
-    int pid;
-    int memory; /* the target's; the caller keeps it open */
-    int cancel; /* once this is readable, every call fails at once */
-    bool ordinary_priority;
+    struct python *python; /* which must be alive, and have a command */
+    int cancel;            /* once this is readable, every call fails at once; or -1 */
+    unsigned seconds;      /* that one request may take */
+    uint64_t memory_bytes; /* 0 for the sandbox's default */
 };
 
 struct helper *helper_start(struct broker *broker, const struct helper_options *options,

@@ -35,6 +35,15 @@ bool message_write(const struct message *message, message_stream write, void *co
     return written;
 }
 
+size_t message_append(struct message *message, const void *bytes, size_t size)
+{
+    message->data = xrealloc(message->data, message->size + size + 1);
+    if (size)
+        memcpy(message->data + message->size, bytes, size);
+    message->size += size;
+    return message->size - size;
+}
+
 void message_clear(struct message *message)
 {
     json_decref(message->head);

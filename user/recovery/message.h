@@ -19,4 +19,7 @@ typedef bool (*message_stream)(void *context, void *bytes, size_t size);
 bool message_read(struct message *message, message_stream read, void *context);
 bool message_write(const struct message *message, message_stream write, void *context);
 
+/* Adds to its data, and returns where that starts. */
+size_t message_append(struct message *message, const void *bytes, size_t size);
+
 void message_clear(struct message *message);

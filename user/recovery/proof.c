@@ -224,3 +224,54 @@ enum difference proof_compare(const struct image *live, const struct image_symbo
         return DIFFERENCE_NAME;
     return a.size == b.size ? compare_contents(&a, &b, 0, &budget) : DIFFERENCE_CODE;
 }
+
+static void digest_number(XXH3_state_t *digest, uint64_t number)
+{
+    XXH3_128bits_update(digest, &number, sizeof(number));
+}
+
+static void digest_name(XXH3_state_t *digest, const char *symbol)
+{
+    char *name = proof_lasting_name(symbol);
+    XXH3_128bits_update(digest, name, strlen(name) + 1);
+    free(name);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): DEEPEST_POINTER bounds it.
+static bool digest_contents(XXH3_state_t *digest, const struct piece *piece, int depth,
+                            int64_t *budget)
+{
+    size_t count;
+    const struct image_relocation *all =
+        image_relocations(piece->section, piece->offset, piece->size, &count);
+    if (piece->size > MOST_WORK || (*budget -= (int64_t)piece->size) < 0 || depth > DEEPEST_POINTER)
+        return false;
+    digest_number(digest, piece->size);
+    digest_number(digest, count);
+    if (piece->section->bytes)
+        XXH3_128bits_update(digest, piece->section->bytes + piece->offset, piece->size);
+    for (size_t i = 0; i < count; i++) {
+        struct piece target = target_of(piece->image, &all[i]);
+        if ((*budget -= WORK_PER_RELOCATION + (int64_t)strlen(target.name)) < 0)
+            return false;
+        digest_number(digest, all[i].offset - piece->offset);
+        digest_number(digest, all[i].type);
+        digest_number(digest, target.inside);
+        if (target.is_function || !target.section)
+            digest_name(digest, target.name);
+        else if (accidental_kind(&target))
+            digest_name(digest, accidental_kind(&target));
+        else if (!digest_contents(digest, &target, depth + 1, budget))
+            return false;
+    }
+    return true;
+}
+
+bool proof_digest(const struct image *image, const struct image_symbol *function,
+                  XXH3_state_t *digest)
+{
+    struct piece piece = piece_of(image, function);
+    int64_t budget = MOST_WORK;
+    digest_name(digest, piece.name);
+    return piece.section && digest_contents(digest, &piece, 0, &budget);
+}

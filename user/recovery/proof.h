@@ -4,6 +4,9 @@
  */
 #pragma once
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "recovery/image.h"
 
 enum difference {
@@ -17,6 +20,13 @@ enum difference {
 /* Compares names and signatures, machine code, and all that relocations lead to. */
 enum difference proof_compare(const struct image *live, const struct image_symbol *live_function,
                               const struct image *copy, const struct image_symbol *copy_function);
+
+/*
+ * Folds into `*digest` what proof_compare() looks at, so that a function with the same digest would
+ * pass the same proofs. False if there is too much.
+ */
+bool proof_digest(const struct image *image, const struct image_symbol *function,
+                  XXH3_state_t *digest);
 
 /* A symbol without what differs between processes: counters and addresses. The caller frees it. */
 char *proof_lasting_name(const char *symbol);

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
+#include "recovery/cache.h"
 #include "recovery/state.h"
 
 #define MOST_SUBJECTS 4096
@@ -16,15 +17,14 @@ struct recovery *recovery_new(struct broker *broker, const struct recovery_optio
                               unsigned hz)
 {
     struct recovery *recovery = xcalloc(1, sizeof(*recovery));
-    const char *priority = getenv("JITLINE_RECOVERY_PRIORITY");
     recovery->broker = broker;
     recovery->options = *options;
-    recovery->ordinary_priority = options->is_launched || (priority && !strcmp(priority, "normal"));
     recovery->hz = hz;
     recovery->cancel = eventfd(0, EFD_CLOEXEC);
     recovery->swept_ns = monotonic_ns();
     pthread_mutex_init(&recovery->lock, NULL);
     pthread_cond_init(&recovery->changed, NULL);
+    cache_purge();
     return recovery;
 }
 
@@ -100,8 +100,7 @@ static struct watched_target *watch(struct recovery *recovery, struct process *p
     array_each (watched, recovery->targets)
         if (watched->target->serial == process->identity.serial)
             return watched;
-    struct watched_target watched = {
-        .target = target_new(process, recovery->cancel, recovery->ordinary_priority)};
+    struct watched_target watched = {.target = target_new(process, recovery->cancel)};
     arrput(recovery->targets, watched);
     return &arrlast(recovery->targets);
 }
@@ -197,7 +196,7 @@ void recovery_apply(struct recovery *recovery, struct locations *locations)
 {
     pthread_mutex_lock(&recovery->lock);
     array_each (each, recovery->subjects)
-        if ((*each)->state == SUBJECT_SETTLED && (*each)->lines.functions)
+        if ((*each)->state == SUBJECT_SETTLED && (*each)->lines.rows)
             locations_add_lines(locations, (*each)->module, &(*each)->lines);
     if (recovery->options.cpu_budget > 0) /* something may have become hot, or the rest be over */
         pthread_cond_broadcast(&recovery->changed);

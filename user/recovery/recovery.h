@@ -21,8 +21,7 @@ struct recovery_options {
      */
     double cpu_budget;
 
-    /* The target is our own command, so the helper need not yield to it, and must outrun its end.
-     */
+    /* The target is our own command, which was started with the hook. */
     bool is_launched;
 
     /* If above 0, a file that is kept locked while there is code to copy: see sitecustomize.py. */

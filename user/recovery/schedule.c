@@ -94,7 +94,7 @@ static void start_over(struct recovery *recovery, const struct target *target)
         bool again = subject->setbacks++ < MOST_SETBACKS && target_is_alive(target);
         subject->state = again || recovery->stopping ? SUBJECT_WAITING : SUBJECT_SETTLED;
         if (subject->state == SUBJECT_SETTLED)
-            subject_set_reason(subject, "recovery failed on another function first");
+            subject_set_reason(subject, "recovery failed on another function first", NULL);
     }
 }
 

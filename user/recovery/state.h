@@ -15,7 +15,6 @@ struct recovery {
     struct broker *broker;
     struct recovery_options options;
     unsigned hz;
-    bool ordinary_priority;
     int cancel; /* an eventfd */
     pthread_t thread;
     bool has_thread;

@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 #include "base/clock.h"
 #include "base/containers.h"
@@ -12,11 +10,13 @@
 #include "recovery/proof.h"
 #include "symbols/crash_guard.h"
 #include "symbols/jit_image.h"
+#include "version.h"
 
 #define MOST_FUNCTIONS 4096
 #define MOST_IMAGES 64
 #define MOST_SOURCES 4096
 #define LONGEST_REASON 400
+#define NO_TABLE "this version of Numba made no line table for it"
 
 static const char *const differences[] = {
     [DIFFERENCE_NAME] = "it compiled again under another name or signature",
@@ -54,7 +54,8 @@ struct subject *subject_new(struct module *module)
         if (!symbol->is_function || arrlen(subject->functions) == MOST_FUNCTIONS)
             continue;
         struct subject_function function = {image_address(image, symbol), symbol->size,
-                                            .name = user_name(symbol->name)};
+                                            .name = user_name(symbol->name),
+                                            .reason = differences[DIFFERENCE_CODE]};
         has_user_code |= function.name != NULL;
         arrput(subject->functions, function);
     }
@@ -65,31 +66,19 @@ struct subject *subject_new(struct module *module)
     }
     qsort(subject->functions, arrlenu(subject->functions), sizeof(*subject->functions), by_start);
     subject->module = module_use(module);
+    subject->lines.base = subject->functions[0].start;
     subject->met_ns = monotonic_ns();
     return subject;
 }
 
-static void forget_proofs(struct subject *subject)
-{
-    array_each (image, subject->lines.images)
-        free(image->bytes);
-    arrfree(subject->lines.images);
-    arrfree(subject->lines.functions);
-    array_each (function, subject->functions) {
-        function->recovered = false;
-        function->reason = differences[DIFFERENCE_CODE]; /* if the helper finds no equal */
-    }
-}
-
 void subject_free(struct subject *subject)
 {
-    forget_proofs(subject);
     array_each (function, subject->functions)
         free(function->name);
     arrfree(subject->functions);
-    arrfree(subject->lines.sources);
+    recovered_lines_clear(&subject->lines);
     module_release(subject->module);
-    free(subject->reason);
+    subject_set_reason(subject, NULL, NULL);
     free(subject);
 }
 
@@ -106,10 +95,12 @@ struct subject_function *subject_function_at(const struct subject *subject, uint
                    sizeof(*subject->functions), compare_address);
 }
 
-void subject_set_reason(struct subject *subject, const char *reason)
+void subject_set_reason(struct subject *subject, const char *reason, const char *remedy)
 {
     free(subject->reason);
+    free(subject->remedy);
     subject->reason = reason ? xstrndup(reason, LONGEST_REASON) : NULL;
+    subject->remedy = remedy && *remedy ? xstrdup(remedy) : NULL;
 }
 
 /* The code alone is not enough: a comment moves every line and changes no byte. */
@@ -120,23 +111,26 @@ static void make_key(struct subject *subject, const char *digest)
     XXH3_state_t state;
     XXH3_INITSTATE(&state);
     XXH3_128bits_reset(&state);
+    XXH3_128bits_update(&state, JITLINE_VERSION, sizeof(JITLINE_VERSION));
     XXH3_128bits_update(&state, package, size);
     XXH3_128bits_update(&state, digest, strlen(digest));
     struct image *image = image_new(subject->module->image, subject->module->image_size);
-    for (size_t i = 0; image && i < arrlenu(image->sections); i++) {
+    bool is_whole = image != NULL;
+    size_t functions = 0;
+    for (size_t i = 0; is_whole && i < arrlenu(image->sections); i++) {
         array_each (index, image->sections[i].symbols) {
             const struct image_symbol *symbol = &image->symbols[*index];
-            char *name = symbol->is_function ? user_name(symbol->name) : NULL;
-            if (name)
-                XXH3_128bits_update(&state, image->sections[i].bytes + symbol->offset,
-                                    symbol->size);
-            free(name);
+            uint64_t offset = image_address(image, symbol) - subject->lines.base;
+            if (!symbol->is_function || !is_whole)
+                continue;
+            XXH3_128bits_update(&state, &offset, sizeof(offset));
+            is_whole = ++functions <= MOST_FUNCTIONS && proof_digest(image, symbol, &state);
         }
     }
     image_free(image);
     XXH128_hash_t hash = XXH3_128bits_digest(&state);
-    snprintf(subject->key, sizeof(subject->key), "%016" PRIx64 "%016" PRIx64, (uint64_t)hash.high64,
-             (uint64_t)hash.low64);
+    snprintf(subject->key, is_whole ? sizeof(subject->key) : 1, "%016" PRIx64 "%016" PRIx64,
+             (uint64_t)hash.high64, (uint64_t)hash.low64);
 }
 
 bool subject_take_copy(struct subject *subject, const json_t *answer)
@@ -144,7 +138,7 @@ bool subject_take_copy(struct subject *subject, const json_t *answer)
     const char *digest = json_string_value(json_object_get(answer, "digest"));
     const char *reason = json_string_value(json_object_get(answer, "reason"));
     const json_t *sources = json_object_get(answer, "sources");
-    subject_set_reason(subject, digest ? NULL : reason ? reason : "it could not be copied");
+    subject_set_reason(subject, digest ? NULL : reason ? reason : "it could not be copied", NULL);
     if (!digest)
         return false;
     arrfree(subject->lines.sources);
@@ -163,39 +157,36 @@ static uint64_t number(const json_t *object, const char *name)
     return (uint64_t)json_integer_value(json_object_get(object, name));
 }
 
-void subject_make_portable(const struct subject *subject, struct message *reply)
+/* A recompiled object, parsed for the proof and for its lines. Both are NULL if it is damaged. */
+struct copy {
+    struct image *image;
+    struct object *object;
+};
+
+static bool relocate(struct crash *crash, uint8_t *bytes, size_t size)
 {
-    const json_t *functions = json_object_get(reply->head, "functions");
-    for (size_t i = 0; i < json_array_size(functions); i++) {
-        json_t *function = json_array_get(functions, i);
-        uint64_t offset = number(function, "address") - subject->functions[0].start;
-        json_object_set_new(function, "offset", json_integer((json_int_t)offset));
-    }
+    CRASH_GUARD(crash, false);
+    image_assign_addresses(bytes, size);
+    return jit_image_relocate(bytes, size, NULL) == 0;
 }
 
-static bool relocate(const struct recovered_image *image)
-{
-    struct crash crash = {0};
-    CRASH_GUARD(&crash, false);
-    image_assign_addresses(image->bytes, image->size);
-    return jit_image_relocate(image->bytes, image->size, NULL) == 0;
-}
-
-/* Returns the parsed images, in which a NULL stands for one that is damaged. */
-static struct image **take_images(struct subject *subject, const struct message *reply)
+static struct copy *take_copies(struct crash *crash, const struct message *reply)
 {
     const json_t *sizes = json_object_get(reply->head, "images");
-    struct image **images = NULL;
+    struct copy *copies = NULL;
     for (size_t i = 0, start = 0; i < json_array_size(sizes) && i < MOST_IMAGES; i++) {
         size_t size = (size_t)json_integer_value(json_array_get(sizes, i));
         if (!size || size > reply->size - start)
             break;
-        struct recovered_image kept = {xmemdup(reply->data + start, size), size};
+        uint8_t *bytes = xmemdup(reply->data + start, size);
+        struct copy copy = {0};
         start += size;
-        arrput(images, relocate(&kept) ? image_new(kept.bytes, size) : NULL);
-        arrput(subject->lines.images, kept);
+        if (relocate(crash, bytes, size) && (copy.object = guarded_from_image(crash, bytes, size)))
+            copy.image = image_new(bytes, size);
+        arrput(copies, copy);
+        free(bytes);
     }
-    return images;
+    return copies;
 }
 
 static const struct image_symbol *function_starting_at(const struct image *image, uint64_t address)
@@ -206,47 +197,70 @@ static const struct image_symbol *function_starting_at(const struct image *image
     return NULL;
 }
 
-static bool prove_function(struct subject *subject, const struct image *live, struct image **images,
-                           const json_t *claim)
+/* `twins` has a place for each of the subject's functions. */
+static bool prove_function(struct subject *subject, const struct image *live,
+                           const struct copy *copies, const json_t *claim,
+                           struct recovered_twin *twins)
 {
-    uint64_t start = subject->functions[0].start + number(claim, "offset");
-    uint64_t index = number(claim, "image");
+    uint64_t start = number(claim, "address"), index = number(claim, "image");
     const char *name = json_string_value(json_object_get(claim, "symbol"));
     struct subject_function *function = subject_function_at(subject, start);
-    const struct image *image = index < arrlenu(images) ? images[index] : NULL;
+    const struct image *image = index < arrlenu(copies) ? copies[index].image : NULL;
     const struct image_symbol *copy = image && name ? image_find_function(image, name) : NULL;
     const struct image_symbol *original = function_starting_at(live, start);
-    if (!function || function->recovered || !copy || !original)
+    if (!function || !function->reason || !copy || !original)
         return false;
     enum difference difference = proof_compare(live, original, image, copy);
     function->reason = differences[difference];
     if (!difference && !image->has_lines)
-        function->reason = "this version of Numba made no line table for it";
+        function->reason = NO_TABLE;
     if (function->reason)
         return !function->name;
-    function->recovered = true;
-    struct recovered_function found = {start, original->size, index, image_address(image, copy)};
-    arrput(subject->lines.functions, found);
+    twins[function - subject->functions] = (struct recovered_twin){
+        start, original->size, copies[index].object, image_address(image, copy)};
     return true;
+}
+
+/* Gives each function a reason unless the table covers it. Returns whether any is the user's. */
+static bool settle_functions(struct subject *subject)
+{
+    bool some = false;
+    array_each (function, subject->functions) {
+        if (recovered_lines_cover(&subject->lines, function->start))
+            function->reason = NULL;
+        else if (!function->reason)
+            function->reason = NO_TABLE;
+        some |= !function->reason && function->name;
+    }
+    return some;
 }
 
 bool subject_prove(struct subject *subject, const struct message *reply)
 {
-    forget_proofs(subject);
-    subject_set_reason(subject, json_string_value(json_object_get(reply->head, "reason")));
+    size_t count = arrlenu(subject->functions);
+    array_each (function, subject->functions)
+        function->reason = differences[DIFFERENCE_CODE]; /* if the helper finds no equal */
+    subject_set_reason(subject, json_string_value(json_object_get(reply->head, "reason")), NULL);
+    struct crash crash = {0};
     struct image *live = image_new(subject->module->image, subject->module->image_size);
-    struct image **images = take_images(subject, reply);
+    struct copy *copies = take_copies(&crash, reply);
+    struct recovered_twin *twins = xcalloc(count, sizeof(*twins));
     const json_t *claims = json_object_get(reply->head, "functions");
     bool all = true;
-    for (size_t i = 0; live && i < json_array_size(claims) && i < arrlenu(subject->functions); i++)
-        all &= prove_function(subject, live, images, json_array_get(claims, i));
-    array_each (image, images)
-        image_free(*image);
-    arrfree(images);
+    for (size_t i = 0; live && i < json_array_size(claims) && i < count; i++)
+        all &= prove_function(subject, live, copies, json_array_get(claims, i), twins);
+    recovered_lines_build(&subject->lines, twins, count, &crash);
+    array_each (copy, copies) {
+        image_free(copy->image);
+        guarded_free(&crash, copy->object);
+    }
+    arrfree(copies);
+    free(twins);
     image_free(live);
+    return settle_functions(subject) && all;
+}
 
-    bool some = false;
-    array_each (function, subject->functions)
-        some |= function->recovered && function->name;
-    return all && some;
+bool subject_take_cached(struct subject *subject, const struct message *kept)
+{
+    return recovered_lines_unpack(&subject->lines, kept) && settle_functions(subject);
 }

@@ -17,8 +17,7 @@ struct subject_function {
     uint64_t start, size;
     char *name;         /* as people know it; NULL unless it is the user's */
     uint64_t samples;   /* with it on the stack, in this recording */
-    const char *reason; /* why it has no lines, if the subject's own does not say */
-    bool recovered;
+    const char *reason; /* why it has no lines, if the subject's own does not say; NULL if it has */
 };
 
 struct subject {
@@ -32,8 +31,8 @@ struct subject {
     uint64_t met_ns;
     unsigned setbacks; /* helpers that ended under it */
     bool outlived_target;
-    char key[SUBJECT_KEY_SIZE];
-    char *reason;
+    char key[SUBJECT_KEY_SIZE]; /* in the cache; "" if it cannot have one */
+    char *reason, *remedy;      /* each may be NULL */
     struct recovered_lines lines;
 };
 
@@ -46,14 +45,14 @@ struct subject_function *subject_function_at(const struct subject *subject, uint
 /* Takes the helper's word on a copy. False if it gave none, or a reason. */
 bool subject_take_copy(struct subject *subject, const json_t *answer);
 
-/* Turns live addresses in a fresh reply into offsets, which hold in other processes too. */
-void subject_make_portable(const struct subject *subject, struct message *reply);
-
 /*
  * Keeps the lines of each function in `reply` that is proved equal, in place of any kept before.
  * Returns whether that was all of them, and some.
  */
 bool subject_prove(struct subject *subject, const struct message *reply);
 
-/* `reason` is untrusted, and may be NULL. */
-void subject_set_reason(struct subject *subject, const char *reason);
+/* Takes the lines that an equal object got. False if `kept` is damaged. */
+bool subject_take_cached(struct subject *subject, const struct message *kept);
+
+/* `reason` is untrusted. Both may be NULL. */
+void subject_set_reason(struct subject *subject, const char *reason, const char *remedy);

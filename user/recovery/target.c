@@ -1,18 +1,16 @@
 #include "recovery/target.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
-#include <unistd.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "base/containers.h"
 #include "process/container_table.h"
 #include "process/jit_code.h"
-#include "process/procfs.h"
 #include "recovery/cache.h"
 
-#define LARGEST_MAPS (32 << 20)
+#define REQUEST_SECONDS 900
+#define HOOK_PACKAGE "_jitline_hook" /* see sitecustomize.py */
 #define ENDED "its process ended before the function could be copied"
 
 static char *name_shelf(struct process *process)
@@ -22,14 +20,13 @@ static char *name_shelf(struct process *process)
                      (uint64_t)XXH3_64bits(container, strlen(container)));
 }
 
-struct target *target_new(struct process *process, int cancel, bool ordinary_priority)
+struct target *target_new(struct process *process, int cancel)
 {
-    process_inspect(process);
     struct target *target = xcalloc(1, sizeof(*target));
     target->serial = process->identity.serial;
+    target->pid = process->identity.pid;
     target->options =
-        (struct helper_options){process->identity.pid, fcntl(process->memory, F_DUPFD_CLOEXEC, 0),
-                                cancel, ordinary_priority};
+        (struct helper_options){python_use(python_of(process)), cancel, REQUEST_SECONDS, 0};
     target->shelf = name_shelf(process);
     return target;
 }
@@ -43,17 +40,19 @@ void target_end_helper(struct target *target)
 void target_free(struct target *target)
 {
     target_end_helper(target);
-    if (target->options.memory >= 0)
-        close(target->options.memory);
+    python_release(target->options.python);
     free(target->shelf);
     free(target);
 }
 
-/* Reading an address that is not mapped is an error, unless there is no address space any more. */
+bool target_has_interpreter(const struct target *target)
+{
+    return target->options.python && target->options.python->command;
+}
+
 bool target_is_alive(const struct target *target)
 {
-    char byte;
-    return target->options.memory >= 0 && pread(target->options.memory, &byte, 1, 0) != 0;
+    return target->options.python && python_is_alive(target->options.python);
 }
 
 json_t *target_list_objects(struct process *process, uint64_t address, uint64_t *position)
@@ -72,27 +71,22 @@ json_t *target_list_objects(struct process *process, uint64_t address, uint64_t 
     return objects;
 }
 
-static size_t append(struct message *message, const void *bytes, size_t size)
-{
-    message->data = xrealloc(message->data, message->size + size + 1);
-    memcpy(message->data + message->size, bytes, size);
-    message->size += size;
-    return message->size - size;
-}
-
-static struct message copy_request(const struct target *target, struct broker *broker,
-                                   json_t *registered, struct subject **subjects)
+static struct message copy_request(const struct target *target, json_t *registered,
+                                   struct subject **subjects)
 {
     struct message request = {0};
-    int maps = broker_open_process_file(broker, target->options.pid, "maps", NULL);
-    request.data = (uint8_t *)procfs_slurp(maps, LARGEST_MAPS, &request.size);
-    request.size = request.data ? request.size : 0;
-    json_t *objects = json_array();
-    request.head = json_pack("{ss sI sO so}", "do", "copy", "maps_size", (json_int_t)request.size,
-                             "registered", registered, "objects", objects);
+    struct cpython_interpreter interpreter = python_interpreter(target->options.python);
+    json_t *objects = json_array(), *modules = json_array();
+    uint64_t *tables = cpython_module_tables(&interpreter);
+    array_each (table, tables)
+        json_array_append_new(modules, json_integer((json_int_t)*table));
+    arrfree(tables);
+    request.head = json_pack("{ss so sI sO so}", "do", "copy", "modules", modules, "hash_secret",
+                             (json_int_t)target->options.python->hash_secret, "registered",
+                             registered, "objects", objects);
     array_each (each, subjects) {
         const struct module *module = (*each)->module;
-        json_int_t start = (json_int_t)append(&request, module->image, module->image_size);
+        json_int_t start = (json_int_t)message_append(&request, module->image, module->image_size);
         json_array_append_new(objects, json_pack("{sI sI sI sI}", "id", (json_int_t)module->id,
                                                  "position", (json_int_t)(*each)->position, "start",
                                                  start, "size", (json_int_t)module->image_size));
@@ -111,15 +105,27 @@ static bool ask(struct target *target, struct message *request, struct message *
     return answered;
 }
 
+static void look_for_hook(struct target *target)
+{
+    struct cpython_interpreter interpreter = python_interpreter(target->options.python);
+    target->lacks_hook = !cpython_module_attribute(&interpreter, HOOK_PACKAGE, "__name__") &&
+                         target_is_alive(target);
+}
+
 bool target_copy(struct target *target, struct broker *broker, json_t *registered,
                  struct subject **subjects)
 {
+    if (!target_has_interpreter(target)) {
+        array_each (subject, subjects)
+            subject_set_reason(*subject, "no Python interpreter was found that matches its program",
+                               NULL);
+        return true;
+    }
     struct error err = {ENDED, ""};
-    struct message request = copy_request(target, broker, registered, subjects), reply = {0};
+    struct message request = copy_request(target, registered, subjects), reply = {0};
     if (!target->helper && target_is_alive(target)) {
+        look_for_hook(target);
         target->helper = helper_start(broker, &target->options, &err);
-        if (!target_is_alive(target)) /* so the pid may have been another process's */
-            target_end_helper(target);
     }
     bool had_helper = target->helper != NULL;
     bool answered = ask(target, &request, &reply, &err);
@@ -129,9 +135,9 @@ bool target_copy(struct target *target, struct broker *broker, json_t *registere
             continue;
         subjects[i]->outlived_target = !target_is_alive(target);
         if (subjects[i]->outlived_target)
-            subject_set_reason(subjects[i], ENDED);
+            subject_set_reason(subjects[i], ENDED, NULL);
         else if (!answered)
-            subject_set_reason(subjects[i], err.message);
+            subject_set_reason(subjects[i], err.message, err.remedy);
     }
     message_clear(&reply);
     return answered || !had_helper;
@@ -140,7 +146,8 @@ bool target_copy(struct target *target, struct broker *broker, json_t *registere
 bool target_load_cached(const struct target *target, struct subject *subject)
 {
     struct message kept = {0};
-    bool found = cache_load(target->shelf, subject->key, &kept) && subject_prove(subject, &kept);
+    bool found = *subject->key && cache_load(target->shelf, subject->key, &kept) &&
+                 subject_take_cached(subject, &kept);
     message_clear(&kept);
     return found;
 }
@@ -152,11 +159,13 @@ bool target_compile(struct target *target, struct subject *subject)
     struct message request = {
         .head = json_pack("{ss sI}", "do", "compile", "id", (json_int_t)subject->module->id)};
     bool answered = ask(target, &request, &reply, &err);
-    subject_make_portable(subject, &reply);
-    if (subject_prove(subject, &reply))
-        cache_store(target->shelf, subject->key, &reply);
+    if (subject_prove(subject, &reply) && *subject->key) {
+        struct message table = recovered_lines_pack(&subject->lines);
+        cache_store(target->shelf, subject->key, &table);
+        message_clear(&table);
+    }
     if (!answered)
-        subject_set_reason(subject, err.message);
+        subject_set_reason(subject, err.message, err.remedy);
     message_clear(&reply);
     return answered;
 }

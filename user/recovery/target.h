@@ -7,13 +7,18 @@
 
 struct target {
     uint32_t serial;
-    struct helper_options options; /* with a descriptor of its memory that is ours */
+    int pid;
+    struct helper_options options; /* its `python` is NULL if the process has none that we know */
+    bool lacks_hook;               /* it was seen not to have loaded the hook of `run` */
     char *shelf;                   /* in the cache */
     struct helper *helper;
 };
 
-struct target *target_new(struct process *process, int cancel, bool ordinary_priority);
+struct target *target_new(struct process *process, int cancel);
 void target_free(struct target *target);
+
+/* Whether a helper can be had for it, while it lives. */
+bool target_has_interpreter(const struct target *target);
 
 /* Whether it still runs the same program. */
 bool target_is_alive(const struct target *target);

@@ -6,6 +6,6 @@
 /* By thread: whether it did next to nothing but wait on a lock. The caller frees it. */
 bool *idle_find_parked(const struct profile *profile);
 
-/* Whether `sample`, one of the trace's, is a wait for work. A main thread's wait never is. */
+/* Whether `sample`, one of the trace's, is a wait for work. */
 bool wait_is_idle(const struct profile *profile, const bool *parked, const struct trace *trace,
                   const struct sample_row *sample);

@@ -174,7 +174,7 @@ static json_t *lines_json(const struct tally *tally)
         set_cost(object, tally, &line->cost);
         set(object, "total_s", seconds(tally, line->total));
         set(object, "approximate_s", seconds(tally, line->approximate));
-        set(object, "idle_wait_s", wait_seconds(tally, line->idle_wait_ns));
+        set(object, "idle_wait_s", wait_seconds(tally, line->idle.wait_ns));
         set(object, "beneath", beneath_json(tally, line));
         json_array_append_new(list, object);
     }

@@ -2,7 +2,7 @@
 
 #include "base/containers.h"
 #include "base/strings.h"
-#include "report/outline.h"
+#include "source/outline.h"
 
 /* A line of a merged function. Line 0 stands for any. */
 struct place {
@@ -68,10 +68,12 @@ static struct listing_row *body_rows(struct listings *listings, uint32_t id)
     /* A module's text is mostly other functions'. */
     if (!function->first_line || ends_with(function->name, "<module>"))
         return NULL;
-    bool python = function->kind == KIND_NUMBA || function->kind == KIND_PYTHON;
+    const char *path = listings->profile->sources[function->source].path;
+    bool python =
+        function->kind == KIND_NUMBA || function->kind == KIND_PYTHON || outline_is_cython(path);
     bool compiled = function->kind == KIND_NUMBA || function->kind == KIND_NATIVE;
-    uint8_t *classes = outline_function(listings->texts, function->source, python,
-                                        function->first_line, function->first_line);
+    uint8_t *classes = outline_function(source_texts_get(listings->texts, function->source), python,
+                                        function->first_line);
     struct listing_row *rows = NULL;
     for (uint32_t i = 0; i < arrlenu(classes); i++) {
         struct place place = {id, function->source, function->first_line + i};

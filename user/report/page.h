@@ -15,7 +15,7 @@ struct page {
     size_t column; /* where the next text goes */
     size_t spaces; /* held back, so that no line ends in spaces */
     bool cut;      /* the rest of this line is dropped */
-    bool marked_no_code, marked_approximate;
+    bool marked_no_code, marked_approximate, marked_no_text;
 };
 
 enum style {

@@ -2,18 +2,15 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "source/lines.h"
 
 struct source_texts;
 
 struct source_texts *source_texts_new(const struct profile *profile);
 void source_texts_free(struct source_texts *texts);
 
-/* 0 if the recording does not hold the file's text. */
-uint32_t source_line_count(struct source_texts *texts, uint32_t source);
-
-/* A line without its ending, in UTF-8 unless the file is broken. NULL if there is no such line. */
-const char *source_line_raw(struct source_texts *texts, uint32_t source, uint32_t line,
-                            size_t *size);
+/* It has no lines if the recording holds none of the file's text. */
+const struct source_lines *source_texts_get(struct source_texts *texts, uint32_t source);
 
 enum tab_style {
     TABS_KEPT,

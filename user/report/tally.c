@@ -151,7 +151,7 @@ static struct function_tally *function_of(const struct builder *builder, uint32_
     return &builder->tally->functions[profile->functions[profile->frames[frame].function].merged];
 }
 
-static void charge(struct builder *builder, const struct trace *trace, uint64_t idle_wait_ns)
+static void charge(struct builder *builder, const struct trace *trace, const struct cost *idle)
 {
     const struct frame_row *frames = builder->profile->frames;
     bool rolled_up = builder->roll_up && trace->user_depth;
@@ -169,7 +169,7 @@ static void charge(struct builder *builder, const struct trace *trace, uint64_t 
     struct line_tally *line = &builder->tally->lines[place];
     cost_add(&line->cost, &trace->cost);
     builder->charge.has_line = line->line != 0;
-    line->idle_wait_ns += idle_wait_ns;
+    cost_add(&line->idle, idle);
     if (trace->importing || trace->category == CATEGORY_COMPILE)
         function->start_up += cost_cpu(&trace->cost);
     if (line->line && frames[frame].approximate) {
@@ -227,7 +227,7 @@ static void add_trace(const struct trace *trace, void *context)
     struct tally *tally = builder->tally;
     cost_add(&tally->cost, &trace->cost);
     tally->categories[trace->category] += cost_cpu(&trace->cost);
-    uint64_t idle_wait_ns = 0;
+    struct cost idle_waits = {0};
     for (size_t i = 0; i < trace->sample_count; i++) {
         const struct sample_row *sample = &trace->samples[i]->row;
         uint64_t cpu = sample->kind <= SAMPLE_INTERRUPT ? sample->count : 0;
@@ -238,15 +238,15 @@ static void add_trace(const struct trace *trace, void *context)
         tally->cuts[sample->cut] += cpu;
         if (wait_is_idle(tally->profile, tally->parked, trace, sample)) {
             tally->threads[sample->thread].idle_wait_ns += sample->ns;
-            idle_wait_ns += sample->ns;
+            cost_add_sample(&idle_waits, sample);
         }
     }
-    tally->idle_wait_ns += idle_wait_ns;
+    tally->idle_wait_ns += idle_waits.wait_ns;
     builder->charge = (struct charge){.overhead = OVERHEAD_COUNT};
     if (trace->interrupt) {
         charge_interrupt(builder, trace);
     } else {
-        charge(builder, trace, idle_wait_ns);
+        charge(builder, trace, &idle_waits);
         add_totals(builder, trace, 0);
     }
     if (builder->observe)

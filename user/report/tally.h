@@ -21,7 +21,7 @@ struct line_tally {
     struct cost cost;
     uint64_t total; /* with all callees */
     uint64_t approximate;
-    uint64_t idle_wait_ns; /* the part of its waits in which a thread had no work */
+    struct cost idle; /* those of its waits in which a thread had no work */
     struct beneath *beneath;
     struct call *calls; /* what `beneath` went on to call, outside the kernel */
 };

@@ -159,6 +159,7 @@ static void print_source(struct printer *printer, const struct asm_instruction *
     if (instruction->line) {
         char *text =
             source_line_plain(page->texts, instruction->source, instruction->line, TABS_EXPANDED);
+        page->marked_no_text |= !text;
         if (text &&
             instruction->source == page->profile->functions[printer->routine->function].row.source)
             page_print(page, STYLE_BOLD, "%u", instruction->line);

@@ -149,11 +149,19 @@ static char **doubts(const struct page *page)
     return lines;
 }
 
+/* Most programs have a little such code, so these matter only beside a line that lacks its text. */
+static bool is_routine(const struct note *note)
+{
+    return strcmp(note->code, "source_elsewhere") == 0 ||
+           strcmp(note->code, "source_in_no_file") == 0;
+}
+
 void print_footer(struct page *page)
 {
     char **lines = doubts(page);
     array_each (note, &*page->profile->notes)
-        arrput(lines, xasprintf("Note: %s", note->message));
+        if (page->marked_no_text || !is_routine(note))
+            arrput(lines, xasprintf("Note: %s", note->message));
     if (lines)
         page_end_line(page);
     array_each (line, lines) {

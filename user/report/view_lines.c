@@ -108,6 +108,7 @@ static void print_row(struct page *page, const struct listing_row *row, size_t m
     page->marked_no_code |= row->no_code;
 
     char *text = source_line_plain(page->texts, row->source, row->line, TABS_EXPANDED);
+    page->marked_no_text |= row->line && !text;
     size_t indent = text ? strspn(text, " ") : 0;
     margin = indent < margin ? indent : margin;
     if (text)

@@ -62,9 +62,7 @@ static struct wait_row *rank_waits(const struct tally *tally)
     struct wait_row *rows = NULL;
     array_each (line, &*tally->lines) {
         for (enum wait_cause cause = WAIT_DISK; cause < WAIT_CAUSE_COUNT; cause++) {
-            uint64_t ns = line->cost.waits[cause];
-            if (cause == WAIT_LOCK || ns == line->idle_wait_ns)
-                ns -= ns < line->idle_wait_ns ? ns : line->idle_wait_ns;
+            uint64_t ns = line->cost.waits[cause] - line->idle.waits[cause];
             /* Most such waits are a shell's, for the program that it started. */
             if (cause == WAIT_OTHER && !line->line)
                 continue;
@@ -98,6 +96,7 @@ static void print_wait(struct page *page, const struct wait_row *row)
         page_print(page, STYLE_PLAIN, "%s:%u",
                    short_path(page->profile->sources[line->source].path), line->line);
         char *text = source_line_plain(page->texts, line->source, line->line, TABS_EXPANDED);
+        page->marked_no_text |= !text;
         page_print(page, STYLE_PLAIN, "   %s", text ? text + strspn(text, " ") : "");
         free(text);
     } else {

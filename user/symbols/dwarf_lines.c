@@ -4,27 +4,22 @@
 
 #include "base/containers.h"
 #include "base/strings.h"
-#include "symbols/dwarf_scopes.h"
-
-/* How far to look, each way, for a line to lend to an instruction that has none. */
-enum {
-    MAX_NEIGHBOUR_ROWS = 256
-};
+#include "symbols/lender.h"
 
 struct joined_path {
     const char *key; /* libdw's string, compared by address */
     char *value;
 };
 
+struct divided_code {
+    uint64_t key; /* where it starts */
+    struct block *value;
+};
+
 struct dwarf_lines {
     struct dwarf_scopes scopes;
     struct joined_path *paths;
-};
-
-/* A unit's line table, sorted by address. */
-struct table {
-    Dwarf_Lines *rows;
-    size_t count;
+    struct divided_code *divided;
 };
 
 struct dwarf_lines *dwarf_lines_new(Dwarf *dwarf, const struct elf_file *code)
@@ -41,6 +36,9 @@ void dwarf_lines_free(struct dwarf_lines *lines)
     map_each (path, lines->paths)
         free(path->value);
     hmfree(lines->paths);
+    map_each (code, lines->divided)
+        arrfree(code->value);
+    hmfree(lines->divided);
     dwarf_scopes_clear(&lines->scopes);
     free(lines);
 }
@@ -89,12 +87,6 @@ static const char *attribute_file(struct dwarf_lines *lines, Dwarf_Attribute *at
     return full_path(lines, &unit, dwarf_filesrc(files, index, NULL, NULL));
 }
 
-static uint32_t attribute_line(Dwarf_Attribute *attribute)
-{
-    Dwarf_Word line;
-    return dwarf_formudata(attribute, &line) == 0 && line <= INT32_MAX ? (uint32_t)line : 0;
-}
-
 static void describe_function(struct dwarf_lines *lines, Dwarf_Die *die, struct object_frame *frame)
 {
     Dwarf_Attribute found;
@@ -105,104 +97,73 @@ static void describe_function(struct dwarf_lines *lines, Dwarf_Die *die, struct 
             dwarf_formstring(dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &found));
     frame->function_file =
         attribute_file(lines, dwarf_attr_integrate(die, DW_AT_decl_file, &found));
-    frame->function_line = attribute_line(dwarf_attr_integrate(die, DW_AT_decl_line, &found));
+    frame->function_line = dwarf_line_in(dwarf_attr_integrate(die, DW_AT_decl_line, &found));
 }
 
-static struct table table_of(struct dwarf_unit *unit)
+/* `range` is one of a function's. */
+static const struct block *blocks_of(struct dwarf_lines *lines, const struct range *range)
 {
-    struct table table;
-    return dwarf_getsrclines(&unit->die, &table.rows, &table.count) == 0 ? table
-                                                                         : (struct table){0};
-}
-
-static uint64_t row_address(const struct table *table, size_t row)
-{
-    Dwarf_Addr address = 0;
-    dwarf_lineaddr(dwarf_onesrcline(table->rows, row), &address);
-    return address;
-}
-
-/* 0 if the row has no line, or covers no code. */
-static uint32_t row_line(const struct table *table, size_t row)
-{
-    Dwarf_Line *entry = dwarf_onesrcline(table->rows, row);
-    bool is_end;
-    int line;
-    if (row + 1 >= table->count || row_address(table, row) == row_address(table, row + 1) ||
-        dwarf_lineendsequence(entry, &is_end) != 0 || is_end || dwarf_lineno(entry, &line) != 0)
-        return 0;
-    return line > 0 ? (uint32_t)line : 0;
-}
-
-/* How many rows start at or before `address`. */
-static size_t rows_up_to(const struct table *table, uint64_t address)
-{
-    size_t low = 0, high = table->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (row_address(table, middle) <= address)
-            low = middle + 1;
-        else
-            high = middle;
+    if (hmgeti(lines->divided, range->start) < 0) {
+        size_t available, size = range->end - range->start;
+        const uint8_t *code = elf_file_bytes_at(lines->scopes.code, range->start, &available);
+        struct block *blocks =
+            code && size <= available ? blocks_read(code, size, range->start) : NULL;
+        hmput(lines->divided, range->start, blocks);
     }
-    return low;
+    return hmget(lines->divided, range->start);
 }
 
-static bool can_lend(const struct table *table, size_t row, const struct dwarf_function *function,
-                     uint64_t scope)
-{
-    if (!row_line(table, row))
-        return false;
-    const struct range *range = range_index_find(&function->ranges, row_address(table, row));
-    return range && range->value == scope;
-}
+/* An address that is being described. */
+struct query {
+    struct dwarf_lines *lines;
+    struct dwarf_unit *unit;
+    const struct range *code; /* the range of its function that holds it */
+    struct borrower borrower;
+};
 
-/* The nearest row of the same scope: an earlier one if there is any, as code runs forwards. */
-static bool find_neighbour(const struct table *table, size_t next,
-                           const struct dwarf_function *function, uint64_t scope, size_t *row)
+static void take_row(struct query *query, size_t row, struct object_frame *frame)
 {
-    for (*row = next; *row > 0 && next - *row < MAX_NEIGHBOUR_ROWS;)
-        if (can_lend(table, --*row, function, scope))
-            return true;
-    for (*row = next; *row < table->count && *row - next < MAX_NEIGHBOUR_ROWS; ++*row)
-        if (can_lend(table, *row, function, scope))
-            return true;
-    return false;
-}
-
-static void take_row(struct dwarf_lines *lines, struct dwarf_unit *unit, const struct table *table,
-                     size_t row, struct object_frame *frame)
-{
+    const struct dwarf_rows *table = &query->borrower.table;
     const char *path = dwarf_linesrc(dwarf_onesrcline(table->rows, row), NULL, NULL);
-    frame->file = full_path(lines, &unit->die, path);
-    frame->line = row_line(table, row);
+    frame->file = full_path(query->lines, &query->unit->die, path);
+    frame->line = dwarf_rows_line(table, row);
 }
 
-static void borrow_line(struct dwarf_lines *lines, struct dwarf_unit *unit,
-                        const struct dwarf_function *function, uint64_t scope, uint64_t address,
-                        struct object_frame *frame)
+static void take_call(struct query *query, struct dwarf_scope *call, struct object_frame *frame)
 {
-    struct table table = table_of(unit);
-    size_t row;
-    frame->approximate = find_neighbour(&table, rows_up_to(&table, address), function, scope, &row);
-    if (frame->approximate)
-        take_row(lines, unit, &table, row, frame);
+    Dwarf_Attribute found;
+    frame->file = attribute_file(query->lines, dwarf_attr(&call->die, DW_AT_call_file, &found));
+    frame->line = dwarf_line_in(dwarf_attr(&call->die, DW_AT_call_line, &found));
 }
 
-/* Sets where the innermost frame is executing. `function` may be NULL. */
-static void locate(struct dwarf_lines *lines, struct dwarf_unit *unit,
-                   const struct dwarf_function *function, uint64_t scope, uint64_t address,
-                   struct object_frame *frame)
+static void take_own_row(struct query *query, struct object_frame *frame)
 {
-    struct table table = table_of(unit);
-    size_t next = rows_up_to(&table, address), row = next - 1;
+    const struct borrower *at = &query->borrower;
+    size_t next = dwarf_rows_up_to(&at->table, at->address);
     /* A row that starts in another function has only run on into this one. */
-    bool is_own = next > 0 && row_line(&table, row) &&
-                  (!function || range_index_find(&function->ranges, row_address(&table, row)));
-    if (is_own)
-        take_row(lines, unit, &table, row, frame);
-    else if (function)
-        borrow_line(lines, unit, function, scope, address, frame);
+    if (next > 0 && (!at->function || range_index_find(&at->function->ranges,
+                                                       dwarf_rows_address(&at->table, next - 1))))
+        take_row(query, next - 1, frame);
+}
+
+static const struct borrower *borrower_of(struct query *query)
+{
+    query->borrower.blocks = blocks_of(query->lines, query->code);
+    return &query->borrower;
+}
+
+static void borrow_line(struct query *query, uint32_t scope, struct object_frame *frame)
+{
+    struct lender lender;
+    if (!lender_find(borrower_of(query), scope, &lender)) {
+        frame->file = frame->function_file;
+        frame->line = frame->function_line;
+    } else if (lender.call) {
+        take_call(query, lender.call, frame);
+    } else {
+        take_row(query, lender.row, frame);
+    }
+    frame->approximate = frame->line != 0;
 }
 
 size_t dwarf_lines_frames(struct dwarf_lines *lines, uint64_t address, struct object_frame *frames,
@@ -212,41 +173,51 @@ size_t dwarf_lines_frames(struct dwarf_lines *lines, uint64_t address, struct ob
     if (!range || limit == 0)
         return 0;
     struct dwarf_unit *unit = dwarf_scopes_unit(&lines->scopes, range->value);
-    struct object_frame frame = {0};
-    range = range_index_find(&unit->ranges, address);
-    if (!range) {
+    struct query query = {lines,
+                          unit,
+                          range_index_find(&unit->ranges, address),
+                          {.address = address, .table = dwarf_rows_of(&unit->die)}};
+    Dwarf_Attribute found;
+    struct object_frame frame = {
+        .producer = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_producer, &found)),
+    };
+    if (!query.code) {
         /* Assembly language and split DWARF have lines, but no functions. */
-        locate(lines, unit, NULL, 0, address, &frame);
+        take_own_row(&query, &frame);
         frames[0] = frame;
         return frame.line ? 1 : 0;
     }
-    struct dwarf_function *function = dwarf_scopes_function(&lines->scopes, unit, range->value);
+    struct dwarf_function *function =
+        dwarf_scopes_function(&lines->scopes, unit, query.code->value);
+    query.borrower.function = function;
     range = range_index_find(&function->ranges, address);
     if (!range)
         return 0;
-    locate(lines, unit, function, range->value, address, &frame);
+    take_own_row(&query, &frame);
+    uint32_t index = (uint32_t)range->value;
+    if (!frame.line)
+        index = lender_certain_scope(borrower_of(&query), index);
 
-    struct dwarf_scope *scope = &function->scopes[range->value];
-    size_t count = scope->depth < limit ? scope->depth + 1 : limit;
-    for (;; scope = &function->scopes[scope->parent]) {
+    size_t count =
+        function->scopes[index].depth < limit ? function->scopes[index].depth + 1 : limit;
+    for (;; index = function->scopes[index].parent) {
+        struct dwarf_scope *scope = &function->scopes[index];
         if (scope->depth < limit) {
             describe_function(lines, &scope->die, &frame);
+            frame.approximate = false;
+            /* Where LLVM merges the code of two calls, the result too is called from no line. */
+            if (!frame.line)
+                borrow_line(&query, index, &frame);
             frames[scope->depth] = frame;
         }
         if (scope->depth == 0)
             return count;
-        Dwarf_Attribute found;
-        frame.file = attribute_file(lines, dwarf_attr(&scope->die, DW_AT_call_file, &found));
-        frame.line = attribute_line(dwarf_attr(&scope->die, DW_AT_call_line, &found));
-        frame.approximate = false;
-        /* Where LLVM merges the code of two calls, the result is called from no line. */
-        if (!frame.line)
-            borrow_line(lines, unit, function, scope->parent, address, &frame);
+        take_call(&query, scope, &frame);
     }
 }
 
 struct boundaries {
-    struct dwarf_scopes *scopes;
+    struct dwarf_lines *lines;
     struct dwarf_unit *unit;
     uint64_t start;
     uint64_t end;
@@ -270,8 +241,11 @@ static bool add_function(void *context, const struct range *range)
 {
     struct boundaries *found = context;
     struct dwarf_function *function =
-        dwarf_scopes_function(found->scopes, found->unit, range->value);
+        dwarf_scopes_function(&found->lines->scopes, found->unit, range->value);
     range_index_visit(&function->ranges, range->start, range->end, add_edges, found);
+    const struct block *blocks = blocks_of(found->lines, range);
+    array_each (block, blocks)
+        add_boundary(found, block->start);
     return true;
 }
 
@@ -280,13 +254,13 @@ static bool add_unit(void *context, const struct range *range)
     struct boundaries *found = context;
     uint64_t start = range->start > found->start ? range->start : found->start;
     uint64_t end = range->end < found->end ? range->end : found->end;
-    found->unit = dwarf_scopes_unit(found->scopes, range->value);
+    found->unit = dwarf_scopes_unit(&found->lines->scopes, range->value);
     range_index_visit(&found->unit->ranges, start, end, add_function, found);
-    struct table table = table_of(found->unit);
+    struct dwarf_rows table = dwarf_rows_of(&found->unit->die);
     add_boundary(found, start);
-    for (size_t row = rows_up_to(&table, start);
-         row < table.count && row_address(&table, row) < end; row++)
-        add_boundary(found, row_address(&table, row));
+    for (size_t row = dwarf_rows_up_to(&table, start);
+         row < table.count && dwarf_rows_address(&table, row) < end; row++)
+        add_boundary(found, dwarf_rows_address(&table, row));
     add_boundary(found, end);
     return true;
 }
@@ -299,7 +273,7 @@ static int compare_addresses(const void *left, const void *right)
 
 uint64_t *dwarf_lines_boundaries(struct dwarf_lines *lines, uint64_t start, uint64_t end)
 {
-    struct boundaries found = {.scopes = &lines->scopes, .start = start, .end = end};
+    struct boundaries found = {.lines = lines, .start = start, .end = end};
     range_index_visit(&lines->scopes.ranges, start, end, add_unit, &found);
     uint64_t *addresses = found.addresses;
     if (!addresses)

@@ -125,7 +125,8 @@ static struct flow_step *link_steps(struct reader *reader)
     struct flow_step *steps = NULL;
     array_each (decoded, reader->decoded) {
         const struct instruction *instruction = &decoded->instruction;
-        struct flow_step step = {decoded->offset, instruction->kind, {FLOW_NONE, FLOW_NONE}};
+        struct flow_step step = {
+            decoded->offset, instruction->size, instruction->kind, {FLOW_NONE, FLOW_NONE}};
         if (goes_on(step.kind))
             step.successors[0] = index_at(reader, decoded->offset + instruction->size);
         if (has_target(step.kind))

@@ -4,11 +4,12 @@
 #include "symbols/instruction.h"
 
 enum {
-    FLOW_NONE = -1
+    FLOW_NONE = -1,
+    FLOW_MAX_BYTES = 4 << 20, /* of a function that is worth reading */
 };
 
 struct flow_step {
-    uint32_t offset;
+    uint32_t offset, size;
     enum instruction_kind kind;
     int32_t successors[2]; /* indexes, or FLOW_NONE: the next instruction, and the target */
 };

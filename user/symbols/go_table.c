@@ -24,7 +24,8 @@ enum {
     WORD_STREAMS = 10,
     WORD_RECORDS = 13,
     WORD_TEXT = 22,
-    MODULE_WORDS = 41,
+    WORD_TYPES = 37, /* from 1.20 */
+    MODULE_WORDS = 44,
 };
 
 /* Offsets in the table's header, and in a function's record. */
@@ -55,7 +56,8 @@ struct dialect {
     size_t word_of_function_data, record_size, call_size, call_name;
     bool has_first_lines;
 };
-static const struct dialect go_1_18 = {38, 40, 20, 12, false}, go_1_20 = {40, 44, 16, 4, true};
+static const struct dialect go_1_18 = {38, 40, 20, 12, false}, go_1_20 = {40, 44, 16, 4, true},
+                            go_1_27 = {43, 44, 16, 4, true};
 
 struct span {
     const uint8_t *bytes;
@@ -118,7 +120,10 @@ static struct go_table *from_module(const struct elf_file *file, const uint64_t 
     if ((magic != MAGIC_1_18 && magic != MAGIC_1_20) ||
         words[0] + number_at(header, HEADER_NAMES, 8) != words[WORD_NAMES])
         return NULL;
-    const struct dialect *dialect = magic == MAGIC_1_18 ? &go_1_18 : &go_1_20;
+    /* 1.27 keeps the magic. Where the types' end was, it has a length. */
+    const struct dialect *dialect = magic == MAGIC_1_18                         ? &go_1_18
+                                    : words[WORD_TYPES + 1] < words[WORD_TYPES] ? &go_1_27
+                                                                                : &go_1_20;
     struct go_table table = {
         .dialect = dialect,
         .names = span_at(file, words[WORD_NAMES]),

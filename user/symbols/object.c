@@ -1,6 +1,9 @@
 /* Chooses among an object's sources of names and lines, and opens each when it is first needed. */
 #include "symbols/object.h"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "base/containers.h"
 #include "symbols/debug_file.h"
 #include "symbols/dwarf_lines.h"
@@ -15,6 +18,7 @@ struct object {
     struct elf_file *file;
     char *path;
     struct file_opener opener;
+    uint64_t digest;
 
     bool sought_debug_file;
     struct elf_file *debug_file;
@@ -191,4 +195,23 @@ const uint8_t *object_code(struct object *object, uint64_t address, size_t size)
     /* If the file has been cut short, reading the last byte shows it. */
     (void)*(const volatile uint8_t *)&code[size - 1];
     return map_guard_tripped(object->file->guard) ? NULL : code;
+}
+
+uint64_t object_digest(struct object *object)
+{
+    const struct elf_file *file = object->file;
+    GElf_Shdr header;
+    if (object->digest)
+        return object->digest;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        if (!gelf_getshdr(section, &header) || header.sh_offset > file->size ||
+            header.sh_size > file->size - header.sh_offset)
+            continue;
+        bool is_loaded = header.sh_type == SHT_PROGBITS && (header.sh_flags & SHF_ALLOC) &&
+                         strcmp(elf_section_name(file->elf, &header), ".eh_frame") != 0;
+        if (is_loaded || header.sh_type == SHT_STRTAB)
+            object->digest = XXH3_64bits_withSeed(file->bytes + header.sh_offset, header.sh_size,
+                                                  object->digest);
+    }
+    return object->digest;
 }

@@ -22,9 +22,10 @@ struct object_frame {
     const char *linkage_name;  /* the mangled name, or NULL */
     const char *function_file; /* where it is defined, or NULL */
     uint32_t function_line;
-    const char *file; /* where it is executing, or NULL */
-    uint32_t line;    /* 0 if unknown */
-    bool approximate; /* the instruction has no line of its own; this is a neighbour's */
+    const char *file;     /* where it is executing, or NULL */
+    uint32_t line;        /* 0 if unknown */
+    bool approximate;     /* the instruction has no line of its own; see lender.h */
+    const char *producer; /* the compiler, as DWARF names it; or NULL */
 };
 
 /* Does not keep `fd`. Separate debug files are looked for through `opener`, which is copied. */
@@ -54,3 +55,6 @@ uint64_t *object_line_boundaries(struct object *object, uint64_t start, uint64_t
 
 /* The machine code at [address, address + size), or NULL. */
 const uint8_t *object_code(struct object *object, uint64_t address, size_t size);
+
+/* Of a JIT's object: its code, its constants and the names that it links to, wherever it lies. */
+uint64_t object_digest(struct object *object);

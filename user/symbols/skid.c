@@ -9,7 +9,6 @@
 #include "symbols/flow.h"
 
 enum {
-    MAX_FUNCTION_BYTES = 4 << 20,
     MAX_PADDING_STEPS = 64
 };
 
@@ -101,7 +100,7 @@ struct skid_map *skid_map_new(const uint8_t *code, size_t size, uint64_t address
     struct skid_map *map = xcalloc(1, sizeof(*map));
     map->address = address;
     struct instruction_decoder *decoder =
-        code && size <= MAX_FUNCTION_BYTES ? instruction_decoder_new(NULL) : NULL;
+        code && size <= FLOW_MAX_BYTES ? instruction_decoder_new(NULL) : NULL;
     struct flow_step *steps = decoder ? flow_read(decoder, code, size, address) : NULL;
     instruction_decoder_free(decoder);
     if (!steps)

@@ -6,6 +6,7 @@
 #include <frameobject.h>
 #include <internal/pycore_interp.h>
 #include <internal/pycore_runtime.h>
+#include <opcode.h>
 #include <stddef.h>
 
 #define MINOR PY_MINOR_VERSION
@@ -112,6 +113,27 @@ static void compare_code(void)
 #endif
 }
 
+static void compare_details(const struct cpython_details *found)
+{
+    SAME(no_operation, NOP);
+    FIELD(tuple_items, PyTupleObject, ob_item);
+    FIELD(code_constants, PyCodeObject, co_consts);
+    FIELD(code_names, PyCodeObject, co_names);
+#if MINOR < 11
+    FIELD(code_bytecode, PyCodeObject, co_code);
+    FIELD(code_locals[0], PyCodeObject, co_varnames);
+    FIELD(code_locals[1], PyCodeObject, co_cellvars);
+    FIELD(code_locals[2], PyCodeObject, co_freevars);
+#else
+    FIELD(code_locals[0], PyCodeObject, co_localsplusnames);
+#endif
+#if MINOR < 12
+    FIELD(interpreter_modules, PyInterpreterState, modules);
+#else
+    FIELD(interpreter_modules, PyInterpreterState, imports.modules);
+#endif
+}
+
 /* The argument is the binary. */
 int main(int count, char **arguments)
 {
@@ -125,6 +147,7 @@ int main(int count, char **arguments)
     compare_threads();
     compare_frames();
     compare_code();
+    compare_details(&binary->version.details);
     return 0;
 }
 #endif

@@ -1,8 +1,8 @@
 /*
  * Runs a target's interpreter in the sandbox, with this program's streams relayed to it.
- *     sandboxed [-s SECONDS] [-c CPU_SECONDS] [-m MB] [-e CHANGE] [-i PATH] [-o SCOPE_PID] [-l]
+ *     sandboxed [-s SECONDS] [-c CPU_SECONDS] [-m MB] [-e CHANGE] [-i PATH] [-o SCOPE_PID]
  *               PID ARGUMENT...
- * -l asks for the lowest priority, which would starve every test on a loaded machine.
+ * The interpreter is /usr/bin/python3 unless -i names another.
  */
 #include <poll.h>
 #include <signal.h>
@@ -48,9 +48,9 @@ static void relay(struct sandbox *sandbox)
 int main(int argc, char **argv)
 {
     const char *changes[8] = {0};
-    struct sandbox_options options = {.environment = changes, .ordinary_priority = true};
+    struct sandbox_options options = {.environment = changes, .interpreter = "/usr/bin/python3"};
     struct scope scope = {.kind = SCOPE_PROCESSES, .pid_count = 1};
-    for (int option, count = 0; (option = getopt(argc, argv, "+s:c:m:e:i:o:l")) > 0;) {
+    for (int option, count = 0; (option = getopt(argc, argv, "+s:c:m:e:i:o:")) > 0;) {
         unsigned number = optarg ? (unsigned)strtoul(optarg, NULL, 10) : 0;
         if (option == 's')
             options.seconds = number;
@@ -64,8 +64,6 @@ int main(int argc, char **argv)
             options.interpreter = optarg;
         else if (option == 'o')
             scope.pids[0] = (int)number;
-        else if (option == 'l')
-            options.ordinary_priority = false;
     }
     if (optind >= argc)
         return 2;

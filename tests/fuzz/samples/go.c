@@ -42,7 +42,7 @@ static const struct table table = {
 __asm__(".text; .globl _start; _start: .fill 48, 1, 0x90");
 extern const char _start[];
 
-__attribute__((section(".noptrdata"))) const void *module[41] = {
+__attribute__((section(".noptrdata"))) const void *module[44] = {
     &table,
     table.names,
     [4] = table.units,

@@ -13,6 +13,11 @@ if MYPY:
 
 DIRECTORY = os.path.dirname(os.path.abspath(__file__))
 
+try:
+    STARTED_IN = os.getcwd()
+except OSError:
+    STARTED_IN = ""
+
 # Not "jitline": the program may have that package installed.
 PACKAGE = "_jitline_hook"
 
@@ -66,6 +71,7 @@ def turn_on_line_tables():
         spec = importlib.util.spec_from_file_location(PACKAGE, path)  # type: Any
         sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(sys.modules[PACKAGE])
+        importlib.import_module(PACKAGE + ".source_check").directories.append(STARTED_IN)
         importlib.import_module(PACKAGE + ".line_tables").install(leave_note)
     except Exception as error:
         version = getattr(sys.modules.get("numba"), "__version__", "of unknown version")

@@ -74,6 +74,8 @@ def _method_name(callee: Any) -> str | None:
 
 def _overload(callee: Any, signature: Any) -> Any:
     """The call's @overload, if any. Its code would show as `numba.….<locals>.impl`."""
+    if isinstance(callee, types.BoundFunction):
+        return getattr(callee.template, "_overload_func", None)
     for template in getattr(callee, "templates", ()):
         if signature.args in getattr(template, "_compiled_overloads", ()):
             return template._overload_func

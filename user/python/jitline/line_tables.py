@@ -11,7 +11,9 @@ from __future__ import annotations
 
 import functools
 import inspect
+import os
 import sys
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -79,24 +81,26 @@ def _note(code: str, message: str) -> None:
             listener(code, message)
 
 
-def _give_up(module: Any, error: Exception) -> None:
-    """After a fault of ours, `module` compiles as it would have without us."""
-    if module is not None:
-        module._jitline_failed = True
+def _note_fault(error: Exception) -> None:
+    if "JITLINE_DEBUG_RECOVERY" in os.environ:
+        traceback.print_exception(type(error), error, error.__traceback__)
     _note(
         "line_tables_failed",
-        f"Could not make line tables for some functions with Numba {numba.__version__} "
-        f"({error!r:.200}). The program ran unchanged, but those functions may have no "
-        "lines. A newer jitline may know this Numba.",
+        f"Could not make all of the line tables with Numba {numba.__version__} "
+        f"({error!r:.200}). The program ran unchanged, but some statements or functions may have "
+        "no line of their own. A newer jitline may know this Numba.",
     )
 
 
 @contextmanager
-def _guarded(module: Any) -> Iterator[None]:
+def _guarded(module: Any = None) -> Iterator[None]:
+    """A fault of ours costs what the block would have added, and the whole table of `module`."""
     try:
         yield
     except Exception as error:
-        _give_up(module, error)
+        if module is not None:
+            module._jitline_failed = True
+        _note_fault(error)
 
 
 def _lines_of(module: Any, file: str) -> _ModuleLines:
@@ -118,7 +122,8 @@ class _FunctionLines:
         self._places = places.Places(start)
         start = self._adopt_if_generated() or start
         if not lowerer.fndesc.qualname.startswith(_PARALLEL_LOOP):
-            self._places.inherit_along_control_flow(lowerer.func_ir.blocks)
+            with _guarded():
+                self._places.inherit_along_control_flow(lowerer.func_ir.blocks)
 
         # A piece of a function is named by that function's symbol: see names.c.
         symbol = self._builder.function.name
@@ -131,7 +136,8 @@ class _FunctionLines:
         lines.add(self._builder.function, self._subprogram)
         self._table = lines.table
         self._move_to(start)
-        self._place_flags()
+        with _guarded():
+            self._place_flags()
 
     def _place_flags(self) -> None:
         """LLVM moves the test of a boolean argument from the entry to where it is used."""
@@ -180,8 +186,11 @@ class _FunctionLines:
     def lower_inst(self, node: Any) -> Any:
         # Parallel loops lower statements of their own from inside this call.
         lowerer, outer = self._lowerer, (self._place, self._builder.debug_metadata)
-        with _guarded(lowerer.module):
-            self._move_to((not self._pinned and self._places.of(node)) or self._place)
+        place = Place(self._place.file, 0)  # rather than its neighbour's, should it not be found
+        with _guarded():
+            place = (not self._pinned and self._places.of(node)) or self._place
+        with _guarded():
+            self._move_to(place)
             if not places.is_numbas(self._place.file):
                 self._enter(describe_operator(lowerer, node))
         _statements.append(_Statement(node, self._place, self._owner))
@@ -193,7 +202,7 @@ class _FunctionLines:
 
     def lower_call(self, result_type: Any, call: Any) -> Any:
         lowerer, outer = self._lowerer, self._builder.debug_metadata
-        with _guarded(lowerer.module):
+        with _guarded():
             if outer is not None and not places.is_numbas(self._place.file):
                 signature = lowerer.fndesc.calltypes[call]
                 self._enter(
@@ -207,14 +216,10 @@ class _FunctionLines:
 
 def _pre_lower(original: Any, lowerer: Any, *args: Any, **keywords: Any) -> Any:
     with _guarded(getattr(lowerer, "module", None)):
-        if lowerer.context.enable_debuginfo:
-            _note(
-                "numba_debuginfo",
-                "Numba's debug mode is on (NUMBA_DEBUGINFO or debug=True). It stops inlining "
-                "and adds bounds checks, which distorts this profile. Turn it off: jitline "
-                "gets lines without it.",
-            )
-        elif isinstance(lowerer.library, codegen.JITCodeLibrary):  # Not CUDA, nor pycc.
+        is_for_this_process = isinstance(
+            lowerer.library, codegen.JITCodeLibrary
+        )  # not CUDA or pycc
+        if is_for_this_process and not lowerer.context.enable_debuginfo:
             # On the instance, because subclasses lower some statements without super().
             lines = _FunctionLines(lowerer)
             lowerer.lower_inst, lowerer.lower_call = lines.lower_inst, lines.lower_call
@@ -244,11 +249,11 @@ def _scalar_ufuncs_of(library: Any) -> dict[str, set[str]]:
 
 def _optimize_functions(original: Any, library: Any, module: Any) -> Any:
     locations = None
-    with _guarded(None):
+    with _guarded():
         locations = scalar_ufuncs.Locations(module, _scalar_ufuncs_of(library))
     result = original(library, module)
     if locations is not None:
-        with _guarded(None):
+        with _guarded():
             locations.restore()
     return result
 
@@ -258,13 +263,13 @@ def _optimize_final_module(original: Any, library: Any) -> Any:
     if not _scalar_ufuncs_of(library):
         return original(library)
     timings = None
-    with _guarded(None):
+    with _guarded():
         locations = scalar_ufuncs.Locations(library._final_module, _scalar_ufuncs_of(library))
         record = library._recorded_timings.record
 
         def before_passes(name: str, *args: Any) -> Any:
             if name.startswith(_LAST_PASSES):
-                with _guarded(None):
+                with _guarded():
                     locations.restore()
             return record(name, *args)
 
@@ -282,6 +287,8 @@ def _add_ir_module(original: Any, library: Any, ir_module: Any) -> Any:
         _describe_wrappers(ir_module)
         if hasattr(ir_module, "_jitline_lines"):
             ir_module._jitline_lines.finish()
+    with _guarded():
+        if hasattr(ir_module, "_jitline_lines"):
             _scalar_ufuncs_of(library).update(scalar_ufuncs.find(ir_module))
 
     rejection = None
@@ -296,19 +303,19 @@ def _add_ir_module(original: Any, library: Any, ir_module: Any) -> Any:
     _scalar_ufuncs_of(library).clear()
     result = original(library, ir_module)
     if rejection is not None:  # Only now is it known to be our fault.
-        _give_up(ir_module, rejection)
+        _note_fault(rejection)
     return result
 
 
 def _inline(original: Any, *args: Any, **keywords: Any) -> Any:
     caller = None
-    with _guarded(None):
+    with _guarded():
         given = inspect.signature(original).bind(*args, **keywords).arguments
         call = given["block"].body[given["i"]].loc
         caller = given["caller_ir"] if "caller_ir" in given else given["func_ir"]
     result = original(*args, **keywords)
     if caller is not None:
-        with _guarded(None):
+        with _guarded():
             places.record_inlining(caller.blocks, call)
     return result
 
@@ -319,6 +326,14 @@ def _compile_stencil(original: Any, stencil: Any, *args: Any, **keywords: Any) -
         return original(stencil, *args, **keywords)
     finally:
         _stencil_kernels.pop()
+
+
+def _identify(original: Any, function: Any) -> Any:
+    """Numba identifies each function that it reads, also one that it only inlines."""
+    identity = original(function)
+    with _guarded():
+        source_stamps.meet(identity.code, identity.func.__globals__.get("__file__"))
+    return identity
 
 
 def _wrap(original: Any, replacement: Callable[..., Any]) -> Any:
@@ -358,7 +373,7 @@ def install(note: Note | None = None) -> None:
         *((module, "inline_closure_call", _inline) for module in importers),
     ]
     wrappers = [_wrap(getattr(owner, name), patch) for owner, name, patch in points]
-    identify = _wrap(bytecode.FunctionIdentity.from_function, source_stamps.identify)
+    identify = _wrap(bytecode.FunctionIdentity.from_function, _identify)
     for (owner, name, _), wrapper in zip(points, wrappers):
         setattr(owner, name, wrapper)
     bytecode.FunctionIdentity.from_function = staticmethod(identify)

@@ -9,12 +9,12 @@ from __future__ import annotations
 import os
 import weakref
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 import numba
 from numba.core import ir
 
+from . import source_check
 from .dwarf import Place
 
 GENERATED_FILE = "<string>"
@@ -24,10 +24,14 @@ _NUMBA_DIRECTORY = os.path.dirname(os.path.abspath(numba.__file__)) + os.sep
 # untouched, because some of them are pickled into the machine code's constants.
 _call_sites: dict[int, tuple[weakref.ref[Any], Any]] = {}
 
+# What each name that code has for its file stands for.
+paths: dict[str, str] = {}
 
-@lru_cache(maxsize=None)
+
 def _absolute(file: str) -> str:
-    return file if file.startswith("<") and file.endswith(">") else os.path.abspath(file)
+    if file not in paths:
+        paths[file] = source_check.default_path(file)
+    return paths[file]
 
 
 def place_at(file: str, line: int | None) -> Place:
@@ -114,8 +118,9 @@ class Places:
         found = {
             self.of(statement)
             for statement in statements(blocks)
-            if not isinstance(getattr(statement, "value", None), ir.Arg)
+            if not (isinstance(statement, ir.Assign) and isinstance(statement.value, ir.Arg))
             and not isinstance(statement, ir.Del)
+            and not hasattr(statement, "loop_body")  # Its own statements come next.
             and any(variable.name == argument for variable in statement.list_vars())
         }
         return {place for place in found if place}

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
-import linecache
 import os
 import shutil
 import signal
-import sqlite3
 import subprocess
 import sys
 import tempfile
@@ -38,23 +35,6 @@ def _allow_reading(pid: int) -> None:
     """Under Yama, a process may be read only by its ancestors and by one that it names."""
     unused = ctypes.c_ulong(0)
     ctypes.CDLL(None).prctl(PR_SET_PTRACER, ctypes.c_ulong(pid), unused, unused, unused)
-
-
-def _add_sources_from_memory(path: Path) -> None:
-    """A notebook's cells are in no file. Python keeps their text, with no time of modification."""
-    with contextlib.closing(sqlite3.connect(path)) as recording, recording:
-        for number, name in recording.execute(
-            "SELECT id, CAST(path AS BLOB) FROM source WHERE text IS NULL"
-        ).fetchall():
-            entry: tuple[object, ...] = linecache.cache.get(os.fsdecode(name), ())
-            if len(entry) >= 3 and entry[1] is None and isinstance(entry[2], list):
-                text = "".join(entry[2]).encode(errors="replace")
-                recording.execute("UPDATE source SET text = ? WHERE id = ?", (text, number))
-                recording.execute(
-                    "DELETE FROM note WHERE code LIKE 'source%' "
-                    "AND instr(CAST(message AS BLOB), ?)",
-                    (name,),
-                )
 
 
 def _remove(directory: str, owner: int) -> None:
@@ -126,7 +106,6 @@ class Region(Profile):
         if failure and exception is None:
             raise failure
         if not failure:  # The block's own exception matters more, and is not replaced.
-            _add_sources_from_memory(self._path)
             self._ended = True
 
 

@@ -206,7 +206,8 @@ class Copier:
         closed = self.copy_all(heap.word(cell + 16) for cell in cells)
         for value in (*values.values(), *closed):
             self._copy_module_attributes(value, names, set())
-        values["__name__"] = heap.text_or_empty(namespace.get("__name__"))
+        for each in ("__name__", "__file__"):
+            values[each] = heap.text_or_empty(namespace.get(each))
         defaults = self.copy_all(heap.field(address, each) for each in ("defaults", "kwdefaults"))
         return Recipe("function", code, (module or None, name, qualname), defaults, values, closed)
 

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from . import Failure, objmode, set_order, symbols
+from . import Failure, objmode, symbols
 from .copier import Copier, Recipe, is_runtime, reachable
 from .heap import Heap
 from .symbols import Image, Name
@@ -44,16 +44,15 @@ class Finder:
         if "numba.core.types.abstract" not in self._copier.modules:
             raise Failure("Numba is not among the process's modules")
 
-    def settings(self) -> dict[str, Any]:
-        """What the helper must know before it imports Numba."""
+    def settings(self, secret: int) -> dict[str, Any]:
+        """What the helper must know before it imports Numba. `secret` is an address, or 0."""
         heap, copier = self._heap, self._copier
         config = copier.module_namespace("numba.core.config")
         environment = heap.attributes(config["_env_reloader"])["old_environ"]
         plain = ("str", "int", "bool", "float", "NoneType")
         path = heap.list_items(copier.module_namespace("sys")["path"])
-        secret = set_order.secret_address()
         return {
-            "hash_secret": secret and heap.memory.read(heap.moved(secret), 16),
+            "hash_secret": secret and heap.memory.read(secret, 16),
             "path": [entry for entry in map(heap.text_or_empty, path) if entry],
             "version": heap.text_or_empty(copier.module_namespace("numba").get("__version__")),
             "environment": {
@@ -65,6 +64,15 @@ class Finder:
                 if name.isupper() and heap.class_of(at).name in plain
             },
         }
+
+    def cell(self, name: str) -> list[str] | None:
+        """The lines that linecache keeps under that name, if they are from no file."""
+        heap = self._heap
+        entry = heap.namespace(self._copier.module_namespace("linecache").get("cache", 0)).get(name)
+        fields = heap.items(entry) if entry else ()
+        if len(fields) < 3 or heap.class_of(fields[1]).name != "NoneType":
+            return None
+        return list(map(heap.text, heap.list_items(fields[2])))
 
     def find(self, image: Image, position: int) -> Origin:
         """`position` is the object's place among those registered."""

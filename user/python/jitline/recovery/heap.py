@@ -25,22 +25,6 @@ class Class(NamedTuple):
     lineage: tuple[str, ...]  # the names of it and its bases
 
 
-def find_shift(memory: Memory, maps: str) -> int:
-    """How far the interpreter's own objects lie from where they do in this process."""
-    if "t" in sys.abiflags or not (3, 9) <= VERSION <= (3, 14):
-        raise Failure("recovery needs CPython 3.9 to 3.14, with the GIL")
-    rows = [row.split(None, 5) for row in maps.splitlines()]
-    files = [row for row in rows if len(row) == 6 and int(row[2], 16) == 0 and row[5][0] == "/"]
-    for row in sorted(files, key=lambda row: "python" not in row[5].rpartition("/")[2]):
-        shift = int(row[0].partition("-")[0], 16) - layout.image_base()
-        try:
-            if all(memory.word(id(each) + shift + 8) == id(type) + shift for each in (type, dict)):
-                return shift
-        except Unreadable:
-            continue
-    raise Failure("its interpreter was replaced on disk after it started")
-
-
 def _plain_instructions(adaptive: bytes) -> bytes:
     """Undoes what the interpreter does to bytecode as it runs it."""
     private: Any = dis
@@ -57,23 +41,21 @@ def _plain_instructions(adaptive: bytes) -> bytes:
 
 
 class Heap:
-    def __init__(self, memory: Memory, shift: int) -> None:
+    def __init__(self, memory: Memory, module_tables: list[int]) -> None:
+        """`module_tables` has the address of `sys.modules` in each of its interpreters."""
+        if "t" in sys.abiflags or VERSION > (3, 14):
+            raise Failure("recovery needs CPython 3.9 to 3.14, with the GIL")
+        if not module_tables:
+            raise Failure("the process's modules could not be found")
         self.memory = memory
         self.word = memory.word
-        self._shift = shift
+        self._module_tables = module_tables
         self._classes: dict[int, Class] = {}
         self._texts: dict[int, str] = {}
         self._namespaces: dict[int, dict[str, int]] = {}
         self._members: dict[int, dict[str, tuple[int, int]]] = {}
-        self._str = self.address_of(str)
-
-    def address_of(self, builtin: object) -> int:
-        """For what is part of the interpreter's image, such as `None` or `int`."""
-        return self.moved(id(builtin))
-
-    def moved(self, address: int) -> int:
-        """Where an address in our image of the interpreter is in the target's."""
-        return address + self._shift
+        (name, _), *_ = self.entries(module_tables[0])
+        self._str = self.word(name + 8)
 
     def as_class(self, address: int) -> Class:
         if address not in self._classes:
@@ -135,7 +117,7 @@ class Heap:
     def referent(self, weak_reference: int) -> int:
         """0 if it has died."""
         address = self.word(weak_reference + 16)
-        return 0 if address == self.address_of(None) else address
+        return 0 if not address or self.class_of(address).name == "NoneType" else address
 
     def _entries(self, keys: int, values: int) -> list[tuple[int, int]]:
         if VERSION >= (3, 11):
@@ -183,10 +165,9 @@ class Heap:
         """The C type and offset of each slot."""
         if cls.address not in self._members:
             found = self._members[cls.address] = {}
-            descriptor = self.address_of(types.MemberDescriptorType)
             for base in self.items(self.word(cls.address + layout.TYPE_MRO)):
                 for name, value in self.class_namespace(base).items():
-                    if self.word(value + 8) == descriptor:
+                    if self.class_of(value).name == "member_descriptor":
                         member = self.word(value + layout.DESCRIPTOR_MEMBER)
                         kind = self.memory.integer(member + layout.MEMBER_TYPE)
                         found[name] = kind, self.word(member + layout.MEMBER_OFFSET)
@@ -226,10 +207,10 @@ class Heap:
 
     def constant(self, address: int) -> Any:
         """What a code object can hold."""
-        for singleton in (None, True, False, Ellipsis):
-            if address == self.address_of(singleton):
-                return singleton
         readers: dict[str, Any] = {
+            "NoneType": lambda _: None,
+            "ellipsis": lambda _: Ellipsis,
+            "bool": lambda at: bool(self.integer(at)),
             "str": self.text,
             "bytes": self.byte_string,
             "int": self.integer,
@@ -260,14 +241,13 @@ class Heap:
             kinds = self.byte_string(self.word(address + layout.CODE_LOCAL_KINDS))
             for field, mask in (("varnames", _LOCAL), ("cellvars", _CELL), ("freevars", _FREE)):
                 fields[field] = tuple(name for name, kind in zip(names, kinds) if kind & mask)
-        return find_shift.__code__.replace(**{f"co_{name}": each for name, each in fields.items()})
+        changes = {f"co_{name}": each for name, each in fields.items()}
+        return _plain_instructions.__code__.replace(**changes)
 
     def modules(self) -> dict[str, int]:
-        """`sys.modules`."""
-        system = self.namespace(self.word(self._shift + layout.system_namespace_pointer()))
-        if "modules" not in system:
-            raise Failure("the process's modules could not be found")
-        return self.namespace(system["modules"])
+        """`sys.modules`, of the interpreter that has Numba."""
+        tables = [self.namespace(address) for address in self._module_tables]
+        return next((each for each in tables if "numba" in each), tables[0])
 
     def module_namespace(self, module: int) -> dict[str, int]:
         return self.namespace(self.word(module + 16))

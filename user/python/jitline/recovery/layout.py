@@ -1,6 +1,6 @@
 """Where CPython keeps an object's fields.
 
-The helper runs the target's own executable, so it measures them on objects of its own.
+The helper runs the target's own release, so it measures them on objects of its own.
 """
 
 from __future__ import annotations
@@ -82,20 +82,3 @@ BYTES_HEADER = bytes.__basicsize__ - 1
 TUPLE_HEADER = tuple.__basicsize__
 
 BUILTIN_SELF = offset_of(sys.exit, sys)
-
-
-def system_namespace_pointer() -> int:
-    """A word of the interpreter's image that points to the namespace of `sys`, or a copy of it."""
-    if VERSION < (3, 12):
-        return _word(id(sys) + 24) + 32  # The module's definition, and its `m_copy`.
-    address = ctypes.addressof(ctypes.c_char.in_dll(ctypes.pythonapi, "_PyRuntime"))
-    while _word(address) != id(vars(sys)):  # The main interpreter's state is part of it.
-        address += 8
-    return address
-
-
-def image_base() -> int:
-    """Where the file that holds the interpreter is loaded in this process."""
-    information = (ctypes.c_size_t * 4)()
-    ctypes.CDLL(None).dladdr(ctypes.c_void_p(id(type)), information)
-    return int(information[1])

@@ -15,14 +15,6 @@ _MASK = (1 << 64) - 1
 _SIPHASH_START = struct.unpack(">4Q", b"somepseudorandomlygeneratedbytes")
 
 
-def secret_address() -> int:
-    """Where this process keeps its secret; 0 if the interpreter does not say."""
-    try:
-        return ctypes.addressof(ctypes.c_char.in_dll(ctypes.pythonapi, "_Py_HashSecret"))
-    except ValueError:
-        return 0
-
-
 def _mix(v: list[int], rounds: int) -> None:
     for _ in range(rounds):
         for a, b, turn in ((0, 1, 13), (2, 3, 16), (0, 3, 21), (2, 1, 17)):

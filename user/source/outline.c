@@ -1,4 +1,4 @@
-#include "report/outline.h"
+#include "source/outline.h"
 
 #include <ctype.h>
 
@@ -6,7 +6,9 @@
 #include "base/strings.h"
 
 enum {
-    LONGEST_FUNCTION = 20000
+    LONGEST_FUNCTION = 20000,
+    LONGEST_C_HEADER = 40, /* the lines before the opening brace */
+    TAB_WIDTH = 8,
 };
 
 struct scanner {
@@ -17,6 +19,7 @@ struct scanner {
     long def_indent;      /* -1 before the function's def */
     long nested_indent;   /* of a def or class within it; -1 outside one */
     bool is_function;
+    bool has_body; /* in C: its opening brace has been passed */
     bool ended;
 };
 
@@ -79,18 +82,20 @@ static bool scan(struct scanner *scanner, const char *at, bool python)
 static enum line_class classify_python_statement(struct scanner *scanner, const char *text,
                                                  long indent)
 {
-    static const char *const definitions[] = {"def", "async def", "class", NULL};
+    static const char *const functions[] = {"def", "async def", "cdef", "cpdef", NULL};
     static const char *const keywords[] = {"else",   "try",      "finally", "pass",
                                            "global", "nonlocal", NULL};
-    bool definition = starts_with_any(text, definitions);
+    bool is_function = starts_with_any(text, functions);
+    bool definition = is_function ? *text != 'c' || scanner->def_indent < 0 /* cdef int i */
+                                  : starts_with_word(text, "class");
     if (scanner->is_function && scanner->def_indent >= indent)
         scanner->ended = true;
     if (scanner->nested_indent >= indent)
         scanner->nested_indent = -1;
     if (scanner->def_indent < 0 && *text != '@') {
         scanner->def_indent = indent;
-        scanner->is_function = definition;
-        scanner->ended = !definition;
+        scanner->is_function = is_function;
+        scanner->ended = !is_function;
     } else if (definition && scanner->nested_indent < 0) {
         scanner->nested_indent = indent;
     }
@@ -129,32 +134,48 @@ static enum line_class classify_c(struct scanner *scanner, const char *line)
     return has_word && in_body && !keyword && *text != '#' ? LINE_STATEMENT : LINE_STRUCTURE;
 }
 
-uint8_t *outline_function(struct source_texts *texts, uint32_t source, bool python, uint32_t first,
-                          uint32_t last)
+/* With spaces for its indentation, for the caller to free. NULL if there is no such line. */
+static char *read_line(const struct source_lines *lines, uint32_t number)
+{
+    size_t size, at = 0, indent = 0;
+    const char *raw = source_lines_get(lines, number, &size);
+    if (!raw)
+        return NULL;
+    for (; at < size && raw[at] && strchr(" \t\f", raw[at]); at++)
+        indent += raw[at] == '\t' ? TAB_WIDTH - indent % TAB_WIDTH : raw[at] == ' ';
+    return xasprintf("%*s%.*s", (int)indent, "", (int)(size - at), raw + at);
+}
+
+uint8_t *outline_function(const struct source_lines *lines, bool is_python, uint32_t first)
 {
     struct scanner scanner = {.def_indent = -1, .nested_indent = -1};
     uint8_t *classes = NULL;
     size_t length = 0; /* without trailing filler */
-    for (uint32_t number = first; number - first < LONGEST_FUNCTION; number++) {
-        char *line = source_line_plain(texts, source, number, TABS_EXPANDED);
-        if (!line)
-            break;
+    char *line;
+    for (uint32_t i = 0; i < LONGEST_FUNCTION && (line = read_line(lines, first + i)); i++) {
         bool had_ended = scanner.ended;
         enum line_class class =
-            python ? classify_python(&scanner, line) : classify_c(&scanner, line);
+            is_python ? classify_python(&scanner, line) : classify_c(&scanner, line);
         free(line);
         /* C's closing brace is within the function; Python's next statement is not. */
-        bool outside = python ? scanner.ended : had_ended;
-        if (outside && number > last)
+        bool outside = is_python ? scanner.ended : had_ended;
+        if (i && (outside || (!is_python && i > LONGEST_C_HEADER && !scanner.has_body)))
             break;
+        scanner.has_body |= scanner.brackets > 0;
         arrput(classes, outside && class == LINE_STATEMENT ? LINE_STRUCTURE : class);
-        if (class != LINE_FILLER || number <= last)
+        if (class != LINE_FILLER || !i)
             length = arrlenu(classes);
     }
     /* Braces that never close mean a language or a style that we cannot follow. */
-    if (!python && !scanner.ended && length > last - first + 1)
-        length = last - first + 1;
+    if (!is_python && !scanner.ended && length > 1)
+        length = 1;
     if (classes)
         arrdeln(classes, length, arrlenu(classes) - length);
     return classes;
+}
+
+bool outline_is_cython(const char *path)
+{
+    return ends_with(path, ".pyx") || ends_with(path, ".pxi") || ends_with(path, ".pxd") ||
+           ends_with(path, ".py");
 }

@@ -3,7 +3,7 @@
  * reaches that edge from among the ancestor's descendants. Inner loops are found first, and each
  * then stands in for its body.
  */
-#include "report/loops.h"
+#include "symbols/loops.h"
 
 #include "base/containers.h"
 
