@@ -225,9 +225,9 @@ def test_an_unknown_numba_leaves_a_note_and_a_working_program(python, hook, tmp_
     assert (result.stderr, note_codes(hook)) == ("", ["line_tables_failed"])
 
 
-def test_debug_mode_is_left_alone_with_a_note(python, hook):
+def test_debug_mode_is_left_alone(python, hook):
     result = execute(python, "-c", HAS_LINES, env=hooked(hook, NUMBA_DEBUGINFO="1"))
-    assert (result.stdout, note_codes(hook)) == ("True\n", ["numba_debuginfo"])
+    assert (result.stdout, note_codes(hook)) == ("True\n", [])
 
 
 def test_a_cache_written_with_the_hook_serves_a_plain_start(python, hook, tmp_path):

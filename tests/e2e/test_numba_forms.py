@@ -95,10 +95,10 @@ def test_an_array_expression_is_no_recursion_and_a_method_is_where_it_is_written
     assert files == {"np/arraymath.py"}
 
 
-def test_a_debug_build_that_comes_back_from_the_cache_gets_its_note(tmp_path):
+def test_a_debug_build_gets_its_note_also_when_it_comes_back_from_the_cache(python, tmp_path):
     script = script_of(tmp_path, DEVIATION, "deviation(x)")
-    execute(PYPI_PYTHON, script, 0, env={"NUMBA_DEBUGINFO": 1})
-    assert "numba_debuginfo" in run(tmp_path, PYPI_PYTHON, script, 0.3).note_codes
+    for env in ({"NUMBA_DEBUGINFO": 1}, {}):
+        assert "numba_debuginfo" in run(tmp_path, python, script, 0.3, env=env).note_codes
 
 
 def test_code_that_was_compiled_ahead_has_its_name_and_counts_as_numba(tmp_path):

@@ -42,6 +42,28 @@ RECOVERABLE = {
     "many_variables": "__main__.many_variables",
 }
 
+SLOW_TO_IMPORT = """\
+import math, os, time, numba
+
+time.sleep(4 * (os.getpid() < 10))  # Only in the sandbox's PID namespace.
+
+@numba.extending.overload_method(numba.types.Float, "scaled")
+def scaled(x):
+    return lambda x: x * 1.7
+
+@numba.njit
+def spin(x):
+    for _ in range(100_000):
+        x = math.sin(x.scaled())
+    return x
+
+def main():
+    spin(0.5)
+    print("ready", flush=True)
+    while True:
+        spin(0.5)
+"""
+
 
 class Program:
     """A copy of the workload, which a test may edit, with caches of its own."""
@@ -235,21 +257,15 @@ def test_a_target_that_ends_soon_on_a_full_machine_still_gets_its_lines(program)
     assert profile.seconds_at(SCRIPT, "plain") > 0.4, profile["notes"]
 
 
-def test_the_functions_come_first_when_recovery_is_slow(program):
-    terminal, side = pty.openpty()
-    names = [*RECOVERABLE, "twins"]
-    with program.start(*names) as process:
-        command = [JITLINE, "record", "-p", process.pid]
-        env = {"XDG_CACHE_HOME": program.results}
-        with Process(command, cwd=program.directory, env=env, stderr=side) as recorder:
-            wait_until_sampling(recorder)
-            process.tell(0.03)
-            assert process.read_line() == "done"
-            recorder.send_signal(signal.SIGINT)
-            read_until(terminal, b"__main__.plain(")
-            assert recorder.poll() is None
-    os.close(terminal)
-    os.close(side)
+def test_the_functions_come_first_when_recovery_is_slow(tmp_path):
+    """The helper has to import the module, for its extension of Numba."""
+    (tmp_path / "slow.py").write_text(SLOW_TO_IMPORT)
+    command = [PYPI_PYTHON, "-c", "import slow; slow.main()"]
+    with started(*command, cwd=tmp_path) as process:
+        with recording(tmp_path, process, XDG_CACHE_HOME=tmp_path) as profile:
+            process.wait_for_cpu(TURN_S)
+    assert "slow.spin(" in profile.result.stderr and "math.sin" not in profile.result.stderr
+    assert "math.sin" in profile.result.stdout
 
 
 def test_a_damaged_cache_is_compiled_again(program):
@@ -267,6 +283,16 @@ def test_run_recovers_code_from_a_warm_cache_and_leaves_the_cache_alone(python, 
     profile = run(tmp_path, python, program.script, "cached", env=program.env, input="0.05\n")
     assert profile.lines_at(SCRIPT, "cached")[0]["source"].endswith("@cached"), profile["notes"]
     assert cache and cache == {path: path.read_bytes() for path in tmp_path.glob("numba/**/*.nb?")}
+
+
+def test_under_run_the_remedy_for_a_warm_cache_is_to_empty_it(program):
+    execute(program.python, program.script, "cached", env=program.env, input="")
+    edit(program.helpers, "math.cos", "math.sin")  # Numba does not notice.
+    command = [program.python, program.script, "cached"]
+    profile = run(program.directory, *command, env=program.env, input=f"{TURN_S}\n")
+    (message,) = messages(profile, "recovery_failed")
+    assert "NUMBA_CACHE_DIR" in message and "jitline run" not in message
+    assert message.index("different") < message.index("NUMBA_CACHE_DIR") < message.index("cached(")
 
 
 def test_lines_that_run_left_in_a_cache_are_not_shown_beside_a_newer_text(program):

@@ -92,6 +92,6 @@ def test_a_shell_sees_the_job_stop_and_go_on(busy, tmp_path):
                 send(job[0], signal.SIGTSTP)
                 wait_until(lambda: all(state(pid) == "T" for pid in job), "both have stopped")
                 send(job[0], signal.SIGCONT)
-                wait_until(lambda: all(state(pid) != "T" for pid in job), "both go on")
+                wait_until(lambda: [state(pid) for pid in job] == ["S", "R"], "both go on")
         finally:
             os.killpg(job[0], signal.SIGKILL)

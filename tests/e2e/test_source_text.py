@@ -7,7 +7,17 @@ import zipfile
 import pytest
 from interpreters import RELEASES, interpreter
 from namespaces import pid_namespace, wait_for_cpu
-from support import DEBIAN_PYTHON, PYPI_PYTHON, WORKLOADS, cpu, execute, record, run, started
+from support import (
+    DEBIAN_PYTHON,
+    PYPI_PYTHON,
+    WORKLOADS,
+    Profile,
+    cpu,
+    execute,
+    record,
+    run,
+    started,
+)
 
 WORK = """\
 def work(count):
@@ -265,3 +275,17 @@ while True:
     assert "frozen" in source_notes(profile)[0]["message"]
     (failure,) = (note for note in profile["notes"] if note["code"] == "recovery_failed")
     assert "interpreter" in failure["message"]
+
+
+def test_recordings_of_different_parts_of_a_file_join(tmp_path):
+    rest = WORK.replace("work", "rest").replace("RUNS", "ALSO RUNS")
+    choice = "import sys\nwork = globals()[sys.argv[1]]"
+    script = write(tmp_path / "app.py", WORK + rest + choice + BRIEFLY)
+    (tmp_path / "all").mkdir()
+    for name in ("work", "rest"):
+        run(tmp_path, DEBIAN_PYTHON, script, name).path.rename(tmp_path / f"all/{name}.jitline")
+    assert b"ALSO RUNS" not in (tmp_path / "all/work.jitline").read_bytes()
+    joined = Profile(tmp_path / "all")
+    assert hot_row(joined)["source"].strip() == HOT
+    assert hot_row(joined, "rest")["source"].endswith("ALSO RUNS")
+    assert len(joined.functions("__main__.<module>")) == 1

@@ -93,7 +93,7 @@ def test_keys_lead_from_a_container_to_its_hot_line(busy, tmp_path):
         pid_namespace() as host,
         host.started(*cgroup.child("web.service").command(busy, 171)) as web,
         host.started(*cgroup.child("batch.service").command(busy, 172)) as batch,
-        watching(host, tmp_path) as top,
+        watching(host, tmp_path, "--arguments", "masked") as top,
     ):
         top.shows(r"^containers\n(?=(.*\n)*.*%   +web\.service)(?=(.*\n)*.*%   +batch\.service)")
         top.press("p")
@@ -157,7 +157,7 @@ def test_a_numba_process_gets_its_lines_while_it_is_watched(host, tmp_path):
 
 
 def test_a_paused_view_stands_still_while_sampling_goes_on(host, busy, tmp_path):
-    with watching(host, tmp_path) as top:
+    with watching(host, tmp_path, "--arguments", "masked") as top:
         top.shows("samples, 0 lost")
         top.press("2", "t", "t", "p")
         top.shows("10 min window.*paused")

@@ -178,7 +178,7 @@ def test_a_survey_ranks_containers_and_processes_before_lines(busy, tmp_path):
     with own_cgroup() as top, pid_namespace() as host:
         first, second = top.child(f"docker-{'a' * 64}.scope"), top.child(f"docker-{'b' * 64}.scope")
         with host.started(*first.command(busy, 170)), host.started(*second.command(busy, 171)):
-            profile = host.survey(tmp_path, "-a", "-d", "1.5")
+            profile = host.survey(tmp_path, "-a", "-d", "1.5", "--arguments", "masked")
     summary = profile.result.stdout
     places = [summary.index(text) for text in ("CPUs busy", "aaaa", f"{busy} 171", "busy.c")]
     assert places == sorted(places), summary

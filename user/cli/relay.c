@@ -91,10 +91,12 @@ static bool has_reached_command(const struct relay *relay, const siginfo_t *info
     return true;
 }
 
-/* A shell waits for jitline to stop, not for the command. */
+/* A shell waits for jitline to stop, not for the command. Stopping would discard a SIGCONT. */
 static void stop_too(int number)
 {
-    sigset_t only;
+    sigset_t only, pending;
+    if (sigpending(&pending) == 0 && sigismember(&pending, SIGCONT))
+        return;
     sigemptyset(&only);
     sigaddset(&only, number);
     raise(number);

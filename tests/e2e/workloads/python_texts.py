@@ -52,6 +52,6 @@ for module in MODULES.split():
     for name, edit in EDITS.items():
         edited.write_text(re.sub(*edit, text))
         others = functions(compile(edited.read_text(), module, "exec"))
-        changed = (old for old, new in zip(codes, others) if essence(old) != essence(new))
+        changed = (old for old in codes if essence(old) != essence(next(others)))
         results[name] += [fits(code, edited) for code in changed]
 print(json.dumps({name: [sum(all_), len(all_)] for name, all_ in results.items()}))
