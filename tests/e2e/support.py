@@ -53,7 +53,8 @@ def read_until(terminal, text):
     while text not in seen:
         assert select.select([terminal], [], [], PATIENCE_S)[0], seen
         try:
-            seen += os.read(terminal, 4096)
+            seen += (chunk := os.read(terminal, 4096))
+            assert chunk, f"the output ended after {seen}"
         except OSError as error:
             raise AssertionError(f"the terminal closed after {seen}") from error
 

@@ -6,6 +6,7 @@ import pty
 import re
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -41,28 +42,6 @@ RECOVERABLE = {
     "extended": "__main__.extended",
     "many_variables": "__main__.many_variables",
 }
-
-SLOW_TO_IMPORT = """\
-import math, os, time, numba
-
-time.sleep(4 * (os.getpid() < 10))  # Only in the sandbox's PID namespace.
-
-@numba.extending.overload_method(numba.types.Float, "scaled")
-def scaled(x):
-    return lambda x: x * 1.7
-
-@numba.njit
-def spin(x):
-    for _ in range(100_000):
-        x = math.sin(x.scaled())
-    return x
-
-def main():
-    spin(0.5)
-    print("ready", flush=True)
-    while True:
-        spin(0.5)
-"""
 
 
 class Program:
@@ -257,15 +236,27 @@ def test_a_target_that_ends_soon_on_a_full_machine_still_gets_its_lines(program)
     assert profile.seconds_at(SCRIPT, "plain") > 0.4, profile["notes"]
 
 
-def test_the_functions_come_first_when_recovery_is_slow(tmp_path):
-    """The helper has to import the module, for its extension of Numba."""
-    (tmp_path / "slow.py").write_text(SLOW_TO_IMPORT)
-    command = [PYPI_PYTHON, "-c", "import slow; slow.main()"]
-    with started(*command, cwd=tmp_path) as process:
-        with recording(tmp_path, process, XDG_CACHE_HOME=tmp_path) as profile:
-            process.wait_for_cpu(TURN_S)
-    assert "slow.spin(" in profile.result.stderr and "math.sin" not in profile.result.stderr
-    assert "math.sin" in profile.result.stdout
+def test_the_functions_come_first_when_recovery_is_slow(program):
+    def helper_of(recorder):
+        for pid in family(recorder.pid):
+            with contextlib.suppress(OSError):
+                if Path(f"/proc/{pid}/comm").read_text().startswith("python"):
+                    return pid
+
+    time.sleep(0.1)  # A script as new as its process would get a helper to check it too.
+    with program.start("plain") as process:
+        command = [JITLINE, "record", "-p", process.pid]
+        env = {"XDG_CACHE_HOME": program.results}
+        with Process(command, cwd=program.directory, env=env) as recorder:
+            wait_until_sampling(recorder)
+            process.tell(TURN_S)
+            assert process.read_line() == "done"
+            helper = wait_until(lambda: helper_of(recorder), "the helper has started")
+            os.kill(helper, signal.SIGSTOP)
+            recorder.send_signal(signal.SIGINT)
+            read_until(recorder.stderr.fileno(), b"__main__.plain(")
+            os.kill(helper, signal.SIGCONT)
+            assert "@plain" in recorder.finish().stdout
 
 
 def test_a_damaged_cache_is_compiled_again(program):

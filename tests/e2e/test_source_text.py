@@ -2,6 +2,7 @@
 
 import os
 import py_compile
+import re
 import zipfile
 
 import pytest
@@ -272,7 +273,8 @@ while True:
         profile = record(tmp_path, process, 0.6)
     assert (tmp_path / "marks").read_text() == "started\n"
     assert all(row["source"] is None for row in profile["lines"] if "work" in row["function"])
-    assert "frozen" in source_notes(profile)[0]["message"]
+    (missing,) = (note for note in profile["notes"] if note["code"] == "source_missing")
+    assert "frozen" in missing["message"] and re.search(r"concerns \S*app.py", missing["message"])
     (failure,) = (note for note in profile["notes"] if note["code"] == "recovery_failed")
     assert "interpreter" in failure["message"]
 

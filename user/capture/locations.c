@@ -37,6 +37,10 @@ struct locations {
         const struct module *key;
         struct module_state *value;
     } * modules;
+    struct {
+        uint32_t key;   /* a location with a frame of the user's */
+        uint32_t value; /* the innermost one's source */
+    } * payers;
     uint32_t unknown;
     size_t nameless; /* locations */
     bool checked_disassembler;
@@ -76,6 +80,7 @@ void locations_free(struct locations *locations)
     while (hmlen(locations->modules))
         locations_forget(locations, locations->modules[0].key);
     hmfree(locations->modules);
+    hmfree(locations->payers);
     sources_free(locations->sources);
     definitions_free(locations->definitions);
     free(locations);
@@ -177,6 +182,24 @@ static uint32_t store_code(struct module_state *state, uint64_t address,
     return function->code;
 }
 
+static void set_frames(struct locations *locations, uint32_t id, const struct frame_row *frames,
+                       size_t count)
+{
+    writer_set_frames(locations->writer, id, frames, count);
+    for (size_t i = 0; i < count; i++)
+        if (frames[i].user)
+            hmput(locations->payers, id, frames[i].source);
+}
+
+void locations_count(struct locations *locations, const uint32_t *stack, size_t depth,
+                     uint64_t samples)
+{
+    while (depth && hmgeti(locations->payers, stack[depth - 1]) < 0)
+        depth--;
+    if (depth)
+        sources_count(locations->sources, hmget(locations->payers, stack[depth - 1]), samples);
+}
+
 static uint32_t get_unknown(struct locations *locations)
 {
     if (!locations->unknown) {
@@ -202,7 +225,7 @@ uint32_t locations_get(struct locations *locations, struct site site)
     size_t count = frames_at(&state->namer, site.address, frames);
     struct location_row row = {site.address, store_code(state, site.address, frames)};
     id = writer_add_location(locations->writer, &row);
-    writer_set_frames(locations->writer, id, frames, count);
+    set_frames(locations, id, frames, count);
     hmput(state->locations, site.address, id);
     locations->nameless += site.module->kind == MODULE_UNNAMED;
     return id;
@@ -249,7 +272,7 @@ void locations_add_lines(struct locations *locations, const struct module *modul
     map_each (location, state->locations) {
         struct frame_row frames[MAX_INLINED];
         size_t count = frames_at(&state->namer, location->key, frames);
-        writer_set_frames(locations->writer, location->value, frames, count);
+        set_frames(locations, location->value, frames, count);
     }
 }
 
@@ -260,7 +283,7 @@ void locations_rename(struct locations *locations, struct site unnamed, struct s
         return;
     struct frame_row frames[MAX_INLINED];
     size_t count = frames_at(&get_module(locations, named.module)->namer, named.address, frames);
-    writer_set_frames(locations->writer, id, frames, count);
+    set_frames(locations, id, frames, count);
     locations->nameless--;
 }
 

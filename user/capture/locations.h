@@ -29,3 +29,7 @@ void locations_flush(struct locations *locations);
 void locations_conclude(struct locations *locations);
 
 void locations_forget(struct locations *locations, const struct module *module);
+
+/* Counts samples of a stack of locations, root first, for the source file that pays. */
+void locations_count(struct locations *locations, const uint32_t *stack, size_t depth,
+                     uint64_t samples);

@@ -153,8 +153,9 @@ static struct original found(const char *path, const struct text *text, struct p
 static enum absence absence_of(const struct module *module, const char *path,
                                const struct reading *reading)
 {
-    if (reading->file)
-        return ABSENCE_UNREADABLE;
+    if (reading->file && strcmp(reading->file, path) == 0 &&
+        reading->status.st_size > LARGEST_SOURCE)
+        return ABSENCE_TOO_LARGE;
     if (module->kind == MODULE_FILE)
         return ABSENCE_ELSEWHERE;
     return strcmp(path, PICKLED_FILE) == 0 ? ABSENCE_PICKLED
@@ -217,10 +218,10 @@ static struct original find_python(struct originals *originals, const struct mod
     struct original original = {.absence = absence_of(module, name, &(struct reading){0})};
     for (size_t i = 0; i < arrlenu(candidates) && !original.path; i++) {
         struct reading reading = texts_read(originals->texts, module->view, candidates[i].path);
-        enum absence absence = reading.text
-                                   ? weigh_file(originals, module, &candidates[i], &reading)
-                                   : absence_of(module, name, &reading);
-        if (absence == ABSENCE_NONE)
+        enum absence absence =
+            reading.text ? weigh_file(originals, module, &candidates[i], &reading)
+                         : absence_of(module, reading.file ? candidates[i].path : name, &reading);
+        if (reading.text && absence == ABSENCE_NONE)
             original = found(candidates[i].path, reading.text, NULL);
         else if (original.absence != ABSENCE_PICKLED && original.absence != ABSENCE_IN_DOUBT)
             original.absence = absence;

@@ -10,9 +10,9 @@
 
 enum absence {
     ABSENCE_NONE,
-    ABSENCE_NO_FILE,    /* nothing at its path can be read */
-    ABSENCE_ELSEWHERE,  /* the same, for a binary */
-    ABSENCE_UNREADABLE, /* too large, or not in its archive */
+    ABSENCE_NO_FILE,   /* nothing at its path can be read */
+    ABSENCE_ELSEWHERE, /* the same, for a binary */
+    ABSENCE_TOO_LARGE,
     ABSENCE_STRING,     /* it was compiled from a string */
     ABSENCE_PICKLED,    /* and its original was not found */
     ABSENCE_DIFFERENT,  /* from what Python runs */

@@ -60,6 +60,8 @@ static void write_sample(struct recorder *recorder, const struct batch_sample *s
             stack[depth - 1] = locations_get(recorder->locations, cause);
         }
     }
+    if (sample->kind <= SAMPLE_INTERRUPT)
+        locations_count(recorder->locations, stack, depth, sample->count);
 
     bool in_interrupt = false;
     for (size_t i = 0; i < sample->kernel_sites; i++, depth++)

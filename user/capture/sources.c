@@ -1,59 +1,60 @@
 #include "capture/sources.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/containers.h"
 #include "base/strings.h"
 #include "source/excerpt.h"
 #include "source/outline.h"
 
-#define NOTES_OF_A_KIND 5
+#define MOST_NAMED 3
 
-/* Each follows a path. */
+/* Each is a note's start. It goes on to name the files. */
 static const struct {
     const char *code, *message;
 } explanations[] = {
     [ABSENCE_NO_FILE] =
         {"source_missing",
-         "does not exist, or its program's user cannot read it, so its lines have no "
-         "text. It was moved or removed, or the program was frozen or shipped "
-         "without its source."},
+         "their file does not exist, or its program's user cannot read it. It was moved or "
+         "removed, or the program was frozen or shipped without its source."},
     [ABSENCE_ELSEWHERE] =
         {"source_elsewhere",
-         "and perhaps other sources of native code are not where their binaries "
-         "were built, so their lines have no text. Put them at those paths before "
+         "the sources of native code are not where it was built. Put them at those paths before "
          "the program starts."},
-    [ABSENCE_UNREADABLE] = {"source_missing", "is larger than 16 MB, or cannot be read from its "
-                                              "archive, so its lines have no text."},
+    [ABSENCE_TOO_LARGE] = {"source_missing", "their file is larger than 16 MB."},
     [ABSENCE_STRING] =
         {"source_in_no_file",
-         "is code that was compiled from a string, so its lines have no text. Put it "
-         "in a file, or in linecache."},
+         "their code was compiled from a string. Put it in a file, or in linecache."},
     [ABSENCE_PICKLED] =
         {"source_missing",
-         "is what cloudpickle calls the file of each function that it sends to a "
-         "worker. No original could be proved to be this code, so its lines have no "
-         "text. Define the function in a module that the worker imports."},
+         "cloudpickle replaced their file's name when it sent them to a worker, and no original "
+         "could be proved to be the same code. Define the function in a module that the worker "
+         "imports."},
     [ABSENCE_DIFFERENT] =
         {"source_changed",
-         "is not the text that its running code was compiled from, so those lines "
-         "have no text. Start the program again to see it; if that is not enough, "
-         "delete its .pyc file."},
-    [ABSENCE_NOT_NUMBAS] = {"source_changed",
-                            "is not the text that its Numba code was compiled from, so those lines "
-                            "have no text. Start the program again to see it; with cache=True, "
-                            "delete Numba's cache first."},
+         "their file is not what the running code was compiled from. Start the program again; if "
+         "that is not enough, delete the .pyc file."},
+    [ABSENCE_NOT_NUMBAS] =
+        {"source_changed",
+         "their file is not what Numba compiled. Start the program again; with cache=True, delete "
+         "Numba's cache first."},
     [ABSENCE_IN_DOUBT] =
         {"source_changed",
-         "may not be the text that is running, so its lines have no text: it, a link "
-         "or folder on the way, or its .pyc file has changed. With --recover-lines, "
-         "as for -p, jitline checks such a file by compiling it, if the sandbox and "
-         "the process are there."},
+         "their file, its .pyc, or a link or folder on the way has changed, so it may not be what "
+         "is running. With --recover-lines, as for -p, jitline checks such a file by compiling "
+         "it, if the sandbox and the process are there."},
     [ABSENCE_CHANGED] =
         {"source_changed",
-         "or a link or folder on the way to it, changed after its code was built or "
-         "its program started, so its lines have no text. Build or start the program "
-         "again to see it."},
+         "their file, or a link or folder on the way, changed after the code was built or its "
+         "program started. Build or start the program again."},
+};
+
+struct lack {
+    uint32_t key; /* a row's id */
+    enum absence absence;
+    char *path;
+    uint64_t samples;
 };
 
 struct excerpt {
@@ -68,12 +69,14 @@ struct sources {
     struct {
         char *key;
         uint32_t value;
-    } * known, *noted;
+    } * known;
     struct {
         uint32_t key; /* a row's id */
         struct excerpt value;
     } * excerpts;
-    unsigned notes[COUNT_OF(explanations)];
+    struct lack *lacks;
+    bool lacks_changed;
+    uint32_t notes[COUNT_OF(explanations)]; /* their rows */
 };
 
 struct sources *sources_new(struct originals *originals, struct writer *writer)
@@ -82,7 +85,6 @@ struct sources *sources_new(struct originals *originals, struct writer *writer)
     sources->originals = originals;
     sources->writer = writer;
     sh_new_arena(sources->known);
-    sh_new_arena(sources->noted);
     return sources;
 }
 
@@ -96,24 +98,61 @@ void sources_free(struct sources *sources)
     }
     hmfree(sources->excerpts);
     shfree(sources->known);
-    shfree(sources->noted);
+    map_each (lack, sources->lacks)
+        free(lack->path);
+    hmfree(sources->lacks);
     free(sources);
 }
 
-/* A file gets one note, and a new release does not get one for each of its files. */
-static void explain(struct sources *sources, const char *path, enum absence absence)
+static uint32_t explain(struct sources *sources, uint32_t source, const char *path,
+                        enum absence absence)
 {
-    if (shgeti(sources->noted, path) >= 0)
+    if (hmgeti(sources->lacks, source) < 0) {
+        hmputs(sources->lacks, ((struct lack){source, absence, xstrdup(path), 0}));
+        sources->lacks_changed = true;
+    }
+    return source;
+}
+
+void sources_count(struct sources *sources, uint32_t source, uint64_t samples)
+{
+    struct lack *lack = hmgetp_null(sources->lacks, source);
+    if (lack) {
+        lack->samples += samples;
+        sources->lacks_changed = true;
+    }
+}
+
+static int most_samples_first(const void *left, const void *right)
+{
+    const struct lack *a = left, *b = right;
+    return a->samples != b->samples ? (a->samples < b->samples ? 1 : -1)
+                                    : (a->key > b->key) - (a->key < b->key);
+}
+
+/* A new release or a frozen program has many such files. One note names the hottest. */
+static void write_note(struct sources *sources, enum absence absence)
+{
+    struct lack *alike = NULL;
+    map_each (lack, sources->lacks)
+        if (lack->absence == absence)
+            arrput(alike, *lack);
+    size_t count = arrlenu(alike), size;
+    if (!alike)
         return;
-    shput(sources->noted, path, 0);
-    unsigned count = ++sources->notes[absence];
-    if (count > (absence == ABSENCE_ELSEWHERE ? 1 : NOTES_OF_A_KIND))
-        return;
-    char *message = xasprintf(
-        "%s%s %s%s", path, absence == ABSENCE_CHANGED ? "," : "", explanations[absence].message,
-        count == NOTES_OF_A_KIND ? " Any more such files are not listed." : "");
-    writer_add_note(sources->writer, explanations[absence].code, message);
+    qsort(alike, count, sizeof(*alike), most_samples_first);
+    char *message = NULL;
+    FILE *out = open_memstream(&message, &size);
+    fprintf(out, "Some lines have no text: %s This concerns", explanations[absence].message);
+    for (size_t i = 0; i < count && i < MOST_NAMED; i++)
+        fprintf(out, "%s %s", i ? "," : "", alike[i].path);
+    if (count > MOST_NAMED)
+        fprintf(out, " and %zu more", count - MOST_NAMED);
+    fputc('.', out);
+    fclose(out);
+    writer_set_note(sources->writer, &sources->notes[absence], explanations[absence].code, message);
     free(message);
+    arrfree(alike);
 }
 
 static uint32_t get_row(struct sources *sources, const char *path, const struct text_digest *digest)
@@ -140,8 +179,8 @@ uint32_t sources_get(struct sources *sources, struct source_use use)
     const struct original *original = originals_get(sources->originals, use.module, use.path);
     if (original->absence == ABSENCE_NONE)
         return get_row(sources, original->path, &original->digest);
-    explain(sources, original->path, original->absence);
-    return get_row(sources, original->path, NULL);
+    return explain(sources, get_row(sources, original->path, NULL), original->path,
+                   original->absence);
 }
 
 bool sources_have_text(struct sources *sources, uint32_t source)
@@ -168,7 +207,7 @@ static const struct source_lines *open_text(struct sources *sources, struct sour
     const struct original *original = originals_get(sources->originals, use.module, use.path);
     const struct source_lines *lines = originals_lines(sources->originals, use.module, original);
     if (!lines)
-        explain(sources, original->path, ABSENCE_CHANGED);
+        explain(sources, sources_get(sources, use), original->path, ABSENCE_CHANGED);
     if (!lines || line > source_lines_count(lines))
         return NULL;
     return excerpt->unwritten = lines;
@@ -210,6 +249,9 @@ void sources_keep_function(struct sources *sources, struct source_use use,
 
 void sources_flush(struct sources *sources)
 {
+    for (size_t absence = 0; sources->lacks_changed && absence < COUNT_OF(explanations); absence++)
+        write_note(sources, (enum absence)absence);
+    sources->lacks_changed = false;
     map_each (entry, sources->excerpts) {
         if (!entry->value.unwritten)
             continue;

@@ -19,6 +19,9 @@ struct source_use {
 /* Its row, or 0 if it has no path. Notes why, if it should have text and has none. */
 uint32_t sources_get(struct sources *sources, struct source_use use);
 
+/* Notes name the files that pay for most samples. */
+void sources_count(struct sources *sources, uint32_t source, uint64_t samples);
+
 bool sources_have_text(struct sources *sources, uint32_t source);
 
 /* These add to the text of the row that sources_get() gave for `use`. */
@@ -27,5 +30,6 @@ void sources_keep_line(struct sources *sources, struct source_use use, uint32_t 
 void sources_keep_function(struct sources *sources, struct source_use use,
                            const struct function_row *function);
 
-/* Writes the text that was added. Call it before each commit, and before originals_turn(). */
+/* Writes the text and notes that were added. Call it before each commit, and before
+ * originals_turn(). */
 void sources_flush(struct sources *sources);

@@ -20,6 +20,7 @@ enum {
 enum statement {
     SET_CAPTURE,
     ADD_NOTE,
+    SET_NOTE,
     ADD_CONTAINER,
     ADD_PROCESS,
     ADD_THREAD,
@@ -44,6 +45,7 @@ enum statement {
 static const char *const statement_sql[STATEMENT_COUNT] = {
     [SET_CAPTURE] = "REPLACE INTO capture VALUES (1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     [ADD_NOTE] = "INSERT INTO note VALUES (NULL, ?, ?)",
+    [SET_NOTE] = "UPDATE note SET message = ?2 WHERE id = ?1",
     [ADD_CONTAINER] = "INSERT INTO container VALUES (NULL, ?, ?)",
     [ADD_PROCESS] = "INSERT INTO process VALUES (NULL, ?, ?, ?, ?)",
     [ADD_THREAD] = "INSERT INTO thread VALUES (NULL, ?, ?, ?)",
@@ -313,6 +315,14 @@ uint32_t writer_add_stack(struct writer *writer, const uint32_t *locations, size
 void writer_add_note(struct writer *writer, const char *code, const char *message)
 {
     add_once(writer, ADD_NOTE, VALUES(text(code), text(message)));
+}
+
+void writer_set_note(struct writer *writer, uint32_t *note, const char *code, const char *message)
+{
+    if (*note)
+        execute(writer, SET_NOTE, VALUES(number(*note), text(message)));
+    else
+        *note = execute(writer, ADD_NOTE, VALUES(text(code), text(message)));
 }
 
 uint32_t writer_add_process(struct writer *writer, const struct process_row *process)

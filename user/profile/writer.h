@@ -36,6 +36,9 @@ uint32_t writer_add_thread(struct writer *writer, const struct thread_row *threa
 uint32_t writer_add_stack(struct writer *writer, const uint32_t *locations, size_t count);
 void writer_add_note(struct writer *writer, const char *code, const char *message);
 
+/* Rewrites the note in row `*note`. If that is 0, adds one and sets it. */
+void writer_set_note(struct writer *writer, uint32_t *note, const char *code, const char *message);
+
 /* Each call makes a new row. */
 uint32_t writer_begin_source(struct writer *writer, const char *path);
 uint32_t writer_add_process(struct writer *writer, const struct process_row *process);
