@@ -77,8 +77,9 @@ def assert_has_text(profile):
 def assert_no_wrong_text(profile, name="work"):
     """Views and exports have nothing but the recording to take text from."""
     assert b"NEVER RAN" not in profile.path.read_bytes(), profile.report()
-    if hot_row(profile, name)["source"] is None:
-        (note,) = source_notes(profile)
+    row = hot_row(profile, name)
+    if row["source"] is None:
+        (note,) = (note for note in source_notes(profile) if row["file"] in note["message"])
         assert note["message"] in " ".join(profile.report().split())
 
 
@@ -228,7 +229,9 @@ while time.process_time() < 1:
     second["work"](100_000)
 """
     profile = run(tmp_path, DEBIAN_PYTHON, write(tmp_path / "app.py", script))
-    small, large = sorted(cpu(row) for row in profile["functions"] if row["name"].endswith("work"))
+    small, large = sorted(
+        cpu(row) for row in profile["functions"] if row["name"] == "__main__.work"
+    )
     assert large / small == pytest.approx(3, rel=0.4)
     assert [note["code"] for note in source_notes(profile)] == ["source_in_no_file"]
 

@@ -368,11 +368,11 @@ uint64_t collector_read(struct collector *collector)
     return for_waits < for_maps ? for_waits : for_maps;
 }
 
-/* A JIT may list its code some time after it has run. */
+/* A JIT may list its code some time after it has run. CPython's own gets no frame. */
 static void locate_again(struct collector *collector, struct batch *batch,
-                         const struct batch_sample *sample, struct process *process)
+                         struct batch_sample *sample, struct process *process)
 {
-    for (size_t i = 0; i < sample->user_sites; i++) {
+    for (size_t i = sample->user_sites; i-- > 0;) {
         struct site *site = &batch->sites[sample->first_site + i];
         const struct mapping *mapping;
         if (site->module)
@@ -383,6 +383,11 @@ static void locate_again(struct collector *collector, struct batch *batch,
         if (found.module)
             *site = found;
         meet(collector, process, found);
+        if (found.module && found.module->is_cpythons && sample->user_sites > 1) {
+            size_t after = (size_t)--sample->user_sites + sample->kernel_sites - i;
+            memmove(site, site + 1, after * sizeof(*site));
+            sample->may_skid &= i < sample->user_sites;
+        }
     }
 }
 

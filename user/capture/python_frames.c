@@ -269,6 +269,8 @@ static bool interleave(struct python_process *state, const struct python_sample 
     bool all_found = true, runs[MAX_NATIVE_FRAMES + 1] = {0};
     for (size_t i = 0; i < count; i++)
         runs[frames[i].runner] = true;
+    for (size_t i = 0; i < native->count; i++) /* it may not have linked its frame yet */
+        runs[i] |= native->parts[i] == PART_OF_LOOP;
     for (size_t depth = 0; depth <= native->count; depth++) {
         size_t index = native->count - depth;
         if (depth && !is_generated(state, sample->process, sites[depth - 1], runs, index))

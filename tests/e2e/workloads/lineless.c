@@ -11,10 +11,13 @@
 
 WHOLE static void divide(long turns)
 {
-    __asm__ volatile(HERE "1: test %0, %0; jnz 2f\n" HERE "nop\n"          // @never
-                          "2:" DIVIDE "test %0, %0; jnz 3f\n" HERE "nop\n" // @nor
-                          "3:" DIVIDE HERE "jmp 4f\n"                      // @block
-                     HERE "4: dec %0; jnz 1b\n"                            // @loop
+    __asm__ volatile(HERE "1: test %0, %0; jnz 2f\n"          // always taken
+                     HERE "nop\n"                             // @never
+                          "2:" DIVIDE "test %0, %0; jnz 3f\n" // a block with no line at all
+                     HERE "nop\n"                             // @nor
+                          "3:" DIVIDE                         // a block with a line further on
+                              HERE "jmp 4f\n"                 // @block
+                     HERE "4: dec %0; jnz 1b\n"               // @loop
                      : "+r"(turns)
                      : "S"(7L)
                      : "rax", "rdx");
