@@ -5,7 +5,7 @@ LIBRARIES += libprotobuf-c
 GENERATED += $(BUILD)/generated/pprof.pb-c.h
 OBJECTS += $(BUILD)/generated/pprof.pb-c.o
 
-$(BUILD)/generated/pprof.pb-c.h: user/report/pprof.proto
+$(BUILD)/generated/pprof.pb-c.h: user/report/export/pprof.proto
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 

@@ -1,6 +1,6 @@
 # The browser report's page, built into the program, and its linter.
 
-PAGE_DIRECTORY := user/report/html
+PAGE_DIRECTORY := user/report/export/html
 # Each script follows those that it imports.
 PAGE_SCRIPTS := dom data samples figures cells highlight flame_tree flame timeline picker overview \
 	functions source assembly code main
@@ -10,8 +10,8 @@ $(BUILD)/generated/report_page.html: mk/page.sh $(PAGE_FILES)
 	@mkdir -p $(@D)
 	mk/page.sh $(PAGE_FILES) > $@
 
-$(BUILD)/user/report/html.o: $(BUILD)/generated/report_page.html
-$(BUILD)/user/report/html.o: private C_OPTIONS += -Wa,-I$(BUILD)/generated
+$(BUILD)/user/report/export/html.o: $(BUILD)/generated/report_page.html
+$(BUILD)/user/report/export/html.o: private C_OPTIONS += -Wa,-I$(BUILD)/generated
 
 # Node.js from elsewhere than the distribution brings its own npm, which conflicts with Debian's.
 TEST_PACKAGES += chromium $(if $(shell command -v npm),,npm)

@@ -7,10 +7,10 @@
 #include "base/clock.h"
 #include "base/containers.h"
 #include "base/embed.h"
-#include "diff/formats.h"
 #include "profile/merge.h"
 #include "profile/schema.h"
 #include "profile/stack_block.h"
+#include "report/diff/formats.h"
 
 EMBED_FILE(recording_sql, "tests/fuzz/samples/recording.sql");
 

@@ -1,9 +1,9 @@
 /* Diffs of recordings whose truth is known. */
 #include <math.h>
 
-#include "diff/align.h"
-#include "diff/formats.h"
 #include "recording_fixture.h"
+#include "report/diff/align.h"
+#include "report/diff/formats.h"
 
 enum {
     MOST_LINES = 40,

@@ -2,8 +2,8 @@
 
 #include <jansson.h>
 
-#include "report/moment.h"
-#include "report/source_text.h"
+#include "report/analysis/moment.h"
+#include "report/analysis/source_text.h"
 
 #define EVERYTHING ((struct query){0})
 

@@ -6,8 +6,8 @@
 
 #include "profile/save.h"
 #include "profile/series.h"
-#include "report/moment.h"
-#include "report/tally.h"
+#include "report/analysis/moment.h"
+#include "report/analysis/tally.h"
 
 #define MIDNIGHT (1699920000 * NS_PER_S) /* 2023-11-14 UTC */
 #define MINUTE (60 * NS_PER_S)

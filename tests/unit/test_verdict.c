@@ -1,6 +1,6 @@
 #include "recording_fixture.h"
 
-#include "report/verdict.h"
+#include "report/advice/verdict.h"
 
 #define EVERYTHING ((struct query){0})
 #define WAIT(milliseconds, what, ...)                                                              \

@@ -1,7 +1,7 @@
 /* A recording as Pyroscope takes it: a series of pprof profiles for each container and service. */
 #pragma once
 
-#include "report/pprof.h"
+#include "report/export/pprof.h"
 
 /* The body is valid during the call. */
 typedef void request_visitor(const uint8_t *body, size_t size, void *context);

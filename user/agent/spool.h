@@ -7,7 +7,7 @@
 #pragma once
 
 #include "agent/shelf.h"
-#include "report/pprof.h"
+#include "report/export/pprof.h"
 
 struct spool {
     const char *recordings; /* DIR */

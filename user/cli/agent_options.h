@@ -5,7 +5,7 @@
 #include "agent/rotation.h"
 #include "cli/session.h"
 #include "cli/target.h"
-#include "report/pprof.h"
+#include "report/export/pprof.h"
 
 struct agent_options {
     struct target target;

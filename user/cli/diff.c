@@ -9,7 +9,7 @@
 #include "cli/cli.h"
 #include "cli/output.h"
 #include "cli/selection.h"
-#include "diff/formats.h"
+#include "report/diff/formats.h"
 
 static const struct diff_format {
     const char *name;

@@ -3,7 +3,7 @@
 
 #include <getopt.h>
 
-#include "report/moment.h"
+#include "report/analysis/moment.h"
 
 /* What the functions that read options return in place of an exit status. */
 enum {

@@ -4,10 +4,10 @@
 
 #include "base/containers.h"
 #include "base/strings.h"
-#include "report/exports.h"
-#include "report/view_calls.h"
-#include "report/view_waits.h"
-#include "report/views.h"
+#include "report/export/exports.h"
+#include "report/text/view_calls.h"
+#include "report/text/view_waits.h"
+#include "report/text/views.h"
 
 const struct view report_views[] = {
     {"summary", "the hottest lines, on one screen", view_summary},

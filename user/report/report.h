@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "report/query.h"
+#include "report/analysis/query.h"
 
 struct page;
 struct report_options;

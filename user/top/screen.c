@@ -10,9 +10,9 @@
 
 #include <string.h>
 
+#include "base/columns.h"
 #include "base/containers.h"
 #include "base/plain_text.h"
-#include "report/columns.h"
 #include "top/terminal.h"
 
 #define BOLD(text) "\033[1m" text "\033[0m"

@@ -4,8 +4,8 @@
 #include "base/containers.h"
 #include "base/plain_text.h"
 #include "base/strings.h"
-#include "report/order.h"
-#include "report/views.h"
+#include "report/analysis/order.h"
+#include "report/text/views.h"
 
 enum {
     CONTAINER_WIDTH = 24,

@@ -1,6 +1,6 @@
 /*
- * What `top` shows at one level, as rows of text in the styles of report/page.h. The profile is
- * read anew every second and its ids change, so things are chosen by keys that last.
+ * What `top` shows at one level, as rows of text in the styles of report/text/page.h. The profile
+ * is read anew every second and its ids change, so things are chosen by keys that last.
  */
 #pragma once
 

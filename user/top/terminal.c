@@ -7,9 +7,9 @@
 #include <locale.h>
 #include <unistd.h>
 
+#include "base/columns.h"
 #include "base/containers.h"
 #include "base/strings.h"
-#include "report/columns.h"
 
 /* <term.h> would also define hundreds of short names, such as `lines`. */
 int setupterm(const char *name, int fd, int *status);

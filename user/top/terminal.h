@@ -32,7 +32,7 @@ int terminal_columns(void);
 
 void terminal_clear(void);
 
-/* `text` is plain text in the styles of report/page.h. What does not fit is cut off. */
+/* `text` is plain text in the styles of report/text/page.h. What does not fit is cut off. */
 void terminal_draw(int row, const char *text, bool highlighted);
 void terminal_show(void);
 

@@ -1,0 +1,147 @@
+#include "report/advice/measures.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/containers.h"
+#include "base/strings.h"
+#include "report/analysis/assembly.h"
+
+/* Decoding a routine is not worth it below this share of CPU time. */
+#define LEAST_DECODED_PERCENT 2.0
+
+enum use {
+    USE_MEMORY,
+    USE_ARITHMETIC,
+    USE_UNCLEAR
+};
+
+#define NEARBY 4 /* instructions */
+
+/* Such as [r10 + r15]. A walk in order has the element's size, or a constant, in the address. */
+static bool adds_a_stride(const char *address)
+{
+    const char *plus = strchr(address, '+');
+    return plus && plus == strrchr(address, '+') && starts_with(plus, "+ r") &&
+           !strpbrk(address, "*-");
+}
+
+/*
+ * Such as imul rcx, r10 beside [r11 + rcx*8], or add r10, rsi beside [r10]. A walk in order
+ * multiplies outside its loop, and steps by a constant.
+ */
+static bool makes_a_stride(const struct asm_instruction *other, const char *address)
+{
+    char name[8], step[8];
+    const char *text = other->operation.text;
+    if (sscanf(text, "imul %7[a-z0-9],", name) == 1)
+        return strstr(address, name);
+    return sscanf(text, "add %7[a-z0-9], r%7[a-z0-9]", name, step) == 2 &&
+           starts_with(address + 1, name) && address[1 + strlen(name)] == ']';
+}
+
+static bool is_strided(const struct asm_routine *routine, const struct asm_instruction *instruction)
+{
+    const char *address = strchr(instruction->operation.text, '[');
+    ptrdiff_t position = instruction - routine->instructions;
+    for (ptrdiff_t i = position - NEARBY; address && i <= position + NEARBY; i++) {
+        if (i >= 0 && i < arrlen(routine->instructions) &&
+            routine->instructions[i].loop == instruction->loop &&
+            makes_a_stride(&routine->instructions[i], address))
+            return true;
+    }
+    return address && adds_a_stride(address);
+}
+
+static enum use use_of(const struct asm_routine *routine, const struct asm_instruction *instruction)
+{
+    const struct operation *operation = &instruction->operation;
+    if (operation->local || !(operation->loads || operation->stores))
+        return USE_ARITHMETIC;
+    /* These are slow even when their operand is in the cache. */
+    if (operation->divides || operation->takes_root || operation->calls || operation->atomic ||
+        (operation->scalar_float && !is_strided(routine, instruction)))
+        return USE_UNCLEAR;
+    return USE_MEMORY;
+}
+
+static void measure_routine(struct measures *measures, const struct asm_routine *routine)
+{
+    struct sighting memory = {0};
+    uint64_t most = 0;
+    array_each (instruction, &*routine->instructions) {
+        double seconds = tally_seconds(measures->tally, instruction->cost.user);
+        enum use use = use_of(routine, instruction);
+        measures->on_arithmetic += use == USE_ARITHMETIC ? seconds : 0;
+        memory.seconds += use == USE_MEMORY ? seconds : 0;
+        if (use == USE_MEMORY && instruction->cost.user > most) {
+            most = instruction->cost.user;
+            memory.place =
+                (struct place){instruction->function, instruction->source, instruction->line};
+        }
+    }
+    measures->on_memory += memory.seconds;
+    if (memory.seconds > measures->memory.seconds)
+        measures->memory = memory;
+}
+
+static void measure_code(struct measures *measures, const struct query *query)
+{
+    struct query plain = *query;
+    plain.no_skid_correction = plain.no_roll_up = false;
+    struct assembly *assembly = assembly_build(measures->tally->profile, &plain);
+    struct error err;
+    array_each (routine, assembly->routines) {
+        if (tally_percent(measures->tally, routine->samples) < LEAST_DECODED_PERCENT ||
+            assembly_decode(assembly, routine, &err) != 0)
+            break;
+        measure_routine(measures, routine);
+    }
+    assembly_free(assembly);
+}
+
+/* By interval, so that a parallel phase does not make up for a sleep in another. */
+static double blocked(const struct measures *measures, const struct query *query)
+{
+    const struct profile *profile = measures->tally->profile;
+    double covered = 0, waited = 0;
+    for (uint32_t id = 1; id < arrlenu(profile->intervals); id++) {
+        const struct interval_row *interval = &profile->intervals[id];
+        if (query_keeps_interval(query, interval) && interval->end_ns > interval->start_ns)
+            covered += fmin((double)(interval->end_ns - interval->start_ns) / NS_PER_S,
+                            evidence_cpu_wanted(measures->evidence, id));
+    }
+    double rest = fmax(0, measures->wall - covered);
+    for (enum wait_cause cause = WAIT_DISK; cause < WAIT_CAUSE_COUNT; cause++)
+        if (cause != WAIT_CPU && cause != WAIT_GIL)
+            waited += measures_waited(measures, cause);
+    return profile->capture.measured_waits ? fmin(rest, waited) : rest;
+}
+
+void measures_take(struct measures *measures, const struct tally *tally, const struct query *query)
+{
+    *measures = (struct measures){
+        .tally = tally,
+        .evidence = evidence_gather(tally, query),
+        .usage = usage_tally_build(tally->profile, query),
+        .wall = (double)tally->span_ns / NS_PER_S,
+        .cpu = tally_seconds(tally, cost_cpu(&tally->cost)),
+    };
+    measures->ready = measures_waited(measures, WAIT_CPU);
+    double wanted = measures->cpu + measures->ready;
+    measures->blocked = blocked(measures, query);
+    double running =
+        wanted > 0 ? fmin(measures->wall - measures->blocked, wanted) * measures->cpu / wanted : 0;
+    /* No run is shorter than its busiest thread's work. */
+    if (arrlen(tally->threads) > 0)
+        running = fmax(running, tally_seconds(tally, cost_cpu(&tally->threads[0].cost)));
+    measures->own_wall = measures->blocked + running;
+    measure_code(measures, query);
+}
+
+void measures_clear(struct measures *measures)
+{
+    evidence_free(measures->evidence);
+    usage_tally_free(measures->usage);
+}

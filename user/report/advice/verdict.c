@@ -1,0 +1,69 @@
+#include "report/advice/verdict.h"
+
+#include "base/clock.h"
+#include "base/containers.h"
+#include "report/advice/findings.h"
+
+/* Unrelated programs have no bound in common, but a wide target may be mostly one program. */
+#define LEAST_PERCENT_FOR_ONE_PROGRAM 80
+
+static bool first_has_most(const struct tally *tally, const struct owner_tally *owners)
+{
+    return arrlen(owners) > 0 &&
+           tally_percent(tally, cost_cpu(&owners[0].cost)) >= LEAST_PERCENT_FOR_ONE_PROGRAM;
+}
+
+static bool is_one_program(const struct tally *tally)
+{
+    return !tally->profile->capture.wide || first_has_most(tally, tally->processes) ||
+           first_has_most(tally, tally->containers);
+}
+
+static void judge(struct verdict *verdict, const struct tally *tally, const struct query *query)
+{
+    struct measures measures;
+    measures_take(&measures, tally, query);
+    if (query->pids || query->threads)
+        verdict->cores = measures.cpu / measures.wall;
+    enum bound bound = bound_find(&measures);
+    if (bound != BOUND_UNKNOWN || !tally->profile->capture.wide)
+        verdict->message = bound_describe(bound, &measures);
+    verdict->bound = bound_name(bound);
+    verdict->likely = bound_is_likely(bound, &measures);
+    verdict->findings = findings_make(&measures, bound);
+    measures_clear(&measures);
+}
+
+struct verdict *verdict_build(const struct tally *tally, const struct query *query)
+{
+    struct verdict *verdict = xcalloc(1, sizeof(*verdict));
+    if (tally->wall_ns)
+        verdict->cores =
+            tally_seconds(tally, cost_cpu(&tally->cost)) * NS_PER_S / (double)tally->wall_ns;
+    /* Part of a thread's time says nothing of what bounds it. */
+    if (query->functions || query->files || query->categories) {
+        verdict->message = xstrdup("Filtered.");
+        return verdict;
+    }
+    if (tally->wall_ns && is_one_program(tally))
+        judge(verdict, tally, query);
+    if (tally->profile->capture.wide || !verdict->message) {
+        char *judged = verdict->message;
+        verdict->message =
+            xasprintf("%.2f of %u CPUs busy.%s%s", verdict->cores, tally->profile->capture.cpus,
+                      judged ? " " : "", judged ? judged : "");
+        free(judged);
+    }
+    return verdict;
+}
+
+void verdict_free(struct verdict *verdict)
+{
+    if (!verdict)
+        return;
+    array_each (finding, verdict->findings)
+        free(finding->message);
+    arrfree(verdict->findings);
+    free(verdict->message);
+    free(verdict);
+}

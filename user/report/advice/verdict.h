@@ -1,0 +1,29 @@
+/*
+ * What bounds a program, and what to change, in words. docs/verdict.md gives the thresholds.
+ * The sentences may hold a target's bytes, such as a file's name.
+ */
+#pragma once
+
+#include "report/analysis/tally.h"
+
+struct finding {
+    const char *code; /* as JSON spells it */
+    uint32_t function, source, line;
+    double share;   /* from 0 to 1; the message says of what */
+    double speedup; /* the most that the remedy could gain, by Amdahl's law; finite */
+    char *message;  /* whole sentences with the share, the remedy and the gain, but not the place */
+};
+
+struct verdict {
+    const char *bound;        /* as JSON spells it; NULL if the evidence shows none */
+    bool likely;              /* inferred from where samples fell, not counted */
+    double cores;             /* CPU time over wall time */
+    char *message;            /* a sentence or two; never NULL, but may be empty */
+    struct finding *findings; /* an stb_ds array of at most three, the greatest gain first */
+};
+
+/* `query` is the one that the tally was built with. */
+struct verdict *verdict_build(const struct tally *tally, const struct query *query);
+
+/* Accepts NULL. */
+void verdict_free(struct verdict *verdict);

@@ -1,0 +1,123 @@
+#include "report/analysis/assembly_loops.h"
+
+#include <stdio.h>
+
+#include "base/containers.h"
+#include "symbols/loops.h"
+
+/* Deeper loops count as part of the one around them, which bounds the work of drawing them. */
+enum {
+    DEEPEST_LOOP = 32
+};
+
+/* Makes the loop of `head`, after any around it. An instruction's `loop` is set once it has one. */
+static int32_t loop_of(struct asm_routine *routine, const struct loop_place *places, int32_t head)
+{
+    int32_t *missing = NULL;
+    for (; head != FLOW_NONE && routine->instructions[head].loop == NO_LOOP;
+         head = places[head].enclosing)
+        arrput(missing, head);
+    int32_t index = head == FLOW_NONE ? NO_LOOP : routine->instructions[head].loop;
+    while (arrlen(missing) > 0) {
+        struct asm_loop loop = {.parent = index, .depth = 1, .first = UINT32_MAX};
+        if (index != NO_LOOP)
+            loop.depth += routine->loops[index].depth;
+        if (loop.depth <= DEEPEST_LOOP) {
+            index = (int32_t)arrlen(routine->loops);
+            arrput(routine->loops, loop);
+        }
+        routine->instructions[arrpop(missing)].loop = index;
+    }
+    arrfree(missing);
+    return index;
+}
+
+static void add_width(struct asm_loop *loop, const struct operation *operation, bool *differs)
+{
+    loop->vector_instructions++;
+    if (operation->vector_bits > loop->vector_bits)
+        loop->vector_bits = operation->vector_bits;
+    if (!operation->element_bits)
+        return;
+    *differs |= loop->element_bits && (loop->element_bits != operation->element_bits ||
+                                       loop->element_is_float != operation->element_is_float);
+    loop->element_bits = *differs ? 0 : operation->element_bits;
+    loop->element_is_float = operation->element_is_float;
+}
+
+static uint64_t on_load(const struct asm_instruction *instruction)
+{
+    const struct operation *operation = &instruction->operation;
+    return operation->loads && !operation->local ? instruction->cost.user : 0;
+}
+
+static void add_instruction(struct asm_loop *loop, const struct asm_instruction *instruction)
+{
+    const struct operation *operation = &instruction->operation;
+    loop->instructions++;
+    loop->samples += cost_cpu(&instruction->cost) + instruction->in_callees;
+    loop->on_loads += on_load(instruction);
+    loop->divisions += operation->divides;
+    loop->roots += operation->takes_root;
+    loop->calls += operation->calls;
+    loop->scalar_float_instructions += operation->scalar_float;
+}
+
+static void extend(struct asm_loop *loop, uint32_t first, uint32_t last)
+{
+    loop->first = first < loop->first ? first : loop->first;
+    loop->last = last > loop->last ? last : loop->last;
+}
+
+void assembly_add_loops(struct asm_routine *routine, const struct flow_step *steps)
+{
+    struct loop_place *places = loops_find(steps);
+    bool *differs = xcalloc(arrlenu(steps) + 1, sizeof(bool));
+    for (int32_t i = 0; i < arrlen(routine->instructions); i++) {
+        struct asm_instruction *instruction = &routine->instructions[i];
+        routine->on_loads += on_load(instruction);
+        instruction->loop = loop_of(routine, places, places[i].is_head ? i : places[i].enclosing);
+        if (instruction->loop == NO_LOOP)
+            continue;
+        struct asm_loop *loop = &routine->loops[instruction->loop];
+        add_instruction(loop, instruction);
+        extend(loop, (uint32_t)i, (uint32_t)i);
+        if (instruction->operation.vector_bits)
+            add_width(loop, &instruction->operation, &differs[instruction->loop]);
+    }
+    for (size_t i = arrlenu(routine->loops); i-- > 0;) {
+        struct asm_loop *loop = &routine->loops[i];
+        loop->total += loop->samples;
+        if (loop->parent == NO_LOOP)
+            continue;
+        routine->loops[loop->parent].total += loop->total;
+        extend(&routine->loops[loop->parent], loop->first, loop->last);
+    }
+    free(differs);
+    free(places);
+}
+
+static void append_count(char **text, uint32_t count, const char *noun)
+{
+    if (!count)
+        return;
+    char *longer = xasprintf("%s, %u %s%s", *text, count, noun, count == 1 ? "" : "s");
+    free(*text);
+    *text = longer;
+}
+
+char *asm_loop_describe(const struct asm_loop *loop)
+{
+    char lanes[32] = "";
+    if (loop->element_bits)
+        snprintf(lanes, sizeof(lanes), " (%d x %s%d)", loop->vector_bits / loop->element_bits,
+                 loop->element_is_float ? "float" : "int", loop->element_bits);
+    const char *kind =
+        loop->scalar_float_instructions >= loop->vector_instructions ? "partly SIMD" : "SIMD";
+    char *text = loop->vector_bits ? xasprintf("%s, %d bits%s", kind, loop->vector_bits, lanes)
+                                   : xstrdup("scalar");
+    append_count(&text, loop->divisions, "division");
+    append_count(&text, loop->roots, "square root");
+    append_count(&text, loop->calls, "call");
+    return text;
+}

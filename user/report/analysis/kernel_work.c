@@ -1,0 +1,93 @@
+#include "report/analysis/kernel_work.h"
+
+#include "base/containers.h"
+#include "base/strings.h"
+
+static const char *const system_call_prefixes[] = {
+    "__x64_sys_", "__arm64_sys_", "__ia32_compat_sys_", "__ia32_sys_", "__do_sys_",
+    "__se_sys_",  "ksys_",
+};
+
+static const struct {
+    const char *prefix;
+    const char *name;
+    bool vague;
+} entry_points[] = {
+    {"asm_exc_page_fault", KERNEL_WORK_PAGE_FAULT, false},
+    {"exc_page_fault", KERNEL_WORK_PAGE_FAULT, false},
+    {"do_user_addr_fault", KERNEL_WORK_PAGE_FAULT, false},
+    {"do_page_fault", KERNEL_WORK_PAGE_FAULT, false},
+    {"handle_mm_fault", KERNEL_WORK_PAGE_FAULT, false},
+    {"arch_do_signal", "signal delivery", false},
+    {"do_exit", "exit", false},
+    {"ret_from_fork", "thread start", true},
+    {"schedule", "task switch", true},
+    {"entry_SYSCALL", "system call", true},
+    {"do_syscall_64", "system call", true},
+};
+
+struct meaning {
+    char *name; /* NULL if the function says nothing */
+    bool vague; /* an inner frame may know better */
+};
+
+struct kernel_work {
+    const struct profile *profile;
+    struct meaning *meanings; /* by function */
+};
+
+char *kernel_work_name(const char *name, bool *vague)
+{
+    *vague = false;
+    for (size_t i = 0; i < COUNT_OF(system_call_prefixes); i++) {
+        if (!starts_with(name, system_call_prefixes[i]))
+            continue;
+        const char *call = name + strlen(system_call_prefixes[i]);
+        /* The compiler adds suffixes such as .cold and .constprop.0. */
+        return xasprintf("%.*s (system call)", (int)strcspn(call, "."), call);
+    }
+    for (size_t i = 0; i < COUNT_OF(entry_points); i++) {
+        if (starts_with(name, entry_points[i].prefix)) {
+            *vague = entry_points[i].vague;
+            return xstrdup(entry_points[i].name);
+        }
+    }
+    return NULL;
+}
+
+struct kernel_work *kernel_work_new(const struct profile *profile)
+{
+    struct kernel_work *work = xcalloc(1, sizeof(*work));
+    work->profile = profile;
+    array_each (function, &*profile->functions) {
+        struct meaning meaning = {0};
+        if (function->row.kind == KIND_KERNEL)
+            meaning.name = kernel_work_name(function->row.name, &meaning.vague);
+        arrput(work->meanings, meaning);
+    }
+    return work;
+}
+
+void kernel_work_free(struct kernel_work *work)
+{
+    if (!work)
+        return;
+    array_each (meaning, work->meanings)
+        free(meaning->name);
+    arrfree(work->meanings);
+    free(work);
+}
+
+const char *kernel_work_of(const struct kernel_work *work, const struct trace *trace)
+{
+    const char *name = "kernel";
+    for (size_t i = trace_kernel_start(work->profile, trace); i < trace->depth; i++) {
+        const struct meaning *meaning =
+            &work->meanings[work->profile->frames[trace->frames[i]].function];
+        if (meaning->name)
+            name = meaning->name;
+        if (meaning->name && !meaning->vague)
+            break;
+    }
+    return name;
+}

@@ -1,0 +1,18 @@
+/* Plain names for what the kernel was doing. */
+#pragma once
+
+#include "report/analysis/traces.h"
+
+#define KERNEL_WORK_PAGE_FAULT "page fault"
+
+/*
+ * What entering the kernel function `name` means, such as "page fault" or "read (system call)", or
+ * NULL if it says nothing. The caller frees it. `*vague` says that an inner frame may know better.
+ */
+char *kernel_work_name(const char *name, bool *vague);
+
+struct kernel_work *kernel_work_new(const struct profile *profile);
+void kernel_work_free(struct kernel_work *work);
+
+/* What the trace's kernel frames say together, or else "kernel". It lasts as long as `work`. */
+const char *kernel_work_of(const struct kernel_work *work, const struct trace *trace);

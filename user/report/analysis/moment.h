@@ -1,0 +1,28 @@
+/* The times that --since and --until take. */
+#pragma once
+
+#include <time.h>
+
+#include "profile/series.h"
+#include "report/analysis/query.h"
+
+struct moment {
+    enum {
+        MOMENT_NONE,
+        MOMENT_OFFSET,
+        MOMENT_TIME_OF_DAY,
+        MOMENT_ABSOLUTE
+    } kind;
+    int64_t ns; /* since the capture's start, local midnight, or the Unix epoch */
+};
+
+/* Accepts a duration, HH:MM, HH:MM:SS, or RFC 3339 (local time if it has no zone). */
+bool moment_parse(const char *text, struct moment *moment);
+
+/* Sets the query's range. A time of day is its latest occurrence in the recording, or by `now`. */
+void moment_set_range(struct query *query, const struct profile *profile, struct moment since,
+                      struct moment until, time_t now);
+
+/* Loads the recordings that the range touches, and sets the query's range as above. */
+struct profile *moment_load(struct series *series, struct query *query, struct moment since,
+                            struct moment until, struct error *err);

@@ -1,0 +1,94 @@
+#include "report/analysis/owners.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "report/analysis/order.h"
+
+static int compare_owners(const void *left, const void *right)
+{
+    const struct owner_tally *a = left, *b = right;
+    int order = descending(cost_cpu(&a->cost), cost_cpu(&b->cost));
+    if (!order)
+        order = descending(a->cost.wait_ns - a->idle_wait_ns, b->cost.wait_ns - b->idle_wait_ns);
+    return order ? order : descending(b->id, a->id);
+}
+
+struct owner_tally *owners_new(size_t count)
+{
+    struct owner_tally *owners = NULL;
+    for (uint32_t id = 0; id < count; id++)
+        arrput(owners, (struct owner_tally){.id = id});
+    return owners;
+}
+
+static void add_owner(struct owner_tally *sum, const struct owner_tally *part)
+{
+    cost_add(&sum->cost, &part->cost);
+    sum->idle_worker += part->idle_worker;
+    sum->idle_wait_ns += part->idle_wait_ns;
+}
+
+static void rank_owners(struct owner_tally *owners)
+{
+    for (size_t i = arrlenu(owners); i-- > 0;)
+        if (cost_is_zero(&owners[i].cost))
+            arrdelswap(owners, i);
+    SORT(owners, compare_owners);
+}
+
+/* A thread that renames itself has a row for each name. The last one stands for it. */
+static void merge_threads(struct tally *tally)
+{
+    struct thread_key {
+        uint32_t process;
+        int32_t tid;
+    };
+    struct {
+        struct thread_key key;
+        size_t value;
+    } *last = NULL;
+    for (size_t id = arrlenu(tally->threads); id-- > 1;) {
+        const struct thread_row *row = &tally->profile->threads[id];
+        struct thread_key key = {row->process, row->tid};
+        size_t later = hmget(last, key);
+        if (later) {
+            add_owner(&tally->threads[later], &tally->threads[id]);
+            tally->threads[id] = (struct owner_tally){0};
+        } else {
+            hmput(last, key, id);
+        }
+    }
+    hmfree(last);
+}
+
+void owners_sum(struct tally *tally)
+{
+    const struct profile *profile = tally->profile;
+    merge_threads(tally);
+    tally->processes = owners_new(arrlenu(profile->processes));
+    tally->containers = owners_new(arrlenu(profile->containers));
+    array_each (thread, tally->threads) {
+        uint32_t process = profile->threads[thread->id].process;
+        uint32_t container = profile->processes[process].container;
+        add_owner(&tally->processes[process], thread);
+        if (container)
+            add_owner(&tally->containers[container], thread);
+    }
+    rank_owners(tally->threads);
+    rank_owners(tally->processes);
+    rank_owners(tally->containers);
+}
+
+uint64_t owners_span_ns(const struct tally *tally)
+{
+    /* Only where waits are measured is all of a thread's life accounted for. */
+    if (!tally->profile->capture.measured_waits)
+        return tally->wall_ns;
+    double longest = tally_seconds(tally, cost_cpu(&tally->cost)) * NS_PER_S /
+                     fmax(tally->profile->capture.cpus, 1);
+    array_each (thread, &*tally->threads)
+        longest = fmax(longest, tally_seconds(tally, cost_cpu(&thread->cost)) * NS_PER_S +
+                                    (double)thread->cost.wait_ns);
+    return longest >= 1 && longest < (double)tally->wall_ns ? (uint64_t)longest : tally->wall_ns;
+}

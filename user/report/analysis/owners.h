@@ -1,0 +1,13 @@
+/* The part of a tally that is by thread, process and container. */
+#pragma once
+
+#include "report/analysis/tally.h"
+
+/* An stb_ds array of empty tallies, indexed by id. */
+struct owner_tally *owners_new(size_t count);
+
+/* Fills in the processes and containers from the threads, then ranks all three. */
+void owners_sum(struct tally *tally);
+
+/* How long the tally's threads lasted, at most its wall time. */
+uint64_t owners_span_ns(const struct tally *tally);

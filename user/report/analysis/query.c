@@ -1,0 +1,117 @@
+#include "report/analysis/query.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+
+#include "base/containers.h"
+#include "base/strings.h"
+
+const char *const category_names[CATEGORY_COUNT] = {"numba", "dispatch", "compile", "interpreter",
+                                                    "native"};
+
+bool query_has_filter(const struct query *query)
+{
+    return query->pids || query->threads || query->containers || query->functions || query->files ||
+           query->categories || query->has_since || query->has_until;
+}
+
+bool query_keeps_interval(const struct query *query, const struct interval_row *interval)
+{
+    int64_t middle = (int64_t)((interval->start_ns + interval->end_ns) / 2);
+    return (!query->has_since || middle >= query->since_ns) &&
+           (!query->has_until || middle < query->until_ns);
+}
+
+/* A name pasted from a report matches itself, even if it has brackets. */
+static bool matches(const char *glob, const char *text)
+{
+    return strcmp(glob, text) == 0 || fnmatch(glob, text, 0) == 0;
+}
+
+static bool any_matches(const char **globs, const char *text)
+{
+    array_each (glob, globs)
+        if (matches(*glob, text))
+            return true;
+    return false;
+}
+
+static bool matches_tail(const char *glob, const char *text, char separator)
+{
+    enum {
+        MOST_PARTS = 64
+    };
+    for (int part = 0; text && part < MOST_PARTS; part++) {
+        if (matches(glob, text))
+            return true;
+        text = strchr(text, separator);
+        text = text ? text + 1 : NULL;
+    }
+    return false;
+}
+
+static bool keeps_pid(const struct query *query, int32_t pid)
+{
+    array_each (wanted, &*query->pids)
+        if (*wanted == pid)
+            return true;
+    return !query->pids;
+}
+
+/* Runtimes name a cgroup ID, or RUNTIME-ID.scope. */
+static bool has_id(const char *cgroup, const char *id)
+{
+    const char *name = path_name(cgroup), *dash = strrchr(name, '-');
+    size_t length = strlen(id);
+    return length >= 4 && strspn(id, "0123456789abcdef") == length &&
+           starts_with(dash ? dash + 1 : name, id);
+}
+
+static bool keeps_container(const struct query *query, const struct container_row *container)
+{
+    array_each (wanted, &*query->containers)
+        if (matches(*wanted, container->name) || matches(*wanted, container->cgroup) ||
+            has_id(container->cgroup, *wanted))
+            return true;
+    return !query->containers;
+}
+
+bool query_keeps_thread(const struct query *query, const struct profile *profile, uint32_t thread)
+{
+    const struct thread_row *row = &profile->threads[thread];
+    const struct process_row *process = &profile->processes[row->process];
+    char tid[16];
+    snprintf(tid, sizeof(tid), "%d", row->tid);
+    return keeps_pid(query, process->pid) &&
+           keeps_container(query, &profile->containers[process->container]) &&
+           (!query->threads || any_matches(query->threads, tid) ||
+            any_matches(query->threads, row->name));
+}
+
+bool query_matches_function(const struct query *query, const struct function_row *function)
+{
+    char *whole =
+        function->signature ? xasprintf("%s(%s)", function->name, function->signature) : NULL;
+    bool found = false;
+    array_each (glob, &*query->functions)
+        found |= matches_tail(*glob, whole && strchr(*glob, '(') ? whole : function->name, '.');
+    free(whole);
+    return found;
+}
+
+bool query_matches_file(const struct query *query, const char *path)
+{
+    array_each (glob, &*query->files)
+        if (matches_tail(*glob, path, '/'))
+            return true;
+    return false;
+}
+
+void query_clear(struct query *query)
+{
+    arrfree(query->pids);
+    arrfree(query->threads);
+    arrfree(query->containers);
+    arrfree(query->functions);
+    arrfree(query->files);
+}

@@ -1,0 +1,140 @@
+#include "base/clock.h"
+#include "base/columns.h"
+#include "base/containers.h"
+#include "report/diff/formats.h"
+#include "report/diff/rows.h"
+#include "report/text/page.h"
+
+enum {
+    /* Every significant row is shown, and as many others as make up this number. */
+    USUAL_ROWS = 8,
+    WIDEST_PLACE = 32,
+    FIGURES_WIDTH = 58,
+};
+
+struct printer {
+    struct page page;
+    const struct diff *diff;
+    bool shown[FINDING_CHANGED + 1];
+};
+
+static void print_side(struct printer *printer, enum side which)
+{
+    struct page *page = &printer->page;
+    const struct diff_side *side = &printer->diff->sides[which];
+    page_print(page, STYLE_DIM, "%-6s", which == BEFORE ? "before" : "after");
+    page_print(page, STYLE_PLAIN, "%9.3f s CPU%9.3f s wall%9s samples   ",
+               printer->diff->total.seconds[which], (double)side->tally->wall_ns / NS_PER_S,
+               count_text(printer->diff->total.samples[which]).text);
+    page_print(page, STYLE_BOLD, "%s", side->path);
+    page_end_line(page);
+}
+
+static void print_figures(struct printer *printer, const struct change *change)
+{
+    struct page *page = &printer->page;
+    enum style style = change->finding == FINDING_CHANGED ? STYLE_PLAIN : STYLE_DIM;
+    for (enum side side = BEFORE; side < SIDES; side++)
+        page_print(page, style, "%8.3f%6.1f%%", change->seconds[side],
+                   tally_percent(printer->diff->sides[side].tally, change->samples[side]));
+    if (change->finding == FINDING_CHANGED)
+        style = change_seconds(change) > 0 ? STYLE_HOT : STYLE_BOLD;
+    page_print(page, style, "%+9.3f%7s   %-9s", change_seconds(change), percent_text(change).text,
+               finding_word(change));
+    printer->shown[change->finding] = true;
+}
+
+/* `place_width` is 0 for a function. */
+static void print_row(struct printer *printer, const struct row *row, int place_width)
+{
+    struct page *page = &printer->page;
+    print_figures(printer, row->change);
+    if (place_width) {
+        page_print(page, STYLE_DIM, "%-*s ", place_width, row->place);
+        page_print(page, STYLE_PLAIN, "%1s %s%s", row->mark, row->text ? "" : "in ",
+                   row->text ? row->text : row->name);
+    } else {
+        page_print(page, STYLE_PLAIN, "%s", row->name);
+        page_print(page, STYLE_DIM, "   %s", row->place);
+    }
+    page_end_line(page);
+    if (row->former) {
+        page_print(page, STYLE_DIM, "%*s%s%s", FIGURES_WIDTH + place_width, "was",
+                   place_width ? "   " : " ", row->former);
+        page_end_line(page);
+    }
+}
+
+static const struct row **choose_rows(const struct row *rows, size_t limit)
+{
+    size_t significant = 0;
+    array_each (row, rows)
+        significant += row->change->finding == FINDING_CHANGED;
+    if (!limit)
+        limit = significant > USUAL_ROWS ? significant : USUAL_ROWS;
+    size_t others = limit > significant ? limit - significant : 0;
+    const struct row **chosen = NULL;
+    for (size_t i = 0; i < arrlenu(rows) && arrlenu(chosen) < limit; i++) {
+        bool other = rows[i].change->finding != FINDING_CHANGED;
+        if (other && !others)
+            continue;
+        others -= other;
+        arrput(chosen, &rows[i]);
+    }
+    return chosen;
+}
+
+/* Frees the rows. */
+static void print_table(struct printer *printer, struct row *rows, bool lines)
+{
+    struct page *page = &printer->page;
+    if (!rows)
+        return;
+    const struct row **chosen = choose_rows(rows, page->options->limit);
+    size_t width = lines, left = arrlenu(rows) - arrlenu(chosen);
+    for (size_t i = 0; lines && i < arrlenu(chosen); i++) {
+        size_t columns = columns_of(chosen[i]->place);
+        width = columns > width && columns <= WIDEST_PLACE ? columns : width;
+    }
+    page_end_line(page);
+    page_print(page, STYLE_DIM, "%8s%7s%8s%7s%9s%19s%s", "before s", "share", "after s", "share",
+               "change s", "", lines ? "line" : "function");
+    page_end_line(page);
+    for (size_t i = 0; i < arrlenu(chosen); i++)
+        print_row(printer, chosen[i], (int)width);
+    if (left) {
+        page_print(page, STYLE_DIM, "   and %s more: see them with --limit", count_text(left).text);
+        page_end_line(page);
+    }
+    arrfree(chosen);
+    rows_free(rows);
+}
+
+static void print_notes(struct printer *printer)
+{
+    struct page *page = &printer->page;
+    if (printer->shown[FINDING_NOISE] || printer->shown[FINDING_IN_STEP] || printer->diff->notes)
+        page_end_line(page);
+    if (printer->shown[FINDING_NOISE])
+        page_paragraph(page, noise_key);
+    if (printer->shown[FINDING_IN_STEP])
+        page_paragraph(page, in_step_key);
+    array_each (note, &*printer->diff->notes) {
+        page_print(page, STYLE_PLAIN, "Note: ");
+        page_paragraph(page, note->message);
+    }
+}
+
+void diff_write_text(const struct diff *diff, const struct report_options *options, FILE *out)
+{
+    struct printer printer = {.page = {.out = out, .options = options}, .diff = diff};
+    print_side(&printer, BEFORE);
+    print_side(&printer, AFTER);
+    page_end_line(&printer.page);
+    char *conclusion = diff_conclusion(diff);
+    page_paragraph(&printer.page, conclusion);
+    free(conclusion);
+    print_table(&printer, rows_of_functions(diff), false);
+    print_table(&printer, rows_of_lines(diff), true);
+    print_notes(&printer);
+}

@@ -1,0 +1,26 @@
+/*
+ * A profile in the pprof format, for `go tool pprof` and Pyroscope.
+ *
+ * Its values are samples/count and cpu/nanoseconds, then wait/nanoseconds if waits were measured.
+ * A sample's labels are process, pid, thread, tid, container (if it has one), category, and mode:
+ * user, sys, interrupt or wait.
+ */
+#pragma once
+
+#include "report/analysis/query.h"
+
+struct pprof_label {
+    const char *key, *value;
+};
+
+/* All zero gives everything, with no extra labels. */
+struct pprof_options {
+    const struct pprof_label *labels; /* for every sample; one replaces ours of the same key */
+    size_t label_count;
+    bool without_waits;
+    bool without_ids; /* no pid or tid: a store would keep a series for each */
+};
+
+/* The samples that `query` keeps, gzipped, for the caller to free. */
+uint8_t *pprof_encode(const struct profile *profile, const struct query *query,
+                      const struct pprof_options *options, size_t *size);

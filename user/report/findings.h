@@ -1,8 +1,0 @@
-/* What to change, from the evidence. docs/verdict.md gives the thresholds. */
-#pragma once
-
-#include "report/bound.h"
-#include "report/verdict.h"
-
-/* An stb_ds array of at most three, the greatest gain first. The caller frees their messages. */
-struct finding *findings_make(const struct measures *measures, enum bound bound);

@@ -1,0 +1,63 @@
+/* What the text views draw with. Text given to these functions may come from a target. */
+#pragma once
+
+#include "report/analysis/source_text.h"
+#include "report/analysis/tally.h"
+#include "report/report.h"
+
+struct page {
+    FILE *out;
+    const struct report_options *options;
+    const struct profile *profile;
+    const struct tally *tally;
+    struct source_texts *texts;
+    size_t limit;  /* the column at which lines are cut; 0 for none */
+    size_t column; /* where the next text goes */
+    size_t spaces; /* held back, so that no line ends in spaces */
+    bool cut;      /* the rest of this line is dropped */
+    bool marked_no_code, marked_approximate, marked_no_text;
+};
+
+enum style {
+    STYLE_PLAIN,
+    STYLE_BOLD,
+    STYLE_DIM,
+    STYLE_HOT
+};
+
+void page_print(struct page *page, enum style style, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+void page_end_line(struct page *page);
+
+/* Prints `text` in exactly `width` columns. */
+void page_cell(struct page *page, enum style style, const char *text, size_t width);
+
+/* Prints `text` and ends the line, breaking it between words where it is too long. */
+void page_paragraph(struct page *page, const char *text);
+
+enum {
+    SHARE_WIDTH = 7
+};
+
+/* A percentage of all CPU time in SHARE_WIDTH columns; blank for none. */
+void page_share(struct page *page, uint64_t samples);
+
+/* User and sys shares. Sys time that was not measured is "?". */
+void page_cost(struct page *page, const struct cost *cost);
+
+/* The name with its signature. `brief` leaves out a module that the file's name gives away. */
+void page_function(struct page *page, enum style style, uint32_t function, bool brief);
+
+/* The source file, or else the binary, or "". */
+const char *page_function_file(const struct page *page, uint32_t function);
+
+/* A Python or Numba name without its module, if that is the main one or is named for `path`. */
+const char *without_module(const char *name, const char *path);
+
+/* A path without the directories that lead to an installed package. */
+const char *short_path(const char *path);
+
+/* With thousands separated. */
+struct count_text {
+    char text[32];
+} count_text(uint64_t count);

@@ -1,0 +1,156 @@
+/*
+ * The callers and callees of single functions. A sample counts once on each side, so that each side
+ * adds up even with recursion: for the caller of the outermost call, and the callee of the
+ * innermost.
+ */
+#include "report/analysis/call_paths.h"
+#include "report/analysis/order.h"
+#include "report/text/view_calls.h"
+
+enum {
+    DEFAULT_LIMIT = 10
+};
+
+#define NOBODY UINT32_MAX
+
+struct edge {
+    struct call_step key; /* the other function or NOBODY, and the line that makes the call */
+    uint64_t value;
+};
+
+struct neighbours {
+    struct edge *callers, *callees;
+    uint64_t total;
+    bool recursive;
+    uint32_t caller_seen, callee_seen; /* the last path that counted */
+};
+
+struct graph {
+    struct neighbours *functions; /* by callable */
+    uint32_t path_number;
+};
+
+static void add_edge(struct edge **edges, struct call_step key, uint64_t samples)
+{
+    uint64_t sum = hmget(*edges, key) + samples;
+    hmput(*edges, key, sum);
+}
+
+static void add_path(const struct call_path *path, void *context)
+{
+    static const struct call_step nobody = {.callable = NOBODY};
+    struct graph *graph = context;
+    uint32_t number = ++graph->path_number;
+    for (size_t i = 0; i < path->depth; i++) {
+        struct neighbours *function = &graph->functions[path->steps[i].callable];
+        function->recursive |= function->caller_seen == number;
+        if (function->caller_seen == number)
+            continue;
+        function->caller_seen = number;
+        function->total += path->samples;
+        add_edge(&function->callers, i ? path->steps[i - 1] : nobody, path->samples);
+    }
+    for (size_t i = path->depth; i-- > 0;) {
+        struct neighbours *function = &graph->functions[path->steps[i].callable];
+        if (function->callee_seen == number)
+            continue;
+        function->callee_seen = number;
+        struct call_step call = nobody;
+        if (i + 1 < path->depth) {
+            call = path->steps[i];
+            call.callable = path->steps[i + 1].callable;
+        }
+        add_edge(&function->callees, call, path->samples);
+    }
+}
+
+static int compare_edges(const void *left, const void *right)
+{
+    const struct edge *a = left, *b = right;
+    int order = descending(a->value, b->value);
+    if (!order)
+        order = descending(b->key.callable, a->key.callable);
+    return order ? order : descending(b->key.line, a->key.line);
+}
+
+static void print_time(struct page *page, uint64_t samples, const char *label)
+{
+    page_share(page, samples);
+    page_print(page, STYLE_PLAIN, "%9.3f", tally_seconds(page->tally, samples));
+    page_print(page, STYLE_DIM, "   %-11s", label);
+}
+
+/* Sorting leaves `edges` of no use as a map. */
+static void print_edges(struct page *page, struct edge *edges, uint64_t total, bool callers)
+{
+    const char *label = callers ? "called by" : "calls";
+    uint64_t rest = 0;
+    if (edges)
+        qsort(edges, hmlenu(edges), sizeof(*edges), compare_edges);
+    map_each (edge, edges) {
+        if (100.0 * (double)edge->value < page_least_percent(page) * (double)total) {
+            rest += edge->value;
+            continue;
+        }
+        bool nobody = edge->key.callable == NOBODY;
+        print_time(page, edge->value, nobody ? "" : label);
+        if (nobody)
+            page_print(page, STYLE_DIM, callers ? "(the stack starts here)" : "(its own code)");
+        else
+            page_callable(page, STYLE_PLAIN, edge->key.callable);
+        if (edge->key.line)
+            page_print(page, STYLE_DIM, "   at %s:%u",
+                       short_path(page->profile->sources[edge->key.source].path), edge->key.line);
+        page_end_line(page);
+    }
+    if (rest) {
+        print_time(page, rest, label);
+        page_print(page, STYLE_DIM, "others");
+        page_end_line(page);
+    }
+}
+
+static void print_function(struct page *page, uint32_t id, const struct neighbours *function)
+{
+    page_end_line(page);
+    page_function(page, STYLE_BOLD, id, false);
+    page_print(page, STYLE_BOLD, "   %.1f%%   %.3f s", tally_percent(page->tally, function->total),
+               tally_seconds(page->tally, function->total));
+    page_print(page, STYLE_DIM, "%s   %s", function->recursive ? "   (recursive)" : "",
+               short_path(page_function_file(page, id)));
+    page_end_line(page);
+    print_edges(page, function->callers, function->total, true);
+    print_edges(page, function->callees, function->total, false);
+}
+
+static bool is_wanted(const struct page *page, uint32_t id, const struct neighbours *function)
+{
+    const struct query *query = &page->options->query;
+    if (!function->total)
+        return false;
+    if (query->functions)
+        return query_matches_function(query, &page->profile->functions[id].row);
+    return tally_percent(page->tally, function->total) >= page_least_percent(page);
+}
+
+void view_callers(struct page *page)
+{
+    size_t callables = arrlenu(page->profile->functions) + OVERHEAD_COUNT;
+    struct graph graph = {.functions = xcalloc(callables, sizeof(struct neighbours))};
+    call_paths_visit(page->profile, &page->options->query, add_path, &graph);
+
+    size_t limit = page->options->limit ? page->options->limit : DEFAULT_LIMIT, count = 0;
+    const struct function_tally **sorted = functions_sorted(page);
+    for (size_t i = 0; i < arrlenu(sorted); i++) {
+        uint32_t id = sorted[i]->function;
+        if (is_wanted(page, id, &graph.functions[id]) && count++ < limit)
+            print_function(page, id, &graph.functions[id]);
+    }
+    print_left_out(page, count > limit ? count - limit : 0);
+    arrfree(sorted);
+    for (size_t i = 0; i < callables; i++) {
+        hmfree(graph.functions[i].callers);
+        hmfree(graph.functions[i].callees);
+    }
+    free(graph.functions);
+}
