@@ -1,6 +1,6 @@
 # The Python files that the program embeds: for the hook, and for line recovery's helper.
 
-$(BUILD)/user/numba/hook.o: user/python/hook/sitecustomize.py $(wildcard user/python/jitline/*.py)
+$(BUILD)/user/cli/hook.o: user/python/hook/sitecustomize.py $(wildcard user/python/jitline/*.py)
 
 PYTHON_PACKAGE := $(BUILD)/generated/python-package
 

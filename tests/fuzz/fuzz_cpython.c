@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "base/containers.h"
-#include "cpython/blocked.h"
-#include "cpython/code.h"
-#include "cpython/order.h"
+#include "code/cpython/blocked.h"
+#include "code/cpython/code.h"
+#include "code/cpython/order.h"
 #include "fuzz.h"
 
 enum {

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "base/containers.h"
+#include "code/jit/gdb_jit.h"
 #include "objects.h"
-#include "symbols/gdb_jit.h"
 
 void fuzz(struct input input)
 {

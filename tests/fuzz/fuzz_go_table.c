@@ -1,7 +1,7 @@
 /* Go's function table. */
 #include "base/containers.h"
+#include "code/symbols/go_table.h"
 #include "objects.h"
-#include "symbols/go_table.h"
 
 void fuzz(struct input input)
 {

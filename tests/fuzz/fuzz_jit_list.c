@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "base/containers.h"
+#include "code/jit/function_image.h"
+#include "code/jit/gdb_jit.h"
 #include "fuzz.h"
-#include "symbols/function_image.h"
-#include "symbols/gdb_jit.h"
 
 enum {
     CHANGES = 8,

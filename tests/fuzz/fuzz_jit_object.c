@@ -1,7 +1,7 @@
 /* An object that a JIT registered: relocated, then read. */
 #include "base/containers.h"
+#include "code/jit/jit_image.h"
 #include "objects.h"
-#include "symbols/jit_image.h"
 
 void fuzz(struct input input)
 {

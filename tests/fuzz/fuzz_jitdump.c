@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "base/containers.h"
+#include "code/jit/jitdump.h"
 #include "objects.h"
-#include "symbols/jitdump.h"
 
 #define START 0x7f0000001000
 #define MOVED 0x7f0000002000

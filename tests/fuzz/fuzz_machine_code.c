@@ -2,9 +2,9 @@
 #include <elf.h>
 
 #include "base/containers.h"
+#include "code/jit/function_image.h"
+#include "code/symbols/object.h"
 #include "objects.h"
-#include "symbols/function_image.h"
-#include "symbols/object.h"
 
 #define START 0x7f0000000000
 

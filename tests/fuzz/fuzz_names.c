@@ -3,12 +3,12 @@
 
 #include "base/containers.h"
 #include "base/plain_text.h"
+#include "code/numba/classify.h"
+#include "code/numba/names.h"
+#include "code/symbols/cython.h"
+#include "code/symbols/demangle.h"
 #include "fuzz.h"
-#include "numba/classify.h"
-#include "numba/names.h"
 #include "recovery/proof.h"
-#include "symbols/cython.h"
-#include "symbols/demangle.h"
 
 static void use_and_free(char *text)
 {

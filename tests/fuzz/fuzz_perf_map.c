@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/containers.h"
+#include "code/jit/perf_map.h"
 #include "fuzz.h"
-#include "symbols/perf_map.h"
 
 enum {
     LONG_TEXT = 70000,

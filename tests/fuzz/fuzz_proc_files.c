@@ -6,11 +6,11 @@
 #include <string.h>
 
 #include "base/containers.h"
+#include "code/symbols/kallsyms.h"
 #include "fuzz.h"
 #include "process/command_line.h"
 #include "process/mappings.h"
 #include "process/procfs.h"
-#include "symbols/kallsyms.h"
 
 #define KERNEL_TEXT 0xffffffff81000000
 

@@ -7,8 +7,8 @@
 #include <string.h>
 
 #include "base/containers.h"
-#include "cpython/body.h"
-#include "cpython/modules.h"
+#include "code/cpython/body.h"
+#include "code/cpython/modules.h"
 #include "fuzz.h"
 
 enum {

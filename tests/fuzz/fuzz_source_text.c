@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/containers.h"
-#include "cpython/fit.h"
+#include "code/cpython/fit.h"
 #include "fuzz.h"
 #include "source/archive.h"
 #include "source/excerpt.h"

@@ -1,12 +1,12 @@
 #include "objects.h"
 
 #include "base/containers.h"
-#include "cpython/binary.h"
-#include "symbols/blocks.h"
-#include "symbols/cfi.h"
-#include "symbols/eh_extent.h"
-#include "symbols/object.h"
-#include "symbols/skid.h"
+#include "code/cpython/binary.h"
+#include "code/machine/blocks.h"
+#include "code/machine/skid.h"
+#include "code/symbols/eh_extent.h"
+#include "code/symbols/object.h"
+#include "code/unwind/cfi.h"
 
 enum {
     EXAMINED_EXTENTS = 3,

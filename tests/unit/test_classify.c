@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "numba/classify.h"
+#include "code/numba/classify.h"
 
 #define DEBIAN "/usr/lib/python3/dist-packages/"
 #define VENV "/home/a b/.venv/lib/python3.12/site-packages/"

@@ -7,11 +7,11 @@
 #include <string.h>
 
 #include "base/containers.h"
-#include "cpython/blocked.h"
-#include "cpython/code.h"
-#include "cpython/order.h"
-#include "numba/classify.h"
-#include "symbols/cython.h"
+#include "code/cpython/blocked.h"
+#include "code/cpython/code.h"
+#include "code/cpython/order.h"
+#include "code/numba/classify.h"
+#include "code/symbols/cython.h"
 
 static void expect_lines(unsigned minor, const uint8_t *table, size_t size, const uint32_t *lines,
                          size_t count)

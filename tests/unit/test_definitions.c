@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "numba/definitions.h"
+#include "code/numba/definitions.h"
 
 static int set_up(void **state)
 {

@@ -11,7 +11,7 @@
 
 #include "base/containers.h"
 #include "base/strings.h"
-#include "symbols/demangle.h"
+#include "code/symbols/demangle.h"
 
 static void test_names_are_split_from_their_parameters(void **state)
 {

@@ -11,9 +11,9 @@
 
 #include "base/containers.h"
 #include "base/strings.h"
-#include "symbols/gdb_jit.h"
-#include "symbols/jit_image.h"
-#include "symbols/object.h"
+#include "code/jit/gdb_jit.h"
+#include "code/jit/jit_image.h"
+#include "code/symbols/object.h"
 
 #include <elf.h>
 #include <sys/uio.h>

@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "base/containers.h"
-#include "symbols/jitdump.h"
-#include "symbols/object.h"
+#include "code/jit/jitdump.h"
+#include "code/symbols/object.h"
 
 #define START 0x7f0000001000
 #define MARK_OF_V8 0xdeadbeef

@@ -11,7 +11,7 @@
 
 #include "base/containers.h"
 #include "base/strings.h"
-#include "symbols/kallsyms.h"
+#include "code/symbols/kallsyms.h"
 
 static struct kallsyms *read_text(const char *text)
 {

@@ -12,10 +12,10 @@
 #include <unistd.h>
 
 #include "base/containers.h"
+#include "code/jit/gdb_jit.h"
+#include "code/jit/jitdump.h"
+#include "code/jit/perf_map.h"
 #include "recovery/message.h"
-#include "symbols/gdb_jit.h"
-#include "symbols/jitdump.h"
-#include "symbols/perf_map.h"
 
 #define BASE 0x10000
 #define CODE 0x7f0000000000

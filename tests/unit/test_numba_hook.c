@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "numba/hook.h"
+#include "cli/hook.h"
 
 #define HEARD_SIZE 256
 

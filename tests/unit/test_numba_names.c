@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "base/containers.h"
-#include "numba/names.h"
+#include "code/numba/names.h"
 
 #define TAGS "B2v1B8c8tJTIcFE"
 #define F "_ZN8__main__1f" TAGS

@@ -11,7 +11,7 @@
 
 #include "base/containers.h"
 #include "base/strings.h"
-#include "symbols/object.h"
+#include "code/symbols/object.h"
 
 static const char source[] = "#include <stdlib.h>\n"
                              "static inline void inner(volatile int *p) {\n"

@@ -11,7 +11,7 @@
 
 #include "base/containers.h"
 #include "base/strings.h"
-#include "symbols/perf_map.h"
+#include "code/jit/perf_map.h"
 
 static void test_a_map_is_read_as_it_grows_and_restarts(void **state)
 {

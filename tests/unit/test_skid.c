@@ -11,7 +11,7 @@
 
 #include "base/containers.h"
 #include "base/strings.h"
-#include "symbols/skid.h"
+#include "code/machine/skid.h"
 
 #define assert_cause(code, sample, cause)                                                          \
     assert_int_equal(cause_in(code, sizeof(code) - 1, sample), cause)

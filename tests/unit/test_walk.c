@@ -23,7 +23,7 @@ static bool read_word(void *stack, __u64 address, __u64 *word)
 
 #define WALK_READ read_word
 #include "base/containers.h"
-#include "symbols/cfi.h"
+#include "code/unwind/cfi.h"
 
 #define SP 0x7000100000ULL
 #define FP 0x7000200000ULL

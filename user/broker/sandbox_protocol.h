@@ -1,4 +1,5 @@
-/* What passes between numba/sandbox.c and the sandbox's keeper. The broker only introduces them. */
+/* What passes between capture/recovery/sandbox.c and the sandbox's keeper. The broker only
+ * introduces them. */
 #pragma once
 
 #include <stdint.h>

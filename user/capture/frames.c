@@ -6,10 +6,10 @@
 
 #include "base/alloc.h"
 #include "base/strings.h"
-#include "cpython/binary.h"
-#include "numba/classify.h"
-#include "numba/names.h"
-#include "symbols/cython.h"
+#include "code/cpython/binary.h"
+#include "code/numba/classify.h"
+#include "code/numba/names.h"
+#include "code/symbols/cython.h"
 
 /* The file that the function is defined in. */
 static struct source_use home_of(const struct frame_namer *namer, bool user,

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "capture/sources.h"
-#include "numba/definitions.h"
-#include "symbols/guarded.h"
+#include "code/numba/definitions.h"
+#include "code/symbols/guarded.h"
 
 #define MAX_INLINED 48
 

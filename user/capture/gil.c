@@ -6,8 +6,8 @@
 
 #include "base/containers.h"
 #include "base/strings.h"
-#include "numba/classify.h"
-#include "symbols/symbol_table.h"
+#include "code/numba/classify.h"
+#include "code/symbols/symbol_table.h"
 
 struct gil {
     struct {

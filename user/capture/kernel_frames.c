@@ -2,7 +2,7 @@
 
 #include "base/containers.h"
 #include "base/strings.h"
-#include "symbols/kallsyms.h"
+#include "code/symbols/kallsyms.h"
 
 struct kernel_function {
     uint32_t location;

@@ -12,7 +12,7 @@ void locations_free(struct locations *locations);
 
 uint32_t locations_get(struct locations *locations, struct site site);
 
-/* Where to charge a sample that interrupted user code at `site`: see symbols/skid.h. */
+/* Where to charge a sample that interrupted user code at `site`: see code/machine/skid.h. */
 struct site locations_correct_skid(struct locations *locations, struct site site);
 
 /* Gives lines to the module's locations, earlier ones too. A second call for it does nothing. */

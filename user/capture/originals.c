@@ -6,7 +6,7 @@
 #include "base/containers.h"
 #include "base/strings.h"
 #include "capture/candidates.h"
-#include "cpython/fit.h"
+#include "code/cpython/fit.h"
 #include "recovery/checker.h"
 
 /* See source_stamps.py. */

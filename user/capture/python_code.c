@@ -1,9 +1,9 @@
 #include "capture/python_code.h"
 
 #include "base/containers.h"
-#include "cpython/code.h"
-#include "cpython/objects.h"
-#include "numba/classify.h"
+#include "code/cpython/code.h"
+#include "code/cpython/objects.h"
+#include "code/numba/classify.h"
 #include "process/procfs.h"
 #include "process/python.h"
 

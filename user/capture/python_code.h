@@ -1,7 +1,7 @@
 /* The code objects that have been met in one process, as modules and lines. */
 #pragma once
 
-#include "cpython/walk.h"
+#include "code/cpython/walk.h"
 #include "process/table.h"
 
 struct python_code;

@@ -7,9 +7,9 @@
 #include "base/containers.h"
 #include "base/strings.h"
 #include "capture/python_code.h"
-#include "cpython/binary.h"
-#include "cpython/blocked.h"
-#include "cpython/order.h"
+#include "code/cpython/binary.h"
+#include "code/cpython/blocked.h"
+#include "code/cpython/order.h"
 #include "process/python.h"
 
 #define FOLLOW_NS NS_PER_MS

@@ -1,8 +1,8 @@
 /* The pages of stack that each CPU has sent ahead of its next sample. */
 #pragma once
 
+#include "code/symbols/target.h"
 #include "records.h"
-#include "symbols/target.h"
 
 struct stack_copies;
 

@@ -8,9 +8,9 @@
 #include <xxhash.h>
 
 #include "base/containers.h"
+#include "base/crash_guard.h"
 #include "process/procfs.h"
 #include "source/archive.h"
-#include "symbols/crash_guard.h"
 
 #define MOST_KEPT_BYTES (2 << 20)
 #define DEEPEST_MEMBER 32

@@ -1,6 +1,6 @@
 #include "capture/unwind.h"
 
-#include "symbols/calls.h"
+#include "code/machine/x86/calls.h"
 
 #define SEARCHED_WORDS 3
 

@@ -8,9 +8,9 @@
 #include "broker/privileges.h"
 #include "cli/cli.h"
 #include "cli/target.h"
-#include "numba/names.h"
+#include "code/numba/names.h"
+#include "code/symbols/object.h"
 #include "process/jit_code.h"
-#include "symbols/object.h"
 
 static const char help[] =
     "Usage: jitline perf-map PID > /tmp/perf-PID.map\n"

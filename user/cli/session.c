@@ -10,13 +10,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/crash_guard.h"
 #include "broker/privileges.h"
 #include "cli/cli.h"
 #include "cli/recovering.h"
 #include "cli/report.h"
+#include "code/symbols/debug_servers.h"
 #include "profile/placement.h"
-#include "symbols/crash_guard.h"
-#include "symbols/debug_servers.h"
 
 #define HIGHEST_HZ 100000 /* the kernel's timer takes no shorter period */
 #define PARENT_GONE SIGRTMIN

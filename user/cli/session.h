@@ -14,7 +14,7 @@
 #include <stdio.h>
 
 #include "capture/capture.h"
-#include "numba/hook.h"
+#include "cli/hook.h"
 
 struct session_options {
     struct capture_options capture;

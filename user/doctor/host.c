@@ -9,10 +9,10 @@
 
 #include "base/clock.h"
 #include "broker/kernel_check.h"
+#include "code/machine/skid.h"
+#include "code/symbols/kallsyms.h"
 #include "doctor/checkup.h"
 #include "process/procfs.h"
-#include "symbols/kallsyms.h"
-#include "symbols/skid.h"
 
 void checkup_report(const struct checkup *checkup, const char *topic, enum health health,
                     const char *remedy, const char *format, ...)

@@ -2,8 +2,8 @@
 
 #include "base/containers.h"
 #include "base/strings.h"
-#include "cpython/binary.h"
-#include "numba/classify.h"
+#include "code/cpython/binary.h"
+#include "code/numba/classify.h"
 #include "process/jit_code.h"
 
 static bool has_section(const struct module *module, const char *name)

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
+#include "code/jit/jitdump.h"
 #include "process/mapped_file.h"
-#include "symbols/jitdump.h"
 
 #define MOST_DUMPS 4
 

@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
+#include "code/jit/perf_map.h"
 #include "process/dumped_code.h"
-#include "symbols/perf_map.h"
 
 #define RETRY_NS (10 * NS_PER_MS)
 #define CLOCK_SLACK_NS (20 * NS_PER_MS)

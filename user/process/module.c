@@ -9,8 +9,8 @@
 #include "base/clock.h"
 #include "base/containers.h"
 #include "base/strings.h"
-#include "cpython/binary.h"
-#include "numba/names.h"
+#include "code/cpython/binary.h"
+#include "code/numba/names.h"
 #include "process/python.h"
 
 /* Long enough that a program which is run again and again keeps its rules and names. */

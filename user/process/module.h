@@ -9,11 +9,11 @@
 
 #include <sys/stat.h>
 
+#include "base/crash_guard.h"
 #include "broker/client.h"
-#include "cpython/code.h"
-#include "symbols/cfi.h"
-#include "symbols/crash_guard.h"
-#include "symbols/gdb_jit.h"
+#include "code/cpython/code.h"
+#include "code/jit/gdb_jit.h"
+#include "code/unwind/cfi.h"
 
 enum module_kind {
     MODULE_FILE,
@@ -118,7 +118,7 @@ bool module_is_python_command(struct module *module, const char *path);
 /* What to add to an offset in the file to get the module's address. False if it is not code. */
 bool module_code_bias(const struct module *module, uint64_t offset, uint64_t size, uint64_t *bias);
 
-/* The calls of symbols/cfi.h for a module that has `cfi`. After a crash there are no rules. */
+/* The calls of code/unwind/cfi.h for a module that has `cfi`. After a crash there are no rules. */
 enum cfi_result module_step(struct module *module, uint64_t address, struct cfi_frame *frame,
                             const struct memory_reader *stack);
 bool module_covers_page(struct module *module, uint64_t address);

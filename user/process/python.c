@@ -5,8 +5,8 @@
 
 #include "base/containers.h"
 #include "base/strings.h"
-#include "cpython/binary.h"
-#include "cpython/objects.h"
+#include "code/cpython/binary.h"
+#include "code/cpython/objects.h"
 #include "process/mapped_file.h"
 #include "process/process.h"
 #include "process/procfs.h"

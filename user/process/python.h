@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "cpython/modules.h"
+#include "code/cpython/modules.h"
 
 struct broker;
 struct process;

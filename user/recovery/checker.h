@@ -5,7 +5,7 @@
 #pragma once
 
 #include "broker/client.h"
-#include "cpython/body.h"
+#include "code/cpython/body.h"
 #include "process/python.h"
 
 struct checker;

@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "base/containers.h"
 #include "base/embed.h"
-#include "numba/sandbox.h"
+#include "capture/recovery/sandbox.h"
 
 #define LARGEST_READ (1 << 20)
 #define MOST_READ_FOR_A_COPY (4ULL << 30)

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/containers.h"
-#include "symbols/crash_guard.h"
-#include "symbols/elf_file.h"
+#include "base/crash_guard.h"
+#include "code/symbols/elf_file.h"
 
 #define FIRST_ADDRESS 0x10000
 #define MOST_ENTRIES (1 << 20)

@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "numba/names.h"
+#include "code/numba/names.h"
+#include "code/symbols/guarded.h"
 #include "recovery/message.h"
-#include "symbols/guarded.h"
 
 /* Strings are offsets in `strings`, and frames are indexes. 0 is none. */
 struct recovered_frame {

@@ -4,8 +4,8 @@
 
 #include "base/containers.h"
 #include "base/strings.h"
-#include "numba/names_mangling.h"
-#include "symbols/instruction.h"
+#include "code/machine/instruction.h"
+#include "code/numba/names_mangling.h"
 
 #define DEEPEST_POINTER 8
 #define MOST_WORK (256 << 20) /* bytes compared, for one function */

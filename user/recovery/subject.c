@@ -5,11 +5,11 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
-#include "numba/names.h"
+#include "base/crash_guard.h"
+#include "code/jit/jit_image.h"
+#include "code/numba/names.h"
 #include "recovery/helper.h"
 #include "recovery/proof.h"
-#include "symbols/crash_guard.h"
-#include "symbols/jit_image.h"
 #include "version.h"
 
 #define MOST_FUNCTIONS 4096

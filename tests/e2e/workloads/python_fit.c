@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #include "base/containers.h"
-#include "cpython/binary.h"
-#include "cpython/fit.h"
-#include "cpython/objects.h"
+#include "code/cpython/binary.h"
+#include "code/cpython/fit.h"
+#include "code/cpython/objects.h"
 #include "process/procfs.h"
 
 static bool read_memory(void *context, uint64_t address, void *buffer, size_t size)

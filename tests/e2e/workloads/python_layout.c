@@ -19,7 +19,7 @@
 #include <fcntl.h>
 
 #undef WAIT_LOCK /* jitline has one too */
-#include "cpython/binary.h"
+#include "code/cpython/binary.h"
 
 static const struct cpython_layout *found;
 

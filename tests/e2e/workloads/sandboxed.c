@@ -13,7 +13,7 @@
 #include "broker/client.h"
 #include "broker/launch.h"
 #include "broker/privileges.h"
-#include "numba/sandbox.h"
+#include "capture/recovery/sandbox.h"
 
 static int fail(const struct error *err)
 {

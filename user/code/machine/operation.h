@@ -1,7 +1,7 @@
 /* What one machine instruction does, as far as it bears on speed. */
 #pragma once
 
-#include "symbols/instruction.h"
+#include "code/machine/instruction.h"
 
 struct operation {
     char *text; /* plain ASCII, in Intel's syntax, for the caller to free */

@@ -20,7 +20,7 @@ from numba.core import ir, itanium_mangler, types
 from .dwarf import Place, Subprogram
 from .places import is_numbas, place_at
 
-# user/numba/names.c knows this name.
+# user/code/numba/names.c knows this name.
 _MODULE = "numba.called."
 
 _PUBLIC_MODULES = {

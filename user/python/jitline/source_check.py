@@ -15,7 +15,7 @@ from functools import lru_cache
 from typing import Any
 
 _LARGEST_SOURCE = 16 << 20
-_PICKLED_FILE = "<dynamic-code>"  # see user/cpython/code.h
+_PICKLED_FILE = "<dynamic-code>"  # see user/code/cpython/code.h
 NOT_THE_SOURCE = -1
 
 # Where the program has been, and so what a relative name may be relative to.
@@ -62,7 +62,7 @@ def _read_file(path: str) -> bytes | None:
 
 
 def _read_cell(path: str) -> bytes | None:
-    """Text that is in no file, as user/cpython/modules.c reads it."""
+    """Text that is in no file, as user/code/cpython/modules.c reads it."""
     entry = getattr(sys.modules.get("linecache"), "cache", {}).get(path, ())
     if len(entry) < 3 or entry[1] is not None:
         return None

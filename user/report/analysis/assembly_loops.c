@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/containers.h"
-#include "symbols/loops.h"
+#include "code/machine/loops.h"
 
 /* Deeper loops count as part of the one around them, which bounds the work of drawing them. */
 enum {

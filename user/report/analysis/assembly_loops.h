@@ -1,8 +1,8 @@
 /* Sums a routine's instructions by loop. */
 #pragma once
 
+#include "code/machine/flow.h"
 #include "report/analysis/assembly.h"
-#include "symbols/flow.h"
 
 /* `steps` are the routine's instructions, whose costs are already known. */
 void assembly_add_loops(struct asm_routine *routine, const struct flow_step *steps);

@@ -1,4 +1,4 @@
-"""Says whether a text compiles to a code object that user/cpython/body.c has read."""
+"""Says whether a text compiles to a code object that user/code/cpython/body.c has read."""
 
 from __future__ import annotations
 

@@ -1,0 +1,260 @@
+/*
+ * Capstone decodes most instructions. Version 4 lacks many vector instructions and gets the length
+ * of others wrong; none of those branches, and their encodings are regular, so we measure them.
+ */
+#include "code/machine/instruction.h"
+
+#include <capstone/capstone.h>
+#include <dlfcn.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "base/containers.h"
+
+#define TEXT_OF(value) #value
+#define LIBRARY_NAME(major) "libcapstone.so." TEXT_OF(major)
+
+enum {
+    MAX_LENGTH = 15,
+    ESCAPE = 0x0f,
+    VEX2 = 0xc5,
+    VEX3 = 0xc4,
+    EVEX = 0x62
+};
+enum opcode_map {
+    MAP_0F = 1,
+    MAP_0F38,
+    MAP_0F3A,
+    MAP_HALF_FLOAT = 5,
+    MAP_HALF_FLOAT_38
+};
+
+/* Loaded on first use: relocating its tables for a dozen processors would slow every command. */
+static struct {
+    typeof(cs_open) *open;
+    typeof(cs_close) *close;
+    typeof(cs_option) *option;
+    typeof(cs_malloc) *allocate;
+    typeof(cs_free) *release;
+    typeof(cs_disasm_iter) *decode;
+} capstone;
+
+struct instruction_decoder {
+    csh handle;
+    cs_insn *decoded;
+};
+
+static void load_capstone(void)
+{
+    void *library = dlopen(LIBRARY_NAME(CS_API_MAJOR), RTLD_LAZY | RTLD_LOCAL);
+    if (!library)
+        return;
+    capstone.open = dlsym(library, "cs_open");
+    capstone.close = dlsym(library, "cs_close");
+    capstone.option = dlsym(library, "cs_option");
+    capstone.allocate = dlsym(library, "cs_malloc");
+    capstone.release = dlsym(library, "cs_free");
+    capstone.decode = dlsym(library, "cs_disasm_iter");
+}
+
+struct instruction_decoder *instruction_decoder_new(struct error *err)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_capstone);
+    csh handle;
+    if (!capstone.open || !capstone.close || !capstone.option || !capstone.allocate ||
+        !capstone.release || !capstone.decode ||
+        capstone.open(CS_ARCH_X86, CS_MODE_64, &handle) != CS_ERR_OK) {
+        error_set(err, "cannot correct skid: %s does not load", LIBRARY_NAME(CS_API_MAJOR));
+        error_remedy(err, "Install the package libcapstone%d.", CS_API_MAJOR);
+        return NULL;
+    }
+    capstone.option(handle, CS_OPT_DETAIL, CS_OPT_ON);
+    struct instruction_decoder *decoder = xcalloc(1, sizeof(*decoder));
+    decoder->handle = handle;
+    decoder->decoded = capstone.allocate(handle);
+    return decoder;
+}
+
+void instruction_decoder_free(struct instruction_decoder *decoder)
+{
+    if (!decoder)
+        return;
+    capstone.release(decoder->decoded, 1);
+    capstone.close(&decoder->handle);
+    free(decoder);
+}
+
+static bool is_prefix(uint8_t byte)
+{
+    return (byte & 0xf0) == 0x40 ||
+           (byte && strchr("\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3", byte));
+}
+
+/* The ModRM byte, with the SIB byte and displacement that it calls for. */
+static size_t operand_length(const uint8_t *operand)
+{
+    int mode = operand[0] >> 6, base = operand[0] & 7;
+    if (mode == 3)
+        return 1;
+    size_t length = 1;
+    if (base == 4)
+        base = operand[length++] & 7;
+    if (mode == 1)
+        return length + 1;
+    return mode == 2 || base == 5 ? length + 4 : length;
+}
+
+/* From the opcode on. 0 for a map that we do not know. */
+static size_t mapped_length(int map, const uint8_t *opcode)
+{
+    if (map == MAP_0F && *opcode == 0x77) /* vzeroupper */
+        return 1;
+    if (map < MAP_0F || map == 4 || map > MAP_HALF_FLOAT_38)
+        return 0;
+    bool has_immediate =
+        map == MAP_0F3A ||
+        (map == MAP_0F && ((*opcode >= 0x70 && *opcode <= 0x73) || *opcode == 0xc2 ||
+                           (*opcode >= 0xc4 && *opcode <= 0xc6)));
+    return 1 + operand_length(opcode + 1) + has_immediate;
+}
+
+/* The length, after any prefixes, of an instruction that we measure ourselves; or 0. */
+static size_t regular_length(const uint8_t *code)
+{
+    size_t lead;
+    int map;
+    if (code[0] == VEX2) {
+        lead = 2, map = MAP_0F;
+    } else if (code[0] == VEX3) {
+        lead = 3, map = code[1] & 0x1f;
+    } else if (code[0] == EVEX) {
+        lead = 4, map = code[1] & 7;
+    } else if (code[0] == ESCAPE && (code[1] == 0x38 || code[1] == 0x3a)) {
+        lead = 2, map = code[1] == 0x38 ? MAP_0F38 : MAP_0F3A;
+    } else if (code[0] == ESCAPE && code[1] && strchr("\x01\x0d\x1c\x1e\xae\xc7", code[1])) {
+        lead = 1, map = MAP_0F; /* the groups that gain system instructions, such as rdpkru */
+    } else {
+        return 0;
+    }
+    size_t rest = mapped_length(map, code + lead);
+    return rest ? lead + rest : 0;
+}
+
+static bool in_group(const cs_insn *decoded, uint8_t group)
+{
+    return memchr(decoded->detail->groups, group, decoded->detail->groups_count) != NULL;
+}
+
+/* Processors do not fuse one that also has an immediate, writes memory, or is relative to rip. */
+static bool is_fused_load(const cs_insn *decoded)
+{
+    const cs_x86 *x86 = &decoded->detail->x86;
+    bool compares = decoded->id == X86_INS_CMP || decoded->id == X86_INS_TEST;
+    bool computes =
+        decoded->id == X86_INS_ADD || decoded->id == X86_INS_SUB || decoded->id == X86_INS_AND;
+    if ((!compares && !computes) || x86->op_count != 2)
+        return false;
+    int memory = compares && x86->operands[0].type == X86_OP_MEM ? 0 : 1;
+    return x86->operands[memory].type == X86_OP_MEM && x86->operands[!memory].type == X86_OP_REG &&
+           x86->operands[memory].mem.base != X86_REG_RIP;
+}
+
+static bool is_repeated(const uint8_t *code, size_t prefixes)
+{
+    uint8_t opcode = code[prefixes];
+    bool is_string = (opcode >= 0xa4 && opcode <= 0xa7) || (opcode >= 0xaa && opcode <= 0xaf);
+    return is_string && (memchr(code, 0xf3, prefixes) || memchr(code, 0xf2, prefixes));
+}
+
+static enum instruction_kind classify(const cs_insn *decoded, uint64_t *target)
+{
+    const cs_x86 *x86 = &decoded->detail->x86;
+    unsigned id = decoded->id;
+    if (id == X86_INS_NOP)
+        return INSTRUCTION_PADDING;
+    if (in_group(decoded, CS_GRP_RET) || in_group(decoded, CS_GRP_IRET) || id == X86_INS_UD2 ||
+        id == X86_INS_INT3 || id == X86_INS_HLT || id == X86_INS_LJMP)
+        return INSTRUCTION_EXIT;
+    if (in_group(decoded, CS_GRP_JUMP) || id == X86_INS_LOOP || id == X86_INS_LOOPE ||
+        id == X86_INS_LOOPNE) {
+        if (x86->op_count != 1 || x86->operands[0].type != X86_OP_IMM)
+            return INSTRUCTION_EXIT;
+        *target = (uint64_t)x86->operands[0].imm;
+        return id == X86_INS_JMP ? INSTRUCTION_JUMP : INSTRUCTION_BRANCH;
+    }
+    return is_fused_load(decoded) ? INSTRUCTION_FUSED_LOAD : INSTRUCTION_PLAIN;
+}
+
+bool instruction_decode(struct instruction_decoder *decoder, const uint8_t *code, size_t size,
+                        uint64_t address, struct instruction *instruction)
+{
+    uint8_t padded[2 * MAX_LENGTH] = {0}; /* so that measuring needs no checks */
+    size = size < MAX_LENGTH ? size : MAX_LENGTH;
+    memcpy(padded, code, size);
+    size_t prefixes = 0;
+    while (is_prefix(padded[prefixes]))
+        prefixes++;
+
+    *instruction = (struct instruction){.kind = INSTRUCTION_PLAIN};
+    size_t length = regular_length(padded + prefixes);
+    if (length) {
+        instruction->size = (uint32_t)(prefixes + length);
+        return instruction->size <= size;
+    }
+    if (!decoder->decoded ||
+        !capstone.decode(decoder->handle, &code, &size, &address, decoder->decoded))
+        return false;
+    instruction->size = decoder->decoded->size;
+    instruction->kind = is_repeated(padded, prefixes)
+                            ? INSTRUCTION_REPEATED
+                            : classify(decoder->decoded, &instruction->target);
+    return true;
+}
+
+bool instruction_spell(struct instruction_decoder *decoder, const uint8_t *code, size_t size,
+                       uint64_t address, const char **mnemonic, const char **operands)
+{
+    if (!decoder->decoded ||
+        !capstone.decode(decoder->handle, &code, &size, &address, decoder->decoded) || size != 0)
+        return false;
+    *mnemonic = decoder->decoded->mnemonic;
+    *operands = decoder->decoded->op_str;
+    return true;
+}
+
+void instruction_blank_idle_fields(struct instruction_decoder *decoder, uint8_t *code, size_t size)
+{
+    enum {
+        CONVERT_INTEGER = 0x2a,
+        MAP_BITS = 0x1f,
+        SCALAR_BIT = 0x02,
+        SECOND_REGISTER_BITS = 0x78
+    };
+    struct instruction one;
+    for (; size && instruction_decode(decoder, code, size, 0, &one);
+         code += one.size, size -= one.size) {
+        size_t last = code[0] == VEX2                                     ? 1
+                      : code[0] == VEX3 && (code[1] & MAP_BITS) == MAP_0F ? 2
+                                                                          : 0;
+        if (last && code[last + 1] == CONVERT_INTEGER && (code[last] & SCALAR_BIT))
+            code[last] |= SECOND_REGISTER_BITS;
+    }
+}
+
+bool instruction_stub_slot(const uint8_t *code, size_t size, uint64_t address, uint64_t *slot)
+{
+    static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa}, jump[] = {0xff, 0x25}, bnd = 0xf2;
+    int32_t displacement;
+    size_t at = 0;
+    if (size >= sizeof(endbr64) && memcmp(code, endbr64, sizeof(endbr64)) == 0)
+        at += sizeof(endbr64);
+    if (at < size && code[at] == bnd)
+        at++;
+    size_t end = at + sizeof(jump) + sizeof(displacement);
+    if (end > size || memcmp(code + at, jump, sizeof(jump)) != 0)
+        return false;
+    memcpy(&displacement, code + at + sizeof(jump), sizeof(displacement));
+    *slot = address + end + displacement;
+    return true;
+}

@@ -1,0 +1,127 @@
+/* A stub jumps through a slot of the GOT, and the relocation that fills the slot gives its name. */
+#include "code/symbols/plt.h"
+
+#include <limits.h>
+
+#include "base/containers.h"
+#include "base/strings.h"
+#include "code/machine/instruction.h"
+
+struct stub_section {
+    uint64_t start;
+    uint64_t size;
+    uint64_t stub_size;
+};
+
+struct stub_name {
+    uint64_t key;
+    char *value;
+};
+
+struct plt {
+    const struct elf_file *file;
+    const struct symbol_table *symbols;
+    struct stub_section *sections;
+    Elf_Scn **relocations;
+    struct stub_name *names;
+};
+
+static uint64_t stub_size(const struct elf_file *file, const GElf_Shdr *header)
+{
+    if (header->sh_entsize == 8 || header->sh_entsize == 16)
+        return header->sh_entsize;
+    /* Where the linker does not say, a second jump eight bytes in shows that stubs are short. */
+    size_t available;
+    uint64_t slot;
+    const uint8_t *second = elf_file_bytes_at(file, header->sh_addr + 8, &available);
+    const uint8_t *first = elf_file_bytes_at(file, header->sh_addr, &(size_t){0});
+    bool is_short = first && second && instruction_stub_slot(first, 8, 0, &slot) &&
+                    instruction_stub_slot(second, available, 0, &slot);
+    return is_short ? 8 : 16;
+}
+
+struct plt *plt_new(const struct elf_file *file, const struct symbol_table *symbols)
+{
+    struct plt *plt = xcalloc(1, sizeof(*plt));
+    plt->file = file;
+    plt->symbols = symbols;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_ALLOC))
+            continue;
+        const char *name = elf_section_name(file->elf, &header);
+        if (header.sh_type == SHT_RELA)
+            arrput(plt->relocations, section);
+        else if (starts_with(name, ".plt") || strcmp(name, ".iplt") == 0)
+            arrput(plt->sections, ((struct stub_section){header.sh_addr, header.sh_size,
+                                                         stub_size(file, &header)}));
+    }
+    return plt;
+}
+
+void plt_free(struct plt *plt)
+{
+    if (!plt)
+        return;
+    map_each (entry, plt->names)
+        free(entry->value);
+    hmfree(plt->names);
+    arrfree(plt->sections);
+    arrfree(plt->relocations);
+    free(plt);
+}
+
+static const char *target_name(const struct plt *plt, Elf_Scn *section, const GElf_Rela *relocation)
+{
+    if (GELF_R_TYPE(relocation->r_info) == R_X86_64_IRELATIVE)
+        return symbol_table_name_at(plt->symbols, (uint64_t)relocation->r_addend);
+    GElf_Shdr header;
+    GElf_Sym symbol;
+    Elf_Scn *table =
+        gelf_getshdr(section, &header) ? elf_getscn(plt->file->elf, header.sh_link) : NULL;
+    if (!gelf_getshdr(table, &header) ||
+        !gelf_getsym(elf_getdata(table, NULL), (int)GELF_R_SYM(relocation->r_info), &symbol))
+        return NULL;
+    return elf_strptr(plt->file->elf, header.sh_link, symbol.st_name);
+}
+
+/* Searches backwards, since megabytes of relative relocations may come first. */
+static const char *slot_name(const struct plt *plt, uint64_t slot)
+{
+    for (ptrdiff_t i = arrlen(plt->relocations) - 1; i >= 0; i--) {
+        Elf_Data *data = elf_getdata(plt->relocations[i], NULL);
+        size_t count = data ? data->d_size / sizeof(Elf64_Rela) : 0;
+        GElf_Rela relocation;
+        while (count > 0 && count <= INT_MAX && gelf_getrela(data, (int)--count, &relocation))
+            if (relocation.r_offset == slot)
+                return target_name(plt, plt->relocations[i], &relocation);
+    }
+    return NULL;
+}
+
+static char *stub_name(const struct plt *plt, uint64_t start, uint64_t size)
+{
+    size_t available;
+    uint64_t slot;
+    const uint8_t *code = elf_file_bytes_at(plt->file, start, &available);
+    if (!code || !instruction_stub_slot(code, available < size ? available : size, start, &slot))
+        return NULL;
+    const char *name = slot_name(plt, slot);
+    return name && name[0] ? xasprintf("%.*s@plt", (int)(strcspn(name, "@") & 0xffff), name) : NULL;
+}
+
+bool plt_find(struct plt *plt, uint64_t address, struct object_symbol *symbol)
+{
+    array_each (section, plt->sections) {
+        if (address - section->start >= section->size)
+            continue;
+        uint64_t start = address - (address - section->start) % section->stub_size;
+        if (hmgeti(plt->names, start) < 0) {
+            char *name = stub_name(plt, start, section->stub_size);
+            hmput(plt->names, start, name);
+        }
+        *symbol = (struct object_symbol){start, section->stub_size, hmget(plt->names, start)};
+        return true;
+    }
+    return false;
+}

@@ -1,0 +1,41 @@
+/*
+ * The unwind information (.eh_frame) of one ELF object, in two forms: a full step for user space,
+ * and the simple rows that the kernel can follow. Addresses are the object's own.
+ */
+#pragma once
+
+#include "code/symbols/elf_file.h"
+#include "code/symbols/target.h"
+#include "unwind_rules.h"
+
+struct cfi;
+
+struct cfi_frame {
+    struct registers registers;
+    uint32_t known; /* a bit for each register whose value could be worked out */
+    bool exact;     /* the instruction pointer is not a return address */
+};
+
+enum cfi_result {
+    CFI_STEPPED,
+    CFI_ROOT,
+    CFI_NO_RULE,
+    CFI_UNREADABLE,
+};
+
+/* `file` must outlive it. Never NULL: an object without unwind information has no rules. */
+struct cfi *cfi_new(const struct elf_file *file);
+void cfi_free(struct cfi *cfi);
+
+/* Turns `frame`, which is executing at `address`, into its caller's. */
+enum cfi_result cfi_step(struct cfi *cfi, uint64_t address, struct cfi_frame *frame,
+                         const struct memory_reader *stack);
+
+/* Whether any rule covers any of the page that starts at `address`. */
+bool cfi_covers_page(struct cfi *cfi, uint64_t address);
+
+/*
+ * The rules for the page that starts at `address`, first to last, with RULE_COPY where there is
+ * none. Returns 0 if no rule at all covers any of it.
+ */
+size_t cfi_page_rows(struct cfi *cfi, uint64_t address, struct unwind_row rows[ROWS_PER_BLOCK]);
