@@ -10,5 +10,5 @@ $(PYTHON_PACKAGE): $(sort $(wildcard user/python/jitline/*.py user/python/jitlin
 	@for file in $^; do printf '%s\0' "$${file#user/python/}"; cat "$$file"; printf '\0'; done > $@.body
 	@{ wc -c < $@.body; cat $@.body; } > $@
 
-$(BUILD)/user/recovery/helper.o: user/python/bootstrap.py $(PYTHON_PACKAGE)
+$(BUILD)/user/capture/recovery/helper.o: user/python/bootstrap.py $(PYTHON_PACKAGE)
 C_OPTIONS += -DPYTHON_PACKAGE='"$(PYTHON_PACKAGE)"'

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/containers.h"
-#include "process/procfs.h"
+#include "host/procfs.h"
 
 static const char *seed_directory, *sample_directory;
 

@@ -7,7 +7,7 @@
 
 #include "base/containers.h"
 #include "fuzz.h"
-#include "process/container_names.h"
+#include "host/container_names.h"
 
 struct state_file {
     enum runtime_file kind;

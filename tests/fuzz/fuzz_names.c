@@ -3,12 +3,12 @@
 
 #include "base/containers.h"
 #include "base/plain_text.h"
+#include "capture/recovery/proof.h"
 #include "code/numba/classify.h"
 #include "code/numba/names.h"
 #include "code/symbols/cython.h"
 #include "code/symbols/demangle.h"
 #include "fuzz.h"
-#include "recovery/proof.h"
 
 static void use_and_free(char *text)
 {

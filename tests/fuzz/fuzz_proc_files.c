@@ -8,9 +8,9 @@
 #include "base/containers.h"
 #include "code/symbols/kallsyms.h"
 #include "fuzz.h"
+#include "host/procfs.h"
 #include "process/command_line.h"
 #include "process/mappings.h"
-#include "process/procfs.h"
 
 #define KERNEL_TEXT 0xffffffff81000000
 

@@ -8,9 +8,9 @@
 #include <zlib.h>
 
 #include "base/containers.h"
+#include "capture/recovery/image.h"
+#include "capture/recovery/subject.h"
 #include "fuzz.h"
-#include "recovery/image.h"
-#include "recovery/subject.h"
 
 #define SYMBOL "_ZN1m4waveB2v1B3abcEd"
 

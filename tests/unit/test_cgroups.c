@@ -6,8 +6,8 @@
 #include <cmocka.h>
 
 #include "base/containers.h"
-#include "capture/cpus.h"
-#include "process/cgroups.h"
+#include "capture/collector/cpus.h"
+#include "host/cgroups.h"
 
 /* Frees `actual`. */
 static void expect(char *actual, const char *expected)

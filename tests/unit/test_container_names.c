@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/containers.h"
-#include "process/container_names.h"
+#include "host/container_names.h"
 
 #define ID(digit) digit "bcdef0123456789abcdef0123456789abcdef0123456789abcdef0123456789"
 #define TASKS "/run/containerd/io.containerd.runtime.v2.task/"

@@ -12,7 +12,7 @@
 #include "base/strings.h"
 #include "cli/cli.h"
 #include "cli/diff.h"
-#include "process/procfs.h"
+#include "host/procfs.h"
 
 enum {
     MOST_CPU_SECONDS = 20,

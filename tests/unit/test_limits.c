@@ -12,10 +12,10 @@
 #include <unistd.h>
 
 #include "base/containers.h"
+#include "capture/recovery/message.h"
 #include "code/jit/gdb_jit.h"
 #include "code/jit/jitdump.h"
 #include "code/jit/perf_map.h"
-#include "recovery/message.h"
 
 #define BASE 0x10000
 #define CODE 0x7f0000000000

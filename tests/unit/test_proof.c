@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "base/containers.h"
-#include "process/procfs.h"
-#include "recovery/proof.h"
+#include "capture/recovery/proof.h"
+#include "host/procfs.h"
 
 #define WAVE "double f(double x) { return sin(x * 2.7) + 1; }"
 

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "agent/shelf.h"
+#include "profile/shelf.h"
 #include "report/export/pprof.h"
 
 struct spool {

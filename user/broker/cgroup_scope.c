@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 
 #include "base/containers.h"
-#include "process/cgroups.h"
-#include "process/procfs.h"
+#include "host/cgroups.h"
+#include "host/procfs.h"
 
 #define LARGEST_MEMBERSHIP (1 << 20)
 

@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "broker/privileges.h"
+#include "broker/sandbox/privileges.h"
 #include "broker/server.h"
 
 /*

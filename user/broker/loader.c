@@ -13,9 +13,9 @@
 #include "broker/cgroup_scope.h"
 #include "broker/kernel_check.h"
 #include "broker/perf_events.h"
-#include "broker/privileges.h"
+#include "broker/sandbox/privileges.h"
 #include "broker/scope.h"
-#include "process/procfs.h"
+#include "host/procfs.h"
 #include "sampler.skel.h"
 
 #ifdef __clang_analyzer__ /* which takes it that no system header's function frees its argument */

@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "process/procfs.h"
+#include "host/procfs.h"
 
 struct perf_event_attr perf_event_describe(enum sampled_event event, uint64_t period)
 {

@@ -1,7 +1,7 @@
 #include "broker/scope.h"
 
 #include "base/containers.h"
-#include "process/procfs.h"
+#include "host/procfs.h"
 
 int *scope_processes(const struct scope *scope)
 {

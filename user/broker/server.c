@@ -13,12 +13,12 @@
 #include "broker/cgroup_scope.h"
 #include "broker/loader.h"
 #include "broker/perf_events.h"
-#include "broker/privileges.h"
 #include "broker/protocol.h"
-#include "broker/sandbox_keeper.h"
+#include "broker/sandbox/keeper.h"
+#include "broker/sandbox/privileges.h"
 #include "broker/views.h"
-#include "process/procfs.h"
-#include "process/runtime_files.h"
+#include "host/procfs.h"
+#include "host/runtime_files.h"
 
 #define LARGEST_STAT 4096
 

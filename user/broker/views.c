@@ -16,7 +16,7 @@
 
 #include "base/containers.h"
 #include "broker/paths.h"
-#include "process/procfs.h"
+#include "host/procfs.h"
 
 #define FILE_CAPABILITIES (CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_DAC_READ_SEARCH))
 

@@ -10,10 +10,10 @@
 #include "base/clock.h"
 #include "base/containers.h"
 #include "broker/scope.h"
-#include "capture/collector.h"
-#include "capture/cpus.h"
-#include "capture/recorder.h"
-#include "process/procfs.h"
+#include "capture/collector/collector.h"
+#include "capture/collector/cpus.h"
+#include "capture/recorder/recorder.h"
+#include "host/procfs.h"
 
 #define INTERVAL_NS NS_PER_S
 

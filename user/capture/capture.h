@@ -2,8 +2,8 @@
 #pragma once
 
 #include "broker/client.h"
+#include "capture/recovery/recovery.h"
 #include "profile/writer.h"
-#include "recovery/recovery.h"
 
 struct capture;
 

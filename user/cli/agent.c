@@ -13,7 +13,7 @@
 
 #include "agent/pusher.h"
 #include "broker/launch.h"
-#include "broker/privileges.h"
+#include "broker/sandbox/privileges.h"
 #include "cli/agent_options.h"
 #include "cli/cli.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/client.h"
-#include "agent/rotation.h"
+#include "capture/rotation.h"
 #include "cli/session.h"
 #include "cli/target.h"
 #include "report/export/pprof.h"

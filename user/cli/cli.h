@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
-#include "broker/confine.h"
+#include "broker/sandbox/confine.h"
 
 #define DEFAULT_RECORDING "profile.jitline"
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/containers.h"
-#include "broker/privileges.h"
+#include "broker/sandbox/privileges.h"
 #include "cli/cli.h"
 #include "cli/output.h"
 #include "cli/selection.h"

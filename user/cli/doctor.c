@@ -6,7 +6,7 @@
 
 #include "base/plain_text.h"
 #include "broker/launch.h"
-#include "broker/privileges.h"
+#include "broker/sandbox/privileges.h"
 #include "cli/cli.h"
 #include "cli/target.h"
 #include "doctor/checkup.h"

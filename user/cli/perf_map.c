@@ -5,7 +5,7 @@
 #include "base/plain_text.h"
 #include "base/strings.h"
 #include "broker/launch.h"
-#include "broker/privileges.h"
+#include "broker/sandbox/privileges.h"
 #include "cli/cli.h"
 #include "cli/target.h"
 #include "code/numba/names.h"

@@ -3,7 +3,7 @@
 
 #include "base/duration.h"
 #include "broker/launch.h"
-#include "broker/privileges.h"
+#include "broker/sandbox/privileges.h"
 #include "cli/cli.h"
 #include "cli/session.h"
 #include "cli/target.h"

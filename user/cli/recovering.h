@@ -1,7 +1,7 @@
 /* The wait for line recovery at the end of a capture. */
 #pragma once
 
-#include "recovery/recovery.h"
+#include "capture/recovery/recovery.h"
 
 /*
  * Returns when the hot functions have been compiled, or at the next Ctrl-C. SIGTERM, SIGHUP or

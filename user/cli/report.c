@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/containers.h"
-#include "broker/privileges.h"
+#include "broker/sandbox/privileges.h"
 #include "cli/cli.h"
 #include "cli/output.h"
 #include "cli/selection.h"

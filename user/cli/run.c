@@ -12,7 +12,7 @@
 
 #include "base/alloc.h"
 #include "broker/launch.h"
-#include "broker/privileges.h"
+#include "broker/sandbox/privileges.h"
 #include "cli/cli.h"
 #include "cli/relay.h"
 #include "cli/session.h"

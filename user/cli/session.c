@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/crash_guard.h"
-#include "broker/privileges.h"
+#include "broker/sandbox/privileges.h"
 #include "cli/cli.h"
 #include "cli/recovering.h"
 #include "cli/report.h"

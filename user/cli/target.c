@@ -6,9 +6,9 @@
 
 #include "base/alloc.h"
 #include "cli/cli.h"
-#include "process/cgroups.h"
+#include "host/cgroups.h"
+#include "host/procfs.h"
 #include "process/container_table.h"
-#include "process/procfs.h"
 
 #define PROCESSES_HZ 999
 #define WIDE_HZ 99

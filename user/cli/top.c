@@ -9,10 +9,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/rotation.h"
 #include "base/alloc.h"
 #include "broker/launch.h"
-#include "broker/privileges.h"
+#include "broker/sandbox/privileges.h"
+#include "capture/rotation.h"
 #include "cli/cli.h"
 #include "cli/session.h"
 #include "cli/target.h"

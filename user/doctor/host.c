@@ -12,7 +12,7 @@
 #include "code/machine/skid.h"
 #include "code/symbols/kallsyms.h"
 #include "doctor/checkup.h"
-#include "process/procfs.h"
+#include "host/procfs.h"
 
 void checkup_report(const struct checkup *checkup, const char *topic, enum health health,
                     const char *remedy, const char *format, ...)

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/containers.h"
-#include "process/container_names.h"
+#include "host/container_names.h"
 
 /* The hierarchies that runtimes and systemd arrange processes in. The first of equals wins. */
 static const char *const controllers[] = {CGROUP_V2, "cpu", "cpuacct", "name=systemd", "pids"};

@@ -8,9 +8,9 @@
 #include "base/clock.h"
 #include "base/containers.h"
 #include "base/strings.h"
+#include "host/procfs.h"
 #include "process/jit_code.h"
 #include "process/mapped_file.h"
-#include "process/procfs.h"
 #include "process/python.h"
 
 #define LARGEST_PROC_FILE (32 << 20)

@@ -7,9 +7,9 @@
 #include "base/strings.h"
 #include "code/cpython/binary.h"
 #include "code/cpython/objects.h"
+#include "host/procfs.h"
 #include "process/mapped_file.h"
 #include "process/process.h"
-#include "process/procfs.h"
 
 #define DELETED " (deleted)"
 #define LARGEST_ENVIRONMENT (1 << 20)

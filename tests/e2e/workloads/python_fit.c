@@ -12,7 +12,7 @@
 #include "code/cpython/binary.h"
 #include "code/cpython/fit.h"
 #include "code/cpython/objects.h"
-#include "process/procfs.h"
+#include "host/procfs.h"
 
 static bool read_memory(void *context, uint64_t address, void *buffer, size_t size)
 {

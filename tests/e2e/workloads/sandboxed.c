@@ -12,7 +12,7 @@
 
 #include "broker/client.h"
 #include "broker/launch.h"
-#include "broker/privileges.h"
+#include "broker/sandbox/privileges.h"
 #include "capture/recovery/sandbox.h"
 
 static int fail(const struct error *err)

@@ -10,7 +10,7 @@
 
 #include "base/containers.h"
 #include "broker/client.h"
-#include "broker/sandbox_protocol.h"
+#include "broker/sandbox/protocol.h"
 
 #define DEFAULT_SECONDS 900
 #define DEFAULT_CPU_SECONDS 300

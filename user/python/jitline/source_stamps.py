@@ -1,4 +1,4 @@
-"""Stamps a line table with the text that it was made from, for user/capture/originals.c.
+"""Stamps a line table with the text that it was made from, for user/capture/recorder/originals.c.
 
 A file's age cannot tell: a table may come from Numba's cache, which outlives edits to a callee's
 file, and an old file may have been moved into place.

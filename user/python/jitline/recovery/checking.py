@@ -61,7 +61,7 @@ def _has_lines(code: types.CodeType, table: bytes) -> bool:
 
 
 def check(live: Any, data: bytes) -> str:
-    """user/recovery/helper.h describes the request and the verdicts."""
+    """user/capture/recovery/helper.h describes the request and the verdicts."""
     table, data = data[: live["table_size"]], data[live["table_size"] :]
     instructions, text = data[: live["instructions_size"]], data[live["instructions_size"] :]
     verdict = "different"

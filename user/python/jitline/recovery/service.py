@@ -1,4 +1,4 @@
-"""Answers jitline's requests. user/recovery/helper.h describes the messages."""
+"""Answers jitline's requests. user/capture/recovery/helper.h describes the messages."""
 
 from __future__ import annotations
 

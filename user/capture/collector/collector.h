@@ -1,0 +1,39 @@
+/*
+ * Turns the kernel's records into batches: finishes copied stacks, and pins each address to its
+ * module while the process lives. It does nothing slow, so that it is there when a target is brief.
+ */
+#pragma once
+
+#include "capture/collector/events.h"
+#include "capture/collector/reduced.h"
+#include "capture/recorder/batch.h"
+#include "capture/recovery/recovery.h"
+
+struct collector;
+
+struct collector_options {
+    bool waits;
+    bool usage;
+    struct reduced *reduced; /* if set, samples come from it, and there are no maps */
+    struct recovery *recovery;
+};
+
+/* `maps` are the sampler's. The arguments must outlive the collector. */
+struct collector *collector_new(const struct descriptors *maps, struct process_table *processes,
+                                struct events *events, const struct collector_options *options,
+                                struct error *err);
+void collector_free(struct collector *collector);
+
+/* Readable when collector_read() has urgent work. */
+int collector_fd(const struct collector *collector);
+
+void collector_set_running(struct collector *collector, bool running);
+
+/* Takes in what is waiting. Returns how soon it wants to be called again, in nanoseconds. */
+uint64_t collector_read(struct collector *collector);
+
+/* The Python code and JIT objects that were first met since the last call. Free with arrfree(). */
+struct module **collector_take_met(struct collector *collector);
+
+/* Ends the interval. The caller sets the batch's times. */
+struct batch *collector_turn(struct collector *collector);

@@ -1,0 +1,137 @@
+#include "capture/collector/cpus.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/containers.h"
+#include "host/procfs.h"
+
+#define MOST_CPUS 8192
+
+struct timer {
+    int event;       /* which `events` owns */
+    uint64_t ran_ns; /* by the last look */
+    int *fault_events;
+};
+
+struct cpus {
+    struct broker *broker;
+    struct events *events;
+    unsigned hz;
+    bool faults;
+    struct {
+        int key; /* a CPU */
+        struct timer value;
+    } * sampled;
+};
+
+struct cpus *cpus_new(struct broker *broker, struct events *events, unsigned hz, bool faults)
+{
+    struct cpus *cpus = xcalloc(1, sizeof(*cpus));
+    *cpus = (struct cpus){broker, events, hz, faults, NULL};
+    return cpus;
+}
+
+static void close_fault_events(struct timer *timer)
+{
+    array_each (event, timer->fault_events)
+        close(*event);
+    arrfree(timer->fault_events);
+}
+
+void cpus_free(struct cpus *cpus)
+{
+    if (!cpus)
+        return;
+    map_each (cpu, cpus->sampled)
+        close_fault_events(&cpu->value);
+    hmfree(cpus->sampled);
+    free(cpus);
+}
+
+int *cpus_parse_list(const char *list)
+{
+    int *numbers = NULL;
+    for (char *end; *list >= '0' && *list <= '9'; list = end + (*end == ',')) {
+        long first = strtol(list, &end, 10);
+        long last = *end == '-' ? strtol(end + 1, &end, 10) : first;
+        for (long cpu = first; cpu <= last && cpu < MOST_CPUS; cpu++)
+            arrput(numbers, (int)cpu);
+    }
+    return numbers;
+}
+
+static int *online_cpus(void)
+{
+    int fd = open("/sys/devices/system/cpu/online", O_RDONLY | O_CLOEXEC);
+    char *list = procfs_slurp(fd, MOST_CPUS * sizeof("8192,"), NULL);
+    int *online = cpus_parse_list(list ? list : "");
+    for (int cpu = 0; !list && cpu < get_nprocs_conf(); cpu++)
+        arrput(online, cpu);
+    free(list);
+    return online;
+}
+
+/*
+ * The kernel stops a CPU's events when it goes off line, and does not restart them when it comes
+ * back. So ask the event, whose count is the nanoseconds for which it has run.
+ */
+static bool has_run(struct timer *timer)
+{
+    uint64_t before = timer->ran_ns;
+    return read(timer->event, &timer->ran_ns, sizeof(before)) == sizeof(before) &&
+           timer->ran_ns != before;
+}
+
+static void drop_stopped(struct cpus *cpus)
+{
+    for (ptrdiff_t i = hmlen(cpus->sampled) - 1; i >= 0; i--) {
+        if (!has_run(&cpus->sampled[i].value)) {
+            events_remove(cpus->events, cpus->sampled[i].value.event);
+            close_fault_events(&cpus->sampled[i].value);
+            (void)hmdel(cpus->sampled, cpus->sampled[i].key);
+        }
+    }
+}
+
+static bool sample_faults(struct cpus *cpus, int cpu, enum sampled_event kind, uint64_t period,
+                          struct error *err)
+{
+    int event = broker_sample_cpu(cpus->broker, cpu, kind, period, err);
+    struct timer *timer = &hmgetp(cpus->sampled, cpu)->value;
+    if (event >= 0)
+        arrput(timer->fault_events, event);
+    return event >= 0;
+}
+
+/* Returns how many CPUs it started on, or -1. */
+static int sample_cpu(struct cpus *cpus, int cpu, struct error *err)
+{
+    if (hmgeti(cpus->sampled, cpu) >= 0)
+        return 0;
+    int event = broker_sample_cpu(cpus->broker, cpu, SAMPLED_CPU_TIME, NS_PER_S / cpus->hz, err);
+    if (event < 0)
+        return errno == ENODEV ? 0 : -1;
+    if (events_add(cpus->events, event, err))
+        return -1;
+    hmput(cpus->sampled, cpu, ((struct timer){.event = event}));
+    if (cpus->faults && !(sample_faults(cpus, cpu, SAMPLED_MINOR_FAULTS, MINOR_FAULT_PERIOD, err) &&
+                          sample_faults(cpus, cpu, SAMPLED_MAJOR_FAULTS, MAJOR_FAULT_PERIOD, err)))
+        return -1;
+    return 1;
+}
+
+int cpus_sample(struct cpus *cpus, struct error *err)
+{
+    drop_stopped(cpus);
+    int started = 0, *online = online_cpus();
+    for (ptrdiff_t i = 0; i < arrlen(online) && started >= 0; i++) {
+        int more = sample_cpu(cpus, online[i], err);
+        started = more < 0 ? -1 : started + more;
+    }
+    arrfree(online);
+    return started;
+}

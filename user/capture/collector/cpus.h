@@ -1,0 +1,17 @@
+/* Keeps a sampling event on each CPU that is on line, as CPUs come and go. */
+#pragma once
+
+#include "broker/client.h"
+#include "capture/collector/events.h"
+
+struct cpus;
+
+/* With `faults`, page faults are sampled as well as CPU time. */
+struct cpus *cpus_new(struct broker *broker, struct events *events, unsigned hz, bool faults);
+void cpus_free(struct cpus *cpus);
+
+/* Starts an event on each CPU that has none running. Returns how many it started, or -1. */
+int cpus_sample(struct cpus *cpus, struct error *err);
+
+/* The numbers in a list such as "0-3,8". Free with arrfree(). */
+int *cpus_parse_list(const char *list);

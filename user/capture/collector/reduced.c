@@ -1,0 +1,238 @@
+#include "capture/collector/reduced.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/containers.h"
+#include "broker/perf_events.h"
+#include "broker/scope.h"
+#include "host/procfs.h"
+
+#define LARGEST_RING_BYTES (4 << 20) /* of one CPU: a sample takes 60 kB */
+#define ALL_RINGS_BYTES (32 << 20)
+#define NAME_LASTS_NS NS_PER_S
+
+struct thread_facts {
+    uint64_t read_ns;
+    uint64_t first_sp;
+    uint32_t process;
+    char name[16];
+};
+
+struct reduced {
+    struct sampler_callbacks callbacks;
+    struct events *events;
+    struct process_table *processes;
+    int *fds;
+    bool starts_at_exec;
+    bool measures_sys;
+    struct {
+        uint32_t key; /* a tid */
+        struct thread_facts value;
+    } * threads;
+};
+
+/* All are listed before any is attached to, or a new thread could both inherit and be given one. */
+static int *list_threads(const struct scope *scope)
+{
+    int *pids = scope_processes(scope), *tids = NULL;
+    array_each (pid, pids) {
+        int fd = procfs_open(*pid, "task");
+        DIR *threads = fd < 0 ? NULL : fdopendir(fd);
+        for (const struct dirent *entry; threads && (entry = readdir(threads));) {
+            if (entry->d_name[0] != '.')
+                arrput(tids, (int)strtol(entry->d_name, NULL, 10));
+        }
+        if (threads)
+            closedir(threads);
+    }
+    arrfree(pids);
+    return tids;
+}
+
+/* The ring belongs to an event of no thread's, because a thread's hangs up when the thread ends. */
+static int open_cpu(struct reduced *reduced, struct broker *broker, const int *tids, int cpu,
+                    uint64_t period, struct error *err)
+{
+    size_t size = LARGEST_RING_BYTES;
+    while (size * (size_t)get_nprocs() > (geteuid() ? LARGEST_RING_BYTES * 2 : ALL_RINGS_BYTES))
+        size /= 2;
+    int ring = broker_sample_thread(broker, 0, cpu, period, &reduced->measures_sys, err);
+    if (ring < 0)
+        return errno == ENODEV ? 0 : -1;
+    if (events_add_sized(reduced->events, ring, size, err))
+        return -1;
+    array_each (tid, tids) {
+        int fd = broker_sample_thread(broker, *tid, cpu, period, &reduced->measures_sys, err);
+        if (fd < 0 && errno == ESRCH)
+            continue;
+        if (fd < 0)
+            return -1;
+        arrput(reduced->fds, fd);
+        if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring))
+            return error_set_errno(err, "cannot share a perf event's buffer");
+    }
+    return 0;
+}
+
+struct reduced *reduced_new(struct broker *broker, const struct scope *scope, unsigned hz,
+                            struct events *events, struct process_table *processes,
+                            struct error *err)
+{
+    struct reduced *reduced = xcalloc(1, sizeof(*reduced));
+    reduced->events = events;
+    reduced->processes = processes;
+    reduced->starts_at_exec = scope->starts_at_exec;
+    procfs_raise_descriptor_limit();
+    int *tids = list_threads(scope);
+    int result = 0;
+    for (int cpu = 0; cpu < get_nprocs_conf() && result == 0; cpu++)
+        result = open_cpu(reduced, broker, tids, cpu, NS_PER_S / hz, err);
+    arrfree(tids);
+    if (result == 0)
+        return reduced;
+    reduced_free(reduced);
+    return NULL;
+}
+
+void reduced_free(struct reduced *reduced)
+{
+    if (!reduced)
+        return;
+    array_each (fd, reduced->fds)
+        close(*fd);
+    arrfree(reduced->fds);
+    hmfree(reduced->threads);
+    free(reduced);
+}
+
+bool reduced_measures_sys(const struct reduced *reduced)
+{
+    return reduced->measures_sys;
+}
+
+static void read_name(struct thread_facts *facts, const struct process *process, uint32_t tid)
+{
+    char path[32];
+    snprintf(path, sizeof(path), "task/%u/comm", tid);
+    char *name = procfs_slurp(procfs_open(process->identity.pid, path), sizeof(facts->name), NULL);
+    if (name)
+        snprintf(facts->name, sizeof(facts->name), "%.*s", (int)strcspn(name, "\n"), name);
+    free(name);
+}
+
+/* Where the main thread's stack starts, or 0. Until an exec has ended, /proc gives a false place.
+ */
+static uint64_t read_first_sp(struct process *process)
+{
+    enum {
+        START_STACK = 28
+    }; /* as proc(5) numbers the fields; the name is the second */
+    char *stat = process_read_file(process, "stat", NULL);
+    const char *at = stat ? strrchr(stat, ')') : NULL;
+    for (int field = 2; at && field < START_STACK; field++)
+        at = strchr(at + 1, ' ');
+    uint64_t first_sp = at ? strtoull(at, NULL, 10) : 0;
+    free(stat);
+    return first_sp;
+}
+
+static void describe_thread(struct reduced *reduced, struct sample_record *record)
+{
+    struct process *process =
+        process_table_get(reduced->processes, (int)record->pid, record->time_ns);
+    struct thread_facts facts = hmget(reduced->threads, record->tid);
+    if (facts.process != process->identity.serial)
+        facts.first_sp = facts.read_ns = 0;
+    facts.process = process->identity.serial;
+    if (!facts.read_ns || record->time_ns > facts.read_ns + NAME_LASTS_NS) {
+        facts.read_ns = record->time_ns;
+        read_name(&facts, process, record->tid);
+    }
+    /* A sample with a user stack shows that the exec is over. */
+    if (!facts.first_sp && record->stack == STACK_COPIED)
+        facts.first_sp = read_first_sp(process);
+    hmput(reduced->threads, record->tid, facts);
+    record->first_sp = facts.first_sp;
+    memcpy(record->thread_name, facts.name, sizeof(facts.name));
+}
+
+static void pass_stack(const struct reduced *reduced, const struct sample_record *record,
+                       uint64_t sp, const uint64_t *at)
+{
+    uint64_t room = *at++, size = room ? at[room / sizeof(*at)] : 0;
+    struct stack_page_record page = {.type = RECORD_STACK_PAGE, .time_ns = record->time_ns};
+    for (uint64_t offset = 0; offset < size; offset += PAGE_BYTES) {
+        size_t part = size - offset < PAGE_BYTES ? size - offset : PAGE_BYTES;
+        page.address = sp + offset;
+        memset(mempcpy(page.bytes, (const char *)at + offset, part), 0, PAGE_BYTES - part);
+        reduced->callbacks.other(reduced->callbacks.context, &page);
+    }
+}
+
+/* The sample's layout is in perf_event_open(2): pid and tid, time, call chain, registers, stack. */
+static void on_perf_sample(void *context, const struct perf_event_header *header)
+{
+    /* Perf's order is ax bx cx dx si di bp sp ip, then r8 to r15. */
+    static const uint8_t perf_index[REGISTER_COUNT] = {0,  3,  2,  1,  4,  5,  6,  7, 9,
+                                                       10, 11, 12, 13, 14, 15, 16, 8};
+    struct reduced *reduced = context;
+    const uint64_t *at = (const uint64_t *)(header + 1);
+    bool in_user = (header->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
+    struct sample_record record = {
+        .event = in_user ? EVENT_USER : EVENT_SYS,
+        .pid = (uint32_t)at[0],
+        .tid = (uint32_t)(at[0] >> 32),
+        .time_ns = at[1],
+    };
+    if ((int32_t)record.pid <= 0) /* so far into its exit that it has no id */
+        return;
+
+    uint64_t words[MAX_KERNEL_FRAMES + REGISTER_COUNT];
+    uint64_t chain = at[2];
+    for (at += 3; chain--; at++) {
+        if (*at < PERF_CONTEXT_MAX && record.kernel_words < MAX_KERNEL_FRAMES)
+            words[record.kernel_words++] = *at;
+    }
+    uint64_t *registers = words + record.kernel_words;
+    uint64_t abi = *at++;
+    /* A thread in exec or exit has registers but no stack. */
+    if (abi == PERF_SAMPLE_REGS_ABI_64 &&
+        (in_user || (at[REGISTER_COUNT] && at[REGISTER_COUNT + 1 + at[REGISTER_COUNT] / 8]))) {
+        for (int number = 0; number < REGISTER_COUNT; number++)
+            registers[number] = at[perf_index[number]];
+        record.stack = STACK_COPIED;
+        record.native_words = REGISTER_COUNT;
+        /* The instruction that enters the kernel leaves its return address in cx. */
+        record.in_system_call = !in_user && registers[REGISTER_CX] == registers[REGISTER_IP];
+        pass_stack(reduced, &record, registers[REGISTER_SP], at + REGISTER_COUNT);
+    } else if (abi == PERF_SAMPLE_REGS_ABI_32) {
+        registers[0] = at[perf_index[REGISTER_IP]];
+        registers[1] = at[perf_index[REGISTER_SP]];
+        record.stack = STACK_32_BIT;
+        record.native_words = sizeof(struct native_frame) / sizeof(*words);
+    }
+    describe_thread(reduced, &record);
+    reduced->callbacks.sample(reduced->callbacks.context, &record, words);
+}
+
+void reduced_start(struct reduced *reduced, const struct sampler_callbacks *callbacks)
+{
+    reduced->callbacks = *callbacks;
+    events_on_sample(reduced->events, on_perf_sample, reduced);
+    array_each (fd, reduced->fds) {
+        if (!reduced->starts_at_exec)
+            ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0);
+    }
+}
+
+void reduced_stop(struct reduced *reduced)
+{
+    array_each (fd, reduced->fds)
+        ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
+}

@@ -1,0 +1,115 @@
+#include "capture/collector/usage.h"
+
+#include <bpf/bpf.h>
+
+#include "base/containers.h"
+#include "host/procfs.h"
+
+#define LONGEST_LISTING (16 << 20)
+
+struct bytes {
+    uint64_t read, written;
+};
+
+struct usage {
+    int threads_link;
+    struct process_table *processes;
+    struct {
+        uint32_t key; /* a tid */
+        struct bytes value;
+    } * counted;
+    struct {
+        uint32_t key; /* a process's serial */
+        struct usage_row value;
+    } * rows;
+};
+
+static struct usage_row *get_row(struct usage *usage, const struct process *process)
+{
+    uint32_t serial = process->identity.serial;
+    if (hmgeti(usage->rows, serial) < 0)
+        hmput(usage->rows, serial, ((struct usage_row){serial, -1, -1, 0, 0}));
+    return &hmgetp(usage->rows, serial)->value;
+}
+
+static struct usage_row *count(struct usage *usage, const struct usage_record *record)
+{
+    const struct process *process =
+        process_table_find(usage->processes, (int)record->pid, record->time_ns);
+    struct bytes before = hmget(usage->counted, record->tid);
+    struct bytes now = {record->read_bytes, record->written_bytes};
+    hmput(usage->counted, record->tid, now);
+    if (!process)
+        return NULL;
+    struct usage_row *row = get_row(usage, process);
+    if (now.read == UINT64_MAX) {
+        row->read_bytes = row->written_bytes = -1;
+    } else if (now.read >= before.read && now.written >= before.written) {
+        row->read_bytes += (int64_t)(now.read - before.read);
+        row->written_bytes += (int64_t)(now.written - before.written);
+    }
+    return row;
+}
+
+static void count_living_threads(struct usage *usage)
+{
+    size_t size = 0;
+    char *listing = procfs_slurp(bpf_iter_create(usage->threads_link), LONGEST_LISTING, &size);
+    const struct usage_record *records = (const struct usage_record *)listing;
+    for (size_t i = 0; i < size / sizeof(*records); i++)
+        count(usage, &records[i]);
+    free(listing);
+}
+
+struct usage *usage_new(int threads_link, struct process_table *processes)
+{
+    struct usage *usage = xcalloc(1, sizeof(*usage));
+    usage->threads_link = threads_link;
+    usage->processes = processes;
+    count_living_threads(usage);
+    hmfree(usage->rows);
+    return usage;
+}
+
+void usage_free(struct usage *usage)
+{
+    if (!usage)
+        return;
+    hmfree(usage->counted);
+    hmfree(usage->rows);
+    free(usage);
+}
+
+void usage_thread_exited(struct usage *usage, const struct usage_record *record)
+{
+    struct usage_row *row = count(usage, record);
+    if (row && record->peak_rss_pages)
+        row->peak_rss_bytes = (int64_t)(record->peak_rss_pages * PAGE_BYTES);
+    (void)hmdel(usage->counted, record->tid);
+}
+
+static void read_kilobytes(const char *status, const char *name, int64_t *bytes)
+{
+    const char *value = procfs_field(status, name);
+    if (value)
+        *bytes = strtoll(value, NULL, 10) * 1024;
+}
+
+void usage_flush(struct usage *usage, struct batch *batch)
+{
+    count_living_threads(usage);
+    struct process **all = process_table_all(usage->processes);
+    array_each (each, all) {
+        struct process *process = *each;
+        if (!process->recorded || hmgeti(usage->rows, process->identity.serial) < 0)
+            continue;
+        struct usage_row *row = get_row(usage, process);
+        char *status = process_read_file(process, "status", NULL);
+        read_kilobytes(status, "VmRSS", &row->rss_bytes);
+        read_kilobytes(status, "VmHWM", &row->peak_rss_bytes);
+        free(status);
+        arrput(batch->usage, *row);
+    }
+    arrfree(all);
+    hmfree(usage->rows);
+}

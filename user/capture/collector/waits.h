@@ -1,0 +1,35 @@
+/* Turns the kernel's records of waits into samples: see wait_records.h. */
+#pragma once
+
+#include "capture/recorder/batch.h"
+#include "wait_records.h"
+
+struct waits;
+
+/* A stack that a wait is charged to. */
+struct wait_stack {
+    struct batch_sample sample; /* all but its kind, amounts and first site */
+    const struct site *sites;
+};
+
+struct waits_source {
+    int waiters_fd;
+
+    /* Unwinds a thread that is blocked. The stack stays valid until the next call. */
+    bool (*unwind)(void *context, const struct waiter *waiter, struct wait_stack *stack);
+    void *context;
+};
+
+struct waits *waits_new(const struct waits_source *source);
+void waits_free(struct waits *waits);
+
+/* The ring buffer's records. A wait starts at its sample's time. */
+void waits_started(struct waits *waits, const struct wait_stack *stack, enum wait_cause cause);
+void waits_ended(struct waits *waits, const struct wait_end_record *record);
+void waits_thread_exited(struct waits *waits, const struct waiter *waiter);
+
+/* Finds the stacks of long waits that the kernel did not unwind. Returns when to call again. */
+uint64_t waits_poll(struct waits *waits);
+
+/* Adds all the waiting up to `now_ns` to `batch`. Every record until then must have been read. */
+void waits_flush(struct waits *waits, struct batch *batch, uint64_t now_ns);

@@ -1,0 +1,41 @@
+#include "capture/recorder/batch.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/containers.h"
+
+struct batch *batch_new(void)
+{
+    return xcalloc(1, sizeof(struct batch));
+}
+
+void batch_free(struct batch *batch)
+{
+    if (!batch)
+        return;
+    array_each (process, batch->new_processes)
+        process_identity_clear(process);
+    array_each (note, batch->notes)
+        free(note->message);
+    arrfree(batch->new_processes);
+    arrfree(batch->samples);
+    arrfree(batch->sites);
+    arrfree(batch->usage);
+    container_throttlings_free(batch->throttlings);
+    arrfree(batch->notes);
+    arrfree(batch->late_names);
+    arrfree(batch->ended_processes);
+    arrfree(batch->retired_modules);
+    free(batch);
+}
+
+void batch_add_note(struct batch *batch, const char *code, const char *format, ...)
+{
+    char message[1024];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message, sizeof(message), format, args);
+    va_end(args);
+    arrput(batch->notes, ((struct batch_note){code, xstrdup(message)}));
+}

@@ -1,0 +1,237 @@
+#include "capture/recorder/recorder.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <pthread.h>
+
+#include "base/containers.h"
+#include "capture/recorder/kernel_frames.h"
+#include "capture/recorder/locations.h"
+
+#define MOST_WAITING_BATCHES 16
+
+struct recorder {
+    struct broker *broker;
+    struct writer *writer;
+    struct originals *originals;
+    struct locations *locations;
+    struct recovery *recovery;
+    struct kernel_frames *kernel;
+    struct {
+        uint32_t key; /* a serial */
+        uint32_t value;
+    } * processes;
+    uint32_t *stack;
+
+    pthread_t thread;
+    pthread_mutex_t lock; /* guards what follows */
+    pthread_cond_t changed;
+    struct module **met;
+    struct batch **queue;
+    bool finishing, failed;
+    struct error error;
+};
+
+static void write_sample(struct recorder *recorder, const struct batch_sample *sample,
+                         const struct site *sites)
+{
+    struct thread_row thread = {hmget(recorder->processes, sample->process), sample->tid,
+                                sample->thread_name};
+    struct sample_row row = {
+        .thread = writer_add_thread(recorder->writer, &thread),
+        .kind = sample->kind,
+        .cut = sample->cut,
+        .count = sample->count,
+        .ns = sample->ns,
+    };
+    arrsetlen(recorder->stack, (size_t)sample->user_sites + sample->kernel_sites + 1);
+    uint32_t *stack = recorder->stack;
+    size_t depth = 0;
+    if (sample->kind <= SAMPLE_INTERRUPT)
+        recovery_count(recorder->recovery, sites, sample->user_sites, sample->count);
+    else if (sample->kind >= SAMPLE_WAIT_DISK && sample->kind != SAMPLE_WAIT_CPU)
+        recovery_count_wait(recorder->recovery, sites, sample->user_sites, sample->ns);
+    for (; depth < sample->user_sites; depth++)
+        stack[depth] = locations_get(recorder->locations, sites[depth]);
+    if (depth && sample->may_skid) {
+        struct site cause = locations_correct_skid(recorder->locations, sites[depth - 1]);
+        if (cause.address != sites[depth - 1].address) {
+            row.raw_leaf = stack[depth - 1];
+            stack[depth - 1] = locations_get(recorder->locations, cause);
+        }
+    }
+    if (sample->kind <= SAMPLE_INTERRUPT)
+        locations_count(recorder->locations, stack, depth, sample->count);
+
+    bool in_interrupt = false;
+    for (size_t i = 0; i < sample->kernel_sites; i++, depth++)
+        stack[depth] = kernel_frames_get(recorder->kernel, sites[depth].address, &in_interrupt);
+    if (!depth) /* the kernel gave no frames, as when kernel.perf_event_max_stack is 0 */
+        stack[depth++] = kernel_frames_get(recorder->kernel, 0, &in_interrupt);
+    if (in_interrupt && row.kind == SAMPLE_SYS)
+        row.kind = SAMPLE_INTERRUPT;
+    row.stack = writer_add_stack(recorder->writer, stack, depth);
+    writer_add_sample(recorder->writer, &row);
+}
+
+static int write_batch(struct recorder *recorder, const struct batch *batch, struct error *err)
+{
+    struct writer *writer = recorder->writer;
+    writer_add_interval(writer, &batch->interval);
+    array_each (process, batch->new_processes) {
+        struct container_row container = {process->container, process->cgroup};
+        struct process_row row = {process->pid, process->ns_pid, process->command,
+                                  container.name ? writer_add_container(writer, &container) : 0};
+        uint32_t id = writer_add_process(writer, &row);
+        hmput(recorder->processes, process->serial, id);
+    }
+    array_each (sample, batch->samples)
+        write_sample(recorder, sample, batch->sites + sample->first_site);
+    array_each (name, batch->late_names)
+        locations_rename(recorder->locations, name->unnamed, name->named);
+    array_each (usage, batch->usage) {
+        struct usage_row row = *usage;
+        row.process = hmget(recorder->processes, usage->process);
+        writer_add_usage(writer, &row);
+    }
+    array_each (throttling, batch->throttlings) {
+        struct container_row container = {throttling->name, throttling->cgroup};
+        writer_add_throttling(writer, writer_add_container(writer, &container), throttling->ns);
+    }
+    array_each (note, batch->notes)
+        writer_add_note(writer, note->code, note->message);
+
+    array_each (serial, batch->ended_processes)
+        (void)hmdel(recorder->processes, *serial);
+    array_each (module, batch->retired_modules) {
+        locations_forget(recorder->locations, *module);
+        originals_forget(recorder->originals, *module);
+        module_free(*module, recorder->broker);
+    }
+    recovery_apply(recorder->recovery, recorder->locations);
+    locations_flush(recorder->locations);
+    originals_turn(recorder->originals);
+    return writer_commit(writer, err);
+}
+
+static void *run(void *context)
+{
+    struct recorder *recorder = context;
+    pthread_mutex_lock(&recorder->lock);
+    while (recorder->met || arrlen(recorder->queue) || !recorder->finishing) {
+        if (recorder->met) {
+            struct module **met = recorder->met;
+            recorder->met = NULL;
+            pthread_mutex_unlock(&recorder->lock);
+            originals_prepare(recorder->originals, met);
+            arrfree(met);
+            pthread_mutex_lock(&recorder->lock);
+            continue;
+        }
+        if (!arrlen(recorder->queue)) {
+            pthread_cond_wait(&recorder->changed, &recorder->lock);
+            continue;
+        }
+        struct batch *batch = recorder->queue[0];
+        arrdel(recorder->queue, 0);
+        pthread_cond_broadcast(&recorder->changed);
+        pthread_mutex_unlock(&recorder->lock);
+
+        struct error err;
+        bool failed = write_batch(recorder, batch, &err) != 0;
+        batch_free(batch);
+        malloc_trim(0);
+
+        pthread_mutex_lock(&recorder->lock);
+        if (failed && !recorder->failed)
+            recorder->error = err;
+        recorder->failed |= failed;
+    }
+    pthread_mutex_unlock(&recorder->lock);
+    return NULL;
+}
+
+struct recorder *recorder_start(struct broker *broker, struct writer *writer,
+                                struct originals *originals, struct recovery *recovery,
+                                struct error *err)
+{
+    struct recorder *recorder = xcalloc(1, sizeof(*recorder));
+    recorder->broker = broker;
+    recorder->writer = writer;
+    recorder->recovery = recovery;
+    recorder->originals = originals;
+    recorder->locations = locations_new(broker, originals, writer);
+    recorder->kernel = kernel_frames_new(broker, writer);
+    pthread_mutex_init(&recorder->lock, NULL);
+    pthread_cond_init(&recorder->changed, NULL);
+    errno = pthread_create(&recorder->thread, NULL, run, recorder);
+    if (!errno)
+        return recorder;
+    error_set_errno(err, "cannot start the recording thread");
+    recorder->finishing = true;
+    recorder_free(recorder);
+    return NULL;
+}
+
+static int outcome(const struct recorder *recorder, struct error *err)
+{
+    if (recorder->failed && err)
+        *err = recorder->error;
+    return recorder->failed ? -1 : 0;
+}
+
+void recorder_prepare(struct recorder *recorder, struct module **modules)
+{
+    if (!modules)
+        return;
+    pthread_mutex_lock(&recorder->lock);
+    array_each (module, modules)
+        arrput(recorder->met, *module);
+    pthread_cond_broadcast(&recorder->changed);
+    pthread_mutex_unlock(&recorder->lock);
+    arrfree(modules);
+}
+
+int recorder_submit(struct recorder *recorder, struct batch *batch, struct error *err)
+{
+    pthread_mutex_lock(&recorder->lock);
+    while (arrlen(recorder->queue) >= MOST_WAITING_BATCHES)
+        pthread_cond_wait(&recorder->changed, &recorder->lock);
+    arrput(recorder->queue, batch);
+    pthread_cond_broadcast(&recorder->changed);
+    int result = outcome(recorder, err);
+    pthread_mutex_unlock(&recorder->lock);
+    return result;
+}
+
+int recorder_finish(struct recorder *recorder, struct error *err)
+{
+    if (!recorder->finishing) {
+        pthread_mutex_lock(&recorder->lock);
+        recorder->finishing = true;
+        pthread_cond_broadcast(&recorder->changed);
+        pthread_mutex_unlock(&recorder->lock);
+        pthread_join(recorder->thread, NULL);
+    }
+    return outcome(recorder, err);
+}
+
+void recorder_conclude(struct recorder *recorder)
+{
+    recovery_apply(recorder->recovery, recorder->locations);
+    locations_conclude(recorder->locations);
+    recovery_write_notes(recorder->recovery, recorder->writer);
+}
+
+void recorder_free(struct recorder *recorder)
+{
+    if (!recorder)
+        return;
+    recorder_finish(recorder, NULL);
+    locations_free(recorder->locations);
+    kernel_frames_free(recorder->kernel);
+    hmfree(recorder->processes);
+    arrfree(recorder->stack);
+    arrfree(recorder->queue);
+    free(recorder);
+}

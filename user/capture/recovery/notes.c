@@ -1,0 +1,160 @@
+/* Says which hot functions were left without lines, and why. */
+#include "base/containers.h"
+#include "capture/recovery/state.h"
+
+#define MOST_NOTES 12
+#define MOST_PIDS 8
+#define MOST_NAMED 3
+#define LONGEST_NAME 120
+#define NOTEWORTHY_SHARE 0.005
+#define FEWEST_NOTEWORTHY_SAMPLES 5
+
+struct gap {
+    const char *function, *reason;
+    const struct subject *subject;
+    uint64_t samples;
+};
+
+static const char *reason_for(const struct recovery *recovery, const struct subject *subject,
+                              const struct subject_function *function)
+{
+    if (subject->state != SUBJECT_SETTLED)
+        return recovery->options.enabled && recovery->options.cpu_budget <= 0 ? HELPER_INTERRUPTED
+                                                                              : NULL;
+    return subject->reason ? subject->reason : function->reason;
+}
+
+static int most_samples_first(const void *a, const void *b)
+{
+    const struct gap *left = a, *right = b;
+    return (left->samples < right->samples) - (left->samples > right->samples);
+}
+
+/* Also starts the counts again, for the next recording. */
+static struct gap *find_gaps(struct recovery *recovery)
+{
+    struct gap *gaps = NULL;
+    array_each (each, recovery->subjects) {
+        const struct subject *subject = *each;
+        array_each (function, subject->functions) {
+            bool has_lines = subject->state == SUBJECT_SETTLED && !function->reason;
+            if (!has_lines && function->samples >= FEWEST_NOTEWORTHY_SAMPLES &&
+                (double)function->samples >= NOTEWORTHY_SHARE * (double)recovery->samples) {
+                struct gap gap = {function->name, reason_for(recovery, subject, function), subject,
+                                  function->samples};
+                arrput(gaps, gap);
+            }
+            function->samples = 0;
+        }
+    }
+    recovery->samples = 0;
+    if (gaps)
+        qsort(gaps, arrlenu(gaps), sizeof(*gaps), most_samples_first);
+    return gaps;
+}
+
+static void note_command(struct writer *writer, const struct gap *gaps, bool is_launched)
+{
+    char *list = NULL;
+    int pids[MOST_PIDS];
+    size_t count = 0;
+    array_each (gap, gaps) {
+        bool is_new = !gap->reason && count < MOST_PIDS;
+        for (size_t i = 0; i < count; i++)
+            is_new &= pids[i] != gap->subject->target->pid;
+        if (!is_new)
+            continue;
+        pids[count++] = gap->subject->target->pid;
+        char *longer =
+            xasprintf("%s%s%d", list ? list : "", list ? "," : "", gap->subject->target->pid);
+        free(list);
+        list = longer;
+    }
+    if (!list)
+        return;
+    char *message =
+        is_launched ? xstrdup("Some Numba code has no lines, as it came from a cache. To get them, "
+                              "leave out --no-recover-lines.")
+                    : xasprintf("Some Numba code has no lines. To get them without a restart: "
+                                "sudo jitline record -p %s -d 10",
+                                list);
+    writer_add_note(writer, "lines_not_recovered", message);
+    free(message);
+    free(list);
+}
+
+/* How to get the lines without recovery, which depends on why the code has none of its own. */
+static const char *other_way(const struct gap *gap, bool is_launched)
+{
+    const struct target *target = gap->subject->target;
+    if (strcmp(gap->reason, HELPER_INTERRUPTED) == 0)
+        return "Record again, and let it finish.";
+    if (!target_has_interpreter(target))
+        return "If the program was frozen, run it from its source. If it embeds Python, install "
+               "the python3 that goes with its libpython.";
+    if (!is_launched)
+        return "To get lines without recovery, start the program with 'jitline run'; if it uses "
+               "cache=True, also set NUMBA_CACHE_DIR to an empty directory.";
+    if (target->lacks_hook)
+        return "To get lines without recovery, let Python load jitline's hook: keep PYTHONPATH, "
+               "and leave out -I, -E and -S.";
+    return "If the code came from Numba's cache, have it compiled anew: delete that cache, or set "
+           "NUMBA_CACHE_DIR to an empty directory.";
+}
+
+static bool is_alike(const struct gap *a, const struct gap *b, bool is_launched)
+{
+    return b->reason && strcmp(a->reason, b->reason) == 0 &&
+           other_way(a, is_launched) == other_way(b, is_launched);
+}
+
+/* The hottest of the functions that are like the first, which it takes out of the rest. */
+static char *take_alike(struct gap *first, struct gap *end, bool is_launched)
+{
+    char *names = xasprintf("%.*s", LONGEST_NAME, first->function);
+    size_t count = 1;
+    for (struct gap *gap = first + 1; gap < end; gap++) {
+        if (!is_alike(first, gap, is_launched))
+            continue;
+        bool is_new = true; /* each worker may have its own copy */
+        for (const struct gap *earlier = first; earlier < gap && is_new; earlier++)
+            is_new = strcmp(earlier->function, gap->function) != 0;
+        gap->reason = NULL;
+        if (!is_new || count++ >= MOST_NAMED)
+            continue;
+        char *longer = xasprintf("%s, %.*s", names, LONGEST_NAME, gap->function);
+        free(names);
+        names = longer;
+    }
+    char *all = count > MOST_NAMED ? xasprintf("%s and %zu more", names, count - MOST_NAMED)
+                                   : xstrdup(names);
+    free(names);
+    return all;
+}
+
+static void note_reasons(struct writer *writer, struct gap *gaps, bool is_launched)
+{
+    size_t written = 0;
+    array_each (gap, gaps) {
+        if (!gap->reason || written++ >= MOST_NOTES)
+            continue;
+        const char *remedy = gap->subject->remedy;
+        char *names = take_alike(gap, gaps + arrlen(gaps), is_launched);
+        char *message =
+            xasprintf("Some Numba code has no lines: %s. %s%s%s This concerns %s.", gap->reason,
+                      remedy ? remedy : "", remedy ? " " : "", other_way(gap, is_launched), names);
+        writer_add_note(writer, "recovery_failed", message);
+        free(message);
+        free(names);
+    }
+}
+
+void recovery_write_notes(struct recovery *recovery, struct writer *writer)
+{
+    pthread_mutex_lock(&recovery->lock);
+    struct gap *gaps = find_gaps(recovery);
+    note_command(writer, gaps, recovery->options.is_launched);
+    note_reasons(writer, gaps, recovery->options.is_launched);
+    pthread_mutex_unlock(&recovery->lock);
+    arrfree(gaps);
+}

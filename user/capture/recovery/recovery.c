@@ -1,0 +1,246 @@
+#include "capture/recovery/recovery.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/containers.h"
+#include "capture/recovery/cache.h"
+#include "capture/recovery/state.h"
+
+#define MOST_SUBJECTS 4096
+#define SWEEP_NS (60 * NS_PER_S)
+
+struct recovery *recovery_new(struct broker *broker, const struct recovery_options *options,
+                              unsigned hz)
+{
+    struct recovery *recovery = xcalloc(1, sizeof(*recovery));
+    recovery->broker = broker;
+    recovery->options = *options;
+    recovery->hz = hz;
+    recovery->cancel = eventfd(0, EFD_CLOEXEC);
+    recovery->swept_ns = monotonic_ns();
+    pthread_mutex_init(&recovery->lock, NULL);
+    pthread_cond_init(&recovery->changed, NULL);
+    cache_purge();
+    return recovery;
+}
+
+void recovery_stop(struct recovery *recovery)
+{
+    pthread_mutex_lock(&recovery->lock);
+    recovery->stopping = true;
+    pthread_cond_broadcast(&recovery->changed);
+    pthread_mutex_unlock(&recovery->lock);
+    eventfd_write(recovery->cancel, 1);
+    if (recovery->has_thread)
+        pthread_join(recovery->thread, NULL);
+    recovery->has_thread = false;
+    array_each (watched, recovery->targets)
+        target_end_helper(watched->target);
+}
+
+static void free_target(struct watched_target *watched)
+{
+    target_free(watched->target);
+    json_decref(watched->registered);
+}
+
+void recovery_free(struct recovery *recovery)
+{
+    if (!recovery)
+        return;
+    recovery_stop(recovery);
+    array_each (subject, recovery->subjects)
+        subject_free(*subject);
+    array_each (watched, recovery->targets)
+        free_target(watched);
+    arrfree(recovery->subjects);
+    arrfree(recovery->targets);
+    hmfree(recovery->by_module);
+    close(recovery->cancel);
+    free(recovery);
+}
+
+static bool has_subjects(const struct recovery *recovery, const struct target *target)
+{
+    array_each (subject, recovery->subjects)
+        if ((*subject)->target == target)
+            return true;
+    return false;
+}
+
+/* A capture without end must let go of the code that no process runs any more. */
+static void sweep(struct recovery *recovery)
+{
+    recovery->swept_ns = monotonic_ns();
+    hmfree(recovery->by_module);
+    for (ptrdiff_t i = arrlen(recovery->subjects) - 1; i >= 0; i--) {
+        struct subject *subject = recovery->subjects[i];
+        if (subject->module->users > 1 || subject->state == SUBJECT_COPIED) {
+            hmput(recovery->by_module, subject->module->id, subject);
+        } else {
+            subject_free(subject);
+            arrdelswap(recovery->subjects, i);
+        }
+    }
+    for (ptrdiff_t i = arrlen(recovery->targets) - 1; i >= 0; i--) {
+        if (!recovery->targets[i].target->helper &&
+            !has_subjects(recovery, recovery->targets[i].target)) {
+            free_target(&recovery->targets[i]);
+            arrdelswap(recovery->targets, i);
+        }
+    }
+}
+
+static struct watched_target *watch(struct recovery *recovery, struct process *process)
+{
+    array_each (watched, recovery->targets)
+        if (watched->target->serial == process->identity.serial)
+            return watched;
+    struct watched_target watched = {.target = target_new(process, recovery->cancel)};
+    arrput(recovery->targets, watched);
+    return &arrlast(recovery->targets);
+}
+
+/* Signals are for the thread that waits for them. */
+static void start_thread(struct recovery *recovery)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    recovery->has_thread = pthread_create(&recovery->thread, NULL, recovery_work, recovery) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+static void enlist(struct recovery *recovery, struct subject *subject, struct process *process,
+                   uint64_t address)
+{
+    struct watched_target *watched = watch(recovery, process);
+    subject->target = watched->target;
+    subject->state = SUBJECT_WAITING;
+    subject->outlived_target = false;
+    if (!recovery->options.enabled)
+        return;
+    json_decref(watched->registered);
+    watched->registered = target_list_objects(process, address, &subject->position);
+    if (!recovery->has_thread && !recovery->stopping)
+        start_thread(recovery);
+    recovery_set_gate(recovery, recovery->has_thread);
+    pthread_cond_broadcast(&recovery->changed);
+}
+
+void recovery_meet(struct recovery *recovery, struct process *process, struct site site)
+{
+    if (!site.module || site.module->kind != MODULE_JIT_OBJECT)
+        return;
+    pthread_mutex_lock(&recovery->lock);
+    if (recovery->options.cpu_budget > 0 && !recovery->busy &&
+        monotonic_ns() - recovery->swept_ns > SWEEP_NS)
+        sweep(recovery);
+    ptrdiff_t known = hmgeti(recovery->by_module, site.module->id);
+    struct subject *subject = known < 0 ? NULL : recovery->by_module[known].value;
+    if (known < 0) {
+        subject = arrlen(recovery->subjects) < MOST_SUBJECTS ? subject_new(site.module) : NULL;
+        hmput(recovery->by_module, site.module->id, subject);
+        if (subject) {
+            arrput(recovery->subjects, subject);
+            enlist(recovery, subject, process, site.address);
+        }
+    } else if (subject && subject->state == SUBJECT_SETTLED && subject->outlived_target &&
+               subject->target->serial != process->identity.serial && !process->ended_ns) {
+        enlist(recovery, subject, process, site.address); /* a forked worker has it too */
+    }
+    pthread_mutex_unlock(&recovery->lock);
+}
+
+static void credit(struct recovery *recovery, const struct site *sites, size_t depth,
+                   uint64_t samples)
+{
+    struct subject_function *counted = NULL; /* so that recursion counts once */
+    for (size_t i = 0; i < depth; i++) {
+        if (!sites[i].module || sites[i].module->kind != MODULE_JIT_OBJECT)
+            continue;
+        struct subject *subject = hmget(recovery->by_module, sites[i].module->id);
+        struct subject_function *function =
+            subject ? subject_function_at(subject, sites[i].address) : NULL;
+        if (function && function->name && function != counted) {
+            counted = function;
+            function->samples += samples;
+            subject->samples += samples;
+        }
+    }
+}
+
+void recovery_count(struct recovery *recovery, const struct site *sites, size_t depth,
+                    uint64_t samples)
+{
+    pthread_mutex_lock(&recovery->lock);
+    recovery->samples += samples;
+    credit(recovery, sites, depth, samples);
+    pthread_mutex_unlock(&recovery->lock);
+}
+
+/* Left out of the total, which idle threads would swell. */
+void recovery_count_wait(struct recovery *recovery, const struct site *sites, size_t depth,
+                         uint64_t ns)
+{
+    pthread_mutex_lock(&recovery->lock);
+    credit(recovery, sites, depth, ns / (NS_PER_S / recovery->hz));
+    pthread_mutex_unlock(&recovery->lock);
+}
+
+void recovery_apply(struct recovery *recovery, struct locations *locations)
+{
+    pthread_mutex_lock(&recovery->lock);
+    array_each (each, recovery->subjects)
+        if ((*each)->state == SUBJECT_SETTLED && (*each)->lines.rows)
+            locations_add_lines(locations, (*each)->module, &(*each)->lines);
+    if (recovery->options.cpu_budget > 0) /* something may have become hot, or the rest be over */
+        pthread_cond_broadcast(&recovery->changed);
+    pthread_mutex_unlock(&recovery->lock);
+}
+
+void recovery_begin_compiling(struct recovery *recovery)
+{
+    pthread_mutex_lock(&recovery->lock);
+    recovery->compiling = true;
+    pthread_cond_broadcast(&recovery->changed);
+    pthread_mutex_unlock(&recovery->lock);
+}
+
+static bool measure(const struct recovery *recovery, struct recovery_progress *progress)
+{
+    *progress = (struct recovery_progress){0};
+    array_each (each, recovery->subjects) {
+        if (recovery_is_hot(recovery, *each)) {
+            progress->total++;
+            progress->done += (*each)->state == SUBJECT_SETTLED;
+        }
+    }
+    uint64_t most = 0;
+    for (size_t i = 0; recovery->current && i < arrlenu(recovery->current->functions); i++) {
+        const struct subject_function *function = &recovery->current->functions[i];
+        if (function->samples > most) {
+            most = function->samples;
+            snprintf(progress->function, sizeof(progress->function), "%.*s",
+                     (int)strcspn(function->name, "("), function->name);
+        }
+    }
+    return recovery->has_thread && progress->done < progress->total;
+}
+
+bool recovery_wait(struct recovery *recovery, unsigned milliseconds,
+                   struct recovery_progress *progress)
+{
+    uint64_t end = monotonic_ns() + milliseconds * NS_PER_MS;
+    struct timespec deadline = {(time_t)(end / NS_PER_S), (long)(end % NS_PER_S)};
+    pthread_mutex_lock(&recovery->lock);
+    if (measure(recovery, progress))
+        pthread_cond_clockwait(&recovery->changed, &recovery->lock, CLOCK_MONOTONIC, &deadline);
+    bool has_work = measure(recovery, progress);
+    pthread_mutex_unlock(&recovery->lock);
+    return has_work;
+}

@@ -1,0 +1,67 @@
+/*
+ * Gets lines for Numba code that was compiled without them: see docs/line-recovery.md.
+ *
+ * The collecting thread says which JIT objects run, and the recording thread how much. A thread of
+ * recovery's own has a helper copy them at once, as their process may end, and compile the hot
+ * ones when sampling is over. The recording thread then takes the lines.
+ */
+#pragma once
+
+#include "capture/recorder/locations.h"
+#include "process/process.h"
+
+struct recovery;
+
+struct recovery_options {
+    bool enabled; /* if not, there is only a note that says how to get lines */
+
+    /*
+     * For a capture without end: copy and compile what has become hot while sampling goes on, and
+     * rest after each job so as to use no more than this share of one CPU. 0 for other captures.
+     */
+    double cpu_budget;
+
+    /* The target is our own command, which was started with the hook. */
+    bool is_launched;
+
+    /* If above 0, a file that is kept locked while there is code to copy: see sitecustomize.py. */
+    int exit_gate;
+};
+
+struct recovery *recovery_new(struct broker *broker, const struct recovery_options *options,
+                              unsigned hz);
+
+/* From the collecting thread, before the modules are freed. Accepts NULL. */
+void recovery_free(struct recovery *recovery);
+
+/* From the collecting thread: a sample of `process` had this site on its stack. */
+void recovery_meet(struct recovery *recovery, struct process *process, struct site site);
+
+/* From the recording thread: so many samples had this stack. */
+void recovery_count(struct recovery *recovery, const struct site *sites, size_t depth,
+                    uint64_t samples);
+
+/* Likewise for a wait. A function that waits for its parallel loop has hardly any samples. */
+void recovery_count_wait(struct recovery *recovery, const struct site *sites, size_t depth,
+                         uint64_t ns);
+
+/* From the recording thread: passes on all lines that were recovered so far. */
+void recovery_apply(struct recovery *recovery, struct locations *locations);
+
+/* At the end of a recording: says which hot functions have no lines, and why. */
+void recovery_write_notes(struct recovery *recovery, struct writer *writer);
+
+struct recovery_progress {
+    size_t done, total; /* of the hot objects */
+    char function[128]; /* that is being compiled, or "". Untrusted */
+};
+
+/* Once sampling is over and all is counted: starts to compile what is hot. */
+void recovery_begin_compiling(struct recovery *recovery);
+
+/* Waits at most `milliseconds`. Returns true, and fills in `progress`, while there is work left. */
+bool recovery_wait(struct recovery *recovery, unsigned milliseconds,
+                   struct recovery_progress *progress);
+
+/* Ends all work. What was recovered is kept. */
+void recovery_stop(struct recovery *recovery);

@@ -1,0 +1,171 @@
+#include "capture/recovery/target.h"
+
+#include <inttypes.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "base/containers.h"
+#include "capture/recovery/cache.h"
+#include "process/container_table.h"
+#include "process/jit_code.h"
+
+#define REQUEST_SECONDS 900
+#define HOOK_PACKAGE "_jitline_hook" /* see sitecustomize.py */
+#define ENDED "its process ended before the function could be copied"
+
+static char *name_shelf(struct process *process)
+{
+    const char *container = process->container ? process->container->cgroup : "";
+    return xasprintf("%u-%016" PRIx64, process->uid,
+                     (uint64_t)XXH3_64bits(container, strlen(container)));
+}
+
+struct target *target_new(struct process *process, int cancel)
+{
+    struct target *target = xcalloc(1, sizeof(*target));
+    target->serial = process->identity.serial;
+    target->pid = process->identity.pid;
+    target->options =
+        (struct helper_options){python_use(python_of(process)), cancel, REQUEST_SECONDS, 0};
+    target->shelf = name_shelf(process);
+    return target;
+}
+
+void target_end_helper(struct target *target)
+{
+    helper_free(target->helper);
+    target->helper = NULL;
+}
+
+void target_free(struct target *target)
+{
+    target_end_helper(target);
+    python_release(target->options.python);
+    free(target->shelf);
+    free(target);
+}
+
+bool target_has_interpreter(const struct target *target)
+{
+    return target->options.python && target->options.python->command;
+}
+
+bool target_is_alive(const struct target *target)
+{
+    return target->options.python && python_is_alive(target->options.python);
+}
+
+json_t *target_list_objects(struct process *process, uint64_t address, uint64_t *position)
+{
+    struct gdb_jit *list = jit_code_list(process);
+    size_t count = 0;
+    const struct gdb_jit_entry *entries = list ? gdb_jit_entries(list, &count) : NULL;
+    json_t *objects = json_array();
+    *position = 0;
+    for (size_t i = 0; i < count; i++) {
+        json_array_append_new(objects, json_pack("[II]", (json_int_t)entries[i].image_address,
+                                                 (json_int_t)entries[i].image_size));
+        if (address >= entries[i].code_start && address < entries[i].code_end)
+            *position = i;
+    }
+    return objects;
+}
+
+static struct message copy_request(const struct target *target, json_t *registered,
+                                   struct subject **subjects)
+{
+    struct message request = {0};
+    struct cpython_interpreter interpreter = python_interpreter(target->options.python);
+    json_t *objects = json_array(), *modules = json_array();
+    uint64_t *tables = cpython_module_tables(&interpreter);
+    array_each (table, tables)
+        json_array_append_new(modules, json_integer((json_int_t)*table));
+    arrfree(tables);
+    request.head = json_pack("{ss so sI sO so}", "do", "copy", "modules", modules, "hash_secret",
+                             (json_int_t)target->options.python->hash_secret, "registered",
+                             registered, "objects", objects);
+    array_each (each, subjects) {
+        const struct module *module = (*each)->module;
+        json_int_t start = (json_int_t)message_append(&request, module->image, module->image_size);
+        json_array_append_new(objects, json_pack("{sI sI sI sI}", "id", (json_int_t)module->id,
+                                                 "position", (json_int_t)(*each)->position, "start",
+                                                 start, "size", (json_int_t)module->image_size));
+    }
+    return request;
+}
+
+/* Takes over `request`. */
+static bool ask(struct target *target, struct message *request, struct message *reply,
+                struct error *err)
+{
+    bool answered = target->helper && helper_ask(target->helper, request, reply, err) == 0;
+    if (!answered)
+        target_end_helper(target);
+    message_clear(request);
+    return answered;
+}
+
+static void look_for_hook(struct target *target)
+{
+    struct cpython_interpreter interpreter = python_interpreter(target->options.python);
+    target->lacks_hook = !cpython_module_attribute(&interpreter, HOOK_PACKAGE, "__name__") &&
+                         target_is_alive(target);
+}
+
+bool target_copy(struct target *target, struct broker *broker, json_t *registered,
+                 struct subject **subjects)
+{
+    if (!target_has_interpreter(target)) {
+        array_each (subject, subjects)
+            subject_set_reason(*subject, "no Python interpreter was found that matches its program",
+                               NULL);
+        return true;
+    }
+    struct error err = {ENDED, ""};
+    struct message request = copy_request(target, registered, subjects), reply = {0};
+    if (!target->helper && target_is_alive(target)) {
+        look_for_hook(target);
+        target->helper = helper_start(broker, &target->options, &err);
+    }
+    bool had_helper = target->helper != NULL;
+    bool answered = ask(target, &request, &reply, &err);
+    const json_t *answers = json_object_get(reply.head, "objects");
+    for (size_t i = 0; i < arrlenu(subjects); i++) {
+        if (subject_take_copy(subjects[i], json_array_get(answers, i)))
+            continue;
+        subjects[i]->outlived_target = !target_is_alive(target);
+        if (subjects[i]->outlived_target)
+            subject_set_reason(subjects[i], ENDED, NULL);
+        else if (!answered)
+            subject_set_reason(subjects[i], err.message, err.remedy);
+    }
+    message_clear(&reply);
+    return answered || !had_helper;
+}
+
+bool target_load_cached(const struct target *target, struct subject *subject)
+{
+    struct message kept = {0};
+    bool found = *subject->key && cache_load(target->shelf, subject->key, &kept) &&
+                 subject_take_cached(subject, &kept);
+    message_clear(&kept);
+    return found;
+}
+
+bool target_compile(struct target *target, struct subject *subject)
+{
+    struct error err = {"recovery's helper ended", ""};
+    struct message reply = {0};
+    struct message request = {
+        .head = json_pack("{ss sI}", "do", "compile", "id", (json_int_t)subject->module->id)};
+    bool answered = ask(target, &request, &reply, &err);
+    if (subject_prove(subject, &reply) && *subject->key) {
+        struct message table = recovered_lines_pack(&subject->lines);
+        cache_store(target->shelf, subject->key, &table);
+        message_clear(&table);
+    }
+    if (!answered)
+        subject_set_reason(subject, err.message, err.remedy);
+    message_clear(&reply);
+    return answered;
+}

@@ -1,0 +1,260 @@
+#include "host/procfs.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/containers.h"
+#include "base/strings.h"
+
+#define SMALL_FILE (1 << 20)
+#define PF_FORKNOEXEC 0x40
+#define DEEPEST_FAMILY 4096
+
+static int open_with(int pid, const char *name, int flags)
+{
+    char path[128];
+    if (pid)
+        snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+    else
+        snprintf(path, sizeof(path), "/proc/self/%s", name);
+    return open(path, flags | O_CLOEXEC);
+}
+
+int procfs_open(int pid, const char *name)
+{
+    return open_with(pid, name, O_RDONLY);
+}
+
+int procfs_open_path(int pid, const char *name)
+{
+    return open_with(pid, name, O_PATH);
+}
+
+char *procfs_slurp(int fd, size_t limit, size_t *size)
+{
+    if (fd < 0)
+        return NULL;
+    char *text = NULL;
+    size_t used = 0, room = 0;
+    ssize_t got;
+    do {
+        if (used == room) {
+            room = 2 * room + 4096 < limit ? 2 * room + 4096 : limit;
+            text = xrealloc(text, room + 1);
+        }
+        got = TEMP_FAILURE_RETRY(read(fd, text + used, room - used));
+    } while (got > 0 && (used += (size_t)got) < limit);
+    close(fd);
+    if (got < 0) {
+        free(text);
+        return NULL;
+    }
+    text[used] = '\0';
+    if (size)
+        *size = used;
+    return text;
+}
+
+/* The kernel gives paths from the top of the mount namespace, even for a process in a chroot. */
+char *procfs_working_directory(int directory)
+{
+    char root[PATH_MAX] = {0}, whole[PATH_MAX] = {0};
+    if (readlinkat(directory, "root", root, sizeof(root) - 1) < 0 ||
+        readlinkat(directory, "cwd", whole, sizeof(whole) - 1) < 0)
+        return NULL;
+    size_t skipped = strlen(root);
+    if (!starts_with(whole, root) || (whole[skipped] != '/' && whole[skipped]))
+        skipped = 0;
+    return xstrdup(whole[skipped] ? whole + skipped : "/");
+}
+
+const char *procfs_field(const char *text, const char *name)
+{
+    for (const char *line = text; line; line = strchr(line, '\n')) {
+        line += *line == '\n';
+        if (starts_with(line, name) && line[strlen(name)] == ':')
+            return line + strlen(name) + 1;
+    }
+    return NULL;
+}
+
+uint64_t procfs_namespace(int pid, const char *kind)
+{
+    char name[32];
+    struct stat status;
+    snprintf(name, sizeof(name), "ns/%s", kind);
+    int fd = procfs_open_path(pid, name);
+    if (fd < 0)
+        return 0;
+    uint64_t inode = fstat(fd, &status) ? 0 : status.st_ino;
+    close(fd);
+    return inode;
+}
+
+/* Reads the numbers on one line. */
+static uint32_t parse_ids(const char *text, unsigned *ids, uint32_t limit)
+{
+    uint32_t count = 0;
+    while (text && count < limit) {
+        text += strspn(text, " \t");
+        if (*text < '0' || *text > '9')
+            break;
+        char *end;
+        ids[count++] = (unsigned)strtoul(text, &end, 10);
+        text = end;
+    }
+    return count;
+}
+
+bool procfs_parse_credentials(const char *status, struct credentials *credentials)
+{
+    enum {
+        FILE_SYSTEM_ID = 3,
+        IDS
+    };
+    unsigned uids[IDS], gids[IDS];
+    const char *capabilities = procfs_field(status, "CapEff");
+    bool found = capabilities && parse_ids(procfs_field(status, "Uid"), uids, IDS) == IDS &&
+                 parse_ids(procfs_field(status, "Gid"), gids, IDS) == IDS;
+    if (found) {
+        credentials->uid = uids[FILE_SYSTEM_ID];
+        credentials->gid = gids[FILE_SYSTEM_ID];
+        credentials->capabilities = (uint32_t)strtoull(capabilities, NULL, 16);
+        credentials->group_count =
+            parse_ids(procfs_field(status, "Groups"), credentials->groups, MAX_GROUPS);
+    }
+    return found;
+}
+
+bool procfs_credentials(int pid, struct credentials *credentials)
+{
+    char *status = procfs_slurp(procfs_open(pid, "status"), SMALL_FILE, NULL);
+    bool found = procfs_parse_credentials(status, credentials);
+    free(status);
+    return found;
+}
+
+bool procfs_parse_stat(const char *text, struct process_stat *stat)
+{
+    /* The fields, as proc(5) numbers them. */
+    enum {
+        PARENT = 4,
+        FLAGS = 9,
+        START_TIME = 22
+    };
+    char *at = text ? strrchr(text, ')') : NULL; /* the name before it may hold anything */
+    bool found = at && strlen(at) > 3;
+    if (found) {
+        uint64_t fields[START_TIME + 1];
+        stat->state = at[2];
+        at += 3;
+        for (int field = PARENT; field <= START_TIME; field++)
+            fields[field] = strtoull(at, &at, 10);
+        stat->parent = (int)fields[PARENT];
+        stat->forked_without_exec = fields[FLAGS] & PF_FORKNOEXEC;
+        stat->started_ns = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) +
+                           fields[START_TIME] * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+    }
+    return found;
+}
+
+bool procfs_stat(int pid, struct process_stat *stat)
+{
+    char *text = procfs_slurp(procfs_open(pid, "stat"), SMALL_FILE, NULL);
+    bool found = procfs_parse_stat(text, stat);
+    free(text);
+    return found;
+}
+
+int procfs_process_of(int tid)
+{
+    unsigned pid;
+    char *status = procfs_slurp(procfs_open(tid, "status"), SMALL_FILE, NULL);
+    bool found = parse_ids(procfs_field(status, "Tgid"), &pid, 1);
+    free(status);
+    return found ? (int)pid : -1;
+}
+
+bool procfs_is_ours(void)
+{
+    unsigned pids[2];
+    char *status = procfs_slurp(procfs_open(0, "status"), SMALL_FILE, NULL);
+    bool ours = parse_ids(procfs_field(status, "NSpid"), pids, 2) == 1;
+    free(status);
+    return ours;
+}
+
+int *procfs_processes(void)
+{
+    int *pids = NULL;
+    DIR *proc = opendir("/proc");
+    if (!proc)
+        return NULL;
+    for (const struct dirent *entry; (entry = readdir(proc));) {
+        int pid = (int)strtol(entry->d_name, NULL, 10);
+        if (pid > 0)
+            arrput(pids, pid);
+    }
+    closedir(proc);
+    return pids;
+}
+
+struct parent_entry {
+    int key, value;
+};
+
+/* `parents` remembers what was read. */
+static bool descends(int pid, const int *roots, size_t count, struct parent_entry **parents)
+{
+    for (int depth = 0; pid > 0 && depth < DEEPEST_FAMILY; depth++) {
+        for (size_t i = 0; i < count; i++) {
+            if (roots[i] == pid)
+                return true;
+        }
+        if (hmgeti(*parents, pid) < 0) {
+            struct process_stat stat;
+            int parent = procfs_stat(pid, &stat) ? stat.parent : 0;
+            hmput(*parents, pid, parent);
+        }
+        pid = hmget(*parents, pid);
+    }
+    return false;
+}
+
+int *procfs_family(const int *roots, size_t count)
+{
+    struct parent_entry *parents = NULL;
+    int *all = procfs_processes(), *family = NULL;
+    array_each (pid, all) {
+        if (descends(*pid, roots, count, &parents))
+            arrput(family, *pid);
+    }
+    arrfree(all);
+    hmfree(parents);
+    return family;
+}
+
+bool procfs_descends_from(int pid, const int *roots, size_t count)
+{
+    struct parent_entry *parents = NULL;
+    bool found = descends(pid, roots, count, &parents);
+    hmfree(parents);
+    return found;
+}
+
+void procfs_raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
