@@ -1,6 +1,6 @@
 #include "capture/collector/unwind.h"
 
-#include "code/machine/x86/calls.h"
+#include "code/x86/calls.h"
 
 #define SEARCHED_WORDS 3
 
