@@ -9,6 +9,7 @@
 #include "base/embed.h"
 #include "profile/merge.h"
 #include "profile/schema.h"
+#include "profile/series.h"
 #include "profile/stack_block.h"
 #include "report/diff/formats.h"
 

@@ -13,6 +13,7 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
+#include "profile/series.h"
 #include "profile/writer.h"
 #include "report/report.h"
 

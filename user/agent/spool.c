@@ -10,6 +10,7 @@
 #include "agent/requests.h"
 #include "base/containers.h"
 #include "base/strings.h"
+#include "profile/series.h"
 
 #define TODO ".todo"
 #define REQUEST ".push"

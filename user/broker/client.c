@@ -38,8 +38,8 @@ int broker_call(struct broker *broker, const struct request *request,
     struct descriptors none;
     pthread_mutex_lock(&broker->lock);
     bool answered =
-        message_send(broker->socket, request, sizeof(*request), sent) &&
-        message_receive(broker->socket, &reply, sizeof(reply), received ? received : &none);
+        packet_send(broker->socket, request, sizeof(*request), sent) &&
+        packet_receive(broker->socket, &reply, sizeof(reply), received ? received : &none);
     pthread_mutex_unlock(&broker->lock);
     if (!answered) {
         error_set(err, "jitline's privileged part has ended");

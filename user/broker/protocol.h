@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/packet.h"
 #include "records.h"
 
 #define MAX_TARGET_PIDS 256
@@ -79,20 +80,8 @@ enum sampler_map {
     MAP_COUNT,
 };
 
-#define MAX_MESSAGE_FDS 16
-
-struct descriptors {
-    int count;
-    int fds[MAX_MESSAGE_FDS];
-};
-
 struct reply {
     int32_t value; /* -1 on failure */
     int32_t cause; /* errno */
     struct error error;
 };
-
-bool message_send(int socket, const void *message, size_t size, const struct descriptors *passed);
-
-/* False when the other side has gone. What a short message leaves out is zeroed. */
-bool message_receive(int socket, void *message, size_t size, struct descriptors *passed);

@@ -234,12 +234,12 @@ void server_run(int socket)
     struct server server = {.views = views_new()};
     struct request request;
     struct descriptors in;
-    while (message_receive(socket, &request, sizeof(request), &in)) {
+    while (packet_receive(socket, &request, sizeof(request), &in)) {
         struct reply reply = {0};
         struct descriptors out = {0};
         reply.value = serve(&server, &request, &in, &out, &reply.error);
         reply.cause = errno;
-        message_send(socket, &reply, sizeof(reply), &out);
+        packet_send(socket, &reply, sizeof(reply), &out);
         close_all(&in);
         close_all(&out);
     }

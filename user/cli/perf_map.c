@@ -11,6 +11,7 @@
 #include "code/numba/names.h"
 #include "code/symbols/object.h"
 #include "process/jit_code.h"
+#include "process/lifetime.h"
 
 static const char help[] =
     "Usage: jitline perf-map PID > /tmp/perf-PID.map\n"

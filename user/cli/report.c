@@ -11,6 +11,7 @@
 #include "cli/cli.h"
 #include "cli/output.h"
 #include "cli/selection.h"
+#include "profile/series.h"
 #include "report/report.h"
 
 struct request {

@@ -6,6 +6,7 @@
 
 #include "base/containers.h"
 #include "cli/cli.h"
+#include "profile/series.h"
 
 void selection_print_help(void)
 {

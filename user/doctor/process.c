@@ -5,6 +5,8 @@
 #include "code/cpython/binary.h"
 #include "code/numba/classify.h"
 #include "process/jit_code.h"
+#include "process/lifetime.h"
+#include "process/mapped_file.h"
 
 static bool has_section(const struct module *module, const char *name)
 {

@@ -7,6 +7,7 @@
 #include "base/containers.h"
 #include "code/jit/perf_map.h"
 #include "process/dumped_code.h"
+#include "process/mapped_file.h"
 
 #define RETRY_NS (10 * NS_PER_MS)
 #define CLOCK_SLACK_NS (20 * NS_PER_MS)

@@ -4,10 +4,13 @@
 #include <linux/magic.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/statfs.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/clock.h"
+#include "base/strings.h"
 
 #define DEEPEST_ROOT 32
 
@@ -87,4 +90,43 @@ int mapped_file_open(const struct process *process, const struct mapping *mappin
     *name = mapping->path;
     int fd = open_by_name(process, mapping, name);
     return fd < 0 && !process->ended_ns ? open_by_address(process, mapping) : fd;
+}
+
+/* Every 64-bit process has the same vDSO, so our own serves, also when the target has gone. */
+static struct module *open_vdso(struct process *process, const struct mapping *mapping)
+{
+    const Elf64_Ehdr *own = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+    struct module_origin origin = {.pid = process->identity.pid};
+    if (!own || mapping->end <= UINT32_MAX)
+        return modules_get_file(process->host->modules, -1, mapping->path, &origin);
+    size_t size = own->e_shoff + (size_t)own->e_shnum * own->e_shentsize;
+    return modules_get_image(process->host->modules, MODULE_VDSO, xmemdup(own, size), size,
+                             &origin);
+}
+
+struct module *process_open_mapping(struct process *process, struct mapping *mapping)
+{
+    if (mapping->module || mapping->kind == MAPPING_ANONYMOUS)
+        return mapping->module;
+    process_inspect(process);
+    struct module_origin origin = process_origin(process);
+    if (mapping->kind == MAPPING_VDSO) {
+        mapping->offset = 0;
+        mapping->module = open_vdso(process, mapping);
+    } else {
+        const char *name;
+        int fd = mapped_file_open(process, mapping, &name);
+        mapping->module = modules_get_file(process->host->modules, fd, name, &origin);
+    }
+    uint64_t bias = 0;
+    module_code_bias(mapping->module, mapping->offset, mapping->end - mapping->start, &bias);
+    mapping->bias = bias + mapping->offset - mapping->start;
+    /* A JIT may keep its code in a file. One in memory has no path, so only root can open it. */
+    if ((mapping->module->fd >= 0 || starts_with(mapping->path, "/memfd:")) &&
+        !mapping->module->elf && !crash_cause(&mapping->module->unwinding_crash)) {
+        module_release(mapping->module);
+        mapping->module = NULL;
+        mapping->kind = MAPPING_ANONYMOUS;
+    }
+    return mapping->module;
 }

@@ -2,62 +2,13 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/containers.h"
-#include "base/strings.h"
 #include "host/procfs.h"
-#include "process/jit_code.h"
-#include "process/mapped_file.h"
-#include "process/python.h"
 
 #define LARGEST_PROC_FILE (32 << 20)
-
-struct process *process_new(const struct host *host, int pid, uint32_t serial)
-{
-    struct process *process = xcalloc(1, sizeof(*process));
-    process->identity = (struct process_identity){.serial = serial, .pid = pid, .ns_pid = pid};
-    process->host = host;
-    process->memory = -1;
-    return process;
-}
-
-void process_free(struct process *process)
-{
-    jit_code_free(process->jit);
-    python_release(process->python);
-    mappings_clear(&process->mappings);
-    container_release(process->container);
-    if (process->view)
-        broker_release_view(process->host->broker, process->view);
-    if (process->memory >= 0)
-        close(process->memory);
-    free(process->identity.command);
-    free(process->former_command);
-    free(process);
-}
-
-void process_inherit(struct process *process, struct process *parent, bool is_exec)
-{
-    /* The parent's root, user and container stand in if the process ends before it is read. */
-    if (!is_exec || !parent->view)
-        process_inspect(parent);
-    if (parent->view && broker_keep_view(process->host->broker, parent->view))
-        process->view = parent->view;
-    process->uid = parent->uid;
-    process->container = container_use(parent->container);
-    if (is_exec) {
-        process->identity.ns_pid = parent->identity.ns_pid;
-        return;
-    }
-    process->started_ns = parent->started_ns;
-    process->listed_ns = parent->memory < 0 && !parent->view ? 0 : parent->listed_ns;
-    process->identity.command = xstrdup(parent->identity.command);
-    mappings_copy(&process->mappings, &parent->mappings);
-    process->jit = jit_code_inherit(parent->jit);
-}
 
 char *process_read_file(struct process *process, const char *name, size_t *size)
 {
@@ -189,13 +140,6 @@ void process_list_mappings(struct process *process)
     free(maps);
 }
 
-void process_add_mapping(struct process *process, const struct mapping *mapping)
-{
-    if (mappings_add(&process->mappings, mapping))
-        process->layout_changes++;
-    jit_code_mapping_added(process, mapping->start, mapping->end);
-}
-
 static bool read_memory(void *context, uint64_t address, void *buffer, size_t size)
 {
     const struct process *process = context;
@@ -212,59 +156,4 @@ struct memory_reader process_memory(struct process *process)
 struct module_origin process_origin(const struct process *process)
 {
     return (struct module_origin){process->identity.pid, process->view, process->started_ns};
-}
-
-/* Every 64-bit process has the same vDSO, so our own serves, also when the target has gone. */
-static struct module *open_vdso(struct process *process, const struct mapping *mapping)
-{
-    const Elf64_Ehdr *own = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-    struct module_origin origin = {.pid = process->identity.pid};
-    if (!own || mapping->end <= UINT32_MAX)
-        return modules_get_file(process->host->modules, -1, mapping->path, &origin);
-    size_t size = own->e_shoff + (size_t)own->e_shnum * own->e_shentsize;
-    return modules_get_image(process->host->modules, MODULE_VDSO, xmemdup(own, size), size,
-                             &origin);
-}
-
-struct module *process_open_mapping(struct process *process, struct mapping *mapping)
-{
-    if (mapping->module || mapping->kind == MAPPING_ANONYMOUS)
-        return mapping->module;
-    process_inspect(process);
-    struct module_origin origin = process_origin(process);
-    if (mapping->kind == MAPPING_VDSO) {
-        mapping->offset = 0;
-        mapping->module = open_vdso(process, mapping);
-    } else {
-        const char *name;
-        int fd = mapped_file_open(process, mapping, &name);
-        mapping->module = modules_get_file(process->host->modules, fd, name, &origin);
-    }
-    uint64_t bias = 0;
-    module_code_bias(mapping->module, mapping->offset, mapping->end - mapping->start, &bias);
-    mapping->bias = bias + mapping->offset - mapping->start;
-    /* A JIT may keep its code in a file. One in memory has no path, so only root can open it. */
-    if ((mapping->module->fd >= 0 || starts_with(mapping->path, "/memfd:")) &&
-        !mapping->module->elf && !crash_cause(&mapping->module->unwinding_crash)) {
-        module_release(mapping->module);
-        mapping->module = NULL;
-        mapping->kind = MAPPING_ANONYMOUS;
-    }
-    return mapping->module;
-}
-
-struct site process_locate(struct process *process, uint64_t address, uint64_t time_ns,
-                           const struct mapping **mapping)
-{
-    struct mapping *found = mappings_find(&process->mappings, address, time_ns);
-    if (!found && monotonic_ns() - process->listed_ns > NS_PER_S) {
-        process_list_mappings(process);
-        found = mappings_find(&process->mappings, address, time_ns);
-    }
-    *mapping = found;
-    if (!found)
-        return (struct site){0};
-    if (process_open_mapping(process, found))
-        return (struct site){found->module, address + found->bias};
-    return jit_code_locate(process, address, time_ns);
 }

@@ -53,12 +53,6 @@ struct process {
     uint32_t layout_changes;
 };
 
-struct process *process_new(const struct host *host, int pid, uint32_t serial);
-void process_free(struct process *process);
-
-/* Gives a new process what fork, or with `is_exec` exec, leaves it of `parent`. */
-void process_inherit(struct process *process, struct process *parent, bool is_exec);
-
 /* It called exec at `time_ns`. If /proc has been read since, that told of the next program. */
 void process_forget_next_command(struct process *process, uint64_t time_ns);
 
@@ -78,8 +72,6 @@ void process_identity_clear(struct process_identity *identity);
 /* Reads its mappings from /proc: for a process whose start, or some of whose events, we missed. */
 void process_list_mappings(struct process *process);
 
-void process_add_mapping(struct process *process, const struct mapping *mapping);
-
 /* Reads the process's memory. It never writes, and never stops the process. */
 struct memory_reader process_memory(struct process *process);
 
@@ -87,10 +79,3 @@ struct memory_reader process_memory(struct process *process);
 char *process_read_file(struct process *process, const char *name, size_t *size);
 
 struct module_origin process_origin(const struct process *process);
-
-/* Opens the mapping's module if that has not been done. NULL for an anonymous mapping. */
-struct module *process_open_mapping(struct process *process, struct mapping *mapping);
-
-/* What was at `address` at `time_ns`. `*mapping` is set to NULL if no code was mapped there. */
-struct site process_locate(struct process *process, uint64_t address, uint64_t time_ns,
-                           const struct mapping **mapping);

@@ -6,7 +6,6 @@
 #include "code/cpython/modules.h"
 
 struct broker;
-struct process;
 
 struct python {
     atomic_uint users;
@@ -20,9 +19,6 @@ struct python {
 
     struct cpython_cell *cells; /* for the recording thread alone */
 };
-
-/* Which the process keeps. NULL if it runs none that we can read. For the collecting thread. */
-struct python *python_of(struct process *process);
 
 /* Both accept NULL. */
 struct python *python_use(struct python *python);

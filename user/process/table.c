@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
+#include "process/lifetime.h"
 
 struct process_table {
     const struct host *host;

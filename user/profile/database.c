@@ -9,7 +9,6 @@
 
 #include "base/alloc.h"
 #include "base/strings.h"
-#include "profile/profile.h"
 #include "profile/schema.h"
 
 #define MAGIC "SQLite format 3"
@@ -50,18 +49,6 @@ int database_damaged(const char *name, const char *cause, struct error *err)
 {
     error_set(err, "%s is damaged: %s", name, cause);
     return error_remedy(err, "If it is a copy, copy it again. Otherwise, record again.");
-}
-
-int profile_open(const char *path, struct error *err)
-{
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (fd >= 0)
-        return fd;
-    error_set_errno(err, "cannot open %s", path);
-    if (errno == EACCES)
-        return error_remedy(err, "A recording is private to the user who made it. Run this as "
-                                 "that user, or ask for a copy.");
-    return error_remedy(err, "Name a recording, or make one with 'jitline run -- COMMAND'.");
 }
 
 static uint32_t header_field(const uint8_t *header, size_t offset)

@@ -13,7 +13,7 @@ struct database {
     void *image;
 };
 
-/* As profile_load(), with `name` for messages. Close it whether or not this succeeds. */
+/* As profile_load_file(), with `name` for messages. Close it whether or not this succeeds. */
 int database_open(struct database *database, int fd, const char *path, const char *name,
                   struct error *err);
 void database_close(struct database *database);

@@ -5,7 +5,6 @@
 #include <xxhash.h>
 
 #include "base/containers.h"
-#include "profile/build.h"
 #include "source/excerpt.h"
 
 enum {

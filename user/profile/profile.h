@@ -76,15 +76,11 @@ struct profile {
     void **owned; /* what the strings and bytes point to */
 };
 
-/* Opens the file for profile_load(), without parsing any of it. Returns a descriptor or -1. */
-int profile_open(const char *path, struct error *err);
+/* Holds only the placeholders at id 0. */
+struct profile *profile_new(void);
 
-/*
- * Reads the recording open at `fd`, up to its last commit. `path` names it in messages, and leads
- * to the log of an unfinished one; it may be NULL. A directory gives all of its recordings as one;
- * profile/series.h reads a part of them.
- */
-struct profile *profile_load(int fd, const char *path, struct error *err);
+/* Sets each function's `merged`, once all of them are there. */
+void profile_merge_functions(struct profile *profile);
 
 /* Accepts NULL. */
 void profile_free(struct profile *profile);

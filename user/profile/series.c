@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "base/containers.h"
 #include "base/strings.h"
-#include "profile/build.h"
+#include "profile/load.h"
 #include "profile/merge.h"
 
 #define EXTENSION ".jitline"
@@ -285,6 +285,18 @@ struct profile *series_load(struct series *series, struct span range, struct err
         return whole;
     profile_free(whole);
     return NULL;
+}
+
+int profile_open(const char *path, struct error *err)
+{
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd >= 0)
+        return fd;
+    error_set_errno(err, "cannot open %s", path);
+    if (errno == EACCES)
+        return error_remedy(err, "A recording is private to the user who made it. Run this as "
+                                 "that user, or ask for a copy.");
+    return error_remedy(err, "Name a recording, or make one with 'jitline run -- COMMAND'.");
 }
 
 struct profile *profile_load(int fd, const char *path, struct error *err)

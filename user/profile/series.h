@@ -15,6 +15,12 @@ struct span {
 
 #define ALL_TIME ((struct span){0, INT64_MAX})
 
+/* Opens a recording or a directory of them, and parses nothing. Returns a descriptor or -1. */
+int profile_open(const char *path, struct error *err);
+
+/* All that is in the file or directory at `fd`. See profile_load_file() for `path`. */
+struct profile *profile_load(int fd, const char *path, struct error *err);
+
 /*
  * Opens what is in the directory at `fd` and parses none of it, so the caller may drop its rights
  * afterwards. `fd` and `path`, which may be NULL, stay the caller's and must outlive the series.

@@ -3,16 +3,7 @@
 
 #include <stdio.h>
 
-#include "report/analysis/query.h"
-
-struct page;
-struct report_options;
-
-struct view {
-    const char *name;
-    const char *description;
-    void (*print)(struct page *page);
-};
+#include "report/analysis/options.h"
 
 struct format {
     const char *name;
@@ -22,26 +13,6 @@ struct format {
     void (*write)(const struct profile *profile, const struct report_options *options, FILE *out);
     bool binary;         /* so not for a terminal */
     const char *caution; /* what its reader must be told, or NULL */
-};
-
-enum sort_key {
-    SORT_SELF,
-    SORT_TOTAL,
-    SORT_USER,
-    SORT_SYS,
-    SORT_WAIT,
-    SORT_NAME,
-};
-
-struct report_options {
-    struct query query;
-    const struct view *view; /* for text */
-    enum sort_key sort;
-    size_t limit; /* of functions; 0 leaves it to the view */
-    bool has_least_percent;
-    double least_percent; /* of the calls that are shown */
-    bool colour;
-    size_t columns; /* of the terminal; 0 if it is not one */
 };
 
 /* Each ends with a row that has no name. The first row is the default. */
@@ -58,7 +29,3 @@ bool report_sort_named(const char *name, enum sort_key *key);
 
 void report_write_text(const struct profile *profile, const struct report_options *options,
                        FILE *out);
-void report_write_json(const struct profile *profile, const struct report_options *options,
-                       FILE *out);
-void report_write_folded(const struct profile *profile, const struct report_options *options,
-                         FILE *out);

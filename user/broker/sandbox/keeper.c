@@ -60,7 +60,7 @@ static bool keep_only(const int *fds)
 static void tell(int status, const struct error *err)
 {
     struct sandbox_news news = {.status = status, .error = *err};
-    message_send(SANDBOX_CONTROL, &news, sizeof(news), NULL);
+    packet_send(SANDBOX_CONTROL, &news, sizeof(news), NULL);
 }
 
 static int read_plan(struct sandbox_helper *helper, struct error *err)

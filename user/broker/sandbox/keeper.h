@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "broker/protocol.h"
+#include "base/error.h"
+#include "base/packet.h"
 
 /* Returns the keeper's pidfd at once: all that can block or take time happens in the keeper. */
 int sandbox_keeper_start(int pid, const struct descriptors *passed, struct error *err);

@@ -11,7 +11,9 @@
 #include "capture/collector/unwind.h"
 #include "capture/collector/usage.h"
 #include "capture/collector/waits.h"
+#include "process/find_python.h"
 #include "process/jit_code.h"
+#include "process/locate.h"
 #include "process/python.h"
 
 #define PERF_MAP_POLL_NS (20 * NS_PER_MS)

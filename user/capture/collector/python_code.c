@@ -5,6 +5,7 @@
 #include "code/cpython/objects.h"
 #include "code/numba/classify.h"
 #include "host/procfs.h"
+#include "process/find_python.h"
 #include "process/python.h"
 
 #define MOST_BYTES (16 << 20)

@@ -10,6 +10,9 @@
 #include "code/cpython/binary.h"
 #include "code/cpython/blocked.h"
 #include "code/cpython/order.h"
+#include "process/find_python.h"
+#include "process/locate.h"
+#include "process/mapped_file.h"
 #include "process/python.h"
 
 #define FOLLOW_NS NS_PER_MS

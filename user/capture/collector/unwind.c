@@ -1,6 +1,7 @@
 #include "capture/collector/unwind.h"
 
 #include "code/x86/calls.h"
+#include "process/locate.h"
 
 #define SEARCHED_WORDS 3
 

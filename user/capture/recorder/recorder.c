@@ -74,6 +74,12 @@ static void write_sample(struct recorder *recorder, const struct batch_sample *s
     writer_add_sample(recorder->writer, &row);
 }
 
+static void take_lines(void *locations, const struct module *module,
+                       const struct recovered_lines *lines)
+{
+    locations_add_lines(locations, module, lines);
+}
+
 static int write_batch(struct recorder *recorder, const struct batch *batch, struct error *err)
 {
     struct writer *writer = recorder->writer;
@@ -108,7 +114,7 @@ static int write_batch(struct recorder *recorder, const struct batch *batch, str
         originals_forget(recorder->originals, *module);
         module_free(*module, recorder->broker);
     }
-    recovery_apply(recorder->recovery, recorder->locations);
+    recovery_apply(recorder->recovery, take_lines, recorder->locations);
     locations_flush(recorder->locations);
     originals_turn(recorder->originals);
     return writer_commit(writer, err);
@@ -218,7 +224,7 @@ int recorder_finish(struct recorder *recorder, struct error *err)
 
 void recorder_conclude(struct recorder *recorder)
 {
-    recovery_apply(recorder->recovery, recorder->locations);
+    recovery_apply(recorder->recovery, take_lines, recorder->locations);
     locations_conclude(recorder->locations);
     recovery_write_notes(recorder->recovery, recorder->writer);
 }

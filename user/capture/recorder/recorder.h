@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/recorder/batch.h"
+#include "capture/recorder/originals.h"
 #include "capture/recovery/recovery.h"
 #include "profile/writer.h"
 

@@ -1,5 +1,6 @@
 /* Says which hot functions were left without lines, and why. */
 #include "base/containers.h"
+#include "capture/recovery/recovery.h"
 #include "capture/recovery/state.h"
 
 #define MOST_NOTES 12

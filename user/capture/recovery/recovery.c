@@ -192,12 +192,12 @@ void recovery_count_wait(struct recovery *recovery, const struct site *sites, si
     pthread_mutex_unlock(&recovery->lock);
 }
 
-void recovery_apply(struct recovery *recovery, struct locations *locations)
+void recovery_apply(struct recovery *recovery, lines_taker *take, void *context)
 {
     pthread_mutex_lock(&recovery->lock);
     array_each (each, recovery->subjects)
         if ((*each)->state == SUBJECT_SETTLED && (*each)->lines.rows)
-            locations_add_lines(locations, (*each)->module, &(*each)->lines);
+            take(context, (*each)->module, &(*each)->lines);
     if (recovery->options.cpu_budget > 0) /* something may have become hot, or the rest be over */
         pthread_cond_broadcast(&recovery->changed);
     pthread_mutex_unlock(&recovery->lock);

@@ -7,26 +7,12 @@
  */
 #pragma once
 
-#include "capture/recorder/locations.h"
+#include "capture/recovery/lines.h"
+#include "capture/recovery/options.h"
 #include "process/process.h"
+#include "profile/writer.h"
 
 struct recovery;
-
-struct recovery_options {
-    bool enabled; /* if not, there is only a note that says how to get lines */
-
-    /*
-     * For a capture without end: copy and compile what has become hot while sampling goes on, and
-     * rest after each job so as to use no more than this share of one CPU. 0 for other captures.
-     */
-    double cpu_budget;
-
-    /* The target is our own command, which was started with the hook. */
-    bool is_launched;
-
-    /* If above 0, a file that is kept locked while there is code to copy: see sitecustomize.py. */
-    int exit_gate;
-};
 
 struct recovery *recovery_new(struct broker *broker, const struct recovery_options *options,
                               unsigned hz);
@@ -45,8 +31,11 @@ void recovery_count(struct recovery *recovery, const struct site *sites, size_t 
 void recovery_count_wait(struct recovery *recovery, const struct site *sites, size_t depth,
                          uint64_t ns);
 
+typedef void lines_taker(void *context, const struct module *module,
+                         const struct recovered_lines *lines);
+
 /* From the recording thread: passes on all lines that were recovered so far. */
-void recovery_apply(struct recovery *recovery, struct locations *locations);
+void recovery_apply(struct recovery *recovery, lines_taker *take, void *context);
 
 /* At the end of a recording: says which hot functions have no lines, and why. */
 void recovery_write_notes(struct recovery *recovery, struct writer *writer);

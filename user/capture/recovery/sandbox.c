@@ -95,7 +95,7 @@ static int await_news(const struct sandbox *sandbox, int wait_ms, const char *if
     struct descriptors none;
     if (TEMP_FAILURE_RETRY(poll(&control, 1, wait_ms)) <= 0)
         return error_set(err, "%s", if_late);
-    if (!message_receive(sandbox->control, &news, sizeof(news), &none))
+    if (!packet_receive(sandbox->control, &news, sizeof(news), &none))
         return error_set(err, "the helper's sandbox was killed");
     if (news.status < 0 && err)
         *err = news.error;

@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "capture/recovery/recovery.h"
+#include "capture/recovery/options.h"
 #include "capture/recovery/target.h"
 
 struct watched_target {

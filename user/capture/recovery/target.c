@@ -7,6 +7,7 @@
 #include "base/containers.h"
 #include "capture/recovery/cache.h"
 #include "process/container_table.h"
+#include "process/find_python.h"
 #include "process/jit_code.h"
 
 #define REQUEST_SECONDS 900

@@ -4,7 +4,7 @@
 #include <elfutils/libdw.h>
 
 #include "code/symbols/elf_file.h"
-#include "code/symbols/object.h"
+#include "code/symbols/symbol.h"
 
 struct dwarf_lines;
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "code/symbols/elf_file.h"
-#include "code/symbols/object.h"
+#include "code/symbols/symbol.h"
 #include "unwind_rules.h"
 
 struct go_table;

@@ -6,27 +6,10 @@
 #pragma once
 
 #include "base/error.h"
+#include "code/symbols/symbol.h"
 #include "code/symbols/target.h"
 
 struct object;
-
-struct object_symbol {
-    uint64_t start;
-    uint64_t size;
-    const char *name; /* as in the file, so perhaps mangled; NULL if only its extent is known */
-};
-
-/* One function at one address. Its strings live as long as the object. */
-struct object_frame {
-    const char *name;          /* DWARF's own name for it, or NULL */
-    const char *linkage_name;  /* the mangled name, or NULL */
-    const char *function_file; /* where it is defined, or NULL */
-    uint32_t function_line;
-    const char *file;     /* where it is executing, or NULL */
-    uint32_t line;        /* 0 if unknown */
-    bool approximate;     /* the instruction has no line of its own; see lender.h */
-    const char *producer; /* the compiler, as DWARF names it; or NULL */
-};
 
 /* Does not keep `fd`. Separate debug files are looked for through `opener`, which is copied. */
 struct object *object_from_file(int fd, const char *path, const struct file_opener *opener,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "code/symbols/elf_file.h"
-#include "code/symbols/object.h"
+#include "code/symbols/symbol.h"
 
 struct symbol_table;
 

@@ -6,15 +6,10 @@
 
 #include "code/symbols/elf_file.h"
 #include "code/symbols/target.h"
+#include "code/unwind/cfi_frame.h"
 #include "unwind_rules.h"
 
 struct cfi;
-
-struct cfi_frame {
-    struct registers registers;
-    uint32_t known; /* a bit for each register whose value could be worked out */
-    bool exact;     /* the instruction pointer is not a return address */
-};
 
 enum cfi_result {
     CFI_STEPPED,

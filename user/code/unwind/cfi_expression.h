@@ -3,7 +3,8 @@
 
 #include <elfutils/libdw.h>
 
-#include "code/unwind/cfi.h"
+#include "code/symbols/target.h"
+#include "code/unwind/cfi_frame.h"
 
 struct cfi_context {
     const struct cfi_frame *frame;

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
-#include "report/advice/findings.h"
 
 /* Unrelated programs have no bound in common, but a wide target may be mostly one program. */
 #define LEAST_PERCENT_FOR_ONE_PROGRAM 80

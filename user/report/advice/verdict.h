@@ -4,15 +4,8 @@
  */
 #pragma once
 
+#include "report/advice/findings.h"
 #include "report/analysis/tally.h"
-
-struct finding {
-    const char *code; /* as JSON spells it */
-    uint32_t function, source, line;
-    double share;   /* from 0 to 1; the message says of what */
-    double speedup; /* the most that the remedy could gain, by Amdahl's law; finite */
-    char *message;  /* whole sentences with the share, the remedy and the gain, but not the place */
-};
 
 struct verdict {
     const char *bound;        /* as JSON spells it; NULL if the evidence shows none */

@@ -1,7 +1,7 @@
 /* The part of a tally that is by thread, process and container. */
 #pragma once
 
-#include "report/analysis/tally.h"
+#include "report/analysis/totals.h"
 
 /* An stb_ds array of empty tallies, indexed by id. */
 struct owner_tally *owners_new(size_t count);

@@ -1,67 +1,7 @@
-/*
- * What changed between two recordings, by function and by line. docs/diff.md gives the method.
- * Pairs are indexed by `enum side`, and lists are stb_ds arrays with the greatest change first.
- */
+/* Compares two recordings, by function and by line. docs/diff.md gives the method. */
 #pragma once
 
-#include "report/analysis/source_text.h"
-#include "report/analysis/tally.h"
-
-enum side {
-    BEFORE,
-    AFTER,
-    SIDES
-};
-
-enum finding {
-    FINDING_NOISE,
-    FINDING_IN_STEP, /* beyond noise, but the rest of the program moved alike */
-    FINDING_CHANGED,
-};
-
-struct change {
-    uint64_t samples[SIDES];
-    uint64_t start_up[SIDES]; /* the part that is compiling or importing */
-    double seconds[SIDES];
-    double noise_s; /* a difference up to this may be chance */
-    enum finding finding;
-};
-
-struct function_change {
-    struct change change;                      /* of its self time */
-    const struct function_tally *tally[SIDES]; /* NULL where it had no samples */
-    enum overhead overhead;                    /* OVERHEAD_COUNT unless it stands for one */
-};
-
-struct line_change {
-    struct change change;
-    uint32_t function[SIDES];            /* merged ids; 0 where the function had no samples */
-    uint32_t source[SIDES], line[SIDES]; /* 0 where there is no such line */
-    bool edited;                         /* matched by its place, as its text changed a little */
-};
-
-struct diff_side {
-    const char *path;
-    const struct profile *profile;
-    struct query query;
-    /* Filled in by diff_build(). */
-    struct tally *tally;
-    struct source_texts *texts;
-};
-
-struct diff_note {
-    const char *code;
-    char *message;
-};
-
-struct diff {
-    struct diff_side sides[SIDES];
-    double noise_percent; /* by how much two runs of one program may differ */
-    struct change total;
-    struct function_change *functions;
-    struct line_change *lines;
-    struct diff_note *notes;
-};
+#include "report/diff/changes.h"
 
 #define DEFAULT_NOISE_PERCENT 5.0
 
@@ -73,31 +13,3 @@ void diff_clear(struct diff *diff);
 
 /* Whether total CPU time grew beyond noise, and by more than `percent`. */
 bool diff_grew_beyond(const struct diff *diff, double percent);
-
-static inline double change_seconds(const struct change *change)
-{
-    return change->seconds[AFTER] - change->seconds[BEFORE];
-}
-
-/* Not finite if there was no time before. */
-static inline double change_percent(const struct change *change)
-{
-    return 100 * change_seconds(change) / change->seconds[BEFORE];
-}
-
-/* The side that describes a row: the later, if it is there. */
-static inline enum side function_side(const struct function_change *function)
-{
-    return function->tally[AFTER] ? AFTER : BEFORE;
-}
-
-static inline enum side line_side(const struct line_change *line)
-{
-    return line->line[AFTER] ? AFTER : BEFORE;
-}
-
-static inline const struct function_row *diff_function(const struct diff *diff, enum side side,
-                                                       uint32_t id)
-{
-    return &diff->sides[side].profile->functions[id].row;
-}

@@ -1,7 +1,7 @@
 /* Pairs the functions and the lines of two recordings, and counts each pair's samples. */
 #pragma once
 
-#include "report/diff/diff.h"
+#include "report/diff/changes.h"
 
 /* Fills in the diff's functions. */
 void match_functions(struct diff *diff);

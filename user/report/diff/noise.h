@@ -1,7 +1,7 @@
 /* Tells changes from noise. */
 #pragma once
 
-#include "report/diff/diff.h"
+#include "report/diff/changes.h"
 
 struct noise {
     double hz[SIDES];

@@ -1,10 +1,16 @@
 /* The formats that other programs open, and what they share. */
 #pragma once
 
+#include <stdio.h>
+
+#include "report/analysis/options.h"
 #include "report/analysis/tally.h"
 #include "report/analysis/traces.h"
-#include "report/report.h"
 
+void report_write_json(const struct profile *profile, const struct report_options *options,
+                       FILE *out);
+void report_write_folded(const struct profile *profile, const struct report_options *options,
+                         FILE *out);
 void report_write_html(const struct profile *profile, const struct report_options *options,
                        FILE *out);
 void report_write_svg(const struct profile *profile, const struct report_options *options,

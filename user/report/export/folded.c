@@ -4,7 +4,7 @@
 #include "base/containers.h"
 #include "base/plain_text.h"
 #include "report/analysis/traces.h"
-#include "report/report.h"
+#include "report/export/exports.h"
 
 struct folded_stack {
     uint32_t *names;

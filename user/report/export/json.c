@@ -4,8 +4,8 @@
 #include "report/advice/verdict.h"
 #include "report/analysis/source_text.h"
 #include "report/analysis/usage.h"
+#include "report/export/exports.h"
 #include "report/export/json_values.h"
-#include "report/report.h"
 
 enum {
     JSON_VERSION = 1

@@ -1,9 +1,11 @@
 /* What the text views draw with. Text given to these functions may come from a target. */
 #pragma once
 
+#include <stdio.h>
+
+#include "report/analysis/options.h"
 #include "report/analysis/source_text.h"
 #include "report/analysis/tally.h"
-#include "report/report.h"
 
 struct page {
     FILE *out;
