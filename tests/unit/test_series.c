@@ -8,6 +8,7 @@
 #include "profile/series.h"
 #include "report/analysis/moment.h"
 #include "report/analysis/tally.h"
+#include "report/export/exports.h"
 
 #define MIDNIGHT (1699920000 * NS_PER_S) /* 2023-11-14 UTC */
 #define MINUTE (60 * NS_PER_S)
