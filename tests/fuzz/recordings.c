@@ -12,6 +12,7 @@
 #include "profile/series.h"
 #include "profile/stack_block.h"
 #include "report/diff/formats.h"
+#include "report/report.h"
 
 EMBED_FILE(recording_sql, "tests/fuzz/samples/recording.sql");
 
