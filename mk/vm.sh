@@ -1,7 +1,7 @@
 #!/bin/sh
-# vm.sh DIRECTORY: leaves there Debian's newest 6.1 kernel, and an initramfs for tests/e2e/vm.py.
+# vm.sh DIRECTORY: leaves there Debian's newest 6.1 kernel, and an initramfs for tests/support/vm.py.
 set -eu
-init=$(realpath "$(dirname "$0")/../tests/e2e/vm_init.sh")
+init=$(realpath "$(dirname "$0")/../tests/support/vm_init.sh")
 # In the order of loading: what it takes to mount the host's files.
 modules="virtio_ring virtio virtio_pci_legacy_dev virtio_pci_modern_dev virtio_pci netfs fscache
     9pnet 9pnet_virtio 9p"

@@ -27,9 +27,9 @@ from figures import (
     print_table,
     progress,
 )
-from namespaces import Namespace, pid_namespace
-from pyroscope import Pyroscope
-from support import JITLINE, PYPI_PYTHON, WORKLOADS, cpu_seconds, execute, family
+from support import JITLINE, PYPI_PYTHON, SHARED, cpu_seconds, execute, family
+from support.namespaces import Namespace, pid_namespace
+from support.pyroscope import Pyroscope
 from usage import field
 
 GROWTH_ALLOWED_MB = 2.0
@@ -102,7 +102,7 @@ def main() -> int:
     history: dict[str, list[tuple[float, int]]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as scratch, pid_namespace() as host, Pyroscope() as server:
         busy, recordings = Path(scratch, "busy"), Path(scratch, "recordings")
-        execute("cc", "-O2", "-g", "-D_GNU_SOURCE", WORKLOADS / "busy.c", "-o", busy, "-lm")
+        execute("cc", "-O2", "-g", "-D_GNU_SOURCE", SHARED / "busy.c", "-o", busy, "-lm")
         command = [JITLINE, "agent", "--dir", recordings, "--push", server.url]
         with host.start(*command, env={"no_proxy": "*"}, stderr=subprocess.STDOUT) as agent:
             agent.read_line()

@@ -5,10 +5,10 @@ import tempfile
 from pathlib import Path
 
 import support
+from e2e.recovery.test_libraries import WORKLOAD, shares
 from figures import MB, options_parser, print_machine, print_table, progress
-from part_recovery import CachingJitline, total_cpu_seconds
-from support import WORKLOADS, cpu_seconds, family, started
-from test_libraries import shares
+from parts.recovery import CachingJitline, total_cpu_seconds
+from support import cpu_seconds, family, started
 from usage import field, polled, thread_cpu_seconds
 
 CAPTURE_S = 2
@@ -28,7 +28,7 @@ def cpu_and_peaks(root):
 def measure(python, library, room):
     progress(library)
     env = {"NUMBA_CACHE_DIR": f"{room}/numba"}
-    with started(python, WORKLOADS / "libraries.py", library, env=env) as target:
+    with started(python, WORKLOAD, library, env=env) as target:
         own = cpu_seconds(target.pid)
         with CachingJitline("--recover-lines", room).launched(target) as session:
             with polled(cpu_and_peaks, session.process.pid) as readings:

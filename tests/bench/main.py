@@ -45,7 +45,7 @@ def main():
     signal.signal(signal.SIGINT, signal.default_int_handler)
     goals = []
     for name in options.only:
-        goals += importlib.import_module(f"part_{name}").run(options)
+        goals += importlib.import_module(f"parts.{name}").run(options)
     if goals:
         print_goals("goals", goals)
     print_machine()

@@ -2,7 +2,7 @@
 
 import random
 
-from export_support import PYTHON, Recording
+from support.exports import PYTHON, Recording
 
 FUNCTIONS = 5000
 SECONDS = 60

@@ -3,9 +3,9 @@
 import tempfile
 from pathlib import Path
 
-from export_support import chromium, export
 from figures import MB, Goal, options_parser, positive, print_goals, print_machine
 from many_stacks import DEPTH, make_recording
+from support.exports import chromium, export
 from usage import Stopwatch
 
 # The page is built in one task, so the second frame after that follows its first full paint.

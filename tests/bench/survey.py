@@ -16,9 +16,9 @@ import time
 from pathlib import Path
 
 from figures import MB, options_parser, positive, print_machine, print_table, progress, spread
-from namespaces import pid_namespace
 from spells import NOTHING, interleave, percents
 from support import JITLINE, execute, wait_until, wait_until_sampling
+from support.namespaces import pid_namespace
 from usage import memory_bytes, running_cpu_seconds
 from workloads import SOURCES
 

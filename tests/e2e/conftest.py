@@ -1,13 +1,16 @@
-"""Fixtures for the end-to-end tests. The helpers are in support.py."""
+"""Fixtures for the end-to-end tests. The helpers are in tests/support."""
 
 import os
 import signal
+import tempfile
+from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import DEBIAN_PYTHON, PYPI_PYTHON, WORKLOADS, execute, started  # noqa: E402
+from support import DEBIAN_PYTHON, PYPI_PYTHON, SHARED, execute, started  # noqa: E402
+from support.users import User  # noqa: E402
 
 # A shell starts background jobs with SIGINT ignored, and the commands under test would inherit it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -31,12 +34,12 @@ def python(request):
 def build(tmp_path_factory):
     """Compiles a C or C++ workload, optimised and without frame pointers, and gives its path."""
 
-    def build(name, *flags):
-        source = WORKLOADS / name
+    def build(source, *flags):
         program = tmp_path_factory.mktemp(source.stem) / source.stem
         compiler = "c++" if source.suffix == ".cpp" else "cc"
         options = ["-O2", "-g", "-fomit-frame-pointer", "-fno-optimize-sibling-calls", "-pthread"]
-        execute(compiler, *options, "-D_GNU_SOURCE", source, "-o", program, "-lm", *flags)
+        options += ["-D_GNU_SOURCE", f"-I{SHARED}"]
+        execute(compiler, *options, source, "-o", program, "-lm", *flags)
         return program
 
     return build
@@ -45,10 +48,16 @@ def build(tmp_path_factory):
 @pytest.fixture(scope="session")
 def busy(build):
     """A native program that works in `keep_busy` for as many CPU seconds as its argument says."""
-    return build("busy.c")
+    return build(SHARED / "busy.c")
 
 
 @pytest.fixture
 def busy_process(busy):
     with started(busy) as process:
         yield process
+
+
+@pytest.fixture
+def user():
+    with tempfile.TemporaryDirectory(prefix="jitline-user-", dir="/tmp") as room:
+        yield User(Path(room))

@@ -15,7 +15,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLES = ROOT / "examples"
-WORKLOADS = ROOT / "tests/e2e/workloads"
+SHARED = ROOT / "tests/support/workloads"  # those that several features use
 JITLINE = Path(os.environ.get("JITLINE_TEST_BINARY", ROOT / "build/jitline")).absolute()
 
 # Not resolved: a virtual environment's interpreter is a link, and works only by that name.

@@ -7,6 +7,7 @@ import sqlite3
 import zlib
 
 from playwright.sync_api import sync_playwright
+
 from support import EXAMPLES, PATIENCE_S, PYPI_PYTHON, ROOT, Profile, jitline, run
 
 # From user/profile/types.h.

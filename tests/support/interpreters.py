@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
+
 from support import DEBIAN_PYTHON, ROOT, execute
 
 PYTHONS = Path(os.environ.get("JITLINE_TEST_PYTHONS", ROOT / "build/pythons"))

@@ -7,8 +7,8 @@ import secrets
 import signal
 from pathlib import Path
 
-from cgroups import Cgroup, nursery
 from support import environment, family
+from support.cgroups import Cgroup, nursery
 
 
 def bind(source, destination=None, mode="ro"):

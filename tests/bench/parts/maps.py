@@ -9,8 +9,8 @@ import tempfile
 from pathlib import Path
 
 from figures import MB, print_table, progress
-from namespaces import pid_namespace
 from support import JITLINE
+from support.namespaces import pid_namespace
 from usage import bpf_maps, field, perf_buffer_bytes
 
 CPU_COUNTS = [2, 8, 32, 128]

@@ -5,7 +5,7 @@ import json
 import os
 
 from figures import Goal, progress
-from part_stolen import COMMANDS, MIXED, NATIVE, check_stacks
+from parts.stolen import COMMANDS, MIXED, NATIVE, check_stacks
 from support import execute
 from tools import JITLINE_RECORD
 from usage import bpf_maps, field

@@ -1,10 +1,13 @@
 """The verdict and the findings, on workloads built to have one bound each."""
 
-import pytest
-from cgroups import own_cgroup
-from namespaces import pid_namespace
-from support import DEBIAN_PYTHON, PYPI_PYTHON, WORKLOADS, cpu, marked_line, record, run, started
+from pathlib import Path
 
+import pytest
+from support import DEBIAN_PYTHON, PYPI_PYTHON, cpu, marked_line, record, run, started
+from support.cgroups import own_cgroup
+from support.namespaces import pid_namespace
+
+WORKLOADS = Path(__file__).with_name("workloads")
 BOUNDS = WORKLOADS / "bounds.py"
 SCREEN_ROWS = 50
 
@@ -73,9 +76,9 @@ def test_each_workload_gets_its_own_verdict_and_finding_and_no_other(workloads, 
 def test_a_counter_of_cache_misses_confirms_the_bound_that_it_agrees_with(
     build, tmp_path, bound, misses, likely
 ):
-    env = {"LD_PRELOAD": build("false_counter.c", "-shared", "-fPIC"), "MISSES": misses}
+    env = {"LD_PRELOAD": build(WORKLOADS / "false_counter.c", "-shared", "-fPIC"), "MISSES": misses}
     arguments = ["divide"] if bound == "arithmetic" else []
-    profile = run(tmp_path, build("chase_or_divide.c"), *arguments, env=env)
+    profile = run(tmp_path, build(WORKLOADS / "chase_or_divide.c"), *arguments, env=env)
     rate = {"many": pytest.approx(1e9, rel=0.05), "none": 0, "absent": None}[misses]
     assert profile["totals"]["cache_misses_per_s"] == rate
     assert (profile["verdict"]["bound"], profile["verdict"]["likely"]) == (bound, likely)
@@ -83,7 +86,7 @@ def test_a_counter_of_cache_misses_confirms_the_bound_that_it_agrees_with(
 
 
 def test_atomics_on_one_cached_word_are_not_a_memory_bound(build, tmp_path):
-    profile = run(tmp_path, build("atomics.c"))
+    profile = run(tmp_path, build(WORKLOADS / "atomics.c"))
     assert profile["verdict"]["bound"] == "cpu", profile.report("--view", "asm")
     assert codes(profile) == []
 

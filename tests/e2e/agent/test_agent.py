@@ -11,12 +11,10 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 import pytest
-from agents import running_agent
-from namespaces import pid_namespace
 from support import (
     PYPI_PYTHON,
     ROOT,
-    WORKLOADS,
+    SHARED,
     Profile,
     cpu,
     cpu_seconds,
@@ -25,6 +23,8 @@ from support import (
     jitline,
     wait_until,
 )
+from support.agents import running_agent
+from support.namespaces import pid_namespace
 
 
 @pytest.fixture
@@ -123,7 +123,7 @@ def test_recovered_lines_last_through_later_recordings(host, tmp_path):
             row["function"] == "__main__.steady" and "math.sin" in row["source"] for row in rows
         )
 
-    with host.started(PYPI_PYTHON, WORKLOADS / "service.py", env={"NUMBA_CACHE_DIR": tmp_path}):
+    with host.started(PYPI_PYTHON, SHARED / "service.py", env={"NUMBA_CACHE_DIR": tmp_path}):
         flags = ["--recover-lines", "--recovery-budget", "100", "-F", 99]
         with running_agent(host, tmp_path / "agent", *flags) as agent:
             wait_until(lambda: agent.rotate() or has_lines(agent.last_finished), "lines appear")

@@ -2,9 +2,8 @@
 
 import shutil
 
-from agents import running_agent
-from namespaces import pid_namespace
-from test_ordinary_user import user as user
+from support.agents import running_agent
+from support.namespaces import pid_namespace
 
 
 def test_sudo_serves_to_read_the_directory_of_roots_agent(user, busy):

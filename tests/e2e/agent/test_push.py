@@ -8,10 +8,10 @@ import uuid
 from pathlib import Path
 
 import pytest
-from agents import running_agent
-from namespaces import pid_namespace
-from pyroscope import PUSH_PATH, Pyroscope
 from support import execute, family, wait_until
+from support.agents import running_agent
+from support.namespaces import pid_namespace
+from support.pyroscope import PUSH_PATH, Pyroscope
 
 
 @pytest.fixture

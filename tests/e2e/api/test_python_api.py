@@ -4,10 +4,12 @@ import base64
 import json
 import re
 import stat
+from pathlib import Path
 
 import pytest
-from support import PYPI_PYTHON, ROOT, WORKLOADS, execute
+from support import PYPI_PYTHON, ROOT, execute
 
+WORKLOADS = Path(__file__).with_name("workloads")
 PACKAGE = {"PYTHONPATH": ROOT / "user/python"}
 
 

@@ -7,6 +7,7 @@ import stat
 import pytest
 from support import (
     JITLINE,
+    SHARED,
     Process,
     Profile,
     cpu,
@@ -127,7 +128,7 @@ def test_the_previous_recording_is_kept_and_both_are_private(busy, tmp_path):
 
 
 def test_report_needs_only_the_recording(build, tmp_path):
-    program = build("busy.c")
+    program = build(SHARED / "busy.c")
     run(tmp_path, program, 0.2)
     program.unlink()
     assert "sink * 0.5 + 1" in jitline("report", cwd=tmp_path).stdout
@@ -158,7 +159,9 @@ def test_a_missing_privilege_gets_one_message(busy_process, tmp_path):
 
 def test_a_missing_kernel_feature_gets_one_message_and_loses_nothing(build, busy, tmp_path):
     earlier = run(tmp_path, busy, 0.05).path.read_bytes()
-    result = execute(build("old_kernel.c"), JITLINE, "run", "--", busy, cwd=tmp_path, status=125)
+    result = execute(
+        build(SHARED / "old_kernel.c"), JITLINE, "run", "--", busy, cwd=tmp_path, status=125
+    )
     assert "kernel" in message(result).lower()
     assert (tmp_path / "profile.jitline").read_bytes() == earlier
 

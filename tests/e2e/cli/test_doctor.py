@@ -2,7 +2,7 @@
 
 import re
 
-from support import JITLINE, PYPI_PYTHON, WORKLOADS, execute, jitline, started
+from support import JITLINE, PYPI_PYTHON, SHARED, execute, jitline, started
 
 
 def test_as_root_bpf_mode_works():
@@ -20,14 +20,12 @@ def test_root_in_a_container_is_told_the_capability_and_not_to_use_sudo():
 
 
 def test_a_kernel_that_can_sample_nothing_fails(build):
-    report = execute(build("old_kernel.c"), JITLINE, "doctor", status=1).stdout
+    report = execute(build(SHARED / "old_kernel.c"), JITLINE, "doctor", status=1).stdout
     assert re.search(r"FAILED +reduced mode .*\n.*CONFIG_PERF_EVENTS", report)
 
 
 def test_a_process_is_checked_for_python_numba_and_lines(tmp_path):
-    with started(
-        PYPI_PYTHON, WORKLOADS / "service.py", env={"NUMBA_CACHE_DIR": tmp_path}
-    ) as target:
+    with started(PYPI_PYTHON, SHARED / "service.py", env={"NUMBA_CACHE_DIR": tmp_path}) as target:
         report = jitline("doctor", "-p", target.pid).stdout
     assert re.search(r"ok +Python +CPython 3\.\d+ ", report)
     assert re.search(r"ok +Numba +[1-9]\d* compiled objects", report)
@@ -35,7 +33,7 @@ def test_a_process_is_checked_for_python_numba_and_lines(tmp_path):
 
 
 def test_a_stripped_program_gets_its_remedy(build):
-    with started(build("busy.c", "-s")) as target:
+    with started(build(SHARED / "busy.c", "-s")) as target:
         report = jitline("doctor", "-p", target.pid).stdout
     assert re.search(r"limited +symbols .*busy is stripped\n.*debug file", report)
 

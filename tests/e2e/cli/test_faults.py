@@ -8,7 +8,7 @@ import pytest
 from support import (
     JITLINE,
     PYPI_PYTHON,
-    WORKLOADS,
+    SHARED,
     Process,
     Profile,
     cpu,
@@ -24,12 +24,13 @@ from support import (
     wait_until_sampling,
 )
 
+WORKLOADS = Path(__file__).with_name("workloads")
 TROUBLED = WORKLOADS / "troubled.c"
 
 
 @pytest.fixture(scope="module")
 def troubled(build):
-    return build("troubled.c")
+    return build(WORKLOADS / "troubled.c")
 
 
 def undisturbed(result):
@@ -104,7 +105,7 @@ def test_two_jitlines_at_once_each_see_everything(busy_process, tmp_path):
 
 
 def test_exec_starts_a_new_program_with_its_own_names(troubled, build, tmp_path):
-    profile = run(tmp_path, troubled, "exec", build("busy.c"), 0.3)
+    profile = run(tmp_path, troubled, "exec", build(SHARED / "busy.c"), 0.3)
     assert profile.seconds_in("work") == pytest.approx(0.3, rel=0.25)
     assert profile.seconds_in("keep_busy") == pytest.approx(0.3, rel=0.25)
     assert profile.complete_share >= 0.99

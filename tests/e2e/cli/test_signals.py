@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from support import JITLINE, Profile, execute, family, started, wait_until
 
+WORKLOADS = Path(__file__).with_name("workloads")
 NAMES = "HUP INT QUIT ABRT USR1 SEGV USR2 PIPE ALRM TERM CONT XCPU VTALRM PROF WINCH RTMIN"
 NUMBERS = [getattr(signal, f"SIG{name}") for name in NAMES.split()] + [signal.SIGRTMIN + 3]
 MARK = signal.SIGRTMAX - 1  # Signals are taken lowest first, so this one comes after a duplicate.
@@ -15,7 +16,7 @@ MARK = signal.SIGRTMAX - 1  # Signals are taken lowest first, so this one comes 
 
 @pytest.fixture(scope="module")
 def signalled(build):
-    return build("signalled.c")
+    return build(WORKLOADS / "signalled.c")
 
 
 def name_of(pid):

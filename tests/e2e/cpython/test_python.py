@@ -6,19 +6,20 @@ import time
 from pathlib import Path
 
 import pytest
-from interpreters import RELEASES, commonest_stack, interpreter, python_frames
 from support import (
     DEBIAN_PYTHON,
-    WORKLOADS,
+    SHARED,
     cpu,
     recording,
     run,
     started,
     wait_until,
 )
+from support.interpreters import RELEASES, commonest_stack, interpreter, python_frames
 
+WORKLOADS = Path(__file__).with_name("workloads")
 SHAPES = WORKLOADS / "python_shapes.py"
-LOOPS = WORKLOADS / "python_loop.py"
+LOOPS = SHARED / "python_loop.py"
 LOOP = "_PyEval_EvalFrameDefault"
 
 

@@ -1,10 +1,13 @@
 """What jitline believes of each CPython, held against that release's own headers and compiler."""
 
 import json
+from pathlib import Path
 
 import pytest
-from interpreters import RELEASES, include_directory, interpreter
-from support import JITLINE, ROOT, WORKLOADS, execute
+from support import JITLINE, ROOT, execute
+from support.interpreters import RELEASES, include_directory, interpreter
+
+WORKLOADS = Path(__file__).with_name("workloads")
 
 
 @pytest.mark.parametrize("release", RELEASES)

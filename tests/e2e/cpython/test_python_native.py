@@ -1,11 +1,13 @@
 """Python together with Numba, NumPy, Cython and programs that embed it."""
 
 import shutil
+from pathlib import Path
 
 import pytest
-from interpreters import build_settings, commonest_stack, include_directory
-from support import DEBIAN_PYTHON, WORKLOADS, cpu, execute, marked_line, run
+from support import DEBIAN_PYTHON, cpu, execute, marked_line, run
+from support.interpreters import build_settings, commonest_stack, include_directory
 
+WORKLOADS = Path(__file__).with_name("workloads")
 MIXED = WORKLOADS / "python_and_numba.py"
 
 
@@ -54,7 +56,7 @@ def test_an_embedded_interpreter_and_its_host_each_keep_their_lines(linking, bui
         library = [f"{settings['LIBPL']}/{settings['LIBRARY']}", "-no-pie", "-lz", "-lexpat", "-lm"]
     if linking == "static":
         library.append("-rdynamic")
-    host = build("embedding.c", f"-I{include_directory(DEBIAN_PYTHON)}", *library)
+    host = build(WORKLOADS / "embedding.c", f"-I{include_directory(DEBIAN_PYTHON)}", *library)
     script = WORKLOADS / "embedded.py"
     profile = run(tmp_path, host, script)
 

@@ -4,10 +4,12 @@ import json
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
-from support import WORKLOADS, jitline, marked_line, run
+from support import jitline, marked_line, run
 
+WORKLOADS = Path(__file__).with_name("workloads")
 STAGES = WORKLOADS / "stages.c"
 ADDED_LINES = 3
 
@@ -21,7 +23,7 @@ def recordings(tmp_path_factory, build):
     """
     copy = tmp_path_factory.mktemp("edited") / STAGES.name
     copy.write_text("// A new comment.\n" * ADDED_LINES + STAGES.read_text(), newline="\r\n")
-    program, edited = build(STAGES), build(copy, f"-I{WORKLOADS}")
+    program, edited = build(STAGES), build(copy)
     commands = [program], [program], [edited, 0.15]
     directories = [tmp_path_factory.mktemp("stages") for _ in commands]
 

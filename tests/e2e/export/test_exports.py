@@ -8,7 +8,9 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
-from export_support import (
+from pytest import approx
+from support import cpu, execute, jitline
+from support.exports import (
     HOSTILE_TEXT,
     PYTHON,
     Recording,
@@ -18,8 +20,6 @@ from export_support import (
     known_recording,
     real_recording,
 )
-from pytest import approx
-from support import cpu, execute, jitline
 
 SVG = "{http://www.w3.org/2000/svg}"
 SOLVE = "app.solve(float64[::1])"

@@ -3,7 +3,8 @@
 import re
 
 import pytest
-from export_support import (
+from support import PATIENCE_S, cpu
+from support.exports import (
     HOSTILE_TEXT,
     chromium,
     export,
@@ -13,7 +14,6 @@ from export_support import (
     real_recording,
     spread_recording,
 )
-from support import PATIENCE_S, cpu
 
 SOLVE = "app.solve(float64[::1])"
 FRAME_HEIGHT = 19

@@ -3,9 +3,9 @@
 import secrets
 
 import pytest
-from cgroups import hierarchies, own_cgroup
-from namespaces import pid_namespace, wait_for_cpu
 from support import JITLINE, cpu
+from support.cgroups import hierarchies, own_cgroup
+from support.namespaces import pid_namespace, wait_for_cpu
 
 
 @pytest.fixture

@@ -9,18 +9,18 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from namespaces import pid_namespace, wait_for_cpu
-from oci import Container, bind, keep_runtime_state_private
 from support import (
     JITLINE,
     PYPI_PYTHON,
     ROOT,
-    WORKLOADS,
+    SHARED,
     Profile,
     cpu,
     started,
     wait_until_sampling,
 )
+from support.namespaces import pid_namespace, wait_for_cpu
+from support.oci import Container, bind, keep_runtime_state_private
 
 NOBODY = 65534
 PROGRAM = """{padding}import math
@@ -65,7 +65,7 @@ def site(tmp_path_factory, busy):
         commands["native"] = ("/app/server",)
 
         node = containers["node"] = Container(host, directory, "node")
-        shutil.copy(WORKLOADS / "collatz.js", node.files / "app")
+        shutil.copy(SHARED / "collatz.js", node.files / "app")
         node.config["mounts"].append(bind(Path(shutil.which("node")).resolve(), "/app/node"))
         commands["node"] = ("/app/node", "--perf-basic-prof", "collatz.js")
 
@@ -114,7 +114,7 @@ def test_each_container_has_its_own_functions(site, survey):
         assert own.samples_with(function) > 0.8 * sum(count for _, count in own.stacks)
         assert not any(own.samples_with(other) for other in set(expected.values()) - {function})
         assert {row["ns_pid"] for row in own["processes"]} == {1}
-    assert survey.share(WORKLOADS / "busy.c", "busy", "keep_busy") > 0.7
+    assert survey.share(SHARED / "busy.c", "busy", "keep_busy") > 0.7
 
 
 def test_cpu_by_container_agrees_with_the_cgroups(survey):
@@ -166,5 +166,5 @@ def test_jitline_works_in_a_container_with_the_daemon_sets_capabilities(site, tm
     assert result.returncode == 0, result.stderr
     profile = Profile(output / "profile.jitline")
     assert [row["name"] for row in profile["containers"]] == [site.native.name]
-    assert profile.share(WORKLOADS / "busy.c", "busy", "keep_busy") > 0.7
+    assert profile.share(SHARED / "busy.c", "busy", "keep_busy") > 0.7
     assert profile.seconds_in("keep_busy") > 0.8 * cpu(profile["totals"])

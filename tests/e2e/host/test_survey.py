@@ -9,8 +9,8 @@ import time
 from pathlib import Path
 
 import pytest
-from namespaces import pid_namespace, wait_for_cpu
-from support import JITLINE, WORKLOADS, cpu, execute, family, started, wait_until
+from support import JITLINE, SHARED, cpu, execute, family, started, wait_until
+from support.namespaces import pid_namespace, wait_for_cpu
 
 
 @pytest.fixture
@@ -45,7 +45,9 @@ def test_five_hundred_short_lived_processes_are_named(host, busy, tmp_path):
 
 
 def test_a_reused_pid_inherits_no_names(host, build, tmp_path):
-    first, second = (build("busy.c", "-no-pie", f"-Dkeep_busy={name}") for name in ("ant", "bee"))
+    first, second = (
+        build(SHARED / "busy.c", "-no-pie", f"-Dkeep_busy={name}") for name in ("ant", "bee")
+    )
     # The last pid is a setting of the namespace, not of the machine.
     script = 'for each in "$@"; do echo 4999 > /proc/sys/kernel/ns_last_pid; "$each" 0.3; done; :'
     with host.recording(tmp_path, "-a", "-F", 499) as profile:
@@ -58,7 +60,7 @@ def test_a_reused_pid_inherits_no_names(host, build, tmp_path):
 
 def test_a_library_loaded_in_mid_capture_is_named(host, tmp_path):
     library = tmp_path / "libplugin.so"
-    execute("cc", "-O2", "-g", "-shared", "-fPIC", WORKLOADS / "busy.c", "-o", library)
+    execute("cc", "-O2", "-g", "-shared", "-fPIC", SHARED / "busy.c", "-o", library)
     script = f"print('ready'); input(); import ctypes; ctypes.CDLL('{library}').main(1, None)"
     with (
         host.started("/usr/bin/python3", "-uc", script) as python,

@@ -11,7 +11,7 @@ from support import (
     JITLINE,
     PYPI_PYTHON,
     ROOT,
-    WORKLOADS,
+    SHARED,
     Process,
     Profile,
     execute,
@@ -30,7 +30,9 @@ def build_with(*command, **options):
 
 
 def make(*arguments):
-    build_with("make", "-C", ROOT, f"BUILD={os.path.relpath(JITLINE.parent, ROOT)}", *arguments)
+    """The program under test stays as it is, whatever flags built it."""
+    build = os.path.relpath(JITLINE.parent, ROOT)
+    build_with("make", "-C", ROOT, f"BUILD={build}", f"--assume-old={build}/jitline", *arguments)
 
 
 def new_environment(path, requirement):
@@ -41,10 +43,10 @@ def new_environment(path, requirement):
 
 
 def check_main_job(directory, *command):
-    shutil.copy(WORKLOADS / "launched.py", directory)
+    shutil.copy(SHARED / "launched.py", directory)
     result = execute(*command, "launched.py", cwd=directory)
     profile = Profile(directory / "profile.jitline")
-    assert profile.seconds_at(WORKLOADS / "launched.py", "hot") > 0.2
+    assert profile.seconds_at(SHARED / "launched.py", "hot") > 0.2
     assert "skid_uncorrected" not in profile.note_codes
     assert "# @hot" in result.stderr
 

@@ -7,9 +7,10 @@ import sqlite3
 from pathlib import Path
 
 import pytest
-from support import DEBIAN_PYTHON, WORKLOADS, cpu, execute, jitline, record, recording, run, started
+from support import DEBIAN_PYTHON, SHARED, cpu, execute, jitline, record, recording, run, started
 
-SERVICE = WORKLOADS / "service.py"
+WORKLOADS = Path(__file__).with_name("workloads")
+SERVICE = SHARED / "service.py"
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +92,7 @@ def test_a_perf_map_alone_gives_the_same_names(service, attached, tmp_path):
 
 
 def test_a_growing_perf_map_names_each_tenant_of_an_address(build, tmp_path):
-    profile = run(tmp_path, build("tiny_jit.c", "-fno-omit-frame-pointer"))
+    profile = run(tmp_path, build(WORKLOADS / "tiny_jit.c", "-fno-omit-frame-pointer"))
     seconds = {row["name"]: row["self_s"] for row in profile["functions"] if row["kind"] == "jit"}
     names = ["first tenant", "second tenant", "with a prefix", "written in two halves"]
     assert seconds == pytest.approx(dict.fromkeys(names, 0.3), rel=0.3)
@@ -106,7 +107,7 @@ def test_code_that_nothing_names_keeps_its_time_and_gets_a_note(tmp_path):
 
 
 def test_nodes_perf_map_names_javascript_functions(tmp_path):
-    command = ["node", "--perf-basic-prof", WORKLOADS / "collatz.js"]
+    command = ["node", "--perf-basic-prof", SHARED / "collatz.js"]
     with started(*command, cwd=tmp_path) as node, perf_map_of(node):
         profile = record(tmp_path, node)
     named = [row for row in profile["functions"] if "collatzSteps" in row["name"]]
@@ -116,7 +117,7 @@ def test_nodes_perf_map_names_javascript_functions(tmp_path):
 
 @pytest.mark.parametrize("flags", [[], ["--reduced"]], ids=["whole", "reduced"])
 def test_a_perf_map_that_is_written_at_exit_names_the_whole_run(build, tmp_path, flags):
-    profile = run(tmp_path, build("late_jit.c", "-fno-omit-frame-pointer"), flags=flags)
+    profile = run(tmp_path, build(WORKLOADS / "late_jit.c", "-fno-omit-frame-pointer"), flags=flags)
     os.unlink(f"/tmp/perf-{profile['processes'][0]['pid']}.map")
     assert profile.seconds_in("named at exit") > 0.9 * cpu(profile["totals"]) > 2
     assert "unknown_code" not in profile.note_codes

@@ -2,11 +2,13 @@
 
 import os
 import re
+from pathlib import Path
 
 import pytest
-from support import PYPI_PYTHON, WORKLOADS
-from vm import IMAGES, booted
+from support import PYPI_PYTHON
+from support.vm import IMAGES, booted
 
+WORKLOADS = Path(__file__).with_name("workloads")
 DITHER = WORKLOADS / "gamma_dither.py"
 AS_USER = "setpriv --reuid 54321 --regid 54321 --clear-groups"
 KEEP = "cp profile.jitline $JOB"

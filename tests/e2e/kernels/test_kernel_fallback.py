@@ -1,8 +1,8 @@
 """Where the BPF program cannot or must not run, reduced mode does, and says why."""
 
 import pytest
-from namespaces import pid_namespace
-from support import WORKLOADS, run
+from support import SHARED, run
+from support.namespaces import pid_namespace
 
 KERNELS = {
     "verifier": ({"KERNEL_REFUSES": 1}, "the kernel refused the sampler (R9 !read_ok)"),
@@ -15,7 +15,7 @@ KERNELS = {
 def kernel(request, build):
     """The environment that stands in for it, and what jitline must say."""
     settings, reason = KERNELS[request.param]
-    return settings | {"LD_PRELOAD": build("other_kernel.c", "-shared", "-fPIC")}, reason
+    return settings | {"LD_PRELOAD": build(SHARED / "other_kernel.c", "-shared", "-fPIC")}, reason
 
 
 def test_run_falls_back_to_reduced_mode(kernel, busy, tmp_path):
@@ -24,7 +24,7 @@ def test_run_falls_back_to_reduced_mode(kernel, busy, tmp_path):
     assert profile["capture"]["mode"] == "reduced"
     (note,) = (note for note in profile["notes"] if note["code"] == "reduced_mode")
     assert reason in note["message"]
-    assert profile.seconds_at(WORKLOADS / "busy.c", "busy") > 0.1
+    assert profile.seconds_at(SHARED / "busy.c", "busy") > 0.1
 
 
 def test_a_survey_is_refused_with_the_reason(kernel, tmp_path):

@@ -2,11 +2,13 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
-from support import ROOT, WORKLOADS, cpu, execute, record, run, started
+from support import ROOT, SHARED, cpu, execute, record, run, started
 
-GO, RUST, BUSY = WORKLOADS / "hashing.go", WORKLOADS / "hashing.rs", WORKLOADS / "busy.c"
+WORKLOADS = Path(__file__).with_name("workloads")
+GO, RUST, BUSY = WORKLOADS / "hashing.go", WORKLOADS / "hashing.rs", SHARED / "busy.c"
 
 
 def tool(name):
@@ -70,7 +72,9 @@ def test_musl_programs_unwind(tmp_path, linking):
 @pytest.mark.parametrize("linking", [[], ["-static"]], ids=["dynamic", "static"])
 def test_time_inside_musl_reaches_its_caller(tmp_path, linking):
     flags = ["-O2", "-g", "-fno-optimize-sibling-calls", "-D_GNU_SOURCE", *linking]
-    execute("musl-gcc", *flags, WORKLOADS / "library_calls.c", "-o", tmp_path / "calls")
+    execute(
+        "musl-gcc", *flags, f"-I{SHARED}", WORKLOADS / "library_calls.c", "-o", tmp_path / "calls"
+    )
     profile = profile_of(tmp_path, tmp_path / "calls")
     assert profile.samples_with("work", "call_library") > 0.9 * profile["totals"]["samples"]
     assert profile.complete_share > 0.9
@@ -79,7 +83,7 @@ def test_time_inside_musl_reaches_its_caller(tmp_path, linking):
 def test_a_jitdump_gives_lines_and_unwind_rules_as_code_moves_and_is_replaced(build, tmp_path):
     source = tmp_path / "script.txt"
     source.write_text("".join(f"line {number}\n" for number in range(1, 7)))
-    profile = run(tmp_path, build("dumping_jit.c"), source)
+    profile = run(tmp_path, build(WORKLOADS / "dumping_jit.c"), source)
     lines = (row for row in profile["lines"] if row["kind"] == "jit" and cpu(row) > 0.02)
     seconds = {(row["function"], row["line"], row["source"]): cpu(row) for row in lines}
     expected = {("first_script", 2, "line 2"): 0.6, ("second_script", 5, "line 5"): 0.3}

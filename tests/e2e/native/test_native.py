@@ -1,8 +1,11 @@
 """Native code is unwound without frame pointers, and named from its symbols and DWARF."""
 
-import pytest
-from support import PYPI_PYTHON, WORKLOADS, cpu, execute, record, run
+from pathlib import Path
 
+import pytest
+from support import PYPI_PYTHON, SHARED, cpu, execute, record, run
+
+WORKLOADS = Path(__file__).with_name("workloads")
 UNWINDING = WORKLOADS / "unwinding.c"
 SHAPES = WORKLOADS / "shapes.cpp"
 SECONDS = 0.3  # of each step in unwinding.c
@@ -11,7 +14,7 @@ MOST_SAMPLES = 0.75 * SECONDS * 999
 
 @pytest.fixture(scope="module")
 def program(build):
-    return build("unwinding.c", "-fno-builtin")
+    return build(WORKLOADS / "unwinding.c", "-fno-builtin")
 
 
 @pytest.fixture(scope="module", params=[[], ["--reduced"]], ids=["bpf", "reduced"])
@@ -98,11 +101,11 @@ def check_shapes(profile):
 
 
 def test_cpp_names_are_demangled_and_inlined_calls_are_frames(build, tmp_path):
-    check_shapes(run(tmp_path, build("shapes.cpp")))
+    check_shapes(run(tmp_path, build(WORKLOADS / "shapes.cpp")))
 
 
 def test_a_stripped_program_is_named_from_its_separate_debug_file(build, tmp_path):
-    program = build("shapes.cpp")
+    program = build(WORKLOADS / "shapes.cpp")
     execute("objcopy", "--only-keep-debug", program, f"{program}.debug")
     execute("objcopy", "--strip-all", f"--add-gnu-debuglink={program}.debug", program)
     check_shapes(run(tmp_path, program))
@@ -114,7 +117,7 @@ def test_libc_is_named_from_the_debug_file_with_its_build_id(profile):
 
 
 def test_a_stripped_program_without_debug_files_still_unwinds(build, tmp_path):
-    profile = run(tmp_path, build("busy.c", "-s"), 0.3)
+    profile = run(tmp_path, build(SHARED / "busy.c", "-s"), 0.3)
     assert profile.samples_with("__libc_start_main") > MOST_SAMPLES
     assert profile.samples_with("keep_busy") == 0
     assert profile.complete_share >= 0.99
@@ -122,7 +125,7 @@ def test_a_stripped_program_without_debug_files_still_unwinds(build, tmp_path):
 
 def test_in_reduced_mode_a_sample_during_exec_does_not_hide_where_the_stack_starts(build, tmp_path):
     """The work is under the dynamic linker's entry point, which has no unwind rule."""
-    library = build("busy.c", "-shared", "-fPIC", "-Wl,-init,main")
+    library = build(SHARED / "busy.c", "-shared", "-fPIC", "-Wl,-init,main")
     script = 'for round in $(seq 30); do env LD_PRELOAD="$0" true 0.1; done'
     profile = run(tmp_path, "sh", "-c", script, library, flags=["--reduced", "-F", 3999])
     assert profile.samples_with("_dl_init", "keep_busy") > 0.8 * profile["totals"]["samples"]

@@ -7,8 +7,10 @@ import signal
 from pathlib import Path
 
 import pytest
-from namespaces import pid_namespace, wait_for_cpu
-from support import JITLINE, PYPI_PYTHON, WORKLOADS, Process, cpu, execute, family, wait_until
+from support import JITLINE, PYPI_PYTHON, SHARED, Process, cpu, execute, family, wait_until
+from support.namespaces import pid_namespace, wait_for_cpu
+
+WORKLOADS = Path(__file__).with_name("workloads")
 
 
 def marked(function, how):
@@ -33,7 +35,7 @@ FAILURES = {
 
 @pytest.fixture(scope="module")
 def failing(build):
-    return {"LD_PRELOAD": build("failing_parsers.c", "-shared", "-fPIC")}
+    return {"LD_PRELOAD": build(WORKLOADS / "failing_parsers.c", "-shared", "-fPIC")}
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +43,7 @@ def survey(build, busy, failing, tmp_path_factory):
     """Each marked program runs in turn, and then a sound one."""
     directory = tmp_path_factory.mktemp("survey")
     programs = [
-        shutil.copy(build("marked.c", flag), directory / name)
+        shutil.copy(build(WORKLOADS / "marked.c", flag), directory / name)
         for name, (flag, *_) in FAILURES.items()
     ]
     execute("objcopy", "--redefine-sym", "renamed=_Z10ill_mangledd@1", directory / "demangler")
@@ -73,7 +75,7 @@ def test_the_program_keeps_its_time_and_gets_a_note(survey, name):
 
 def test_a_later_program_has_its_names_lines_and_stacks(survey):
     assert survey.samples_with("main", "keep_busy") > 40
-    assert survey.seconds_at(WORKLOADS / "busy.c", "busy") > 0.05
+    assert survey.seconds_at(SHARED / "busy.c", "busy") > 0.05
     assert all(any(f"/{name}," in note for name in FAILURES) for note in crash_notes(survey))
 
 

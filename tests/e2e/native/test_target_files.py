@@ -10,9 +10,9 @@ import threading
 from pathlib import Path
 
 import pytest
-from support import WORKLOADS, cpu, execute, jitline, record, started
+from support import SHARED, cpu, execute, jitline, record, started
 
-BUSY = WORKLOADS / "busy.c"
+BUSY = SHARED / "busy.c"
 LONG_AGO = (1e9, 1e9)
 
 
@@ -27,7 +27,7 @@ def place():
 @pytest.fixture(scope="module")
 def static(build):
     """It says that its source is /src/busy.c, and needs no other file."""
-    return build("busy.c", "-static", f"-ffile-prefix-map={WORKLOADS}=/src")
+    return build(SHARED / "busy.c", "-static", f"-ffile-prefix-map={SHARED}=/src")
 
 
 def busy_line(profile):
@@ -50,7 +50,7 @@ def test_a_binary_that_is_gone_is_read_from_its_mapping(build, busy, tmp_path, r
     with started(program) as process:
         os.unlink(program)
         if replaced:
-            shutil.copy(build("busy.c", "-Dkeep_busy=impostor"), program)
+            shutil.copy(build(SHARED / "busy.c", "-Dkeep_busy=impostor"), program)
         assert "sink" in busy_line(record(tmp_path, process, 0.3))["source"]
 
 
@@ -135,7 +135,7 @@ def test_debuginfod_is_asked_only_with_the_flag(debug_server, tmp_path):
 
 def test_a_servers_file_for_another_build_is_not_used(debug_server, build, tmp_path):
     (path,) = debug_server.files
-    debug_server.files[path] = build("busy.c", "-Dkeep_busy=impostor").read_bytes()
+    debug_server.files[path] = build(SHARED / "busy.c", "-Dkeep_busy=impostor").read_bytes()
     with started(debug_server.program) as process:
         profile = record(tmp_path, process, 0.2, ["--debuginfod"])
     assert path in debug_server.requests

@@ -8,8 +8,9 @@ import os
 from pathlib import Path
 
 import pytest
-from support import DEBIAN_PYTHON, PYPI_PYTHON, WORKLOADS, cpu, execute, recording, run, started
+from support import DEBIAN_PYTHON, PYPI_PYTHON, cpu, execute, recording, run, started
 
+WORKLOADS = Path(__file__).with_name("workloads")
 KINDS = WORKLOADS / "hot_kinds.py"
 HELPERS = WORKLOADS / "hot_kinds_helpers.py"
 PARALLEL = WORKLOADS / "hot_parallel.py"

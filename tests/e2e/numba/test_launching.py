@@ -3,9 +3,9 @@
 import shutil
 
 import pytest
-from support import PYPI_PYTHON, WORKLOADS, execute, run
+from support import PYPI_PYTHON, SHARED, execute, run
 
-LAUNCHED = WORKLOADS / "launched.py"
+LAUNCHED = SHARED / "launched.py"
 
 
 def has_lines(profile):
@@ -13,7 +13,7 @@ def has_lines(profile):
 
 
 def test_a_module_run_with_dash_m_gets_lines(python, tmp_path):
-    assert has_lines(run(tmp_path, python, "-m", "launched", env={"PYTHONPATH": WORKLOADS}))
+    assert has_lines(run(tmp_path, python, "-m", "launched", env={"PYTHONPATH": SHARED}))
 
 
 def test_a_console_script_in_a_directory_with_spaces_gets_lines(python, tmp_path):

@@ -7,8 +7,9 @@ import struct
 from pathlib import Path
 
 import pytest
-from support import ROOT, WORKLOADS, Process, environment, execute
+from support import ROOT, Process, environment, execute
 
+WORKLOADS = Path(__file__).with_name("workloads")
 KINDS = WORKLOADS / "every_kind.py"
 HELPERS = WORKLOADS / "every_kind_helpers.py"
 SHT_NOBITS, SHF_EXECINSTR = 8, 4

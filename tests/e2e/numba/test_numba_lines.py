@@ -3,10 +3,12 @@
 import json
 import re
 import struct
+from pathlib import Path
 
 import pytest
-from support import EXAMPLES, WORKLOADS, cpu, execute, marked_line, run
+from support import EXAMPLES, cpu, execute, marked_line, run
 
+WORKLOADS = Path(__file__).with_name("workloads")
 COSTS = WORKLOADS / "known_costs.py"
 
 

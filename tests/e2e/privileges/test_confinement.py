@@ -6,11 +6,12 @@ import signal
 from pathlib import Path
 
 import pytest
-from agents import running_agent
-from namespaces import pid_namespace
-from pyroscope import Pyroscope
-from support import JITLINE, Process, execute, family, jitline, run, started, wait_until
+from support import JITLINE, SHARED, Process, execute, family, jitline, run, started, wait_until
+from support.agents import running_agent
+from support.namespaces import pid_namespace
+from support.pyroscope import Pyroscope
 
+WORKLOADS = Path(__file__).with_name("workloads")
 # Without capabilities on either side, only jitline's own guards stand between the two.
 POWERLESS = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 LANDLOCK_CREATE_RULESET = 444
@@ -39,7 +40,7 @@ class Calls:
 
 @pytest.fixture(scope="module")
 def library(build):
-    return build("forbidden_calls.c", "-shared", "-fPIC")
+    return build(WORKLOADS / "forbidden_calls.c", "-shared", "-fPIC")
 
 
 @pytest.fixture
@@ -109,14 +110,17 @@ def test_a_proc_that_hides_other_users_processes_does_not_hide_the_target(busy, 
 
 def test_the_worker_still_learns_where_a_stack_starts(build, tmp_path):
     """The dynamic linker's entry point has no unwind rule, so only that tells a complete stack."""
-    library = build("busy.c", "-shared", "-fPIC", "-Wl,-init,main")
+    library = build(SHARED / "busy.c", "-shared", "-fPIC", "-Wl,-init,main")
     profile = run(tmp_path, "env", f"LD_PRELOAD={library}", "true", 1, flags=["--reduced"])
     assert profile.samples_with("_dl_init", "keep_busy") > 100
     assert profile.complete_share > 0.9
 
 
 def test_a_kernel_without_seccomp_gets_a_warning_and_a_profile(build, busy, tmp_path):
-    env = {"LD_PRELOAD": build("other_kernel.c", "-shared", "-fPIC"), "KERNEL_LACKS_SECCOMP": 1}
+    env = {
+        "LD_PRELOAD": build(SHARED / "other_kernel.c", "-shared", "-fPIC"),
+        "KERNEL_LACKS_SECCOMP": 1,
+    }
     profile = run(tmp_path, busy, 0.2, env=env)
     assert "took no seccomp filter" in profile.result.stderr
     assert profile.functions("keep_busy")

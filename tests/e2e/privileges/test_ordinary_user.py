@@ -1,14 +1,8 @@
-"""An ordinary user keeps their identity, environment and files; only the broker is privileged.
-
-The user and their sudo rule exist only in a mount namespace that each command gets for itself.
-"""
+"""An ordinary user keeps their identity, environment and files; only the broker is privileged."""
 
 import fcntl
 import os
-import pwd
 import shutil
-import stat
-import tempfile
 import termios
 from pathlib import Path
 
@@ -16,11 +10,10 @@ import pytest
 from support import (
     DEBIAN_PYTHON,
     EXAMPLES,
-    JITLINE,
     PATIENCE_S,
     PYPI_PYTHON,
     ROOT,
-    WORKLOADS,
+    SHARED,
     Process,
     Profile,
     execute,
@@ -29,14 +22,7 @@ from support import (
     started,
 )
 
-NAME = "jitline-test"
 NUMBA_PATH = "import numba; print(numba.__path__[0])"
-ENTER = """
-for file in passwd group shadow sudoers; do mount --bind "$ROOM/etc/$file" "/etc/$file"; done
-[ -z "$PACKAGES" ] || mount --bind -o ro "$PACKAGES" "$ROOM/packages"
-cd "$HOME"
-exec setpriv --reuid "$ID" --regid "$ID" --clear-groups sh -ec "$0"
-"""
 EARLY = """\
 import jitline, numba
 
@@ -54,50 +40,8 @@ profile.save("profile.jitline")
 """
 
 
-class User:
-    def __init__(self, room):
-        taken = {entry.pw_uid for entry in pwd.getpwall()}
-        self.id = next(number for number in range(54321, 60000) if number not in taken)
-        self.room, self.home = room, room / "home"
-        self.path = f"{room}/bin:/usr/bin:/bin"
-        for name in ("bin", "etc", "home", "packages"):
-            (room / name).mkdir(mode=0o755)
-        room.chmod(0o755)
-        os.chown(self.home, self.id, self.id)
-        # The checkout may be somewhere that only its owner can read.
-        shutil.copy(JITLINE, room / "bin/jitline")
-        accounts = f"root:x:0:0::/root:/bin/sh\n{NAME}:x:{self.id}:{self.id}::{self.home}:/bin/sh\n"
-        (room / "etc/passwd").write_text(accounts)
-        (room / "etc/group").write_text(f"root:x:0:\n{NAME}:x:{self.id}:\n")
-        (room / "etc/shadow").write_text(f"root:*:19000::::::\n{NAME}:*:19000::::::\n")
-        self.allow(f"{NAME} ALL=(root) NOPASSWD: {room}/bin/jitline")
-
-    def allow(self, rule):
-        sudoers = self.room / "etc/sudoers"
-        defaults = (
-            f'env_reset, use_pty, !fqdn, !syslog, secure_path="{self.room}/bin:/usr/bin:/bin"'
-        )
-        sudoers.write_text(f"Defaults {defaults}\n{rule}\n")
-        sudoers.chmod(0o440)
-
-    def shell(self, script, packages="", launch=execute, **options):
-        env = {"ROOM": self.room, "HOME": self.home, "ID": self.id, "PACKAGES": packages}
-        command = ["unshare", "--mount", "--propagation", "private", "sh", "-ec", ENTER, script]
-        return launch(*command, env=env | {"PATH": self.path, "TMPDIR": "/tmp"}, **options)
-
-    def owns_privately(self, name):
-        status = (self.home / name).stat()
-        return (status.st_uid, stat.S_IMODE(status.st_mode)) == (self.id, 0o600)
-
-
-@pytest.fixture
-def user():
-    with tempfile.TemporaryDirectory(prefix="jitline-user-", dir="/tmp") as room:
-        yield User(Path(room))
-
-
 def test_run_uses_the_python_of_an_activated_environment(user, python):
-    shutil.copy(WORKLOADS / "launched.py", user.home)
+    shutil.copy(SHARED / "launched.py", user.home)
     numba = execute(python, "-c", NUMBA_PATH).stdout.strip()
     script = f"""
         {DEBIAN_PYTHON} -m venv --without-pip env
@@ -111,7 +55,7 @@ def test_run_uses_the_python_of_an_activated_environment(user, python):
     assert result.stdout == f"{user.home}/env\n"
     assert user.owns_privately("profile.jitline")
     profile = Profile(user.home / "profile.jitline")
-    assert profile.seconds_at(WORKLOADS / "launched.py", "hot") > 0.2
+    assert profile.seconds_at(SHARED / "launched.py", "hot") > 0.2
 
 
 @pytest.mark.parametrize("jitline", ["jitline", "sudo jitline"])

@@ -3,11 +3,11 @@
 import gzip
 
 import pytest
-from agents import running_agent
-from interpreters import interpreter
-from namespaces import pid_namespace, wait_for_cpu
-from pyroscope import Pyroscope
 from support import DEBIAN_PYTHON, PYPI_PYTHON, jitline, recording, run, started, wait_until
+from support.agents import running_agent
+from support.interpreters import interpreter
+from support.namespaces import pid_namespace, wait_for_cpu
+from support.pyroscope import Pyroscope
 
 SECRET = "hunter2"
 ARGUMENTS = ["--password", f"{SECRET}a", f"--api-key={SECRET}b", f"db://bob:{SECRET}c@host/main"]

@@ -5,11 +5,13 @@
 
 import collections
 import os
+from pathlib import Path
 
 import pytest
 import support
-from support import JITLINE, PYPI_PYTHON, WORKLOADS, Profile, cpu, recording, started
+from support import JITLINE, PYPI_PYTHON, Profile, cpu, recording, started
 
+WORKLOADS = Path(__file__).with_name("workloads")
 WORKLOAD = WORKLOADS / "libraries.py"
 LIBRARIES = os.environ.get("JITLINE_TEST_LIBRARIES", "numbagg").split()
 SECONDS, TURNS = 8, 32

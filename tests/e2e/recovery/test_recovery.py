@@ -15,7 +15,6 @@ from support import (
     EXAMPLES,
     JITLINE,
     PYPI_PYTHON,
-    WORKLOADS,
     Process,
     Profile,
     cpu,
@@ -31,6 +30,7 @@ from support import (
     wait_until_sampling,
 )
 
+WORKLOADS = Path(__file__).with_name("workloads")
 SCRIPT = WORKLOADS / "recovered.py"
 HELPERS = WORKLOADS / "recovered_helpers.py"
 TURN_S = 0.15

@@ -28,7 +28,7 @@ from support import (
     wait_until,
 )
 
-DRIVER = JITLINE.parent / "tests/e2e/workloads/sandboxed"
+DRIVER = JITLINE.parent / "tests/e2e/recovery/workloads/sandboxed"
 REFUSED = 125
 WAIT = "print('ready', flush=True); input()"
 AS_USER = ("setpriv", "--reuid=61001", "--regid=61002", "--groups=61003")

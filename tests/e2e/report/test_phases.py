@@ -1,10 +1,12 @@
 """One capture accounts for a whole program: compiling, Numba, Python, NumPy and sleep."""
 
 import json
+from pathlib import Path
 
 import pytest
-from support import WORKLOADS, cpu, run
+from support import cpu, run
 
+WORKLOADS = Path(__file__).with_name("workloads")
 PHASES = WORKLOADS / "phases.py"
 CALLS = 10_000_000
 

@@ -1,10 +1,12 @@
 """The functions, callers and asm views of real programs."""
 
 import re
+from pathlib import Path
 
 import pytest
-from support import WORKLOADS, execute, jitline, marked_line, run
+from support import execute, jitline, marked_line, run
 
+WORKLOADS = Path(__file__).with_name("workloads")
 LOOPS = WORKLOADS / "loops.py"
 
 

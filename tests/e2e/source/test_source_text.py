@@ -6,12 +6,10 @@ import re
 import zipfile
 
 import pytest
-from interpreters import RELEASES, interpreter
-from namespaces import pid_namespace, wait_for_cpu
 from support import (
     DEBIAN_PYTHON,
     PYPI_PYTHON,
-    WORKLOADS,
+    SHARED,
     Profile,
     cpu,
     execute,
@@ -19,6 +17,8 @@ from support import (
     run,
     started,
 )
+from support.interpreters import RELEASES, interpreter
+from support.namespaces import pid_namespace, wait_for_cpu
 
 WORK = """\
 def work(count):
@@ -132,13 +132,11 @@ def test_another_release_is_not_shown_beside_numba_code(tmp_path, swap):
 
 @pytest.mark.parametrize("swap", [switch_link, rename_folder])
 def test_another_release_is_not_shown_beside_native_code(tmp_path, swap):
-    text = (WORKLOADS / "busy.c").read_text()
+    text = (SHARED / "busy.c").read_text()
     write(tmp_path / "old/busy.c", text.replace("@busy", "NEVER RAN"))
     write(tmp_path / "new/busy.c", text)
     (tmp_path / "current").symlink_to("new")
-    execute(
-        "cc", "-O2", "-g", "-I", WORKLOADS, tmp_path / "current/busy.c", "-o", tmp_path / "busy"
-    )
+    execute("cc", "-O2", "-g", "-I", SHARED, tmp_path / "current/busy.c", "-o", tmp_path / "busy")
     with started(tmp_path / "busy") as process:
         process.wait_for_cpu(0.05)  # A process's start is known only to a clock tick.
         swap(tmp_path)

@@ -11,18 +11,18 @@ import time
 from pathlib import Path
 
 import pytest
-from cgroups import own_cgroup
-from namespaces import pid_namespace
 from support import (
     JITLINE,
     PATIENCE_S,
     PYPI_PYTHON,
-    WORKLOADS,
+    SHARED,
     Profile,
     execute,
     family,
     wait_until,
 )
+from support.cgroups import own_cgroup
+from support.namespaces import pid_namespace
 
 
 class Terminal:
@@ -143,7 +143,7 @@ def test_keys_lead_from_a_container_to_its_hot_line(busy, tmp_path):
 
 
 def test_a_numba_process_gets_its_lines_while_it_is_watched(host, tmp_path):
-    command = [PYPI_PYTHON, WORKLOADS / "service.py"]
+    command = [PYPI_PYTHON, SHARED / "service.py"]
     with (
         host.started(*command, env={"NUMBA_CACHE_DIR": tmp_path}) as service,
         watching(host, tmp_path, "-p", service.inner_pid) as top,

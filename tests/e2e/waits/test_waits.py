@@ -4,17 +4,19 @@ import contextlib
 import json
 import sqlite3
 import time
+from pathlib import Path
 
 import pytest
-from support import PYPI_PYTHON, WORKLOADS, cpu, recording, run, started
+from support import PYPI_PYTHON, cpu, recording, run, started
 
+WORKLOADS = Path(__file__).with_name("workloads")
 WAITING = WORKLOADS / "waiting.c"
 KINDS = {5: "disk", 6: "network", 7: "sleep", 8: "lock", 9: "gil", 10: "cpu", 11: "other"}
 
 
 @pytest.fixture(scope="module")
 def program(build):
-    return build("waiting.c")
+    return build(WORKLOADS / "waiting.c")
 
 
 @pytest.fixture(scope="module")
