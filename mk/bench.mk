@@ -7,17 +7,16 @@ BENCH_SOURCES := tests/bench/programs
 BENCH_BUILD := $(BUILD)/$(BENCH_SOURCES)
 BENCH_PROGRAMS := $(addprefix $(BENCH_BUILD)/,native_stack ping_pong empty_sampler spin.so)
 BENCH_VENV := $(BUILD)/bench-venv
-BENCH_TIDY := $(patsubst %.c,$(BUILD)/%.tidy,$(wildcard $(BENCH_SOURCES)/*.c))
 
 # Every call keeps its frame, and no frame has a frame pointer.
 $(BENCH_BUILD)/%.o: private C_OPTIONS += -fPIC -fomit-frame-pointer -fno-optimize-sibling-calls
 
 $(BENCH_BUILD)/native_stack: $(BENCH_BUILD)/spin.o
 $(BENCH_BUILD)/empty_sampler: $(BUILD)/libjitline.a
-$(filter-out %.so,$(BENCH_PROGRAMS)): %: %.o
-	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed $(filter %.o,$^) $(filter %.a,$^) $(LINK_LIBS) -o $@
+$(filter-out %.so,$(BENCH_PROGRAMS)): %: %.o $(FLAGS)/link
+	$(LINK)
 
-$(BENCH_BUILD)/spin.so: $(BENCH_BUILD)/spin.o
+$(BENCH_BUILD)/spin.so: $(BENCH_BUILD)/spin.o $(FLAGS)/link
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared $< -o $@
 
 $(BENCH_VENV)/ready: tests/bench/requirements.txt
@@ -26,14 +25,10 @@ $(BENCH_VENV)/ready: tests/bench/requirements.txt
 	$(BENCH_VENV)/bin/python -m pip install --quiet --disable-pip-version-check --upgrade -r $<
 	@touch $@
 
-lint-tidy: $(BENCH_TIDY)
-$(BENCH_TIDY): $(BUILD)/%.tidy: %.c $(BUILD)/%.o .clang-tidy
-	$(call tidy,$(C_OPTIONS))
+BENCH_PYTHON = $(TEST_ENVIRONMENT) PYTHONPATH=tests $(VENV)/bin/python
 
-BENCH_PYTHON = $(TEST_ENVIRONMENT) PYTHONPATH=tests/e2e $(VENV)/bin/python
-
-.PHONY: bench bench-survey bench-agent bench-page
-bench bench-survey bench-agent bench-page: $(BUILD)/jitline venv
+.PHONY: bench bench-survey bench-agent bench-page bench-libraries
+bench bench-survey bench-agent bench-page bench-libraries: $(BUILD)/jitline venv
 
 bench: $(BENCH_PROGRAMS) $(BENCH_VENV)/ready
 	@$(PACKAGES) install $(BENCH_PACKAGES)
@@ -50,5 +45,8 @@ bench-agent:
 bench-page:
 	@$(PACKAGES) install chromium
 	@$(BENCH_PYTHON) tests/bench/page.py $(BENCH_FLAGS)
+
+bench-libraries: $(LIBRARIES_READY)
+	@$(AS_ROOT) $(BENCH_PYTHON) tests/bench/libraries.py '$(LIBRARY_PYTHON)' $(TESTED_LIBRARIES)
 
 -include $(wildcard $(BENCH_BUILD)/*.d)

@@ -1,13 +1,13 @@
-# Each tests/fuzz/fuzz_NAME.c is a libFuzzer target, run under ASan and UBSan.
+# Each fuzz_NAME.c under tests/fuzz is a libFuzzer target, run under ASan and UBSan.
 #
 #   make fuzz-brief    a fixed number of runs from a fixed seed; part of `make test`
 #   make fuzz          FUZZ_SECONDS for each, from a new seed, keeping what it learns
 #
 # FUZZERS='perf_map jitdump' chooses some. An input that fails is left in build/fuzz/failures.
 
-TEST_PACKAGES += libclang-rt-dev
-
-ALL_FUZZERS := $(patsubst tests/fuzz/fuzz_%.c,%,$(sort $(wildcard tests/fuzz/fuzz_*.c)))
+FUZZ_TARGETS := $(call files_under,tests/fuzz,fuzz_*.c)
+FUZZ_SOURCES := $(FUZZ_TARGETS) $(wildcard tests/fuzz/*.c)
+ALL_FUZZERS := $(patsubst fuzz_%.c,%,$(notdir $(FUZZ_TARGETS)))
 FUZZERS ?= $(ALL_FUZZERS)
 FUZZ_SECONDS ?= 300
 FUZZ_BUILD := $(BUILD)/fuzz
@@ -34,14 +34,15 @@ fuzz fuzz-brief:
 # The rest runs inside FUZZ_MAKE.
 
 FUZZ_PROGRAMS := $(ALL_FUZZERS:%=$(BUILD)/fuzz_%)
-FUZZ_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,\
-	$(filter-out tests/fuzz/fuzz_%,$(wildcard tests/fuzz/*.c)))
+FUZZ_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/fuzz/*.c))
 
-$(FUZZ_PROGRAMS): $(BUILD)/%: $(BUILD)/tests/fuzz/%.o $(FUZZ_SUPPORT) $(BUILD)/libjitline.a
+$(BUILD)/tests/fuzz/%: private C_OPTIONS += -Itests/fuzz
+$(foreach target,$(FUZZ_TARGETS:.c=),$(eval $(BUILD)/$(notdir $(target)): $(BUILD)/$(target).o))
+$(FUZZ_PROGRAMS): $(FUZZ_SUPPORT) $(BUILD)/libjitline.a $(FLAGS)/link
 	$(LINK)
 
-$(BUILD)/tests/fuzz/recordings.o: tests/fuzz/samples/recording.sql
--include $(wildcard $(BUILD)/tests/fuzz/*.d)
+$(BUILD)/tests/fuzz/recordings.o: $(wildcard tests/fuzz/samples/*.sql)
+-include $(FUZZ_SOURCES:%.c=$(BUILD)/%.d)
 
 # Small ELF files for seeds. They hold no path of this machine's, so runs repeat anywhere.
 SAMPLES := $(addprefix $(BUILD)/samples/,lines.o bare.o library.so stripped.so bare interpreter.so go)

@@ -9,8 +9,9 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
+
+from graphlib import CycleError, TopologicalSorter
 
 DIAGRAM = "docs/architecture.md"
 MOST_MODULES = 20

@@ -1,12 +1,24 @@
-# `make lint` checks C and Python; `make format` rewrites them. Each C file that passes clang-tidy
+# `make lint` checks C, Python and the page; `make format` rewrites them. Each C file that passes clang-tidy
 # leaves a stamp, so only what changed is checked again, and -j spreads the work.
 
-C_FILES := $(sort $(shell find $(wildcard bpf include vmlinux user tests) \
-	-name '*.[ch]' -o -name '*.cpp'))
-TIDY_HOST := $(patsubst %.c,$(BUILD)/%.tidy,$(SOURCES) $(wildcard tests/unit/*.c tests/fuzz/*.c))
+C_FILES := $(call files_under,bpf include vmlinux user tests,*.[ch]) $(call files_under,tests,*.cpp)
+
+# What make compiles, what the tests compile for themselves, and the BPF program.
+COMPILED := $(SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES) $(wildcard $(BENCH_SOURCES)/*.c)
+TIDY_HOST := $(COMPILED:%.c=$(BUILD)/%.tidy)
 TIDY_WORKLOADS := $(patsubst %.c,$(BUILD)/%.tidy,\
-	$(wildcard tests/e2e/workloads/*.c tests/fuzz/samples/*.c))
+	$(filter-out $(COMPILED),$(filter tests/%.c,$(C_FILES))))
 TIDY_BPF := $(patsubst %.c,$(BUILD)/%.tidy,$(wildcard bpf/*.c))
+
+BIOME_VERSION := 2.6.11
+BIOME_DIRECTORY := $(BUILD)/biome-$(BIOME_VERSION)
+BIOME := $(BIOME_DIRECTORY)/node_modules/.bin/biome
+BIOME_CHECK := cd $(PAGE_DIRECTORY) && $(abspath $(BIOME)) check --error-on-warnings
+
+$(BIOME):
+	@echo "Installing Biome from npm into $(BIOME_DIRECTORY)"
+	npm install --prefix $(BIOME_DIRECTORY) --silent --no-audit --no-fund --ignore-scripts \
+		@biomejs/biome@$(BIOME_VERSION)
 
 # clang-tidy counts the warnings that it hid, even when quiet, so its output is shown only on failure.
 define tidy
@@ -19,14 +31,14 @@ endef
 $(TIDY_HOST): $(BUILD)/%.tidy: %.c $(BUILD)/%.o .clang-tidy
 	$(call tidy,$(C_OPTIONS))
 
-$(TIDY_WORKLOADS): $(BUILD)/%.tidy: %.c $(wildcard tests/e2e/workloads/*.h) .clang-tidy
-	$(call tidy,-D_GNU_SOURCE -Iuser -Iinclude -I. $(WARNINGS))
+$(TIDY_WORKLOADS): $(BUILD)/%.tidy: %.c $(filter tests/%.h,$(C_FILES)) .clang-tidy
+	$(call tidy,-D_GNU_SOURCE -Iuser -Iinclude -I. -Itests/support/workloads $(WARNINGS))
 
-$(TIDY_BPF): $(BUILD)/%.tidy: %.c $(wildcard bpf/*.h include/*.h vmlinux/*.h) .clang-tidy
+$(TIDY_BPF): $(BUILD)/%.tidy: %.c $(BPF_HEADERS) $(FLAGS)/bpf .clang-tidy
 	$(call tidy,$(BPF_OPTIONS))
 
-.PHONY: lint lint-format lint-tidy lint-python format
-lint: lint-format lint-python lint-tidy
+.PHONY: lint lint-format lint-tidy lint-python lint-page format format-page
+lint: lint-format lint-python lint-page lint-tidy
 
 lint-format:
 	@echo clang-format
@@ -39,7 +51,13 @@ lint-python: venv
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy user/python
 
-format: venv
+lint-page: $(BIOME)
+	$(BIOME_CHECK)
+
+format-page: $(BIOME)
+	$(BIOME_CHECK) --write
+
+format: venv format-page
 	@clang-format -i $(C_FILES)
 	$(VENV)/bin/ruff check --select I --fix --quiet
 	$(VENV)/bin/ruff format

@@ -1,23 +1,29 @@
-# What the build, the demo and the tests need from the system and from PyPI.
+# The tools, and what the build, the demo and the tests need from the system and from PyPI.
 
-# Debian's names. Other files under mk/ add to these.
-BUILD_PACKAGES += gcc libc6-dev clang llvm bpftool pkg-config libbpf-dev libelf-dev libdw-dev \
-	libsqlite3-dev libcapstone-dev zlib1g-dev libiberty-dev libjansson-dev libminizip-dev libstb-dev
-DEMO_PACKAGES += python3-numba python3-venv sudo
-TEST_PACKAGES += g++ libcmocka-dev clang-format clang-tidy libc6-dbg linux-perf mount nodejs
+CLANG ?= clang
+BPFTOOL ?= $(shell mk/packages.sh locate bpftool || echo bpftool)
+# Not the python3 on PATH, which may not see the distribution's packages.
+SYSTEM_PYTHON ?= /usr/bin/python3
+
+# Debian's names. libcurl and ncursesw are loaded on first use, and stb and xxHash are headers
+# alone, so none of them is linked.
+BUILD_PACKAGES := gcc libc6-dev clang llvm bpftool pkg-config protobuf-c-compiler libbpf-dev \
+	libcapstone-dev libcurl4-openssl-dev libdw-dev libelf-dev libiberty-dev libjansson-dev \
+	libminizip-dev libncurses-dev libprotobuf-c-dev libseccomp-dev libsqlite3-dev libstb-dev \
+	libxxhash-dev zlib1g-dev
+DEMO_PACKAGES := python3-numba python3-venv sudo
+
+# Node.js from elsewhere than the distribution brings its own npm, which conflicts with Debian's.
+TEST_PACKAGES := clang-format clang-tidy nodejs $(if $(shell command -v npm),,npm) libcmocka-dev \
+	libclang-rt-dev g++ libc6-dbg linux-perf mount procps strace tmux openssl python3-dev cython3 \
+	graphviz runc golang-go rustc musl-tools libdebuginfod1 curl unzip chromium dpkg-dev git \
+	groff-base zsh libtbb12 uwsgi-core uwsgi-plugin-python3 qemu-system-x86
 
 PACKAGES = CC='$(CC)' CLANG='$(CLANG)' CPPFLAGS='$(CPPFLAGS)' BPFTOOL='$(BPFTOOL)' mk/packages.sh
 
-ifeq ($(origin BPFTOOL),file)
-BPFTOOL = $(shell mk/packages.sh locate bpftool || echo bpftool)
-endif
-
 # Before anything is compiled, so that the message names a package rather than a header.
 PACKAGES_FOUND := $(BUILD)/packages.found
-$(GENERATED): | $(PACKAGES_FOUND)
-GENERATED := $(PACKAGES_FOUND) $(GENERATED)
-
-$(PACKAGES_FOUND): $(wildcard mk/*.mk)
+$(PACKAGES_FOUND): mk/packages.mk
 	@$(PACKAGES) check $(BUILD_PACKAGES)
 	@mkdir -p $(@D) && touch $@
 
@@ -27,9 +33,6 @@ demo-packages:
 
 test-packages:
 	@$(PACKAGES) install $(BUILD_PACKAGES) $(DEMO_PACKAGES) $(TEST_PACKAGES)
-
-# Not the python3 on PATH, which may not see the distribution's packages.
-SYSTEM_PYTHON ?= /usr/bin/python3
 
 # `make VENV=DIR` uses an environment that already has tests/requirements.txt, and leaves it alone.
 ifeq ($(origin VENV),command line)
