@@ -17,7 +17,7 @@ unit: $(UNIT_TESTS)
 # ---- What the end-to-end tests run
 
 # The program that drives line recovery's sandbox.
-SANDBOX_DRIVER := $(BUILD)/tests/e2e/recovery/workloads/sandboxed
+SANDBOX_DRIVER := $(BUILD)/tests/e2e/sandbox/workloads/sandboxed
 $(SANDBOX_DRIVER): %: %.o $(BUILD)/libjitline.a $(FLAGS)/link
 	$(LINK)
 
@@ -107,7 +107,7 @@ test-libraries: $(BUILD)/jitline venv $(LIBRARIES_READY)
 
 test-recovery: $(BUILD)/jitline venv
 	$(call pytest_with,$(or $(PYTHON),$(abspath $(VENV))/bin/python)) \
-		tests/e2e/recovery/test_recovery.py
+		tests/e2e/recovery --ignore tests/e2e/recovery/test_libraries.py
 
 test-hook: $(BUILD)/jitline venv $(LIBRARIES_READY)
 	$(call pytest_with,$(LIBRARY_PYTHON)) tests/broad

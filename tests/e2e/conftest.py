@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "e2e")
 
 from support import DEBIAN_PYTHON, PYPI_PYTHON, SHARED, execute, started  # noqa: E402
+from support.namespaces import pid_namespace  # noqa: E402
 from support.users import User  # noqa: E402
 
 # A shell starts background jobs with SIGINT ignored, and the commands under test would inherit it.
@@ -61,3 +62,9 @@ def busy_process(busy):
 def user():
     with tempfile.TemporaryDirectory(prefix="jitline-user-", dir="/tmp") as room:
         yield User(Path(room))
+
+
+@pytest.fixture
+def host():
+    with pid_namespace() as namespace:
+        yield namespace

@@ -27,12 +27,6 @@ from support.agents import running_agent
 from support.namespaces import pid_namespace
 
 
-@pytest.fixture
-def host():
-    with pid_namespace() as namespace:
-        yield namespace
-
-
 def rows_of(profile, program):
     return [row for row in profile["processes"] if row["command"].startswith(str(program))]
 

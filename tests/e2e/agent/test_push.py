@@ -10,14 +10,7 @@ from pathlib import Path
 import pytest
 from support import execute, family, wait_until
 from support.agents import running_agent
-from support.namespaces import pid_namespace
 from support.pyroscope import PUSH_PATH, Pyroscope
-
-
-@pytest.fixture
-def host():
-    with pid_namespace() as namespace:
-        yield namespace
 
 
 @pytest.fixture(scope="module")

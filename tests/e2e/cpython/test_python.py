@@ -6,15 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import (
-    DEBIAN_PYTHON,
-    SHARED,
-    cpu,
-    recording,
-    run,
-    started,
-    wait_until,
-)
+from support import DEBIAN_PYTHON, SHARED, cpu, recording, run, started, wait_until
 from support.interpreters import RELEASES, commonest_stack, interpreter, python_frames
 
 WORKLOADS = Path(__file__).with_name("workloads")

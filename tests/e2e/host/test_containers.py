@@ -9,16 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from support import (
-    JITLINE,
-    PYPI_PYTHON,
-    ROOT,
-    SHARED,
-    Profile,
-    cpu,
-    started,
-    wait_until_sampling,
-)
+from support import JITLINE, PYPI_PYTHON, ROOT, SHARED, Profile, cpu, started, wait_until_sampling
 from support.namespaces import pid_namespace, wait_for_cpu
 from support.oci import Container, bind, keep_runtime_state_private
 

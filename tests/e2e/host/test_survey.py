@@ -10,13 +10,10 @@ from pathlib import Path
 
 import pytest
 from support import JITLINE, SHARED, cpu, execute, family, started, wait_until
+from support.cgroups import own_cgroup
 from support.namespaces import pid_namespace, wait_for_cpu
 
-
-@pytest.fixture
-def host():
-    with pid_namespace() as namespace:
-        yield namespace
+SCREEN_ROWS = 50
 
 
 def test_a_survey_covers_its_namespace_and_nothing_outside(host, busy, tmp_path):
@@ -99,3 +96,14 @@ def test_sampling_resumes_on_a_cpu_whose_event_was_stopped(host, busy, tmp_path)
             stop_event(pid, descriptor)
         with host.started(busy):
             assert "keep_busy" in recorder.finish().stdout
+
+
+def test_a_survey_ranks_containers_and_processes_before_lines(busy, tmp_path):
+    with own_cgroup() as top, pid_namespace() as host:
+        first, second = top.child(f"docker-{'a' * 64}.scope"), top.child(f"docker-{'b' * 64}.scope")
+        with host.started(*first.command(busy, 170)), host.started(*second.command(busy, 171)):
+            profile = host.survey(tmp_path, "-a", "-d", "1.5", "--arguments", "masked")
+    summary = profile.result.stdout
+    places = [summary.index(text) for text in ("CPUs busy", "aaaa", f"{busy} 171", "busy.c")]
+    assert places == sorted(places), summary
+    assert len(summary.splitlines()) <= SCREEN_ROWS

@@ -10,17 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-import pytest
-from support import (
-    JITLINE,
-    PATIENCE_S,
-    PYPI_PYTHON,
-    SHARED,
-    Profile,
-    execute,
-    family,
-    wait_until,
-)
+from support import JITLINE, PATIENCE_S, PYPI_PYTHON, SHARED, Profile, execute, family, wait_until
 from support.cgroups import own_cgroup
 from support.namespaces import pid_namespace
 
@@ -79,12 +69,6 @@ def watching(host, directory, *flags):
             yield terminal
         finally:
             terminal.tmux("kill-server", status=None)
-
-
-@pytest.fixture
-def host():
-    with pid_namespace() as namespace:
-        yield namespace
 
 
 def test_keys_lead_from_a_container_to_its_hot_line(busy, tmp_path):

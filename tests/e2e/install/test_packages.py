@@ -1,8 +1,6 @@
 """Each kind of package installs outside the checkout, and does the main job from there."""
 
-import os
 import shutil
-import stat
 from pathlib import Path
 
 import pytest
@@ -19,20 +17,9 @@ from support import (
     wait_until_sampling,
 )
 
-BUILD_PATIENCE_S = 1500  # for compiling everything on a loaded machine
+from .building import build_with, make
+
 UNOPTIMISED = {"CFLAGS": "-O0", "MAKEFLAGS": ""}
-
-
-def build_with(*command, **options):
-    with Process(command, **options) as process:
-        _, errors = process.communicate(timeout=BUILD_PATIENCE_S)
-    assert process.returncode == 0, errors.decode()[-4000:]
-
-
-def make(*arguments):
-    """The program under test stays as it is, whatever flags built it."""
-    build = os.path.relpath(JITLINE.parent, ROOT)
-    build_with("make", "-C", ROOT, f"BUILD={build}", f"--assume-old={build}/jitline", *arguments)
 
 
 def new_environment(path, requirement):
@@ -115,55 +102,3 @@ def test_the_debian_package_does_the_main_job(tmp_path):
     script = "import jitline; print(jitline.load('profile.jitline').lines[0].file)"
     packages = {"PYTHONPATH": root / "usr/lib/python3/dist-packages"}
     assert execute(DEBIAN_PYTHON, "-c", script, cwd=tmp_path, env=packages).stdout.endswith(".py\n")
-
-
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    destination = tmp_path_factory.mktemp("with space")
-    make("install", f"DESTDIR={destination}", "PREFIX=/opt/tools")
-    return destination / "opt/tools"
-
-
-def test_the_program_is_installed_without_privileges(prefix):
-    program = prefix / "bin/jitline"
-    assert stat.S_IMODE(program.stat().st_mode) == 0o755
-    assert "security.capability" not in os.listxattr(program)
-
-
-def test_the_man_page_covers_every_command(prefix):
-    page = execute(
-        "groff", "-ww", "-man", "-Tascii", "-P-cbou", prefix / "share/man/man1/jitline.1"
-    )
-    assert page.stderr == ""
-    listed = execute(JITLINE, "--help").stdout.splitlines()
-    commands = [line.split()[0] for line in listed if line.startswith("  ")]
-    assert len(commands) >= 8
-    assert all(f"jitline {command} " in page.stdout for command in commands)
-
-
-COMPLETIONS = [
-    ("re", "record"),
-    ("report --view ca", "callers"),
-    ("report --format fo", "folded"),
-    ("run --no-w", "--no-waits"),
-]
-
-
-@pytest.mark.parametrize(("typed", "offered"), COMPLETIONS)
-def test_bash_completes(prefix, typed, offered):
-    script = """source "$1"; COMP_WORDS=("$2" $3); COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
-                _jitline; echo "${COMPREPLY[@]}" """
-    file = prefix / "share/bash-completion/completions/jitline"
-    assert offered in execute("bash", "-c", script, "-", file, JITLINE, typed).stdout.split()
-
-
-@pytest.mark.parametrize(("typed", "offered"), [("perf", "perf-map"), *COMPLETIONS[1:]])
-def test_zsh_completes(prefix, typed, offered):
-    script = """
-        zmodload zsh/zpty; zpty shell zsh -f
-        zpty -w shell "fpath=(${(q)1} \\$fpath); autoload compinit; compinit -uD"
-        zpty -w shell "$2 $3"$'\\t\\x01echo "<""<" \\x05 ">"">"'
-        zpty -r shell line '*<<*>>*'; print -r -- "${line##*<<}"
-    """
-    directory = prefix / "share/zsh/site-functions"
-    assert offered in execute("zsh", "-fc", script, "-", directory, JITLINE, typed).stdout.split()
