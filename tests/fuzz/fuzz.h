@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "code/symbols/target.h"
+#include "code/symbols/access.h"
 
 /* The part of an input that has not been used yet. */
 struct input {

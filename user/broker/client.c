@@ -121,34 +121,34 @@ int broker_open_mapped_file(struct broker *broker, int pid, uint64_t start, uint
     return call_for_descriptor(broker, &request, "", NULL);
 }
 
-int broker_get_view(struct broker *broker, int pid)
+int broker_get_vantage(struct broker *broker, int pid)
 {
-    struct request request = {.type = REQUEST_VIEW, .id = pid};
+    struct request request = {.type = REQUEST_VANTAGE, .id = pid};
     return broker_call(broker, &request, NULL, NULL, NULL);
 }
 
-bool broker_keep_view(struct broker *broker, int view)
+bool broker_keep_vantage(struct broker *broker, int vantage)
 {
-    struct request request = {.type = REQUEST_KEEP_VIEW, .id = view};
+    struct request request = {.type = REQUEST_KEEP_VANTAGE, .id = vantage};
     return broker_call(broker, &request, NULL, NULL, NULL) == 0;
 }
 
-void broker_release_view(struct broker *broker, int view)
+void broker_release_vantage(struct broker *broker, int vantage)
 {
-    struct request request = {.type = REQUEST_RELEASE_VIEW, .id = view};
+    struct request request = {.type = REQUEST_RELEASE_VANTAGE, .id = vantage};
     broker_call(broker, &request, NULL, NULL, NULL);
 }
 
-int broker_open_in_view(struct broker *broker, int view, const char *path)
+int broker_open_from_vantage(struct broker *broker, int vantage, const char *path)
 {
-    struct request request = {.type = REQUEST_VIEW_FILE, .id = view};
+    struct request request = {.type = REQUEST_VANTAGE_FILE, .id = vantage};
     return call_for_descriptor(broker, &request, path, NULL);
 }
 
-enum path_history broker_path_history(struct broker *broker, int view, const char *path,
+enum path_history broker_path_history(struct broker *broker, int vantage, const char *path,
                                       uint64_t since_ns)
 {
-    struct request request = {.type = REQUEST_PATH_HISTORY, .id = view, .first = since_ns};
+    struct request request = {.type = REQUEST_PATH_HISTORY, .id = vantage, .first = since_ns};
     snprintf(request.path, sizeof(request.path), "%s", path);
     int history = broker_call(broker, &request, NULL, NULL, NULL);
     return history < 0 ? PATH_CHANGED : (enum path_history)history;

@@ -42,18 +42,19 @@ int broker_open_process_file(struct broker *broker, int pid, const char *name, s
 int broker_open_mapped_file(struct broker *broker, int pid, uint64_t start, uint64_t end);
 
 /*
- * A view is a process's root directory and its user's rights, and outlives the process. Processes
- * that see the same get the same number, which is above 0. Release it once for each get or keep.
+ * A vantage is a process's root directory and its user's rights, and outlives the process.
+ * Processes that see the same get the same number, which is above 0. Release it once for each get
+ * or keep.
  */
-int broker_get_view(struct broker *broker, int pid);
-bool broker_keep_view(struct broker *broker, int view);
-void broker_release_view(struct broker *broker, int view);
+int broker_get_vantage(struct broker *broker, int pid);
+bool broker_keep_vantage(struct broker *broker, int vantage);
+void broker_release_vantage(struct broker *broker, int vantage);
 
-/* A regular file that the view's user can read. The path cannot lead out of the view's root. */
-int broker_open_in_view(struct broker *broker, int view, const char *path);
+/* A regular file that the vantage's user can read. The path cannot lead out of its root. */
+int broker_open_from_vantage(struct broker *broker, int vantage, const char *path);
 
 /* What has become of the file, and of each link and directory on the way, since that time. */
-enum path_history broker_path_history(struct broker *broker, int view, const char *path,
+enum path_history broker_path_history(struct broker *broker, int vantage, const char *path,
                                       uint64_t since_ns);
 
 int broker_open_kallsyms(struct broker *broker, struct error *err);

@@ -30,10 +30,10 @@ enum request_type {
     REQUEST_PROCESS_FILE,
     REQUEST_MAPPED_FILE,
     REQUEST_RUNTIME_FILE,
-    REQUEST_VIEW,
-    REQUEST_KEEP_VIEW,
-    REQUEST_RELEASE_VIEW,
-    REQUEST_VIEW_FILE,
+    REQUEST_VANTAGE,
+    REQUEST_KEEP_VANTAGE,
+    REQUEST_RELEASE_VANTAGE,
+    REQUEST_VANTAGE_FILE,
     REQUEST_PATH_HISTORY,
     REQUEST_KALLSYMS,
     REQUEST_SANDBOX,
@@ -41,7 +41,7 @@ enum request_type {
 
 struct request {
     enum request_type type;
-    int32_t id; /* a process, view or CPU */
+    int32_t id; /* a process, vantage or CPU */
     uint64_t first, second;
     union {
         char path[PATH_MAX];

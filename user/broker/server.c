@@ -16,7 +16,7 @@
 #include "broker/protocol.h"
 #include "broker/sandbox/keeper.h"
 #include "broker/sandbox/privileges.h"
-#include "broker/views.h"
+#include "broker/vantages.h"
 #include "host/procfs.h"
 #include "host/runtime_files.h"
 
@@ -27,7 +27,7 @@ struct server {
     struct scope scope;
     struct cgroup_scope *cgroup;
     struct loader *loader;
-    struct views *views;
+    struct vantages *vantages;
 };
 
 static int explain_unreadable(int pid, struct error *err)
@@ -197,18 +197,19 @@ static int serve(struct server *server, struct request *request, const struct de
     case REQUEST_MAPPED_FILE:
         if (!in_scope(server, id))
             return -1;
-        return hand_on(views_open_mapped(server->views, id, request->first, request->second), out);
-    case REQUEST_VIEW:
-        return in_scope(server, id) ? views_get(server->views, id) : -1;
-    case REQUEST_KEEP_VIEW:
-        return views_keep(server->views, id);
-    case REQUEST_RELEASE_VIEW:
-        views_release(server->views, id);
+        return hand_on(vantages_open_mapped(server->vantages, id, request->first, request->second),
+                       out);
+    case REQUEST_VANTAGE:
+        return in_scope(server, id) ? vantages_get(server->vantages, id) : -1;
+    case REQUEST_KEEP_VANTAGE:
+        return vantages_keep(server->vantages, id);
+    case REQUEST_RELEASE_VANTAGE:
+        vantages_release(server->vantages, id);
         return 0;
-    case REQUEST_VIEW_FILE:
-        return hand_on(views_open(server->views, id, request->path), out);
+    case REQUEST_VANTAGE_FILE:
+        return hand_on(vantages_open(server->vantages, id, request->path), out);
     case REQUEST_PATH_HISTORY:
-        return views_path_history(server->views, id, request->path, request->first);
+        return vantages_path_history(server->vantages, id, request->path, request->first);
     case REQUEST_RUNTIME_FILE:
         return hand_on(open_runtime_file(server, request), out);
     case REQUEST_KALLSYMS:
@@ -231,7 +232,7 @@ void server_run(int socket)
 {
     prctl(PR_SET_NAME, "jitline-broker");
     procfs_raise_descriptor_limit();
-    struct server server = {.views = views_new()};
+    struct server server = {.vantages = vantages_new()};
     struct request request;
     struct descriptors in;
     while (packet_receive(socket, &request, sizeof(request), &in)) {
@@ -245,5 +246,5 @@ void server_run(int socket)
     }
     loader_free(server.loader);
     cgroup_scope_free(server.cgroup);
-    views_free(server.views);
+    vantages_free(server.vantages);
 }

@@ -19,7 +19,7 @@
 
 struct capture {
     struct capture_options options;
-    struct host host;
+    struct process_context context;
     struct descriptors maps;
     struct process_table *processes;
     struct events *events;
@@ -39,7 +39,7 @@ static int prepare_bpf(struct capture *capture, struct error *err)
     const struct capture_options *options = &capture->options;
     struct collector_options collected = {options->waits, options->scope.kind == SCOPE_PROCESSES,
                                           NULL, capture->recovery};
-    if (broker_load_sampler(capture->host.broker, options->waits, &capture->maps, err))
+    if (broker_load_sampler(capture->context.broker, options->waits, &capture->maps, err))
         return -1;
     capture->collector =
         collector_new(&capture->maps, capture->processes, capture->events, &collected, err);
@@ -60,7 +60,7 @@ static int choose_mode(struct capture *capture, struct error *err)
         *err = *why;
         return options->reduced ? error_remedy(err, "Reduced mode is for 'run' and -p only.") : -1;
     }
-    capture->reduced = reduced_new(capture->host.broker, &options->scope, options->hz,
+    capture->reduced = reduced_new(capture->context.broker, &options->scope, options->hz,
                                    capture->events, capture->processes, err);
     if (!capture->reduced)
         return -1;
@@ -92,13 +92,14 @@ struct capture *capture_prepare(struct broker *broker, const struct capture_opti
     }
     struct capture *capture = xcalloc(1, sizeof(*capture));
     capture->options = *options;
-    capture->host = (struct host){broker,
-                                  modules_new(broker),
-                                  options->use_gdb_jit,
-                                  container_table_new(broker),
-                                  options->arguments,
-                                  options->recovery.enabled};
-    capture->processes = process_table_new(&capture->host, options->scope.kind != SCOPE_PROCESSES);
+    capture->context = (struct process_context){broker,
+                                                modules_new(broker),
+                                                options->use_gdb_jit,
+                                                container_table_new(broker),
+                                                options->arguments,
+                                                options->recovery.enabled};
+    capture->processes =
+        process_table_new(&capture->context, options->scope.kind != SCOPE_PROCESSES);
     capture->recovery = recovery_new(broker, &options->recovery, options->hz);
     char *launched_in = options->scope.starts_at_exec ? getcwd(NULL, 0) : NULL;
     capture->originals = originals_new(broker, launched_in);
@@ -128,8 +129,8 @@ void capture_free(struct capture *capture)
     reduced_free(capture->reduced);
     events_free(capture->events);
     process_table_free(capture->processes);
-    container_table_free(capture->host.containers);
-    modules_free(capture->host.modules);
+    container_table_free(capture->context.containers);
+    modules_free(capture->context.modules);
     for (int i = 0; i < capture->maps.count; i++)
         close(capture->maps.fds[i]);
     array_each (fd, capture->target_fds)
@@ -159,7 +160,7 @@ static int start_recorder(struct capture *capture, struct writer *writer, struct
     if (capture->reduced)
         note_reduced_mode(capture, writer);
     capture->recorder =
-        recorder_start(capture->host.broker, writer, capture->originals, capture->recovery, err);
+        recorder_start(capture->context.broker, writer, capture->originals, capture->recovery, err);
     return capture->recorder ? 0 : -1;
 }
 
@@ -173,7 +174,7 @@ int capture_start(struct capture *capture, struct writer *writer, struct error *
         return -1;
     collector_set_running(capture->collector, true);
     if (!capture->reduced)
-        capture->cpus = cpus_new(capture->host.broker, capture->events, capture->options.hz,
+        capture->cpus = cpus_new(capture->context.broker, capture->events, capture->options.hz,
                                  capture->options.scope.kind == SCOPE_PROCESSES);
     if (capture->cpus && cpus_sample(capture->cpus, err) < 0)
         return -1;
@@ -196,8 +197,8 @@ static int end_interval(struct capture *capture, struct error *err)
     /* A CPU that has come on line ran unwatched. */
     if (capture->cpus && cpus_sample(capture->cpus, NULL) > 0)
         process_table_missed_events(capture->processes);
-    container_table_turn(capture->host.containers, &batch->throttlings);
-    modules_retire(capture->host.modules, &batch->retired_modules);
+    container_table_turn(capture->context.containers, &batch->throttlings);
+    modules_retire(capture->context.modules, &batch->retired_modules);
     recorder_prepare(capture->recorder, collector_take_met(capture->collector));
     return recorder_submit(capture->recorder, batch, err);
 }

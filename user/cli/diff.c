@@ -16,7 +16,7 @@ static const struct diff_format {
     void (*write)(const struct diff *diff, const struct report_options *options, FILE *out);
 } formats[] = {{"text", diff_write_text}, {"json", diff_write_json}, {"html", diff_write_html}};
 
-struct request {
+struct diff_request {
     const char *recordings[SIDES], *output, *format_name;
     const struct diff_format *format;
     struct selection selection;
@@ -58,7 +58,7 @@ static int print_help(void)
     return 0;
 }
 
-static int take_option(struct request *request, int option, char **argv)
+static int take_option(struct diff_request *request, int option, char **argv)
 {
     switch (option) {
     case OPTION_FORMAT:
@@ -81,7 +81,7 @@ static int take_option(struct request *request, int option, char **argv)
     }
 }
 
-static int choose_format(struct request *request)
+static int choose_format(struct diff_request *request)
 {
     const char *name = request->format_name;
     if (!name) {
@@ -97,7 +97,7 @@ static int choose_format(struct request *request)
     return cli_usage_error("diff", "a diff has no format '%s': choose text, json or html", name);
 }
 
-static int parse_request(struct request *request, int argc, char **argv)
+static int parse_request(struct diff_request *request, int argc, char **argv)
 {
     optind = 0;
     for (int option; (option = getopt_long(argc, argv, ":o:p:h", long_options, NULL)) != -1;) {
@@ -114,7 +114,8 @@ static int parse_request(struct request *request, int argc, char **argv)
 }
 
 /* A check that has nothing to go on must not pass. Returns the exit status, or -1. */
-static int check_growth(const struct request *request, const struct diff *diff, struct error *err)
+static int check_growth(const struct diff_request *request, const struct diff *diff,
+                        struct error *err)
 {
     if (!request->may_fail)
         return 0;
@@ -130,7 +131,7 @@ static int check_growth(const struct request *request, const struct diff *diff, 
     return EXIT_REGRESSION;
 }
 
-static int write_diff(struct request *request, const struct input inputs[SIDES],
+static int write_diff(struct diff_request *request, const struct input inputs[SIDES],
                       struct output *output, struct error *err)
 {
     struct diff diff = {.noise_percent = request->noise_percent};
@@ -154,7 +155,7 @@ static int write_diff(struct request *request, const struct input inputs[SIDES],
     return status;
 }
 
-static int write_output(struct request *request, const struct input inputs[SIDES],
+static int write_output(struct diff_request *request, const struct input inputs[SIDES],
                         struct error *err)
 {
     privileges_become_invoker();
@@ -166,7 +167,7 @@ static int write_output(struct request *request, const struct input inputs[SIDES
     return output_close(&output, status >= 0, status >= 0 ? err : NULL) < 0 ? -1 : status;
 }
 
-static int compare(struct request *request, struct error *err)
+static int compare(struct diff_request *request, struct error *err)
 {
     /* Opened first, so that sudo serves to read recordings that root made. */
     struct input inputs[SIDES];
@@ -183,7 +184,7 @@ static int compare(struct request *request, struct error *err)
 
 int command_diff(int argc, char **argv)
 {
-    struct request request = {.noise_percent = DEFAULT_NOISE_PERCENT};
+    struct diff_request request = {.noise_percent = DEFAULT_NOISE_PERCENT};
     int status = parse_request(&request, argc, argv);
     if (status == GO_ON) {
         struct error err;

@@ -48,8 +48,9 @@ static void print_entry(const struct gdb_jit_entry *entry, const struct memory_r
 
 static int print_map(struct broker *broker, int pid, struct error *err)
 {
-    struct host host = {.broker = broker, .modules = modules_new(broker), .use_gdb_jit = true};
-    struct process *process = process_new(&host, pid, 1);
+    struct process_context context = {
+        .broker = broker, .modules = modules_new(broker), .use_gdb_jit = true};
+    struct process *process = process_new(&context, pid, 1);
     process_list_mappings(process);
     struct gdb_jit *list = jit_code_list(process);
     struct memory_reader memory = process_memory(process);
@@ -58,7 +59,7 @@ static int print_map(struct broker *broker, int pid, struct error *err)
     for (size_t i = 0; i < count; i++)
         print_entry(&entries[i], &memory);
     process_free(process);
-    modules_free(host.modules);
+    modules_free(context.modules);
 
     if (fflush(stdout) || ferror(stdout))
         return error_set_errno(err, "cannot write the map");

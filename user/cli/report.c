@@ -14,7 +14,7 @@
 #include "profile/series.h"
 #include "report/report.h"
 
-struct request {
+struct report_request {
     const char *recording, *output;
     const struct format *format;
     struct selection selection;
@@ -61,7 +61,7 @@ static int print_help(void)
 }
 
 /* Returns GO_ON or the exit status. */
-static int take_option(struct request *request, int option, char **argv)
+static int take_option(struct report_request *request, int option, char **argv)
 {
     switch (option) {
     case OPTION_VIEW:
@@ -93,7 +93,7 @@ static int take_option(struct request *request, int option, char **argv)
     }
 }
 
-static int parse_request(struct request *request, int argc, char **argv)
+static int parse_request(struct report_request *request, int argc, char **argv)
 {
     optind = 0;
     for (int option; (option = getopt_long(argc, argv, ":o:p:h", long_options, NULL)) != -1;) {
@@ -107,8 +107,8 @@ static int parse_request(struct request *request, int argc, char **argv)
     return selection_check(&request->selection, "report");
 }
 
-static int write_report(struct request *request, const struct input *input, struct output *output,
-                        struct error *err)
+static int write_report(struct report_request *request, const struct input *input,
+                        struct output *output, struct error *err)
 {
     if (request->format->binary && isatty(fileno(output->stream))) {
         error_set(err, "the %s format is not text", request->format->name);
@@ -124,7 +124,7 @@ static int write_report(struct request *request, const struct input *input, stru
     return 0;
 }
 
-static const struct format *choose_format(const struct request *request)
+static const struct format *choose_format(const struct report_request *request)
 {
     const struct format *format = request->format;
     if (!format && request->output)
@@ -132,7 +132,7 @@ static const struct format *choose_format(const struct request *request)
     return format ? format : report_formats;
 }
 
-static int report(struct request *request, struct error *err)
+static int report(struct report_request *request, struct error *err)
 {
     /* Opened first, so that sudo serves to read a recording that root made. */
     struct input input;
@@ -153,7 +153,7 @@ static int report(struct request *request, struct error *err)
 
 int command_report(int argc, char **argv)
 {
-    struct request request = {0};
+    struct report_request request = {0};
     int status = parse_request(&request, argc, argv);
     if (status == GO_ON) {
         struct error err;

@@ -39,7 +39,8 @@ int target_parse_pids(struct scope *scope, const char *command, const char *list
 
 bool target_is_option(int option)
 {
-    return option == 'p' || option == 'a' || option == OPTION_CGROUP || option == OPTION_CONTAINER;
+    return option == 'p' || option == 'a' || option == OPTION_TARGET_CGROUP ||
+           option == OPTION_TARGET_CONTAINER;
 }
 
 int target_parse_option(struct target *target, const char *command, int option,
@@ -56,7 +57,7 @@ int target_parse_option(struct target *target, const char *command, int option,
     }
     if (!*argument)
         return cli_usage_error(command, "%s is empty",
-                               option == OPTION_CGROUP ? "--cgroup" : "--container");
+                               option == OPTION_TARGET_CGROUP ? "--cgroup" : "--container");
     target->word = argument;
     target->scope.kind = SCOPE_CGROUP;
     return 0;
@@ -93,8 +94,9 @@ int target_resolve(struct target *target, int broker, struct error *err)
 {
     if (!target->word)
         return 0;
-    char *directory = target->option == OPTION_CGROUP ? find_cgroup(target->word, err)
-                                                      : find_container(target->word, broker, err);
+    char *directory = target->option == OPTION_TARGET_CGROUP
+                          ? find_cgroup(target->word, err)
+                          : find_container(target->word, broker, err);
     if (!directory)
         return -1;
     strncpy(target->scope.cgroup, directory, sizeof(target->scope.cgroup) - 1);
@@ -113,7 +115,7 @@ char *target_title(const struct target *target, enum arguments arguments)
     if (scope->kind == SCOPE_ALL)
         return xstrdup("all processes");
     if (target->word)
-        return xasprintf("%s %s", target->option == OPTION_CGROUP ? "cgroup" : "container",
+        return xasprintf("%s %s", target->option == OPTION_TARGET_CGROUP ? "cgroup" : "container",
                          target->word);
     if (scope->pid_count > 1)
         return xasprintf("%u processes", scope->pid_count);

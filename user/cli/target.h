@@ -20,8 +20,8 @@ struct target {
 };
 
 enum {
-    OPTION_CGROUP = 512,
-    OPTION_CONTAINER,
+    OPTION_TARGET_CGROUP = 512,
+    OPTION_TARGET_CONTAINER,
 };
 
 #define TARGET_SHORT_OPTIONS "p:a"
@@ -29,8 +29,8 @@ enum {
 #define TARGET_LONG_OPTIONS                                                                        \
     {"pid", required_argument, NULL, 'p'},                                                         \
     {"all", no_argument, NULL, 'a'},                                                               \
-    {"cgroup", required_argument, NULL, OPTION_CGROUP},                                            \
-    {"container", required_argument, NULL, OPTION_CONTAINER}
+    {"cgroup", required_argument, NULL, OPTION_TARGET_CGROUP},                                            \
+    {"container", required_argument, NULL, OPTION_TARGET_CONTAINER}
 // clang-format on
 
 /* The lines of --help for the options above. */

@@ -88,8 +88,9 @@ static void check_numba(const struct checkup *checkup, struct process *process)
 
 void checkup_process(const struct checkup *checkup, struct broker *broker, int pid)
 {
-    struct host host = {.broker = broker, .modules = modules_new(broker), .use_gdb_jit = true};
-    struct process *process = process_new(&host, pid, 1);
+    struct process_context context = {
+        .broker = broker, .modules = modules_new(broker), .use_gdb_jit = true};
+    struct process *process = process_new(&context, pid, 1);
     process_list_mappings(process);
     array_each (mapping, process->mappings.all)
         process_open_mapping(process, mapping);
@@ -97,5 +98,5 @@ void checkup_process(const struct checkup *checkup, struct broker *broker, int p
     check_numba(checkup, process);
     check_symbols(checkup, process);
     process_free(process);
-    modules_free(host.modules);
+    modules_free(context.modules);
 }

@@ -13,10 +13,10 @@
 #define TASKS "/containerd/io.containerd.runtime.v2.task/*/"
 
 /* The id goes between `before` and `after`, unless that is NULL. ~ is a user's home. */
-static const struct place {
+static const struct runtime_path {
     enum runtime_file file;
     const char *before, *after;
-} places[] = {
+} runtime_paths[] = {
     {RUNTIME_DOCKER, "/var/lib/docker/containers/", "/config.v2.json"},
     {RUNTIME_DOCKER, "/var/snap/docker/common/var-lib-docker/containers/", "/config.v2.json"},
     {RUNTIME_DOCKER, "~/.local/share/docker/containers/", "/config.v2.json"},
@@ -51,15 +51,15 @@ static int open_if_owned(const char *path, uid_t user)
     return fd;
 }
 
-static int open_place(const char *root, const struct place *place, const char *id, uid_t user)
+static int open_path(const char *root, const struct runtime_path *known, const char *id, uid_t user)
 {
-    bool at_home = place->before[0] == '~';
+    bool at_home = known->before[0] == '~';
     const struct passwd *account = at_home && user ? getpwuid(user) : NULL;
     if (at_home && !account)
         return -1;
     char *pattern =
-        xasprintf("%s%s%s%s%s", root, account ? account->pw_dir : "", place->before + at_home,
-                  place->after ? id : "", place->after ? place->after : "");
+        xasprintf("%s%s%s%s%s", root, account ? account->pw_dir : "", known->before + at_home,
+                  known->after ? id : "", known->after ? known->after : "");
     glob_t found = {0};
     int fd = -1;
     (void)glob(pattern, 0, NULL, &found);
@@ -75,9 +75,9 @@ int runtime_file_open(const char *root, enum runtime_file file, const char *id, 
     if (!id[0] || id[0] == '.' || id[strspn(id, ID_CHARACTERS)])
         return -1;
     int fd = -1;
-    for (size_t i = 0; i < COUNT_OF(places) && fd < 0; i++) {
-        if (places[i].file == file)
-            fd = open_place(root, &places[i], id, user);
+    for (size_t i = 0; i < COUNT_OF(runtime_paths) && fd < 0; i++) {
+        if (runtime_paths[i].file == file)
+            fd = open_path(root, &runtime_paths[i], id, user);
     }
     return fd;
 }

@@ -67,8 +67,8 @@ static struct module *get_module(struct open_dump *dump, const struct jitdump_en
         size_t size;
         struct module_origin origin = process_origin(process);
         void *image = jitdump_image(dump->reader, entry, &size);
-        struct module *module = image ? modules_get_image(process->host->modules, MODULE_JIT_OBJECT,
-                                                          image, size, &origin)
+        struct module *module = image ? modules_get_image(process->context->modules,
+                                                          MODULE_JIT_OBJECT, image, size, &origin)
                                       : NULL;
         hmput(dump->modules, entry->serial, module);
     }

@@ -15,9 +15,9 @@
 static char *if_command(struct process *process, char *path)
 {
     struct module_origin origin = process_origin(process);
-    int fd = broker_open_in_view(process->host->broker, process->view, path);
+    int fd = broker_open_from_vantage(process->context->broker, process->vantage, path);
     struct module *module =
-        fd < 0 ? NULL : modules_get_file(process->host->modules, fd, path, &origin);
+        fd < 0 ? NULL : modules_get_file(process->context->modules, fd, path, &origin);
     bool is_command = module && module_is_python_command(module, path);
     module_release(module);
     if (is_command)
@@ -95,7 +95,7 @@ static struct python *open_python(struct process *process, const struct mapping 
         return NULL;
     found.memory = fcntl(process->memory, F_DUPFD_CLOEXEC, 0);
     struct python *python = xmemdup(&found, sizeof(found));
-    if (process->host->runs_helpers)
+    if (process->context->runs_helpers)
         python->command = find_command(process, python, mapping);
     return python;
 }

@@ -99,7 +99,7 @@ static void search_mappings(struct process *process, struct jit_code *jit)
 struct gdb_jit *jit_code_list(struct process *process)
 {
     struct jit_code *jit = jit_of(process);
-    if (!process->host->use_gdb_jit)
+    if (!process->context->use_gdb_jit)
         return NULL;
     if (jit->files_searched != process->mappings.files_added) {
         jit->files_searched = process->mappings.files_added;
@@ -133,8 +133,8 @@ struct module *jit_code_load(struct process *process, const struct gdb_jit_entry
     void *image = gdb_jit_copy_image(entry, &memory, NULL);
     if (!image)
         return NULL;
-    module = modules_get_image(process->host->modules, MODULE_JIT_OBJECT, image, entry->image_size,
-                               &origin);
+    module = modules_get_image(process->context->modules, MODULE_JIT_OBJECT, image,
+                               entry->image_size, &origin);
     if (!module->registered)
         module->registered = entry->serial + 1;
     struct loaded_object object = {entry->code_start, entry->code_end, entry->fingerprint, 0,
@@ -183,7 +183,9 @@ static void open_perf_map(struct process *process, struct jit_code *jit)
     struct stat status;
     process_inspect(process);
     snprintf(path, sizeof(path), "/tmp/perf-%d.map", process->identity.ns_pid);
-    int fd = process->view ? broker_open_in_view(process->host->broker, process->view, path) : -1;
+    int fd = process->vantage
+                 ? broker_open_from_vantage(process->context->broker, process->vantage, path)
+                 : -1;
     if (fd < 0)
         return;
     jit->perf_map_opened_ns = monotonic_ns();
@@ -233,7 +235,7 @@ static struct site site_of_entry(struct process *process, const struct perf_map_
     struct module *module = hmget(jit->entries, entry->serial);
     if (!module) {
         struct module_origin origin = {.pid = process->identity.pid};
-        module = modules_get_perf_map_entry(process->host->modules, entry->name, &origin);
+        module = modules_get_perf_map_entry(process->context->modules, entry->name, &origin);
         hmput(jit->entries, entry->serial, module);
     }
     return (struct site){module, 0};
@@ -260,7 +262,7 @@ struct site jit_code_await_name(struct process *process, uint64_t address, uint6
         (hmlen(jit->awaited) == MOST_UNNAMED && hmgeti(jit->awaited, address) < 0))
         return (struct site){0};
     if (!jit->unnamed)
-        jit->unnamed = modules_get_unnamed(process->host->modules, process->identity.serial);
+        jit->unnamed = modules_get_unnamed(process->context->modules, process->identity.serial);
     hmput(jit->awaited, address, true);
     return (struct site){jit->unnamed, address};
 }

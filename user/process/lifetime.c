@@ -7,11 +7,11 @@
 #include "process/jit_code.h"
 #include "process/python.h"
 
-struct process *process_new(const struct host *host, int pid, uint32_t serial)
+struct process *process_new(const struct process_context *context, int pid, uint32_t serial)
 {
     struct process *process = xcalloc(1, sizeof(*process));
     process->identity = (struct process_identity){.serial = serial, .pid = pid, .ns_pid = pid};
-    process->host = host;
+    process->context = context;
     process->memory = -1;
     return process;
 }
@@ -22,8 +22,8 @@ void process_free(struct process *process)
     python_release(process->python);
     mappings_clear(&process->mappings);
     container_release(process->container);
-    if (process->view)
-        broker_release_view(process->host->broker, process->view);
+    if (process->vantage)
+        broker_release_vantage(process->context->broker, process->vantage);
     if (process->memory >= 0)
         close(process->memory);
     free(process->identity.command);
@@ -34,10 +34,10 @@ void process_free(struct process *process)
 void process_inherit(struct process *process, struct process *parent, bool is_exec)
 {
     /* The parent's root, user and container stand in if the process ends before it is read. */
-    if (!is_exec || !parent->view)
+    if (!is_exec || !parent->vantage)
         process_inspect(parent);
-    if (parent->view && broker_keep_view(process->host->broker, parent->view))
-        process->view = parent->view;
+    if (parent->vantage && broker_keep_vantage(process->context->broker, parent->vantage))
+        process->vantage = parent->vantage;
     process->uid = parent->uid;
     process->container = container_use(parent->container);
     if (is_exec) {
@@ -45,7 +45,7 @@ void process_inherit(struct process *process, struct process *parent, bool is_ex
         return;
     }
     process->started_ns = parent->started_ns;
-    process->listed_ns = parent->memory < 0 && !parent->view ? 0 : parent->listed_ns;
+    process->listed_ns = parent->memory < 0 && !parent->vantage ? 0 : parent->listed_ns;
     process->identity.command = xstrdup(parent->identity.command);
     mappings_copy(&process->mappings, &parent->mappings);
     process->jit = jit_code_inherit(parent->jit);

@@ -3,7 +3,7 @@
 
 #include "process/process.h"
 
-struct process *process_new(const struct host *host, int pid, uint32_t serial);
+struct process *process_new(const struct process_context *context, int pid, uint32_t serial);
 void process_free(struct process *process);
 
 /* Gives a new process what fork, or with `is_exec` exec, leaves it of `parent`. */

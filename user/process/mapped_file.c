@@ -45,8 +45,8 @@ static bool may_be_successor(const struct stat *status, const struct process *pr
 static int open_by_address(const struct process *process, const struct mapping *mapping)
 {
     struct stat status;
-    int fd = broker_open_mapped_file(process->host->broker, process->identity.pid, mapping->start,
-                                     mapping->end);
+    int fd = broker_open_mapped_file(process->context->broker, process->identity.pid,
+                                     mapping->start, mapping->end);
     if (fd < 0 || (fstat(fd, &status) == 0 &&
                    (has_inode(fd, &status, mapping) || may_be_copied_up(fd, &status, process))))
         return fd;
@@ -58,7 +58,7 @@ static int open_by_path(const struct process *process, const struct mapping *map
                         const char *path)
 {
     struct stat status;
-    int fd = broker_open_in_view(process->host->broker, process->view, path);
+    int fd = broker_open_from_vantage(process->context->broker, process->vantage, path);
     if (fd < 0)
         return -1;
     if (fstat(fd, &status) == 0 && !may_be_successor(&status, process, mapping) &&
@@ -73,7 +73,7 @@ static int open_by_name(const struct process *process, const struct mapping *map
                         const char **name)
 {
     const char *path = mapping->path;
-    for (int depth = 0; process->view && path && *path && depth < DEEPEST_ROOT; depth++) {
+    for (int depth = 0; process->vantage && path && *path && depth < DEEPEST_ROOT; depth++) {
         int fd = open_by_path(process, mapping, path);
         if (fd >= 0) {
             *name = path;
@@ -98,9 +98,9 @@ static struct module *open_vdso(struct process *process, const struct mapping *m
     const Elf64_Ehdr *own = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
     struct module_origin origin = {.pid = process->identity.pid};
     if (!own || mapping->end <= UINT32_MAX)
-        return modules_get_file(process->host->modules, -1, mapping->path, &origin);
+        return modules_get_file(process->context->modules, -1, mapping->path, &origin);
     size_t size = own->e_shoff + (size_t)own->e_shnum * own->e_shentsize;
-    return modules_get_image(process->host->modules, MODULE_VDSO, xmemdup(own, size), size,
+    return modules_get_image(process->context->modules, MODULE_VDSO, xmemdup(own, size), size,
                              &origin);
 }
 
@@ -116,7 +116,7 @@ struct module *process_open_mapping(struct process *process, struct mapping *map
     } else {
         const char *name;
         int fd = mapped_file_open(process, mapping, &name);
-        mapping->module = modules_get_file(process->host->modules, fd, name, &origin);
+        mapping->module = modules_get_file(process->context->modules, fd, name, &origin);
     }
     uint64_t bias = 0;
     module_code_bias(mapping->module, mapping->offset, mapping->end - mapping->start, &bias);

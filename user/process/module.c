@@ -83,8 +83,8 @@ void module_free(struct module *module, struct broker *broker)
     close_elf(module);
     if (module->fd >= 0)
         close(module->fd);
-    if (module->view)
-        broker_release_view(broker, module->view);
+    if (module->vantage)
+        broker_release_vantage(broker, module->vantage);
     free(module->image);
     free(module->source);
     free(module->name);
@@ -134,24 +134,24 @@ static struct module *get(struct modules *modules, enum module_kind kind, struct
             .started_ns = origin->started_ns,
             .first_pid = origin->pid,
         };
-        if (origin->view && broker_keep_view(modules->broker, origin->view))
-            module->view = origin->view;
+        if (origin->vantage && broker_keep_vantage(modules->broker, origin->vantage))
+            module->vantage = origin->vantage;
         hmput(modules->by_key, digest, module);
     }
     return module_use(module);
 }
 
-static struct module_key key_of_bytes(const void *bytes, size_t size, int view)
+static struct module_key key_of_bytes(const void *bytes, size_t size, int vantage)
 {
     XXH128_hash_t hash = XXH3_128bits(bytes, size);
-    return (struct module_key){{hash.low64, hash.high64, size, (uint64_t)view}};
+    return (struct module_key){{hash.low64, hash.high64, size, (uint64_t)vantage}};
 }
 
 struct module *modules_get_file(struct modules *modules, int fd, const char *path,
                                 const struct module_origin *origin)
 {
     struct stat status = {0};
-    struct module_key key = key_of_bytes(path, strlen(path), origin->view);
+    struct module_key key = key_of_bytes(path, strlen(path), origin->vantage);
     if (fd >= 0 && fstat(fd, &status) == 0)
         key = (struct module_key){
             {status.st_dev, status.st_ino, (uint64_t)status.st_size, timespec_ns(status.st_mtim)}};
@@ -178,7 +178,7 @@ struct module *modules_get_image(struct modules *modules, enum module_kind kind,
 {
     bool is_new;
     struct module *module =
-        get(modules, kind, key_of_bytes(image, size, origin->view), origin, &is_new);
+        get(modules, kind, key_of_bytes(image, size, origin->vantage), origin, &is_new);
     if (!is_new) {
         free(image);
         return module;
@@ -228,7 +228,7 @@ struct module *modules_get_python_code(struct modules *modules, const struct cpy
     char *identity = xasprintf("%zu %s %s %" PRIu32 " %" PRIu64 " %" PRIx64 " %" PRIx64,
                                strlen(code->name), code->name, code->file ? code->file : "",
                                body->first_line, origin->started_ns, table_digest, body_digest);
-    struct module_key key = key_of_bytes(identity, strlen(identity), origin->view);
+    struct module_key key = key_of_bytes(identity, strlen(identity), origin->vantage);
     free(identity);
 
     struct module *module = get(modules, MODULE_PYTHON_CODE, key, origin, is_new);

@@ -42,7 +42,7 @@ struct module {
     int fd;      /* of a file; -1 if it could not be opened */
     void *image; /* of the vDSO or a JIT's object */
     size_t image_size;
-    int view;            /* where its debug files and sources are; 0 if unknown */
+    int vantage;         /* where its debug files and sources are; 0 if unknown */
     uint64_t started_ns; /* since the Unix epoch: when the program that it was met in started */
     uint64_t built_ns;   /* likewise: when a file was last written */
     uint64_t registered; /* a JIT object's place in its process's order of registration */
@@ -84,7 +84,7 @@ void modules_free(struct modules *modules);
 /* What a module is made with, from the process that it is first met in. */
 struct module_origin {
     int pid;
-    int view;
+    int vantage;
     uint64_t started_ns;
 };
 

@@ -14,7 +14,7 @@ char *process_read_file(struct process *process, const char *name, size_t *size)
 {
     if (process->ended_ns)
         return NULL;
-    int fd = broker_open_process_file(process->host->broker, process->identity.pid, name, NULL);
+    int fd = broker_open_process_file(process->context->broker, process->identity.pid, name, NULL);
     return procfs_slurp(fd, LARGEST_PROC_FILE, size);
 }
 
@@ -22,7 +22,7 @@ static bool read_command(struct process *process)
 {
     size_t size = 0;
     char *words = process_read_file(process, "cmdline", &size);
-    char *command = words ? command_line_of_file(words, size, process->host->arguments) : NULL;
+    char *command = words ? command_line_of_file(words, size, process->context->arguments) : NULL;
     const char *known = process->identity.command;
     bool found = command != NULL;
     if (found && (!known || strcmp(known, command) != 0)) {
@@ -59,7 +59,7 @@ static void read_status(struct process *process)
 
 bool process_find_container(struct process *process, struct container **container)
 {
-    struct container_table *table = process->host->containers;
+    struct container_table *table = process->context->containers;
     char *membership = table ? process_read_file(process, "cgroup", NULL) : NULL;
     /* Under cgroup v1 a process that is exiting seems to be in the root. It has no command then. */
     bool found = read_command(process) && membership;
@@ -93,17 +93,17 @@ void process_inspect(struct process *process)
 {
     if (process->inspected || process->ended_ns)
         return;
-    struct broker *broker = process->host->broker;
+    struct broker *broker = process->context->broker;
     int pid = process->identity.pid;
     process->inspected = true;
     process->memory = broker_open_process_file(broker, pid, "mem", NULL);
     if (process->memory < 0 && errno == ESRCH) /* gone, out of scope, or a kernel thread */
         return;
-    int view = broker_get_view(broker, pid);
-    if (view > 0) {
-        if (process->view)
-            broker_release_view(broker, process->view);
-        process->view = view;
+    int vantage = broker_get_vantage(broker, pid);
+    if (vantage > 0) {
+        if (process->vantage)
+            broker_release_vantage(broker, process->vantage);
+        process->vantage = vantage;
     }
     struct container *container;
     if (process_find_container(process, &container))
@@ -155,5 +155,5 @@ struct memory_reader process_memory(struct process *process)
 
 struct module_origin process_origin(const struct process *process)
 {
-    return (struct module_origin){process->identity.pid, process->view, process->started_ns};
+    return (struct module_origin){process->identity.pid, process->vantage, process->started_ns};
 }

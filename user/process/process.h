@@ -10,7 +10,7 @@
 #include "process/mappings.h"
 
 /* What all processes of a capture share. */
-struct host {
+struct process_context {
     struct broker *broker;
     struct modules *modules;
     bool use_gdb_jit;
@@ -29,7 +29,7 @@ struct process_identity {
 
 struct process {
     struct process_identity identity;
-    const struct host *host;
+    const struct process_context *context;
     struct process *earlier; /* what had this pid before */
     uint64_t born_ns;        /* on the monotonic clock, as is `ended_ns`; 0 if before the capture */
     uint64_t ended_ns;       /* 0 while it runs */
@@ -39,7 +39,7 @@ struct process {
     uid_t uid;
     struct container *container;
     uint64_t cgroups; /* as in its latest sample; 0 before the first */
-    int view;
+    int vantage;
     int memory;
     bool inspected;
     bool may_have_ended;

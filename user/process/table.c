@@ -8,7 +8,7 @@
 #include "process/lifetime.h"
 
 struct process_table {
-    const struct host *host;
+    const struct process_context *context;
     bool follows_all;
     struct {
         int key;
@@ -17,10 +17,10 @@ struct process_table {
     uint32_t last_serial;
 };
 
-struct process_table *process_table_new(const struct host *host, bool follows_all)
+struct process_table *process_table_new(const struct process_context *context, bool follows_all)
 {
     struct process_table *table = xcalloc(1, sizeof(*table));
-    table->host = host;
+    table->context = context;
     table->follows_all = follows_all;
     return table;
 }
@@ -56,7 +56,7 @@ static void end_latest(struct process_table *table, int pid, uint64_t time_ns)
 
 static struct process *add(struct process_table *table, int pid, uint64_t time_ns)
 {
-    struct process *process = process_new(table->host, pid, ++table->last_serial);
+    struct process *process = process_new(table->context, pid, ++table->last_serial);
     end_latest(table, pid, time_ns);
     process->born_ns = time_ns;
     process->earlier = hmget(table->by_pid, pid);

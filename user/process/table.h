@@ -9,7 +9,7 @@
 struct process_table;
 
 /* With `follows_all`, children of processes not yet met are followed too. */
-struct process_table *process_table_new(const struct host *host, bool follows_all);
+struct process_table *process_table_new(const struct process_context *context, bool follows_all);
 void process_table_free(struct process_table *table);
 
 /* What had `pid` at `time_ns`, or NULL. */

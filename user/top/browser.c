@@ -8,19 +8,19 @@
 
 static const uint64_t windows_ns[] = {10 * NS_PER_S, 60 * NS_PER_S, FEED_HISTORY_NS};
 
-static void leave_place(struct browser *browser)
+static void leave_visit(struct browser *browser)
 {
-    struct place place = arrpop(browser->places);
-    free(place.key);
-    free(place.name);
-    free(place.followed);
+    struct visit visit = arrpop(browser->visits);
+    free(visit.key);
+    free(visit.name);
+    free(visit.followed);
 }
 
 static void jump_to(struct browser *browser, enum level level)
 {
-    while (arrlen(browser->places))
-        leave_place(browser);
-    arrput(browser->places, (struct place){.level = level});
+    while (arrlen(browser->visits))
+        leave_visit(browser);
+    arrput(browser->visits, (struct visit){.level = level});
 }
 
 void browser_start(struct browser *browser, enum level level)
@@ -31,26 +31,26 @@ void browser_start(struct browser *browser, enum level level)
 
 void browser_free(struct browser *browser)
 {
-    while (arrlen(browser->places))
-        leave_place(browser);
-    arrfree(browser->places);
+    while (arrlen(browser->visits))
+        leave_visit(browser);
+    arrfree(browser->visits);
     sheet_free(&browser->sheet);
     profile_free(browser->feed.profile);
     free(browser->message);
 }
 
-static void keep_cursor_shown(struct browser *browser, struct place *place)
+static void keep_cursor_shown(struct browser *browser, struct visit *visit)
 {
     size_t count = arrlenu(browser->sheet.rows), rows = browser->rows ?: 1;
-    if (place->cursor >= count)
-        place->cursor = count ? count - 1 : 0;
-    if (place->cursor < place->first_shown || place->cursor >= place->first_shown + rows) {
-        bool above = place->cursor < place->first_shown;
-        size_t margin = !place->moved ? rows / 2 : above ? 0 : rows - 1;
-        place->first_shown = place->cursor > margin ? place->cursor - margin : 0;
+    if (visit->cursor >= count)
+        visit->cursor = count ? count - 1 : 0;
+    if (visit->cursor < visit->first_shown || visit->cursor >= visit->first_shown + rows) {
+        bool above = visit->cursor < visit->first_shown;
+        size_t margin = !visit->moved ? rows / 2 : above ? 0 : rows - 1;
+        visit->first_shown = visit->cursor > margin ? visit->cursor - margin : 0;
     }
-    if (place->first_shown + rows > count)
-        place->first_shown = count > rows ? count - rows : 0;
+    if (visit->first_shown + rows > count)
+        visit->first_shown = count > rows ? count - rows : 0;
 }
 
 void browser_update(struct browser *browser)
@@ -61,63 +61,63 @@ void browser_update(struct browser *browser)
         return;
     /* A list of one row, "no container", is no place to start. */
     if (!browser->touched && profile->capture.wide)
-        browser->places->level =
+        browser->visits->level =
             arrlen(profile->containers) > 1 ? LEVEL_CONTAINERS : LEVEL_PROCESSES;
-    struct place *place = &arrlast(browser->places);
+    struct visit *visit = &arrlast(browser->visits);
     struct sheet_request request = {
-        .level = place->level,
+        .level = visit->level,
         .ranking = browser->ranking,
-        .search = place->search,
+        .search = visit->search,
         .window_ns = browser->feed.window_ns,
         .columns = browser->columns,
     };
-    for (ptrdiff_t i = 1; i < arrlen(browser->places); i++)
-        request.chosen[browser->places[i - 1].level] = browser->places[i].key;
+    for (ptrdiff_t i = 1; i < arrlen(browser->visits); i++)
+        request.chosen[browser->visits[i - 1].level] = browser->visits[i].key;
     browser->sheet = sheet_build(profile, &request);
-    if (!place->moved)
-        place->cursor = browser->sheet.hottest;
+    if (!visit->moved)
+        visit->cursor = browser->sheet.hottest;
     array_each (row, browser->sheet.rows)
-        if (place->followed && row->key && strcmp(row->key, place->followed) == 0)
-            place->cursor = (size_t)(row - browser->sheet.rows);
-    keep_cursor_shown(browser, place);
+        if (visit->followed && row->key && strcmp(row->key, visit->followed) == 0)
+            visit->cursor = (size_t)(row - browser->sheet.rows);
+    keep_cursor_shown(browser, visit);
 }
 
 static void move_by(struct browser *browser, ptrdiff_t rows)
 {
-    struct place *place = &arrlast(browser->places);
-    ptrdiff_t count = arrlen(browser->sheet.rows), cursor = (ptrdiff_t)place->cursor + rows;
+    struct visit *visit = &arrlast(browser->visits);
+    ptrdiff_t count = arrlen(browser->sheet.rows), cursor = (ptrdiff_t)visit->cursor + rows;
     if (!count)
         return;
-    place->cursor = (size_t)(cursor < 0 ? 0 : cursor >= count ? count - 1 : cursor);
-    place->moved = true;
-    free(place->followed);
-    place->followed = xstrdup(browser->sheet.rows[place->cursor].key);
-    keep_cursor_shown(browser, place);
+    visit->cursor = (size_t)(cursor < 0 ? 0 : cursor >= count ? count - 1 : cursor);
+    visit->moved = true;
+    free(visit->followed);
+    visit->followed = xstrdup(browser->sheet.rows[visit->cursor].key);
+    keep_cursor_shown(browser, visit);
 }
 
-static void release_cursor(struct place *place)
+static void release_cursor(struct visit *visit)
 {
-    free(place->followed);
-    place->followed = NULL;
-    place->moved = false;
+    free(visit->followed);
+    visit->followed = NULL;
+    visit->moved = false;
 }
 
 static void open_row(struct browser *browser)
 {
-    struct place *place = &arrlast(browser->places);
-    if (place->level == LEVEL_LINES || !arrlen(browser->sheet.rows))
+    struct visit *visit = &arrlast(browser->visits);
+    if (visit->level == LEVEL_LINES || !arrlen(browser->sheet.rows))
         return;
     move_by(browser, 0);
-    const struct sheet_row *row = &browser->sheet.rows[place->cursor];
-    struct place inner = {place->level + 1, .key = xstrdup(row->key), .name = xstrdup(row->name)};
-    arrput(browser->places, inner);
+    const struct sheet_row *row = &browser->sheet.rows[visit->cursor];
+    struct visit inner = {visit->level + 1, .key = xstrdup(row->key), .name = xstrdup(row->name)};
+    arrput(browser->visits, inner);
 }
 
 static void go_back(struct browser *browser)
 {
-    enum level level = arrlast(browser->places).level;
-    if (arrlen(browser->places) > 1)
-        leave_place(browser);
+    enum level level = arrlast(browser->visits).level;
+    if (arrlen(browser->visits) > 1)
+        leave_visit(browser);
     else if (level > LEVEL_CONTAINERS)
         jump_to(browser, level - 1);
 }
@@ -133,24 +133,24 @@ static void say(struct browser *browser, char *text)
 /* A table is filtered, but source makes sense only whole: there, a search moves the cursor. */
 static void find_line(struct browser *browser, size_t skip)
 {
-    struct place *place = &arrlast(browser->places);
+    struct visit *visit = &arrlast(browser->visits);
     size_t count = arrlenu(browser->sheet.rows);
-    if (place->level != LEVEL_LINES || !*place->search)
+    if (visit->level != LEVEL_LINES || !*visit->search)
         return;
     for (size_t i = 0; i < count; i++) {
-        size_t row = (place->cursor + skip + i) % count;
-        if (strcasestr(browser->sheet.rows[row].name, place->search)) {
-            move_by(browser, (ptrdiff_t)row - (ptrdiff_t)place->cursor);
+        size_t row = (visit->cursor + skip + i) % count;
+        if (strcasestr(browser->sheet.rows[row].name, visit->search)) {
+            move_by(browser, (ptrdiff_t)row - (ptrdiff_t)visit->cursor);
             return;
         }
     }
-    say(browser, xasprintf("No line has '%s'.", place->search));
+    say(browser, xasprintf("No line has '%s'.", visit->search));
 }
 
 static void type(struct browser *browser, int key)
 {
-    struct place *place = &arrlast(browser->places);
-    size_t length = strlen(place->search);
+    struct visit *visit = &arrlast(browser->visits);
+    size_t length = strlen(visit->search);
     browser->typing = key != PRESS_ENTER && key != PRESS_ESCAPE;
     if (key == PRESS_ENTER) {
         find_line(browser, 0);
@@ -159,13 +159,13 @@ static void type(struct browser *browser, int key)
     if (key == PRESS_ESCAPE)
         length = 0;
     else if (key >= ' ' && key < PRESS_NONE && length + 1 < SEARCH_SIZE)
-        place->search[length++] = (char)key;
+        visit->search[length++] = (char)key;
     /* A whole UTF-8 character. */
-    while (key == PRESS_BACKSPACE && length && (place->search[--length] & 0xc0) == 0x80)
+    while (key == PRESS_BACKSPACE && length && (visit->search[--length] & 0xc0) == 0x80)
         ;
-    place->search[length] = '\0';
-    if (place->level != LEVEL_LINES)
-        release_cursor(place);
+    visit->search[length] = '\0';
+    if (visit->level != LEVEL_LINES)
+        release_cursor(visit);
 }
 
 static void save(struct browser *browser)
@@ -214,7 +214,7 @@ static bool press_to_move(struct browser *browser, int key)
 
 static void press_command(struct browser *browser, int key)
 {
-    struct place *place = &arrlast(browser->places);
+    struct visit *visit = &arrlast(browser->visits);
     switch (key) {
     case PRESS_ENTER:
     case PRESS_RIGHT:
@@ -222,8 +222,8 @@ static void press_command(struct browser *browser, int key)
         open_row(browser);
         break;
     case PRESS_ESCAPE:
-        if (*place->search)
-            *place->search = '\0';
+        if (*visit->search)
+            *visit->search = '\0';
         else
             go_back(browser);
         break;
@@ -240,12 +240,12 @@ static void press_command(struct browser *browser, int key)
     case 's':
         do
             browser->ranking = (browser->ranking + 1) % RANKING_COUNT;
-        while (browser->ranking == RANK_TOTAL && place->level < LEVEL_FUNCTIONS);
-        if (place->level != LEVEL_LINES)
-            release_cursor(place);
+        while (browser->ranking == RANK_TOTAL && visit->level < LEVEL_FUNCTIONS);
+        if (visit->level != LEVEL_LINES)
+            release_cursor(visit);
         break;
     case '/':
-        *place->search = '\0';
+        *visit->search = '\0';
         browser->typing = true;
         break;
     case 'n':

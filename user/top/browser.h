@@ -9,9 +9,9 @@ enum {
 };
 
 /* A level, with the rows that led to it. */
-struct place {
+struct visit {
     enum level level;
-    char *key, *name; /* of the row that was opened in the place before; NULL in the first */
+    char *key, *name; /* of the row that was opened in the visit before; NULL in the first */
     char *followed;   /* the key of the row under the cursor, once the user has moved it */
     bool moved;
     size_t cursor, first_shown;
@@ -24,7 +24,7 @@ struct browser {
     const char *output; /* where a recording is saved */
     struct feed feed;
 
-    struct place *places; /* an stb_ds array; the last is shown */
+    struct visit *visits; /* an stb_ds array; the last is shown */
     struct sheet sheet;
     enum ranking ranking;
     size_t rows, columns; /* of the sheet on the screen */

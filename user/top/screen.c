@@ -77,11 +77,11 @@ static void draw_status(const struct browser *browser)
 static void draw_path(const struct browser *browser)
 {
     static const char *const levels[] = {"containers", "processes", "functions", "lines"};
-    const struct place *here = &arrlast(browser->places);
+    const struct visit *here = &arrlast(browser->visits);
     char *path = xstrdup("");
-    for (ptrdiff_t i = 1; i < arrlen(browser->places); i++) {
+    for (ptrdiff_t i = 1; i < arrlen(browser->visits); i++) {
         char *name =
-            shortened(browser->places[i].name, browser->columns / arrlenu(browser->places));
+            shortened(browser->visits[i].name, browser->columns / arrlenu(browser->visits));
         char *longer = xasprintf("%s%s › ", path, name);
         free(name);
         free(path);
@@ -97,7 +97,7 @@ static void draw_path(const struct browser *browser)
 static void draw_sheet(const struct browser *browser)
 {
     const struct sheet *sheet = &browser->sheet;
-    const struct place *here = &arrlast(browser->places);
+    const struct visit *here = &arrlast(browser->visits);
     if (sheet->heading)
         terminal_draw(ROW_HEADING, sheet->heading, false);
     for (size_t i = 0; i < browser->rows && here->first_shown + i < arrlenu(sheet->rows); i++)
@@ -115,7 +115,7 @@ static void draw_sheet(const struct browser *browser)
 static void draw_last_row(const struct browser *browser)
 {
     int row = terminal_rows() - 1;
-    const char *search = arrlast(browser->places).search;
+    const char *search = arrlast(browser->visits).search;
     char *plain = plain_text(search, strlen(search));
     if (browser->helping)
         terminal_draw(row, DIM("Any key returns."), false);

@@ -48,11 +48,12 @@ static void test_samples_before_exec_are_not_named_for_the_next_program(void **s
 {
     (void)state;
     int server, child;
-    struct host host = {.broker = broker_connect(start(server_run, SOCK_SEQPACKET, &server)),
-                        .arguments = ARGUMENTS_ALL};
+    struct process_context context = {
+        .broker = broker_connect(start(server_run, SOCK_SEQPACKET, &server)),
+        .arguments = ARGUMENTS_ALL};
     struct scope scope = {.kind = SCOPE_PROCESSES, .pid_count = 1, .pids = {getpid()}};
-    assert_int_equal(broker_set_scope(host.broker, &scope, NULL), 0);
-    struct process_table *table = process_table_new(&host, false);
+    assert_int_equal(broker_set_scope(context.broker, &scope, NULL), 0);
+    struct process_table *table = process_table_new(&context, false);
     const char *own = command_at(table, getpid(), monotonic_ns());
 
     uint64_t forked_ns = monotonic_ns();
@@ -72,7 +73,7 @@ static void test_samples_before_exec_are_not_named_for_the_next_program(void **s
 
     close(shell);
     process_table_free(table);
-    broker_disconnect(host.broker);
+    broker_disconnect(context.broker);
     waitpid(child, NULL, 0);
     waitpid(server, NULL, 0);
 }

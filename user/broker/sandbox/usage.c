@@ -77,7 +77,7 @@ struct sandbox_usage sandbox_usage(const struct sandbox_mounts *mounts)
     return usage;
 }
 
-static const struct hierarchy {
+static const struct memory_files {
     const char *marker, *mount, *limit, *usage, *active_cache, *inactive_cache;
 } hierarchies[] = {
     {"0::", "/sys/fs/cgroup", "memory.max", "memory.current", "\nactive_file ", "\ninactive_file "},
@@ -93,7 +93,7 @@ static uint64_t number_in(const char *directory, const char *name)
     return number;
 }
 
-static uint64_t spare_in_cgroup(const struct hierarchy *hierarchy, const char *directory)
+static uint64_t spare_in_cgroup(const struct memory_files *hierarchy, const char *directory)
 {
     uint64_t limit = number_in(directory, hierarchy->limit);
     if (!limit || limit > INT64_MAX / 2) /* "max", or version 1's way to say it */
@@ -106,7 +106,7 @@ static uint64_t spare_in_cgroup(const struct hierarchy *hierarchy, const char *d
     return room > used ? room - used : 0;
 }
 
-static uint64_t spare_in_hierarchy(const struct hierarchy *hierarchy, const char *membership)
+static uint64_t spare_in_hierarchy(const struct memory_files *hierarchy, const char *membership)
 {
     const char *line = membership ? strstr(membership, hierarchy->marker) : NULL;
     uint64_t least = UINT64_MAX;

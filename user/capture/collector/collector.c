@@ -35,7 +35,7 @@ struct collector {
     struct stack_copies *copies;
     struct python_frames *python;
     struct waits *waits; /* NULL if not measured, as is the next */
-    struct usage *usage;
+    struct usage_meter *usage;
     struct batch *wait_stack; /* holds the sites of one wait, on their way to `waits` */
     struct module **met;
     struct collector_options options;

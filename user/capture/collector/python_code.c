@@ -70,7 +70,7 @@ static struct python *python_of_parent(const struct python_sample *sample)
     struct process *parent = procfs_stat(sample->process->identity.pid, &stat)
                                  ? process_table_find(sample->processes, stat.parent, UINT64_MAX)
                                  : NULL;
-    return parent && parent->view == sample->process->view ? python_of(parent) : NULL;
+    return parent && parent->vantage == sample->process->vantage ? python_of(parent) : NULL;
 }
 
 /* Takes the body out of `code`. */
@@ -96,8 +96,9 @@ static struct module *get_module(const struct python_sample *sample, const uint6
     if (is_users || (code->file[0] == '<' && classify_source_is_user(code->file)))
         cpython_code_complete(&sample->interpreter, frame, code);
     struct module_origin origin = process_origin(sample->process);
-    struct module *module = modules_get_python_code(
-        sample->process->host->modules, code, sample->interpreter.version->minor, &origin, &is_new);
+    struct module *module =
+        modules_get_python_code(sample->process->context->modules, code,
+                                sample->interpreter.version->minor, &origin, &is_new);
     if (is_new && is_users && (module->python = python_use(python_of(sample->process))))
         module->clues = gather_clues(sample, frame[CPYTHON_GLOBALS], code);
     return module;
@@ -135,7 +136,7 @@ static enum python_site locate_gone(struct python_code *known, const struct pyth
     struct cpython_code code = {.name = in_library ? UNKNOWN_LIBRARY_PYTHON : UNKNOWN_PYTHON};
     bool is_new;
     if (!*module)
-        *module = modules_get_python_code(sample->process->host->modules, &code, 0,
+        *module = modules_get_python_code(sample->process->context->modules, &code, 0,
                                           &(struct module_origin){0}, &is_new);
     *site = (struct site){*module, 0};
     return in_library ? PYTHON_SITE_FOUND : PYTHON_SITE_GONE;

@@ -237,7 +237,8 @@ static bool uses_jit(struct python_process *state, struct process *process)
 {
     if (!state->knows_of_jit) {
         const struct python *python = python_of(process);
-        char *value = python ? python_variable(python, process->host->broker, "PYTHON_JIT") : NULL;
+        char *value =
+            python ? python_variable(python, process->context->broker, "PYTHON_JIT") : NULL;
         state->uses_jit = value && strcmp(value, "1") == 0;
         state->knows_of_jit = true;
         free(value);

@@ -1,7 +1,7 @@
 /* The pages of stack that each CPU has sent ahead of its next sample. */
 #pragma once
 
-#include "code/symbols/target.h"
+#include "code/symbols/access.h"
 #include "records.h"
 
 struct stack_copies;

@@ -11,7 +11,7 @@ struct bytes {
     uint64_t read, written;
 };
 
-struct usage {
+struct usage_meter {
     int threads_link;
     struct process_table *processes;
     struct {
@@ -24,7 +24,7 @@ struct usage {
     } * rows;
 };
 
-static struct usage_row *get_row(struct usage *usage, const struct process *process)
+static struct usage_row *get_row(struct usage_meter *usage, const struct process *process)
 {
     uint32_t serial = process->identity.serial;
     if (hmgeti(usage->rows, serial) < 0)
@@ -32,7 +32,7 @@ static struct usage_row *get_row(struct usage *usage, const struct process *proc
     return &hmgetp(usage->rows, serial)->value;
 }
 
-static struct usage_row *count(struct usage *usage, const struct usage_record *record)
+static struct usage_row *count(struct usage_meter *usage, const struct usage_record *record)
 {
     const struct process *process =
         process_table_find(usage->processes, (int)record->pid, record->time_ns);
@@ -51,7 +51,7 @@ static struct usage_row *count(struct usage *usage, const struct usage_record *r
     return row;
 }
 
-static void count_living_threads(struct usage *usage)
+static void count_living_threads(struct usage_meter *usage)
 {
     size_t size = 0;
     char *listing = procfs_slurp(bpf_iter_create(usage->threads_link), LONGEST_LISTING, &size);
@@ -61,9 +61,9 @@ static void count_living_threads(struct usage *usage)
     free(listing);
 }
 
-struct usage *usage_new(int threads_link, struct process_table *processes)
+struct usage_meter *usage_new(int threads_link, struct process_table *processes)
 {
-    struct usage *usage = xcalloc(1, sizeof(*usage));
+    struct usage_meter *usage = xcalloc(1, sizeof(*usage));
     usage->threads_link = threads_link;
     usage->processes = processes;
     count_living_threads(usage);
@@ -71,7 +71,7 @@ struct usage *usage_new(int threads_link, struct process_table *processes)
     return usage;
 }
 
-void usage_free(struct usage *usage)
+void usage_free(struct usage_meter *usage)
 {
     if (!usage)
         return;
@@ -80,7 +80,7 @@ void usage_free(struct usage *usage)
     free(usage);
 }
 
-void usage_thread_exited(struct usage *usage, const struct usage_record *record)
+void usage_thread_exited(struct usage_meter *usage, const struct usage_record *record)
 {
     struct usage_row *row = count(usage, record);
     if (row && record->peak_rss_pages)
@@ -95,7 +95,7 @@ static void read_kilobytes(const char *status, const char *name, int64_t *bytes)
         *bytes = strtoll(value, NULL, 10) * 1024;
 }
 
-void usage_flush(struct usage *usage, struct batch *batch)
+void usage_flush(struct usage_meter *usage, struct batch *batch)
 {
     count_living_threads(usage);
     struct process **all = process_table_all(usage->processes);

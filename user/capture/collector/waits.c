@@ -13,7 +13,7 @@
 #define BUSY_POLL_NS (40 * NS_PER_MS)
 
 /* One stack of one thread, and what has been charged to it in this interval. */
-struct place {
+struct account {
     struct batch_sample sample;
     struct site *sites;
     uint64_t hash;
@@ -23,7 +23,7 @@ struct place {
 };
 
 struct thread {
-    struct place *places;
+    struct account *accounts;
     struct wait_total skipped[WAIT_CAUSES]; /* as the kernel last told */
     struct wait_total unplaced[WAIT_CAUSES];
     struct batch_sample identity;
@@ -31,7 +31,7 @@ struct thread {
 
     /* The wait under way, if its stack is known. */
     uint64_t since_ns, charged_until_ns;
-    ptrdiff_t place;
+    ptrdiff_t account;
     enum wait_cause cause;
 };
 
@@ -56,18 +56,18 @@ struct waits *waits_new(const struct waits_source *source)
     return waits;
 }
 
-static void place_clear(struct place *place)
+static void account_clear(struct account *account)
 {
-    array_each (site, place->sites)
+    array_each (site, account->sites)
         module_release(site->module);
-    arrfree(place->sites);
+    arrfree(account->sites);
 }
 
 static void thread_free(struct thread *thread)
 {
-    array_each (place, thread->places)
-        place_clear(place);
-    arrfree(thread->places);
+    array_each (account, thread->accounts)
+        account_clear(account);
+    arrfree(thread->accounts);
     free(thread);
 }
 
@@ -92,25 +92,25 @@ static struct thread *get_thread(struct waits *waits, uint32_t tid)
     return thread;
 }
 
-static ptrdiff_t get_place(struct waits *waits, struct thread *thread,
-                           const struct wait_stack *stack)
+static ptrdiff_t get_account(struct waits *waits, struct thread *thread,
+                             const struct wait_stack *stack)
 {
     size_t count = stack->sample.user_sites;
     uint64_t hash =
         XXH3_64bits_withSeed(stack->sites, count * sizeof(struct site), stack->sample.process);
     ptrdiff_t index = 0;
-    while (index < arrlen(thread->places) && thread->places[index].hash != hash)
+    while (index < arrlen(thread->accounts) && thread->accounts[index].hash != hash)
         index++;
-    if (index == arrlen(thread->places)) {
-        struct place place = {.hash = hash,
-                              .is_gil = gil_is_awaited(waits->gil, stack->sites, count)};
+    if (index == arrlen(thread->accounts)) {
+        struct account account = {.hash = hash,
+                                  .is_gil = gil_is_awaited(waits->gil, stack->sites, count)};
         for (size_t i = 0; i < count; i++) {
             module_use(stack->sites[i].module);
-            arrput(place.sites, stack->sites[i]);
+            arrput(account.sites, stack->sites[i]);
         }
-        arrput(thread->places, place);
+        arrput(thread->accounts, account);
     }
-    thread->places[index].sample = stack->sample;
+    thread->accounts[index].sample = stack->sample;
     return index;
 }
 
@@ -118,7 +118,7 @@ void waits_started(struct waits *waits, const struct wait_stack *stack, enum wai
 {
     struct thread *thread = get_thread(waits, (uint32_t)stack->sample.tid);
     thread->identity = stack->sample;
-    thread->place = get_place(waits, thread, stack);
+    thread->account = get_account(waits, thread, stack);
     thread->since_ns = thread->charged_until_ns = stack->sample.time_ns;
     thread->cause = cause;
     if (++waits->started_since_poll >= UNWOUND_IN_ANY_WINDOW / 2)
@@ -132,16 +132,16 @@ void waits_ended(struct waits *waits, const struct wait_end_record *record)
     uint64_t from = placed ? thread->charged_until_ns : record->since_ns;
     uint64_t length = record->end_ns > from ? record->end_ns - from : 0;
     uint64_t ready = record->ready_ns < length ? record->ready_ns : length;
-    struct place *place = placed ? &thread->places[thread->place] : NULL;
-    struct wait_total *totals = place ? place->charged : thread->unplaced;
+    struct account *account = placed ? &thread->accounts[thread->account] : NULL;
+    struct wait_total *totals = account ? account->charged : thread->unplaced;
     totals[record->cause].count += from == record->since_ns;
     totals[record->cause].ns += length - ready;
     totals[WAIT_CPU].ns += ready;
-    if (place && record->end_ns - record->since_ns < LONG_WAIT_NS) {
+    if (account && record->end_ns - record->since_ns < LONG_WAIT_NS) {
         /* One from a time when none was skipped counts only if there is no better guide. */
         uint64_t weight = 1 + 256 * (uint64_t)record->stands_for;
-        place->weights[record->cause] += weight * (length - ready + 1);
-        place->weights[WAIT_CPU] += weight * ready;
+        account->weights[record->cause] += weight * (length - ready + 1);
+        account->weights[WAIT_CPU] += weight * ready;
     }
     if (placed)
         thread->since_ns = 0;
@@ -157,10 +157,10 @@ static struct thread *note_waiter(struct waits *waits, const struct waiter *wait
     return thread;
 }
 
-static void share(struct place *place, int cause, struct wait_total skipped, double part)
+static void share(struct account *account, int cause, struct wait_total skipped, double part)
 {
-    place->charged[cause].count += (uint64_t)((double)skipped.count * part);
-    place->charged[cause].ns += (uint64_t)((double)skipped.ns * part);
+    account->charged[cause].count += (uint64_t)((double)skipped.count * part);
+    account->charged[cause].ns += (uint64_t)((double)skipped.ns * part);
 }
 
 /* Skipped waits go to the stacks of the unwound ones of the same cause, in proportion. */
@@ -173,15 +173,15 @@ static void share_skipped(struct thread *thread, const struct waiter *waiter)
                                      waiter->skipped[cause].ns - thread->skipped[cause].ns};
         thread->skipped[cause] = waiter->skipped[cause];
         uint64_t whole = 0;
-        array_each (place, thread->places)
-            whole += place->weights[cause];
+        array_each (account, thread->accounts)
+            whole += account->weights[cause];
         if (!whole) {
             thread->unplaced[cause].count += skipped.count;
             thread->unplaced[cause].ns += skipped.ns;
             continue;
         }
-        array_each (place, thread->places)
-            share(place, cause, skipped, (double)place->weights[cause] / (double)whole);
+        array_each (account, thread->accounts)
+            share(account, cause, skipped, (double)account->weights[cause] / (double)whole);
     }
 }
 
@@ -244,15 +244,15 @@ static void bring_up_to_date(void *context, const void *key, const void *value)
     share_skipped(thread, waiter);
     if (thread->since_ns && thread->since_ns == waiter->since_ns &&
         flush->now_ns > thread->charged_until_ns) {
-        struct wait_total *total = &thread->places[thread->place].charged[thread->cause];
+        struct wait_total *total = &thread->accounts[thread->account].charged[thread->cause];
         total->count += thread->charged_until_ns == thread->since_ns;
         total->ns += flush->now_ns - thread->charged_until_ns;
         thread->charged_until_ns = flush->now_ns;
     }
 }
 
-static void add_samples(struct batch *batch, struct batch_sample sample, const struct place *place,
-                        const struct wait_total *totals)
+static void add_samples(struct batch *batch, struct batch_sample sample,
+                        const struct account *account, const struct wait_total *totals)
 {
     static const enum sample_kind kinds[WAIT_CAUSES] = {
         [WAIT_DISK] = SAMPLE_WAIT_DISK,   [WAIT_NETWORK] = SAMPLE_WAIT_NETWORK,
@@ -260,44 +260,44 @@ static void add_samples(struct batch *batch, struct batch_sample sample, const s
         [WAIT_CPU] = SAMPLE_WAIT_CPU,     [WAIT_OTHER] = SAMPLE_WAIT_OTHER,
     };
     sample.first_site = arrlenu(batch->sites);
-    sample.user_sites = place ? (uint16_t)arrlen(place->sites) : 0;
+    sample.user_sites = account ? (uint16_t)arrlen(account->sites) : 0;
     for (int cause = 0; cause < WAIT_CAUSES && sample.pid; cause++) {
         if (!totals[cause].ns)
             continue;
         while (arrlenu(batch->sites) < sample.first_site + sample.user_sites) {
-            struct site site = place->sites[arrlenu(batch->sites) - sample.first_site];
+            struct site site = account->sites[arrlenu(batch->sites) - sample.first_site];
             arrput(batch->sites, site);
         }
-        sample.kind = cause == WAIT_LOCK && place && place->is_gil ? SAMPLE_WAIT_GIL : kinds[cause];
+        sample.kind =
+            cause == WAIT_LOCK && account && account->is_gil ? SAMPLE_WAIT_GIL : kinds[cause];
         sample.count = totals[cause].count;
         sample.ns = totals[cause].ns;
         arrput(batch->samples, sample);
     }
 }
 
-/* A place is kept while it is in use, and fades over a few intervals, as a guide to skipped waits.
- */
+/* An account is kept while in use, and fades over a few intervals, as a guide to skipped waits. */
 static void flush_thread(struct thread *thread, struct batch *batch)
 {
     ptrdiff_t kept = 0;
-    for (ptrdiff_t i = 0; i < arrlen(thread->places); i++) {
-        struct place *place = &thread->places[i];
-        bool was_used = false, is_waiting = thread->since_ns && thread->place == i;
-        add_samples(batch, place->sample, place, place->charged);
+    for (ptrdiff_t i = 0; i < arrlen(thread->accounts); i++) {
+        struct account *account = &thread->accounts[i];
+        bool was_used = false, is_waiting = thread->since_ns && thread->account == i;
+        add_samples(batch, account->sample, account, account->charged);
         for (int cause = 0; cause < WAIT_CAUSES; cause++) {
-            was_used |= place->weights[cause] > 0;
-            place->weights[cause] /= 4096;
+            was_used |= account->weights[cause] > 0;
+            account->weights[cause] /= 4096;
         }
-        memset(place->charged, 0, sizeof(place->charged));
+        memset(account->charged, 0, sizeof(account->charged));
         if (is_waiting)
-            thread->place = kept;
+            thread->account = kept;
         if (was_used || is_waiting)
-            thread->places[kept++] = *place;
+            thread->accounts[kept++] = *account;
         else
-            place_clear(place);
+            account_clear(account);
     }
-    if (thread->places)
-        arrsetlen(thread->places, (size_t)kept);
+    if (thread->accounts)
+        arrsetlen(thread->accounts, (size_t)kept);
     add_samples(batch, thread->identity, NULL, thread->unplaced);
     memset(thread->unplaced, 0, sizeof(thread->unplaced));
 }

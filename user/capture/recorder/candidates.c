@@ -47,11 +47,11 @@ static struct candidate *in_directories(struct broker *broker, struct texts *tex
     size_t witnesses = 0;
     for (size_t i = 0; i < COUNT_OF(directories); i++) {
         char *path = xasprintf("%s/%s", directories[i] ? directories[i] : ".", name);
-        struct reading reading = texts_read(texts, module->view, path);
+        struct reading reading = texts_read(texts, module->vantage, path);
         bool is_new = reading.text != NULL;
         witnesses += is_new;
         array_each (earlier, candidates)
-            is_new &= texts_read(texts, module->view, earlier->path).text != reading.text;
+            is_new &= texts_read(texts, module->vantage, earlier->path).text != reading.text;
         if (is_new)
             arrput(candidates, ((struct candidate){xstrdup(path), DOUBT_SERIOUS}));
         free(directories[i]);

@@ -59,7 +59,7 @@ static enum doubt doubt_of_bytecode(struct broker *broker, const struct module *
     if (strcmp(reading->file, path) != 0) /* an archive may hold both */
         return DOUBT_SLIGHT;
     char *cached = bytecode_path(module, path);
-    int fd = broker_open_in_view(broker, module->view, cached);
+    int fd = broker_open_from_vantage(broker, module->vantage, cached);
     free(cached);
     if (fd < 0)
         return DOUBT_NONE;
@@ -82,10 +82,11 @@ static enum doubt doubt_of_path(struct broker *broker, const struct module *modu
                                 const char *file)
 {
     uint64_t start = module->started_ns;
-    if (broker_path_history(broker, module->view, file, start - MIN(start, CLOCK_SLACK_NS)) ==
+    if (broker_path_history(broker, module->vantage, file, start - MIN(start, CLOCK_SLACK_NS)) ==
         PATH_UNCHANGED)
         return DOUBT_NONE;
-    return broker_path_history(broker, module->view, file, start + CLOCK_SLACK_NS) == PATH_CHANGED
+    return broker_path_history(broker, module->vantage, file, start + CLOCK_SLACK_NS) ==
+                   PATH_CHANGED
                ? DOUBT_SERIOUS
                : DOUBT_SLIGHT;
 }

@@ -89,7 +89,7 @@ void locations_free(struct locations *locations)
 static int open_beside_module(void *context, const char *path)
 {
     const struct module_state *state = context;
-    return broker_open_in_view(state->broker, state->namer.module->view, path);
+    return broker_open_from_vantage(state->broker, state->namer.module->vantage, path);
 }
 
 static struct module_state *get_module(struct locations *locations, struct module *module)

@@ -27,8 +27,8 @@ struct module_originals {
 };
 
 /* A text in one program. */
-struct use {
-    uint64_t view, started_ns;
+struct text_use {
+    uint64_t vantage, started_ns;
     struct text_digest digest;
 };
 
@@ -42,7 +42,7 @@ struct originals {
         struct module_originals value;
     } * modules;
     struct {
-        struct use key;
+        struct text_use key;
         bool value;
     } * disproved; /* by the code of the module itself */
 
@@ -134,7 +134,7 @@ static enum doubt find_doubt(struct originals *originals, const struct module *m
                              const char *path, const struct reading *reading)
 {
     const char *loaded = module->clues ? module->clues->module_file : NULL;
-    char *key = xasprintf("%d %" PRIu64 " %" PRIu64 " %s\n%s", module->view, module->started_ns,
+    char *key = xasprintf("%d %" PRIu64 " %" PRIu64 " %s\n%s", module->vantage, module->started_ns,
                           module->built_ns, path, loaded ? loaded : "");
     if (!originals->doubts)
         sh_new_arena(originals->doubts);
@@ -171,7 +171,7 @@ static enum absence weigh(struct originals *originals, const struct module *modu
     bool fits = cpython_fits(body, &module->python->version, &text->lines);
     if (fits && doubt == DOUBT_NONE)
         return ABSENCE_NONE;
-    enum check check = checker_compare(originals->checker, module->view, module->python, body,
+    enum check check = checker_compare(originals->checker, module->vantage, module->python, body,
                                        text->bytes, text->size);
     if (check == CHECK_SAME || (fits && doubt == DOUBT_SLIGHT && check != CHECK_DIFFERENT))
         return ABSENCE_NONE;
@@ -182,7 +182,7 @@ static enum absence weigh(struct originals *originals, const struct module *modu
 static enum absence weigh_file(struct originals *originals, const struct module *module,
                                const struct candidate *candidate, const struct reading *reading)
 {
-    struct use use = {(uint64_t)module->view, module->started_ns, reading->text->digest};
+    struct text_use use = {(uint64_t)module->vantage, module->started_ns, reading->text->digest};
     enum doubt doubt =
         doubt_worse(candidate->doubt, find_doubt(originals, module, candidate->path, reading));
     if (doubt != DOUBT_NONE && hmget(originals->disproved, use))
@@ -217,7 +217,7 @@ static struct original find_python(struct originals *originals, const struct mod
     const char *name = module->source;
     struct original original = {.absence = absence_of(module, name, &(struct reading){0})};
     for (size_t i = 0; i < arrlenu(candidates) && !original.path; i++) {
-        struct reading reading = texts_read(originals->texts, module->view, candidates[i].path);
+        struct reading reading = texts_read(originals->texts, module->vantage, candidates[i].path);
         enum absence absence =
             reading.text ? weigh_file(originals, module, &candidates[i], &reading)
                          : absence_of(module, reading.file ? candidates[i].path : name, &reading);
@@ -270,7 +270,7 @@ static int64_t expected_checksum(struct source_checksum *checksums, const char *
 static struct original find_compiled(struct originals *originals, const struct module *module,
                                      const char *path, int64_t expected)
 {
-    struct reading reading = texts_read(originals->texts, module->view, path);
+    struct reading reading = texts_read(originals->texts, module->vantage, path);
     if (reading.text &&
         (expected == UNKNOWN_TEXT ? find_doubt(originals, module, path, &reading) < DOUBT_SERIOUS
                                   : expected == reading.text->checksum))
@@ -339,7 +339,7 @@ const struct source_lines *originals_lines(struct originals *originals, const st
         if (original->keeper)
             read_cell(originals, original->keeper, original->path);
         else
-            texts_read(originals->texts, module->view, original->path);
+            texts_read(originals->texts, module->vantage, original->path);
     }
     struct text *text = texts_find(originals->texts, original->digest);
     return text ? &text->lines : NULL;

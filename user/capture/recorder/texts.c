@@ -23,7 +23,7 @@ struct texts {
     } * by_digest;
     size_t bytes;
     struct {
-        char *key; /* a view and a path */
+        char *key; /* a vantage and a path */
         struct reading value;
     } * readings;
 };
@@ -100,23 +100,23 @@ static char *read_member(int fd, const char *member, size_t *size)
 }
 
 /* Where a path goes on below a file, that file is an archive. `*file` is cut to its name. */
-static int open_file(struct texts *texts, int view, char *file)
+static int open_file(struct texts *texts, int vantage, char *file)
 {
-    int fd = broker_open_in_view(texts->broker, view, file);
+    int fd = broker_open_from_vantage(texts->broker, vantage, file);
     for (int depth = 0; fd < 0 && errno == ENOTDIR && depth < DEEPEST_MEMBER; depth++) {
         char *slash = strrchr(file, '/');
         if (!slash || slash == file)
             break;
         *slash = '\0';
-        fd = broker_open_in_view(texts->broker, view, file);
+        fd = broker_open_from_vantage(texts->broker, vantage, file);
     }
     return fd;
 }
 
-static struct reading read_path(struct texts *texts, int view, const char *path)
+static struct reading read_path(struct texts *texts, int vantage, const char *path)
 {
     struct reading reading = {.file = xstrdup(path)};
-    int fd = path[0] == '/' ? open_file(texts, view, reading.file) : -1;
+    int fd = path[0] == '/' ? open_file(texts, vantage, reading.file) : -1;
     bool is_open = fd >= 0 && fstat(fd, &reading.status) == 0;
     const char *member = path + strlen(reading.file);
     size_t size = 0;
@@ -136,13 +136,13 @@ static struct reading read_path(struct texts *texts, int view, const char *path)
     return reading;
 }
 
-struct reading texts_read(struct texts *texts, int view, const char *path)
+struct reading texts_read(struct texts *texts, int vantage, const char *path)
 {
     if (!texts->readings)
         sh_new_arena(texts->readings);
-    char *key = xasprintf("%d %s", view, path);
+    char *key = xasprintf("%d %s", vantage, path);
     if (shgeti(texts->readings, key) < 0) {
-        struct reading reading = read_path(texts, view, path);
+        struct reading reading = read_path(texts, vantage, path);
         shput(texts->readings, key, reading);
     }
     struct reading reading = shget(texts->readings, key);

@@ -34,7 +34,7 @@ struct texts *texts_new(struct broker *broker);
 void texts_free(struct texts *texts);
 
 /* What these three return is valid until texts_turn(). Until then, a path is read only once. */
-struct reading texts_read(struct texts *texts, int view, const char *path);
+struct reading texts_read(struct texts *texts, int vantage, const char *path);
 struct text *texts_add(struct texts *texts, const char *bytes, size_t size);
 struct text *texts_find(struct texts *texts, struct text_digest digest);
 

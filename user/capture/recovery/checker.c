@@ -12,7 +12,7 @@
 #define IDLE_NS (30 * NS_PER_S)
 
 struct station {
-    int view;
+    int vantage;
     char *command;
     struct helper *helper; /* NULL after a failure, which is not repeated until it has rested */
     uint64_t used_ns;
@@ -52,10 +52,10 @@ void checker_rest(struct checker *checker)
             close_station(checker, i);
 }
 
-static struct station *find_station(struct checker *checker, int view, struct python *python)
+static struct station *find_station(struct checker *checker, int vantage, struct python *python)
 {
     array_each (station, checker->stations)
-        if (station->view == view && strcmp(station->command, python->command) == 0)
+        if (station->vantage == vantage && strcmp(station->command, python->command) == 0)
             return station;
     if (!python_is_alive(python))
         return NULL;
@@ -66,7 +66,7 @@ static struct station *find_station(struct checker *checker, int view, struct py
     if (arrlen(checker->stations) == MOST_HELPERS)
         close_station(checker, 0);
     arrput(checker->stations,
-           ((struct station){view, xstrdup(python->command), helper, monotonic_ns()}));
+           ((struct station){vantage, xstrdup(python->command), helper, monotonic_ns()}));
     return &arrlast(checker->stations);
 }
 
@@ -95,13 +95,13 @@ static struct message describe(const struct cpython_body *body, const char *text
     return request;
 }
 
-enum check checker_compare(struct checker *checker, int view, struct python *python,
+enum check checker_compare(struct checker *checker, int vantage, struct python *python,
                            const struct cpython_body *body, const char *text, size_t size)
 {
     static const char *const verdicts[] = {
         [CHECK_SAME] = "same", [CHECK_EXTENDED] = "extended", [CHECK_DIFFERENT] = "different"};
     struct station *station =
-        python && python->command && body->is_whole ? find_station(checker, view, python) : NULL;
+        python && python->command && body->is_whole ? find_station(checker, vantage, python) : NULL;
     if (!station || !station->helper)
         return CHECK_UNAVAILABLE;
     struct message request = describe(body, text, size), reply = {0};

@@ -21,7 +21,7 @@ struct checker *checker_new(struct broker *broker);
 void checker_free(struct checker *checker);
 
 /* `python` may be NULL. It must be alive, unless a helper is already running for its like. */
-enum check checker_compare(struct checker *checker, int view, struct python *python,
+enum check checker_compare(struct checker *checker, int vantage, struct python *python,
                            const struct cpython_body *body, const char *text, size_t size);
 
 /* Call it now and then. Ends the helpers that have been idle for a while. */

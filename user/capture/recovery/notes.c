@@ -87,10 +87,10 @@ static void note_command(struct writer *writer, const struct gap *gaps, bool is_
 /* How to get the lines without recovery, which depends on why the code has none of its own. */
 static const char *other_way(const struct gap *gap, bool is_launched)
 {
-    const struct target *target = gap->subject->target;
+    const struct recovery_target *target = gap->subject->target;
     if (strcmp(gap->reason, HELPER_INTERRUPTED) == 0)
         return "Record again, and let it finish.";
-    if (!target_has_interpreter(target))
+    if (!recovery_target_has_interpreter(target))
         return "If the program was frozen, run it from its source. If it embeds Python, install "
                "the python3 that goes with its libpython.";
     if (!is_launched)

@@ -39,12 +39,12 @@ void recovery_stop(struct recovery *recovery)
         pthread_join(recovery->thread, NULL);
     recovery->has_thread = false;
     array_each (watched, recovery->targets)
-        target_end_helper(watched->target);
+        recovery_target_end_helper(watched->target);
 }
 
 static void free_target(struct watched_target *watched)
 {
-    target_free(watched->target);
+    recovery_target_free(watched->target);
     json_decref(watched->registered);
 }
 
@@ -64,7 +64,7 @@ void recovery_free(struct recovery *recovery)
     free(recovery);
 }
 
-static bool has_subjects(const struct recovery *recovery, const struct target *target)
+static bool has_subjects(const struct recovery *recovery, const struct recovery_target *target)
 {
     array_each (subject, recovery->subjects)
         if ((*subject)->target == target)
@@ -100,7 +100,7 @@ static struct watched_target *watch(struct recovery *recovery, struct process *p
     array_each (watched, recovery->targets)
         if (watched->target->serial == process->identity.serial)
             return watched;
-    struct watched_target watched = {.target = target_new(process, recovery->cancel)};
+    struct watched_target watched = {.target = recovery_target_new(process, recovery->cancel)};
     arrput(recovery->targets, watched);
     return &arrlast(recovery->targets);
 }
@@ -125,7 +125,7 @@ static void enlist(struct recovery *recovery, struct subject *subject, struct pr
     if (!recovery->options.enabled)
         return;
     json_decref(watched->registered);
-    watched->registered = target_list_objects(process, address, &subject->position);
+    watched->registered = recovery_target_list_objects(process, address, &subject->position);
     if (!recovery->has_thread && !recovery->stopping)
         start_thread(recovery);
     recovery_set_gate(recovery, recovery->has_thread);

@@ -44,7 +44,8 @@ static bool may_start_helper(const struct recovery *recovery)
 }
 
 /* In the background, a helper does what it was started for and no more, so that it can rest. */
-static bool can_copy(const struct recovery *recovery, const struct target *target, bool may_start)
+static bool can_copy(const struct recovery *recovery, const struct recovery_target *target,
+                     bool may_start)
 {
     return target->helper ? recovery->options.cpu_budget <= 0 : may_start;
 }
@@ -85,13 +86,13 @@ static void end_job(struct recovery *recovery, uint64_t began_ns)
 }
 
 /* The copies went with the helper, which one function may have crashed. */
-static void start_over(struct recovery *recovery, const struct target *target)
+static void start_over(struct recovery *recovery, const struct recovery_target *target)
 {
     array_each (each, recovery->subjects) {
         struct subject *subject = *each;
         if (subject->target != target || subject->state != SUBJECT_COPIED)
             continue;
-        bool again = subject->setbacks++ < MOST_SETBACKS && target_is_alive(target);
+        bool again = subject->setbacks++ < MOST_SETBACKS && recovery_target_is_alive(target);
         subject->state = again || recovery->stopping ? SUBJECT_WAITING : SUBJECT_SETTLED;
         if (subject->state == SUBJECT_SETTLED)
             subject_set_reason(subject, "recovery failed on another function first", NULL);
@@ -100,7 +101,7 @@ static void start_over(struct recovery *recovery, const struct target *target)
 
 static void copy(struct recovery *recovery, struct subject *first)
 {
-    struct target *target = first->target;
+    struct recovery_target *target = first->target;
     struct subject **batch = NULL;
     json_t *registered = NULL;
     arrput(batch, first);
@@ -113,10 +114,10 @@ static void copy(struct recovery *recovery, struct subject *first)
             registered = json_deep_copy(watched->registered);
 
     uint64_t began = begin_job(recovery, NULL);
-    bool helper_lives = target_copy(target, recovery->broker, registered, batch);
+    bool helper_lives = recovery_target_copy(target, recovery->broker, registered, batch);
     bool settled[MOST_COPIED_AT_ONCE];
     for (size_t i = 0; i < arrlenu(batch); i++)
-        settled[i] = batch[i]->reason || target_load_cached(target, batch[i]);
+        settled[i] = batch[i]->reason || recovery_target_load_cached(target, batch[i]);
     end_job(recovery, began);
 
     if (!helper_lives)
@@ -129,10 +130,11 @@ static void copy(struct recovery *recovery, struct subject *first)
 
 static void compile(struct recovery *recovery, struct subject *subject)
 {
-    struct target *target = subject->target;
+    struct recovery_target *target = subject->target;
     uint64_t began = begin_job(recovery, subject);
     /* Another worker's copy of the function may have been compiled since. */
-    bool helper_lives = target_load_cached(target, subject) || target_compile(target, subject);
+    bool helper_lives =
+        recovery_target_load_cached(target, subject) || recovery_target_compile(target, subject);
     end_job(recovery, began);
     subject->state = SUBJECT_SETTLED;
     if (!helper_lives)
@@ -143,7 +145,7 @@ static void compile(struct recovery *recovery, struct subject *subject)
 static bool end_an_idle_helper(struct recovery *recovery)
 {
     array_each (watched, recovery->targets) {
-        struct target *target = watched->target;
+        struct recovery_target *target = watched->target;
         bool is_idle = target->helper != NULL;
         for (size_t i = 0; is_idle && i < arrlenu(recovery->subjects); i++) {
             const struct subject *subject = recovery->subjects[i];
@@ -152,7 +154,7 @@ static bool end_an_idle_helper(struct recovery *recovery)
         }
         if (is_idle) {
             uint64_t began = begin_job(recovery, NULL);
-            target_end_helper(target);
+            recovery_target_end_helper(target);
             end_job(recovery, began);
             return true;
         }

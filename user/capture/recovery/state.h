@@ -7,7 +7,7 @@
 #include "capture/recovery/target.h"
 
 struct watched_target {
-    struct target *target;
+    struct recovery_target *target;
     json_t *registered; /* its JIT objects, when the last subject was met */
 };
 

@@ -22,7 +22,7 @@ struct subject_function {
 
 struct subject {
     struct module *module; /* of which it is a user */
-    struct target *target;
+    struct recovery_target *target;
     uint64_t position; /* in the target's list of objects */
     struct subject_function *functions;
 

@@ -21,9 +21,9 @@ static char *name_shelf(struct process *process)
                      (uint64_t)XXH3_64bits(container, strlen(container)));
 }
 
-struct target *target_new(struct process *process, int cancel)
+struct recovery_target *recovery_target_new(struct process *process, int cancel)
 {
-    struct target *target = xcalloc(1, sizeof(*target));
+    struct recovery_target *target = xcalloc(1, sizeof(*target));
     target->serial = process->identity.serial;
     target->pid = process->identity.pid;
     target->options =
@@ -32,31 +32,31 @@ struct target *target_new(struct process *process, int cancel)
     return target;
 }
 
-void target_end_helper(struct target *target)
+void recovery_target_end_helper(struct recovery_target *target)
 {
     helper_free(target->helper);
     target->helper = NULL;
 }
 
-void target_free(struct target *target)
+void recovery_target_free(struct recovery_target *target)
 {
-    target_end_helper(target);
+    recovery_target_end_helper(target);
     python_release(target->options.python);
     free(target->shelf);
     free(target);
 }
 
-bool target_has_interpreter(const struct target *target)
+bool recovery_target_has_interpreter(const struct recovery_target *target)
 {
     return target->options.python && target->options.python->command;
 }
 
-bool target_is_alive(const struct target *target)
+bool recovery_target_is_alive(const struct recovery_target *target)
 {
     return target->options.python && python_is_alive(target->options.python);
 }
 
-json_t *target_list_objects(struct process *process, uint64_t address, uint64_t *position)
+json_t *recovery_target_list_objects(struct process *process, uint64_t address, uint64_t *position)
 {
     struct gdb_jit *list = jit_code_list(process);
     size_t count = 0;
@@ -72,7 +72,7 @@ json_t *target_list_objects(struct process *process, uint64_t address, uint64_t 
     return objects;
 }
 
-static struct message copy_request(const struct target *target, json_t *registered,
+static struct message copy_request(const struct recovery_target *target, json_t *registered,
                                    struct subject **subjects)
 {
     struct message request = {0};
@@ -96,27 +96,27 @@ static struct message copy_request(const struct target *target, json_t *register
 }
 
 /* Takes over `request`. */
-static bool ask(struct target *target, struct message *request, struct message *reply,
+static bool ask(struct recovery_target *target, struct message *request, struct message *reply,
                 struct error *err)
 {
     bool answered = target->helper && helper_ask(target->helper, request, reply, err) == 0;
     if (!answered)
-        target_end_helper(target);
+        recovery_target_end_helper(target);
     message_clear(request);
     return answered;
 }
 
-static void look_for_hook(struct target *target)
+static void look_for_hook(struct recovery_target *target)
 {
     struct cpython_interpreter interpreter = python_interpreter(target->options.python);
     target->lacks_hook = !cpython_module_attribute(&interpreter, HOOK_PACKAGE, "__name__") &&
-                         target_is_alive(target);
+                         recovery_target_is_alive(target);
 }
 
-bool target_copy(struct target *target, struct broker *broker, json_t *registered,
-                 struct subject **subjects)
+bool recovery_target_copy(struct recovery_target *target, struct broker *broker, json_t *registered,
+                          struct subject **subjects)
 {
-    if (!target_has_interpreter(target)) {
+    if (!recovery_target_has_interpreter(target)) {
         array_each (subject, subjects)
             subject_set_reason(*subject, "no Python interpreter was found that matches its program",
                                NULL);
@@ -124,7 +124,7 @@ bool target_copy(struct target *target, struct broker *broker, json_t *registere
     }
     struct error err = {ENDED, ""};
     struct message request = copy_request(target, registered, subjects), reply = {0};
-    if (!target->helper && target_is_alive(target)) {
+    if (!target->helper && recovery_target_is_alive(target)) {
         look_for_hook(target);
         target->helper = helper_start(broker, &target->options, &err);
     }
@@ -134,7 +134,7 @@ bool target_copy(struct target *target, struct broker *broker, json_t *registere
     for (size_t i = 0; i < arrlenu(subjects); i++) {
         if (subject_take_copy(subjects[i], json_array_get(answers, i)))
             continue;
-        subjects[i]->outlived_target = !target_is_alive(target);
+        subjects[i]->outlived_target = !recovery_target_is_alive(target);
         if (subjects[i]->outlived_target)
             subject_set_reason(subjects[i], ENDED, NULL);
         else if (!answered)
@@ -144,7 +144,7 @@ bool target_copy(struct target *target, struct broker *broker, json_t *registere
     return answered || !had_helper;
 }
 
-bool target_load_cached(const struct target *target, struct subject *subject)
+bool recovery_target_load_cached(const struct recovery_target *target, struct subject *subject)
 {
     struct message kept = {0};
     bool found = *subject->key && cache_load(target->shelf, subject->key, &kept) &&
@@ -153,7 +153,7 @@ bool target_load_cached(const struct target *target, struct subject *subject)
     return found;
 }
 
-bool target_compile(struct target *target, struct subject *subject)
+bool recovery_target_compile(struct recovery_target *target, struct subject *subject)
 {
     struct error err = {"recovery's helper ended", ""};
     struct message reply = {0};

@@ -5,7 +5,7 @@
 #include "capture/recovery/subject.h"
 #include "process/process.h"
 
-struct target {
+struct recovery_target {
     uint32_t serial;
     int pid;
     struct helper_options options; /* its `python` is NULL if the process has none that we know */
@@ -14,27 +14,27 @@ struct target {
     struct helper *helper;
 };
 
-struct target *target_new(struct process *process, int cancel);
-void target_free(struct target *target);
+struct recovery_target *recovery_target_new(struct process *process, int cancel);
+void recovery_target_free(struct recovery_target *target);
 
 /* Whether a helper can be had for it, while it lives. */
-bool target_has_interpreter(const struct target *target);
+bool recovery_target_has_interpreter(const struct recovery_target *target);
 
 /* Whether it still runs the same program. */
-bool target_is_alive(const struct target *target);
+bool recovery_target_is_alive(const struct recovery_target *target);
 
 /* The address and size of each of the process's JIT objects; sets which of them holds `address`. */
-json_t *target_list_objects(struct process *process, uint64_t address, uint64_t *position);
+json_t *recovery_target_list_objects(struct process *process, uint64_t address, uint64_t *position);
 
 /*
  * These two do the slow work, and leave a result or a reason in each subject, though not its state.
  * They return false, with the target's helper gone, if that failed rather than the subjects.
  */
-bool target_copy(struct target *target, struct broker *broker, json_t *registered,
-                 struct subject **subjects);
-bool target_compile(struct target *target, struct subject *subject);
+bool recovery_target_copy(struct recovery_target *target, struct broker *broker, json_t *registered,
+                          struct subject **subjects);
+bool recovery_target_compile(struct recovery_target *target, struct subject *subject);
 
 /* Whether the cache has lines for a subject that was copied. */
-bool target_load_cached(const struct target *target, struct subject *subject);
+bool recovery_target_load_cached(const struct recovery_target *target, struct subject *subject);
 
-void target_end_helper(struct target *target);
+void recovery_target_end_helper(struct recovery_target *target);

@@ -100,24 +100,25 @@ static void set_table(const struct cpython_interpreter *interpreter, struct cpyt
         memcpy(arraddnptr(code->body.table, size), table, size);
 }
 
-struct text {
+struct string_contents {
     const uint8_t *bytes;
     size_t size, width;
 };
 
 /* Returns where the next description starts, or NULL if this one is cut short. */
-static const uint64_t *split_texts(const uint64_t *at, const uint64_t *end, struct text *texts)
+static const uint64_t *split_texts(const uint64_t *at, const uint64_t *end,
+                                   struct string_contents *texts)
 {
     for (size_t i = 0; i < CPYTHON_TEXTS; i++) {
         if (at >= end || (uint32_t)*at > (size_t)(end - at - 1) * sizeof(*at))
             return NULL;
-        texts[i] = (struct text){(const uint8_t *)(at + 1), (uint32_t)*at, *at >> 32};
+        texts[i] = (struct string_contents){(const uint8_t *)(at + 1), (uint32_t)*at, *at >> 32};
         at += 1 + (texts[i].size + sizeof(*at) - 1) / sizeof(*at);
     }
     return at;
 }
 
-static char *decode(struct text text)
+static char *decode(struct string_contents text)
 {
     return cpython_decode_string(text.bytes, text.size, text.width);
 }
@@ -128,7 +129,7 @@ bool cpython_code_from_sample(const struct cpython_interpreter *interpreter,
 {
     const uint64_t *end = words + word_count, *found = NULL;
     size_t described = words[0] >> CPYTHON_DESCRIPTIONS_SHIFT;
-    struct text texts[CPYTHON_TEXTS];
+    struct string_contents texts[CPYTHON_TEXTS];
     for (const uint64_t *at = described < word_count ? end - described : end; !found;) {
         const uint64_t *next = end - at > 2 ? split_texts(at + 2, end, texts) : NULL;
         if (!next)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "code/cpython/versions.h"
-#include "code/symbols/target.h"
+#include "code/symbols/access.h"
 
 #define CPYTHON_READ(walk, address, buffer, size)                                                  \
     (walk)->reader->read((walk)->reader->context, address, buffer, size)

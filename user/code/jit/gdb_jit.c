@@ -220,7 +220,7 @@ static void admit(struct gdb_jit *jit, struct list *list, struct arrival *arriva
     hmputs(list->objects, object);
 }
 
-struct walk {
+struct list_walk {
     struct metered_memory *memory;
     bool whole;     /* do not stop at the first known node */
     bool among_old; /* a known object has been met, so those after it are older still */
@@ -229,7 +229,8 @@ struct walk {
 };
 
 /* Returns whether the node holds the object that it held before. */
-static bool meet(struct gdb_jit *jit, struct list *list, struct walk *walk, struct arrival arrival)
+static bool meet(struct gdb_jit *jit, struct list *list, struct list_walk *walk,
+                 struct arrival arrival)
 {
     const struct node *node = &arrival.node;
     struct known_object *known = hmgetp_null(list->objects, arrival.address);
@@ -252,7 +253,7 @@ static bool meet(struct gdb_jit *jit, struct list *list, struct walk *walk, stru
 }
 
 /* Returns false if the list is broken, loops or is too long. */
-static bool follow(struct gdb_jit *jit, struct list *list, struct walk *walk, uint64_t address)
+static bool follow(struct gdb_jit *jit, struct list *list, struct list_walk *walk, uint64_t address)
 {
     struct {
         uint64_t key;
@@ -285,7 +286,7 @@ static int refresh_list(struct gdb_jit *jit, struct list *list, struct metered_m
     bool changed = memcmp(&before, &list->last, sizeof(before)) != 0;
     bool away_from_head = before.action == ACTION_UNREGISTER || before.relevant != before.first;
     list->credit += NODES_PER_REFRESH;
-    struct walk walk = {
+    struct list_walk walk = {
         .memory = memory,
         .whole =
             list->unsure || (changed && away_from_head) || list->credit >= hmlenu(list->objects),

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "code/symbols/target.h"
+#include "code/symbols/access.h"
 
 struct gdb_jit;
 

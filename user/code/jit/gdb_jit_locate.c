@@ -17,12 +17,12 @@ struct search {
     GElf_Shdr data; /* zeroed if there is no .data */
 };
 
-struct table {
+struct symbol_sections {
     GElf_Shdr symbols;
     GElf_Shdr strings;
 };
 
-static bool is_named(const struct search *search, const struct table *table,
+static bool is_named(const struct search *search, const struct symbol_sections *table,
                      const Elf64_Sym *symbol, const char *wanted)
 {
     char name[64];
@@ -33,7 +33,7 @@ static bool is_named(const struct search *search, const struct table *table,
            memcmp(name, wanted, length) == 0 && (name[length] == '\0' || name[length] == '@');
 }
 
-static bool is_descriptor(const struct search *search, const struct table *table,
+static bool is_descriptor(const struct search *search, const struct symbol_sections *table,
                           const Elf64_Sym *symbol)
 {
     GElf_Shdr section;
@@ -45,7 +45,7 @@ static bool is_descriptor(const struct search *search, const struct table *table
            is_named(search, table, symbol, "__jit_debug_descriptor");
 }
 
-static bool find_descriptor(const struct search *search, const struct table *table,
+static bool find_descriptor(const struct search *search, const struct symbol_sections *table,
                             Elf64_Sym *found)
 {
     Elf64_Sym symbols[SYMBOLS_PER_READ];
@@ -91,13 +91,13 @@ static bool mentions_llvm(const struct search *search, const GElf_Shdr *strings)
 
 static bool search_file(struct search *search, struct gdb_jit_place *place)
 {
-    struct table dynamic = {0}, full = {0};
+    struct symbol_sections dynamic = {0}, full = {0};
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(search->elf, section));) {
         if (!gelf_getshdr(section, &header))
             return false;
         if (header.sh_type == SHT_DYNSYM || header.sh_type == SHT_SYMTAB) {
-            struct table *table = header.sh_type == SHT_DYNSYM ? &dynamic : &full;
+            struct symbol_sections *table = header.sh_type == SHT_DYNSYM ? &dynamic : &full;
             if (gelf_getshdr(elf_getscn(search->elf, header.sh_link), &table->strings))
                 table->symbols = header;
         } else if (strcmp(elf_section_name(search->elf, &header), ".data") == 0) {

@@ -7,18 +7,18 @@
 
 #include "base/strings.h"
 
-struct image {
+struct image_copy {
     uint8_t *bytes;
     size_t size;
     Elf64_Ehdr header;
 };
 
-static bool holds(const struct image *image, uint64_t offset, uint64_t size)
+static bool holds(const struct image_copy *image, uint64_t offset, uint64_t size)
 {
     return offset <= image->size && size <= image->size - offset;
 }
 
-static bool read_section(const struct image *image, size_t index, Elf64_Shdr *section)
+static bool read_section(const struct image_copy *image, size_t index, Elf64_Shdr *section)
 {
     if (index >= image->header.e_shnum)
         return false;
@@ -27,12 +27,12 @@ static bool read_section(const struct image *image, size_t index, Elf64_Shdr *se
     return section->sh_type == SHT_NOBITS || holds(image, section->sh_offset, section->sh_size);
 }
 
-static bool read_contents(const struct image *image, size_t index, Elf64_Shdr *section)
+static bool read_contents(const struct image_copy *image, size_t index, Elf64_Shdr *section)
 {
     return read_section(image, index, section) && section->sh_type != SHT_NOBITS;
 }
 
-static bool is_for_debuggers(const struct image *image, const Elf64_Shdr *section)
+static bool is_for_debuggers(const struct image_copy *image, const Elf64_Shdr *section)
 {
     Elf64_Shdr names;
     char name[16] = "";
@@ -46,7 +46,8 @@ static bool is_for_debuggers(const struct image *image, const Elf64_Shdr *sectio
 }
 
 /* False for a symbol that another object defines, such as a personality routine. */
-static bool symbol_address(const struct image *image, const Elf64_Sym *symbol, uint64_t *address)
+static bool symbol_address(const struct image_copy *image, const Elf64_Sym *symbol,
+                           uint64_t *address)
 {
     Elf64_Shdr section;
     *address = symbol->st_value;
@@ -79,7 +80,7 @@ static size_t compute(uint32_t type, uint64_t place, uint64_t *value)
     }
 }
 
-static bool apply(const struct image *image, const Elf64_Shdr *relocations,
+static bool apply(const struct image_copy *image, const Elf64_Shdr *relocations,
                   const Elf64_Shdr *target)
 {
     Elf64_Shdr symbols;
@@ -109,7 +110,7 @@ static bool apply(const struct image *image, const Elf64_Shdr *relocations,
 
 int jit_image_relocate(void *image, size_t size, struct error *err)
 {
-    struct image object = {.bytes = image, .size = size};
+    struct image_copy object = {.bytes = image, .size = size};
     const Elf64_Ehdr *header = &object.header;
     if (size >= sizeof(*header))
         memcpy(&object.header, image, sizeof(*header));

@@ -54,7 +54,7 @@ bool jit_outline_read(const struct memory_reader *memory, uint64_t address, uint
     for (size_t i = 0, tables = 0; readable && i < header.e_shnum; i++) {
         const Elf64_Shdr *section = &sections[i];
         if (is_loaded_code(section)) {
-            struct jit_code code = {section->sh_addr, section->sh_addr + section->sh_size};
+            struct jit_section code = {section->sh_addr, section->sh_addr + section->sh_size};
             arrput(outline->code, code);
         } else if (section->sh_type == SHT_STRTAB && tables++ < HASHED_STRING_TABLES) {
             char names[HASHED_NAME_BYTES];

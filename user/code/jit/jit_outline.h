@@ -1,18 +1,18 @@
 /* What can be learnt cheaply of an object in a target's memory: where its code is, and a hash. */
 #pragma once
 
-#include "code/symbols/target.h"
+#include "code/symbols/access.h"
 
 #define JIT_MAX_IMAGE_BYTES (256ULL << 20)
 
-struct jit_code {
+struct jit_section {
     uint64_t start;
     uint64_t end;
 };
 
 struct jit_outline {
     uint64_t fingerprint;
-    struct jit_code *code; /* free with arrfree() */
+    struct jit_section *code; /* free with arrfree() */
 };
 
 /* Leaves `outline` zeroed, and returns false, unless a 64-bit ELF object is there. */

@@ -15,7 +15,7 @@
 #define DEPTH_LIMIT 32
 #define DIMENSION_LIMIT 64
 
-struct span {
+struct substring {
     const char *start;
     size_t length;
 };
@@ -48,7 +48,7 @@ static bool is_digit(char c)
 }
 
 /* Reads "6dither". */
-static bool read_part(const char **cursor, struct span *part)
+static bool read_part(const char **cursor, struct substring *part)
 {
     const char *at = *cursor;
     size_t length = 0;
@@ -60,7 +60,7 @@ static bool read_part(const char **cursor, struct span *part)
     for (size_t i = 0; i < length; i++)
         if (!isalnum((unsigned char)at[i]) && at[i] != '_')
             return false;
-    *part = (struct span){at, length};
+    *part = (struct substring){at, length};
     *cursor = at + length;
     return true;
 }
@@ -73,7 +73,7 @@ static int hex_digit(char c)
 }
 
 /* The byte that an escape at `at` would stand for, or -1. */
-static int escape_at(struct span part, size_t at)
+static int escape_at(struct substring part, size_t at)
 {
     if (at + 3 > part.length || part.start[at] != '_')
         return -1;
@@ -82,7 +82,7 @@ static int escape_at(struct span part, size_t at)
 }
 
 /* How many escapes from `at` make one UTF-8 character beyond ASCII; 0 if they do not. */
-static size_t character_escapes(struct span part, size_t at)
+static size_t character_escapes(struct substring part, size_t at)
 {
     int lead = escape_at(part, at);
     if (lead < 0xc2 || lead > 0xf4)
@@ -97,7 +97,7 @@ static size_t character_escapes(struct span part, size_t at)
 }
 
 /* Appends `part`, decoding the marks in `marks`, and after the first of them all punctuation. */
-static void append_decoded(char **text, struct span part, const char *marks, bool *in_brackets)
+static void append_decoded(char **text, struct substring part, const char *marks, bool *in_brackets)
 {
     for (size_t at = 0; at < part.length;) {
         size_t escapes = character_escapes(part, at);
@@ -114,7 +114,7 @@ static void append_decoded(char **text, struct span part, const char *marks, boo
     }
 }
 
-static void append_name_part(char **text, struct span part)
+static void append_name_part(char **text, struct substring part)
 {
     /* <locals>, <lambda> and the like. */
     bool bracketed =
@@ -171,13 +171,13 @@ static char *read_type_name(const char **cursor, bool dotted)
 {
     char *text = NULL;
     bool in_brackets = false;
-    struct span part;
+    struct substring part;
     size_t count = 0;
     for (; (dotted || count == 0) && read_part(cursor, &part); count++) {
         bool after_digit = arrlen(text) > 0 && is_digit(arrlast(text));
         if (after_digit && in_brackets && part.length > 1 && part.start[0] == '_' &&
             is_digit(part.start[1]))
-            part = (struct span){part.start + 1, part.length - 1};
+            part = (struct substring){part.start + 1, part.length - 1};
         if (count > 0)
             arrput(text, '.');
         append_decoded(&text, part, "([< *#", &in_brackets);
@@ -307,7 +307,7 @@ static char *read_type(const char **cursor, int depth)
     return type;
 }
 
-static bool is_counter(struct span tag)
+static bool is_counter(struct substring tag)
 {
     return tag.length > 1 && tag.start[0] == 'v' && is_digit(tag.start[1]);
 }
@@ -320,7 +320,7 @@ bool numba_demangle(const char *symbol, struct demangled *result)
 
     bool dotted = accept(&cursor, "N"), counted = false;
     char *name = NULL;
-    struct span part;
+    struct substring part;
     for (size_t count = 0; (dotted || count == 0) && read_part(&cursor, &part); count++) {
         if (count > 0)
             arrput(name, '.');

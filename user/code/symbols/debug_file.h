@@ -1,8 +1,8 @@
 /* Finds the files that hold an object's debug information, and checks that they are its own. */
 #pragma once
 
+#include "code/symbols/access.h"
 #include "code/symbols/elf_file.h"
-#include "code/symbols/target.h"
 
 /* By build id, by .gnu_debuglink, then from debug_servers.h; or NULL. Free `*found_path`. */
 struct elf_file *debug_file_find(const struct elf_file *file, const char *path,

@@ -114,14 +114,14 @@ static const struct block *blocks_of(struct dwarf_lines *lines, const struct ran
 }
 
 /* An address that is being described. */
-struct query {
+struct address_query {
     struct dwarf_lines *lines;
     struct dwarf_unit *unit;
     const struct range *code; /* the range of its function that holds it */
     struct borrower borrower;
 };
 
-static void take_row(struct query *query, size_t row, struct object_frame *frame)
+static void take_row(struct address_query *query, size_t row, struct object_frame *frame)
 {
     const struct dwarf_rows *table = &query->borrower.table;
     const char *path = dwarf_linesrc(dwarf_onesrcline(table->rows, row), NULL, NULL);
@@ -129,14 +129,15 @@ static void take_row(struct query *query, size_t row, struct object_frame *frame
     frame->line = dwarf_rows_line(table, row);
 }
 
-static void take_call(struct query *query, struct dwarf_scope *call, struct object_frame *frame)
+static void take_call(struct address_query *query, struct dwarf_scope *call,
+                      struct object_frame *frame)
 {
     Dwarf_Attribute found;
     frame->file = attribute_file(query->lines, dwarf_attr(&call->die, DW_AT_call_file, &found));
     frame->line = dwarf_line_in(dwarf_attr(&call->die, DW_AT_call_line, &found));
 }
 
-static void take_own_row(struct query *query, struct object_frame *frame)
+static void take_own_row(struct address_query *query, struct object_frame *frame)
 {
     const struct borrower *at = &query->borrower;
     size_t next = dwarf_rows_up_to(&at->table, at->address);
@@ -146,13 +147,13 @@ static void take_own_row(struct query *query, struct object_frame *frame)
         take_row(query, next - 1, frame);
 }
 
-static const struct borrower *borrower_of(struct query *query)
+static const struct borrower *borrower_of(struct address_query *query)
 {
     query->borrower.blocks = blocks_of(query->lines, query->code);
     return &query->borrower;
 }
 
-static void borrow_line(struct query *query, uint32_t scope, struct object_frame *frame)
+static void borrow_line(struct address_query *query, uint32_t scope, struct object_frame *frame)
 {
     struct lender lender;
     if (!lender_find(borrower_of(query), scope, &lender)) {
@@ -173,10 +174,10 @@ size_t dwarf_lines_frames(struct dwarf_lines *lines, uint64_t address, struct ob
     if (!range || limit == 0)
         return 0;
     struct dwarf_unit *unit = dwarf_scopes_unit(&lines->scopes, range->value);
-    struct query query = {lines,
-                          unit,
-                          range_index_find(&unit->ranges, address),
-                          {.address = address, .table = dwarf_rows_of(&unit->die)}};
+    struct address_query query = {lines,
+                                  unit,
+                                  range_index_find(&unit->ranges, address),
+                                  {.address = address, .table = dwarf_rows_of(&unit->die)}};
     Dwarf_Attribute found;
     struct object_frame frame = {
         .producer = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_producer, &found)),

@@ -54,7 +54,7 @@ void dwarf_scopes_clear(struct dwarf_scopes *scopes)
     range_index_clear(&scopes->ranges);
 }
 
-struct walk {
+struct scope_walk {
     const struct elf_file *code;
     struct dwarf_unit *unit;
     struct dwarf_function *function;
@@ -69,7 +69,7 @@ static bool may_hold_functions(int tag)
            tag == DW_TAG_lexical_block;
 }
 
-static void find_functions(struct walk *walk, Dwarf_Die *parent, int depth)
+static void find_functions(struct scope_walk *walk, Dwarf_Die *parent, int depth)
 {
     struct dwarf_unit *unit = walk->unit;
     Dwarf_Die die;
@@ -90,13 +90,14 @@ struct dwarf_unit *dwarf_scopes_unit(struct dwarf_scopes *scopes, uint64_t index
     struct dwarf_unit *unit = &scopes->units[index];
     if (!unit->indexed) {
         unit->indexed = true;
-        find_functions(&(struct walk){.code = scopes->code, .unit = unit}, &unit->die, 0);
+        find_functions(&(struct scope_walk){.code = scopes->code, .unit = unit}, &unit->die, 0);
         range_index_commit(&unit->ranges);
     }
     return unit;
 }
 
-static void find_inlined_calls(struct walk *walk, Dwarf_Die *parent, uint32_t caller, int depth)
+static void find_inlined_calls(struct scope_walk *walk, Dwarf_Die *parent, uint32_t caller,
+                               int depth)
 {
     struct dwarf_function *function = walk->function;
     Dwarf_Die die;
@@ -124,7 +125,7 @@ struct dwarf_function *dwarf_scopes_function(struct dwarf_scopes *scopes, struct
     if (!function->scopes) {
         arrput(function->scopes, ((struct dwarf_scope){.die = function->die}));
         add_ranges(scopes->code, &function->die, &function->ranges, 0);
-        struct walk walk = {.code = scopes->code, .function = function};
+        struct scope_walk walk = {.code = scopes->code, .function = function};
         find_inlined_calls(&walk, &function->die, 0, 0);
         range_index_commit(&function->ranges);
     }

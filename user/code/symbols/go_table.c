@@ -59,38 +59,38 @@ struct dialect {
 static const struct dialect go_1_18 = {38, 40, 20, 12, false}, go_1_20 = {40, 44, 16, 4, true},
                             go_1_27 = {43, 44, 16, 4, true};
 
-struct span {
+struct byte_span {
     const uint8_t *bytes;
     size_t size;
 };
 
 struct go_table {
     const struct dialect *dialect;
-    struct span names, units, files, streams, records, function_data;
+    struct byte_span names, units, files, streams, records, function_data;
     uint64_t text;
     size_t count;
 };
 
-struct function {
+struct go_function {
     uint64_t start, end;
-    struct span record;
+    struct byte_span record;
 };
 
-static struct span span_at(const struct elf_file *file, uint64_t address)
+static struct byte_span span_at(const struct elf_file *file, uint64_t address)
 {
-    struct span span = {0};
+    struct byte_span span = {0};
     span.bytes = elf_file_bytes_at(file, address, &span.size);
     return span;
 }
 
-static struct span span_from(struct span span, uint64_t offset)
+static struct byte_span span_from(struct byte_span span, uint64_t offset)
 {
-    return offset < span.size ? (struct span){span.bytes + offset, span.size - offset}
-                              : (struct span){0};
+    return offset < span.size ? (struct byte_span){span.bytes + offset, span.size - offset}
+                              : (struct byte_span){0};
 }
 
 /* 0 beyond the end. */
-static uint64_t number_at(struct span span, uint64_t offset, size_t width)
+static uint64_t number_at(struct byte_span span, uint64_t offset, size_t width)
 {
     uint64_t value = 0;
     if (offset < span.size && width <= span.size - offset)
@@ -98,14 +98,14 @@ static uint64_t number_at(struct span span, uint64_t offset, size_t width)
     return value;
 }
 
-static uint32_t field(struct span span, uint64_t offset)
+static uint32_t field(struct byte_span span, uint64_t offset)
 {
     return (uint32_t)number_at(span, offset, sizeof(uint32_t));
 }
 
-static const char *string_at(struct span strings, uint32_t offset)
+static const char *string_at(struct byte_span strings, uint32_t offset)
 {
-    struct span rest = span_from(strings, offset);
+    struct byte_span rest = span_from(strings, offset);
     bool is_whole = rest.size && rest.bytes[0] && (!offset || !rest.bytes[-1]) &&
                     memchr(rest.bytes, 0, rest.size < LONGEST_STRING ? rest.size : LONGEST_STRING);
     return is_whole ? (const char *)rest.bytes : NULL;
@@ -115,7 +115,7 @@ static struct go_table *from_module(const struct elf_file *file, const uint64_t 
 {
     if (words[WORD_NAMES] - words[0] > PAGE_BYTES)
         return NULL;
-    struct span header = span_at(file, words[0]);
+    struct byte_span header = span_at(file, words[0]);
     uint64_t magic = number_at(header, 0, 8);
     if ((magic != MAGIC_1_18 && magic != MAGIC_1_20) ||
         words[0] + number_at(header, HEADER_NAMES, 8) != words[WORD_NAMES])
@@ -161,7 +161,7 @@ struct go_table *go_table_new(const struct elf_file *file)
         !(elf_file_section_named(file, ".go.module", &header) ||
           elf_file_section_named(file, ".noptrdata", &header)))
         return NULL;
-    struct span section = span_at(file, header.sh_addr);
+    struct byte_span section = span_at(file, header.sh_addr);
     if (!section.bytes || header.sh_size > section.size ||
         header.sh_size > LARGEST_SEARCHED_SECTION)
         return NULL;
@@ -186,7 +186,7 @@ static uint64_t entry_of(const struct go_table *table, size_t index)
     return table->text + field(table->records, 8 * index);
 }
 
-static bool find_function(const struct go_table *table, uint64_t address, struct function *found)
+static bool find_function(const struct go_table *table, uint64_t address, struct go_function *found)
 {
     if (!table)
         return false;
@@ -195,21 +195,21 @@ static bool find_function(const struct go_table *table, uint64_t address, struct
         size_t middle = low + (high - low) / 2;
         *(entry_of(table, middle) <= address ? &low : &high) = middle;
     }
-    *found = (struct function){entry_of(table, low), entry_of(table, low + 1),
-                               span_from(table->records, field(table->records, 8 * low + 4))};
+    *found = (struct go_function){entry_of(table, low), entry_of(table, low + 1),
+                                  span_from(table->records, field(table->records, 8 * low + 4))};
     return address >= found->start && address < found->end && found->record.bytes &&
            found->record.size >= table->dialect->record_size;
 }
 
 /* `value` holds for the addresses from the last step's `end` up to this one's. */
 struct cursor {
-    struct span rest;
+    struct byte_span rest;
     uint32_t value;
     uint64_t end;
     unsigned steps;
 };
 
-static uint32_t read_varint(struct span *rest)
+static uint32_t read_varint(struct byte_span *rest)
 {
     uint32_t value = 0;
     for (unsigned shift = 0; rest->size && shift < 32; shift += 7) {
@@ -222,10 +222,10 @@ static uint32_t read_varint(struct span *rest)
     return value;
 }
 
-static struct cursor cursor_at(const struct go_table *table, const struct function *function,
+static struct cursor cursor_at(const struct go_table *table, const struct go_function *function,
                                uint32_t stream)
 {
-    return (struct cursor){stream ? span_from(table->streams, stream) : (struct span){0},
+    return (struct cursor){stream ? span_from(table->streams, stream) : (struct byte_span){0},
                            UINT32_MAX, function->start, 0};
 }
 
@@ -240,7 +240,7 @@ static bool step(struct cursor *cursor)
 }
 
 /* -1 if the stream has none there. */
-static int32_t value_at(const struct go_table *table, const struct function *function,
+static int32_t value_at(const struct go_table *table, const struct go_function *function,
                         uint32_t stream, uint64_t address, uint64_t *end)
 {
     for (struct cursor cursor = cursor_at(table, function, stream); step(&cursor);) {
@@ -253,14 +253,14 @@ static int32_t value_at(const struct go_table *table, const struct function *fun
     return -1;
 }
 
-static const char *name_of(const struct go_table *table, const struct function *function)
+static const char *name_of(const struct go_table *table, const struct go_function *function)
 {
     return string_at(table->names, field(function->record, RECORD_NAME));
 }
 
 bool go_table_symbol(const struct go_table *table, uint64_t address, struct object_symbol *symbol)
 {
-    struct function function;
+    struct go_function function;
     if (!find_function(table, address, &function))
         return false;
     *symbol = (struct object_symbol){function.start, function.end - function.start,
@@ -269,7 +269,7 @@ bool go_table_symbol(const struct go_table *table, uint64_t address, struct obje
 }
 
 /* A record is followed by the offsets of more streams, and then by those of its data. */
-static uint32_t inlining_stream(const struct go_table *table, const struct function *function)
+static uint32_t inlining_stream(const struct go_table *table, const struct go_function *function)
 {
     return field(function->record, RECORD_STREAM_COUNT) > STREAM_OF_INLINED_CALLS
                ? field(function->record,
@@ -277,19 +277,19 @@ static uint32_t inlining_stream(const struct go_table *table, const struct funct
                : 0;
 }
 
-static struct span inlined_call(const struct go_table *table, const struct function *function,
-                                uint64_t index)
+static struct byte_span inlined_call(const struct go_table *table,
+                                     const struct go_function *function, uint64_t index)
 {
     size_t size = table->dialect->record_size;
     uint64_t slot = (uint64_t)field(function->record, RECORD_STREAM_COUNT) + DATA_OF_INLINED_CALLS;
     if (function->record.bytes[size - 1] <= DATA_OF_INLINED_CALLS)
-        return (struct span){0};
+        return (struct byte_span){0};
     return span_from(table->function_data,
                      field(function->record, size + 4 * slot) + index * table->dialect->call_size);
 }
 
-static struct object_frame frame_at(const struct go_table *table, const struct function *function,
-                                    uint64_t address)
+static struct object_frame frame_at(const struct go_table *table,
+                                    const struct go_function *function, uint64_t address)
 {
     int32_t file = value_at(table, function, field(function->record, RECORD_FILES), address, NULL);
     int32_t line = value_at(table, function, field(function->record, RECORD_LINES), address, NULL);
@@ -303,7 +303,7 @@ static struct object_frame frame_at(const struct go_table *table, const struct f
 size_t go_table_frames(const struct go_table *table, uint64_t address, struct object_frame *frames,
                        size_t limit)
 {
-    struct function function;
+    struct go_function function;
     struct object_frame chain[DEEPEST_INLINING]; /* innermost first */
     if (!find_function(table, address, &function))
         return 0;
@@ -313,7 +313,7 @@ size_t go_table_frames(const struct go_table *table, uint64_t address, struct ob
         if (depth == DEEPEST_INLINING || address >= function.end)
             return 0;
         index = value_at(table, &function, inlining_stream(table, &function), address, NULL);
-        struct span source =
+        struct byte_span source =
             index < 0 ? function.record : inlined_call(table, &function, (uint32_t)index);
         size_t name = index < 0 ? RECORD_NAME : dialect->call_name;
         chain[depth] = frame_at(table, &function, address);
@@ -332,7 +332,7 @@ size_t go_table_frames(const struct go_table *table, uint64_t address, struct ob
 
 uint64_t *go_table_line_boundaries(const struct go_table *table, uint64_t start, uint64_t end)
 {
-    struct function function;
+    struct go_function function;
     if (!find_function(table, start, &function))
         return NULL;
     struct cursor cursors[] = {
@@ -365,7 +365,7 @@ static bool leaves_its_caller(const char *name)
 bool go_table_rule(const struct go_table *table, uint64_t address, struct unwind_row *rule,
                    uint64_t *end)
 {
-    struct function function;
+    struct go_function function;
     if (!find_function(table, address, &function))
         return false;
     *end = function.end;

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "code/symbols/access.h"
 #include "code/symbols/symbol.h"
-#include "code/symbols/target.h"
 
 struct object;
 

@@ -11,7 +11,7 @@ enum {
     MAX_NESTED = 16, /* how many symbols may stand between an address and the one that covers it */
 };
 
-struct function {
+struct function_symbol {
     uint64_t start;
     uint32_t size;
     uint32_t index; /* in the ELF table */
@@ -21,13 +21,13 @@ struct symbol_table {
     const struct elf_file *file;
     Elf_Data *symbols;
     size_t strings;
-    struct function *functions; /* by start, then the larger first. Aliases are neighbours */
+    struct function_symbol *functions; /* by start, then the larger first. Aliases are neighbours */
     size_t count;
 };
 
 static int compare_functions(const void *left, const void *right)
 {
-    const struct function *a = left, *b = right;
+    const struct function_symbol *a = left, *b = right;
     if (a->start != b->start)
         return a->start < b->start ? -1 : 1;
     if (a->size != b->size)
@@ -35,7 +35,8 @@ static int compare_functions(const void *left, const void *right)
     return (a->index > b->index) - (a->index < b->index);
 }
 
-static bool read_function(const struct symbol_table *table, uint32_t index, struct function *out)
+static bool read_function(const struct symbol_table *table, uint32_t index,
+                          struct function_symbol *out)
 {
     GElf_Sym symbol;
     GElf_Shdr section;
@@ -50,7 +51,7 @@ static bool read_function(const struct symbol_table *table, uint32_t index, stru
         !(section.sh_flags & SHF_EXECINSTR))
         return false;
     uint64_t base = table->file->header.e_type == ET_REL ? section.sh_addr : 0;
-    *out = (struct function){base + symbol.st_value, (uint32_t)symbol.st_size, index};
+    *out = (struct function_symbol){base + symbol.st_value, (uint32_t)symbol.st_size, index};
     return true;
 }
 
@@ -65,7 +66,7 @@ struct symbol_table *symbol_table_new(const struct elf_file *file, uint32_t type
 
     struct symbol_table *table = xcalloc(1, sizeof(*table));
     *table = (struct symbol_table){file, symbols, header.sh_link, NULL, 0};
-    table->functions = xcalloc(total, sizeof(struct function));
+    table->functions = xcalloc(total, sizeof(struct function_symbol));
     for (uint32_t i = 0; i < total; i++)
         table->count += read_function(table, i, &table->functions[table->count]);
     elf_file_trim(file);
@@ -73,8 +74,8 @@ struct symbol_table *symbol_table_new(const struct elf_file *file, uint32_t type
         symbol_table_free(table);
         return NULL;
     }
-    table->functions = xrealloc(table->functions, table->count * sizeof(struct function));
-    qsort(table->functions, table->count, sizeof(struct function), compare_functions);
+    table->functions = xrealloc(table->functions, table->count * sizeof(struct function_symbol));
+    qsort(table->functions, table->count, sizeof(struct function_symbol), compare_functions);
     return table;
 }
 
@@ -101,11 +102,11 @@ static const char *best_name(const struct symbol_table *table, size_t last)
     enum {
         MAX_ALIASES = 256
     };
-    const struct function *wanted = &table->functions[last];
+    const struct function_symbol *wanted = &table->functions[last];
     const char *best = NULL;
     uint64_t least = UINT64_MAX;
     for (size_t back = 0; back <= last && back < MAX_ALIASES; back++) {
-        const struct function *alias = wanted - back;
+        const struct function_symbol *alias = wanted - back;
         GElf_Sym symbol;
         if (alias->start != wanted->start || alias->size != wanted->size ||
             !gelf_getsym(table->symbols, (int)alias->index, &symbol))
@@ -138,7 +139,7 @@ bool symbol_table_find(const struct symbol_table *table, uint64_t address,
 {
     size_t count = count_up_to(table, address);
     for (size_t back = 1; back <= count && back <= MAX_NESTED; back++) {
-        const struct function *function = &table->functions[count - back];
+        const struct function_symbol *function = &table->functions[count - back];
         if (address - function->start < function->size) {
             *symbol = (struct object_symbol){function->start, function->size,
                                              best_name(table, count - back)};

@@ -61,13 +61,13 @@ void cfi_free(struct cfi *cfi)
 }
 
 /* Where the caller's value of a register is. No operations: undefined, or else left alone. */
-struct location {
+struct register_location {
     Dwarf_Op storage[3];
     Dwarf_Op *operations;
     size_t count;
 };
 
-static bool find_location(Dwarf_Frame *rules, int number, struct location *location)
+static bool find_location(Dwarf_Frame *rules, int number, struct register_location *location)
 {
     return dwarf_frame_register(rules, number, location->storage, &location->operations,
                                 &location->count) == 0;
@@ -78,7 +78,7 @@ static enum cfi_result apply(Dwarf_Frame *rules, struct cfi_frame *frame,
 {
     struct cfi_frame caller = {.registers = frame->registers};
     struct cfi_context context = {.frame = frame, .stack = stack};
-    struct location location;
+    struct register_location location;
     if (dwarf_frame_info(rules, NULL, NULL, &caller.exact) != REGISTER_IP ||
         !find_location(rules, REGISTER_IP, &location))
         return CFI_NO_RULE;
@@ -150,7 +150,7 @@ enum cfi_result cfi_step(struct cfi *cfi, uint64_t address, struct cfi_frame *fr
 }
 
 /* Whether the register is saved at a fixed distance from the CFA. */
-static bool saved_near_cfa(const struct location *location, int64_t *offset)
+static bool saved_near_cfa(const struct register_location *location, int64_t *offset)
 {
     const Dwarf_Op *operations = location->operations;
     if (location->count != 2 || operations[0].atom != DW_OP_call_frame_cfa ||
@@ -179,7 +179,7 @@ static int plt_threshold(const Dwarf_Op *operations, size_t count)
 }
 
 /* GCC's rule where it aligns the stack for vectors and also needs a frame pointer. */
-static bool is_realigned(const Dwarf_Op *cfa, size_t count, const struct location *fp)
+static bool is_realigned(const Dwarf_Op *cfa, size_t count, const struct register_location *fp)
 {
     const Dwarf_Op *saved = fp->operations;
     return count == 2 && cfa[0].atom == DW_OP_breg6 && cfa[1].atom == DW_OP_deref &&
@@ -191,7 +191,7 @@ static bool is_realigned(const Dwarf_Op *cfa, size_t count, const struct locatio
 static struct unwind_row simplify(Dwarf_Frame *rules, bool is_signal)
 {
     const struct unwind_row too_odd = {.kind = RULE_COPY};
-    struct location ip, fp, sp;
+    struct register_location ip, fp, sp;
     Dwarf_Op *cfa;
     size_t count;
     int64_t offset;

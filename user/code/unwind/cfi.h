@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "code/symbols/access.h"
 #include "code/symbols/elf_file.h"
-#include "code/symbols/target.h"
 #include "code/unwind/cfi_frame.h"
 #include "unwind_rules.h"
 

@@ -3,7 +3,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "code/symbols/target.h"
+#include "code/symbols/access.h"
 #include "code/unwind/cfi_frame.h"
 
 struct cfi_context {

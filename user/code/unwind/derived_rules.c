@@ -19,7 +19,7 @@ struct stack_state {
     bool has_frame_pointer;
 };
 
-struct span {
+struct rule_span {
     uint32_t offset;
     struct unwind_row rule;
 };
@@ -29,8 +29,8 @@ struct derived_rules {
     struct symbol_table *symbols;
     struct bare_code *bare; /* for a linked file, whose symbols may be gone */
     struct {
-        uint64_t key;       /* where the function starts */
-        struct span *value; /* NULL if it could not be worked out */
+        uint64_t key;            /* where the function starts */
+        struct rule_span *value; /* NULL if it could not be worked out */
     } * functions;
 };
 
@@ -137,7 +137,7 @@ static struct unwind_row rule_of(struct stack_state state)
     };
 }
 
-static struct span *derive(const uint8_t *code, size_t size, uint64_t address)
+static struct rule_span *derive(const uint8_t *code, size_t size, uint64_t address)
 {
     const struct stack_state on_entry = {.depth = RETURN_ADDRESS_BYTES};
     struct analysis analysis = {.code = code, .size = size, .at_switch = on_entry};
@@ -146,13 +146,13 @@ static struct span *derive(const uint8_t *code, size_t size, uint64_t address)
     analysis.states = xcalloc(arrlenu(analysis.steps), sizeof(*analysis.states));
     instruction_decoder_free(decoder);
 
-    struct span *spans = NULL;
+    struct rule_span *spans = NULL;
     for (int32_t i = 0; i < arrlen(analysis.steps); i++) {
         if (!analysis.states[i].depth && !follow(&analysis, i, analysis.at_switch)) {
             arrfree(spans);
             break;
         }
-        struct span span = {analysis.steps[i].offset, rule_of(analysis.states[i])};
+        struct rule_span span = {analysis.steps[i].offset, rule_of(analysis.states[i])};
         if (!spans || !same_rule(arrlast(spans).rule, span.rule))
             arrput(spans, span);
     }
@@ -172,11 +172,11 @@ bool derived_rules_find(struct derived_rules *rules, uint64_t address, struct un
     if (hmgeti(rules->functions, symbol.start) < 0) {
         size_t available = 0;
         const uint8_t *code = elf_file_bytes_at(rules->file, symbol.start, &available);
-        struct span *spans =
+        struct rule_span *spans =
             code && available >= symbol.size ? derive(code, symbol.size, symbol.start) : NULL;
         hmput(rules->functions, symbol.start, spans);
     }
-    const struct span *spans = hmget(rules->functions, symbol.start);
+    const struct rule_span *spans = hmget(rules->functions, symbol.start);
     if (!spans && rules->bare) {
         bool is_root = bare_code_starts_thread(rules->file, address);
         *rule = (struct unwind_row){.kind = is_root ? RULE_ROOT : RULE_COPY};

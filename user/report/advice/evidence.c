@@ -28,7 +28,7 @@ struct evidence {
 };
 
 /* What one trace shows, before its samples are told apart. */
-struct reading {
+struct trace_reading {
     struct place payer, python_caller, parallel_loop;
     enum function_kind payer_kind;
     unsigned signs, signs_beneath; /* of all frames, and of those that the payer called */
@@ -47,10 +47,10 @@ static struct place place_of(const struct profile *profile, uint32_t frame)
                           has_line ? row->line : 0};
 }
 
-static struct reading read_trace(const struct evidence *evidence, const struct trace *trace)
+static struct trace_reading read_trace(const struct evidence *evidence, const struct trace *trace)
 {
     const struct profile *profile = evidence->profile;
-    struct reading reading = {.payer_kind = KIND_KERNEL};
+    struct trace_reading reading = {.payer_kind = KIND_KERNEL};
     const uint32_t *payer = NULL, *python_caller = NULL;
     for (size_t i = 0; i < trace->depth; i++) {
         const struct frame_row *frame = &profile->frames[trace->frames[i]];
@@ -88,14 +88,14 @@ static void add(struct evidence *evidence, enum clue clue, struct place place, u
     evidence->totals[clue] += seconds;
 }
 
-static bool pool_is_idle(const struct trace *trace, const struct reading *reading)
+static bool pool_is_idle(const struct trace *trace, const struct trace_reading *reading)
 {
     return trace->category == CATEGORY_NUMBA &&
            (trace->idle_worker || ((reading->signs & SIGN_POOL) && !reading->in_pool_body));
 }
 
 /* A sample has at most one of these, so that no two of their findings claim the same time. */
-static enum clue cpu_clue(const struct trace *trace, const struct reading *reading, bool sys)
+static enum clue cpu_clue(const struct trace *trace, const struct trace_reading *reading, bool sys)
 {
     if (trace->category == CATEGORY_COMPILE)
         return reading->signs & SIGN_CACHE_LOAD ? CLUE_CACHE_LOAD : CLUE_COMPILE;
@@ -122,7 +122,7 @@ static enum clue cpu_clue(const struct trace *trace, const struct reading *readi
 }
 
 static void add_cpu(struct evidence *evidence, const struct trace *trace,
-                    const struct reading *reading, const struct sample_row *sample)
+                    const struct trace_reading *reading, const struct sample_row *sample)
 {
     double seconds = tally_seconds(evidence->tally, sample->count);
     enum clue clue = cpu_clue(trace, reading, sample->kind == SAMPLE_SYS);
@@ -167,7 +167,7 @@ static bool *find_paging_in(const struct profile *profile)
 }
 
 static void add_wait(struct evidence *evidence, const struct trace *trace,
-                     const struct reading *reading, const struct sample_row *sample)
+                     const struct trace_reading *reading, const struct sample_row *sample)
 {
     double seconds = (double)sample->ns / NS_PER_S;
     if (pool_is_idle(trace, reading) && sample->kind != SAMPLE_WAIT_CPU)
@@ -183,7 +183,7 @@ static void add_wait(struct evidence *evidence, const struct trace *trace,
 static void add_trace(const struct trace *trace, void *context)
 {
     struct evidence *evidence = context;
-    struct reading reading = read_trace(evidence, trace);
+    struct trace_reading reading = read_trace(evidence, trace);
     for (size_t i = 0; i < trace->sample_count; i++) {
         const struct sample_row *sample = &trace->samples[i]->row;
         double *wanted = &evidence->wanted[trace->samples[i]->interval];
@@ -236,32 +236,33 @@ double evidence_cpu_wanted(const struct evidence *evidence, uint32_t interval)
     return evidence->wanted[interval];
 }
 
-static struct place widen(struct place place, enum scope scope)
+static struct place widen(struct place place, enum extent extent)
 {
-    return scope == SCOPE_LINE ? place
-                               : (struct place){scope == SCOPE_FUNCTION ? place.function : 0, 0, 0};
+    return extent == EXTENT_LINE
+               ? place
+               : (struct place){extent == EXTENT_FUNCTION ? place.function : 0, 0, 0};
 }
 
-static bool is_within(const struct entry_key *key, enum clue clue, enum scope scope,
+static bool is_within(const struct entry_key *key, enum clue clue, enum extent extent,
                       struct place place)
 {
-    struct place a = widen(key->place, scope), b = widen(place, scope);
+    struct place a = widen(key->place, extent), b = widen(place, extent);
     return key->clue == clue && memcmp(&a, &b, sizeof(a)) == 0;
 }
 
-double evidence_within(const struct evidence *evidence, enum clue clue, enum scope scope,
+double evidence_within(const struct evidence *evidence, enum clue clue, enum extent extent,
                        struct place place)
 {
     double seconds = 0;
     map_each (entry, &*evidence->entries)
-        if (is_within(&entry->key, clue, scope, place))
+        if (is_within(&entry->key, clue, extent, place))
             seconds += entry->value;
     return seconds;
 }
 
 /* Of the user's places within `outer` of `around`, the one of size `inner` with the most. */
-static struct place hottest_place(const struct evidence *evidence, enum clue clue, enum scope outer,
-                                  struct place around, enum scope inner)
+static struct place hottest_place(const struct evidence *evidence, enum clue clue,
+                                  enum extent outer, struct place around, enum extent inner)
 {
     struct {
         struct place key;
@@ -283,15 +284,16 @@ static struct place hottest_place(const struct evidence *evidence, enum clue clu
 }
 
 struct sighting evidence_strongest(const struct evidence *evidence, enum clue clue,
-                                   enum scope scope)
+                                   enum extent extent)
 {
-    struct place around = hottest_place(evidence, clue, SCOPE_PROGRAM, (struct place){0}, scope);
-    if (scope != SCOPE_PROGRAM && !around.function)
+    struct place around = hottest_place(evidence, clue, EXTENT_PROGRAM, (struct place){0}, extent);
+    if (extent != EXTENT_PROGRAM && !around.function)
         return (struct sighting){0};
-    struct sighting sighting = {.place = hottest_place(evidence, clue, scope, around, SCOPE_LINE)};
+    struct sighting sighting = {.place =
+                                    hottest_place(evidence, clue, extent, around, EXTENT_LINE)};
     double *threads = xcalloc(arrlenu(evidence->profile->threads), sizeof(*threads));
     map_each (entry, &*evidence->entries) {
-        if (!is_within(&entry->key, clue, scope, around))
+        if (!is_within(&entry->key, clue, extent, around))
             continue;
         sighting.seconds += entry->value;
         threads[entry->key.thread] += entry->value;

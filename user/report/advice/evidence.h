@@ -28,10 +28,10 @@ struct place {
     uint32_t function, source, line; /* the function is 0 if no code of the user's pays */
 };
 
-enum scope {
-    SCOPE_LINE,
-    SCOPE_FUNCTION,
-    SCOPE_PROGRAM,
+enum extent {
+    EXTENT_LINE,
+    EXTENT_FUNCTION,
+    EXTENT_PROGRAM,
 };
 
 struct sighting {
@@ -50,12 +50,12 @@ double evidence_total(const struct evidence *evidence, enum clue clue);
 double evidence_cpu_wanted(const struct evidence *evidence, uint32_t interval);
 
 /* On the line, in its function, or in all. */
-double evidence_within(const struct evidence *evidence, enum clue clue, enum scope scope,
+double evidence_within(const struct evidence *evidence, enum clue clue, enum extent extent,
                        struct place place);
 
 /* The line or function of the user's with the most of a clue, or the whole program's. */
 struct sighting evidence_strongest(const struct evidence *evidence, enum clue clue,
-                                   enum scope scope);
+                                   enum extent extent);
 
 /* Numba's thread pool in one process. */
 struct pool {

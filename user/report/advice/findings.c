@@ -24,23 +24,23 @@ struct finder {
 static const struct rule {
     const char *code;
     enum clue clue;
-    enum scope scope;
+    enum extent extent;
     double least;
     const char *what, *remedy;
 } rules[] = {
-    {"compile", CLUE_COMPILE, SCOPE_PROGRAM, 0.25, "Compiling takes",
+    {"compile", CLUE_COMPILE, EXTENT_PROGRAM, 0.25, "Compiling takes",
      "With cache=True, later runs skip it"},
-    {"dispatch", CLUE_DISPATCH, SCOPE_LINE, 0.15, "Numba's dispatch outweighs the body, and takes",
+    {"dispatch", CLUE_DISPATCH, EXTENT_LINE, 0.15, "Numba's dispatch outweighs the body, and takes",
      "Move the loop into Numba"},
-    {"allocation", CLUE_ALLOCATION, SCOPE_FUNCTION, 0.15, "Allocating and freeing memory takes",
+    {"allocation", CLUE_ALLOCATION, EXTENT_FUNCTION, 0.15, "Allocating and freeing memory takes",
      "Make arrays once, outside the loop"},
-    {"small_arrays", CLUE_NUMPY_SET_UP, SCOPE_FUNCTION, 0.2, "Setting up NumPy's calls takes",
+    {"small_arrays", CLUE_NUMPY_SET_UP, EXTENT_FUNCTION, 0.2, "Setting up NumPy's calls takes",
      "Use fewer, larger arrays, or Numba"},
-    {"python_loop", CLUE_PYTHON, SCOPE_FUNCTION, 0.3, "Interpreting this function takes",
+    {"python_loop", CLUE_PYTHON, EXTENT_FUNCTION, 0.3, "Interpreting this function takes",
      "If it is numeric, use Numba or NumPy"},
-    {"page_faults", CLUE_PAGE_FAULT, SCOPE_LINE, 0.2, "Page faults take",
+    {"page_faults", CLUE_PAGE_FAULT, EXTENT_LINE, 0.2, "Page faults take",
      "Reuse memory instead of getting more"},
-    {"system_calls", CLUE_SYSTEM_CALL, SCOPE_LINE, 0.25, "System calls take",
+    {"system_calls", CLUE_SYSTEM_CALL, EXTENT_LINE, 0.25, "System calls take",
      "Make fewer, or move less data"},
 };
 
@@ -81,7 +81,7 @@ static bool has_loop_finding(const struct finder *finder, uint32_t function)
 static void apply_rule(struct finder *finder, const struct rule *rule)
 {
     const struct measures *measures = finder->measures;
-    struct sighting sighting = evidence_strongest(measures->evidence, rule->clue, rule->scope);
+    struct sighting sighting = evidence_strongest(measures->evidence, rule->clue, rule->extent);
     double share = sighting.seconds / measures->cpu;
     if (share < rule->least)
         return;
@@ -90,24 +90,24 @@ static void apply_rule(struct finder *finder, const struct rule *rule)
         return;
     if (rule->clue == CLUE_DISPATCH &&
         sighting.seconds <=
-            evidence_within(measures->evidence, CLUE_BODY, SCOPE_LINE, sighting.place))
+            evidence_within(measures->evidence, CLUE_BODY, EXTENT_LINE, sighting.place))
         return;
     /* Where pages come from the disk, that is the finding, and it has another remedy. */
     if (rule->clue == CLUE_PAGE_FAULT &&
-        evidence_within(measures->evidence, CLUE_PAGE_IN, SCOPE_LINE, sighting.place) >=
+        evidence_within(measures->evidence, CLUE_PAGE_IN, EXTENT_LINE, sighting.place) >=
             sighting.seconds)
         return;
     /* Memory is freed on the line of its last use, which is not the line to change. */
     if (rule->clue == CLUE_ALLOCATION) {
         struct place place =
-            evidence_strongest(measures->evidence, CLUE_NEW_MEMORY, SCOPE_FUNCTION).place;
+            evidence_strongest(measures->evidence, CLUE_NEW_MEMORY, EXTENT_FUNCTION).place;
         if (place.function == sighting.place.function)
             sighting.place = place;
     }
     /* Either remedy also takes the interpreter out of the loop. */
     if (rule->clue == CLUE_DISPATCH || rule->clue == CLUE_NUMPY_SET_UP) {
         double loop =
-            evidence_within(measures->evidence, CLUE_PYTHON, SCOPE_FUNCTION, sighting.place);
+            evidence_within(measures->evidence, CLUE_PYTHON, EXTENT_FUNCTION, sighting.place);
         sighting.on_one_thread *= 1 + loop / sighting.seconds;
         sighting.seconds += loop;
     }
@@ -129,7 +129,7 @@ static void find_memory(struct finder *finder)
 static void find_idle_workers(struct finder *finder)
 {
     const struct measures *measures = finder->measures;
-    struct sighting most = evidence_strongest(measures->evidence, CLUE_PARALLEL, SCOPE_PROGRAM);
+    struct sighting most = evidence_strongest(measures->evidence, CLUE_PARALLEL, EXTENT_PROGRAM);
     if (most.seconds <= 0)
         return;
     uint32_t process = measures->tally->profile->threads[most.thread].process;
@@ -179,7 +179,7 @@ static void find_waits(struct finder *finder)
     size_t before = arrlenu(finder->findings);
     for (size_t i = 0; i < COUNT_OF(waits); i++) {
         struct sighting sighting =
-            evidence_strongest(measures->evidence, waits[i].clue, SCOPE_LINE);
+            evidence_strongest(measures->evidence, waits[i].clue, EXTENT_LINE);
         double saved = fmin(sighting.on_one_thread, measures->blocked);
         double share = saved / measures->own_wall;
         /* A lock is often a wait for the thread that has the real one. */

@@ -2,7 +2,7 @@
 
 #include "report/analysis/traces.h"
 
-struct walk {
+struct path_walk {
     const struct profile *profile;
     bool roll_up;
     bool *named; /* by function: --function matches it */
@@ -11,7 +11,7 @@ struct walk {
     void *context;
 };
 
-static void add_frame(struct walk *walk, uint32_t index)
+static void add_frame(struct path_walk *walk, uint32_t index)
 {
     const struct frame_row *frame = &walk->profile->frames[index];
     struct call_step step = {.callable = walk->profile->functions[frame->function].merged};
@@ -22,21 +22,21 @@ static void add_frame(struct walk *walk, uint32_t index)
     arrput(walk->steps, step);
 }
 
-static void add_overhead(struct walk *walk, enum overhead overhead)
+static void add_overhead(struct path_walk *walk, enum overhead overhead)
 {
     struct call_step step = {.callable = (uint32_t)arrlen(walk->profile->functions) + overhead};
     arrput(walk->steps, step);
 }
 
 /* Returns the step that pays. */
-static size_t add_whole(struct walk *walk, const struct trace *trace)
+static size_t add_whole(struct path_walk *walk, const struct trace *trace)
 {
     for (size_t i = 0; i < trace->depth; i++)
         add_frame(walk, trace->frames[i]);
     return trace->depth - 1;
 }
 
-static size_t add_rolled_up(struct walk *walk, const struct trace *trace)
+static size_t add_rolled_up(struct path_walk *walk, const struct trace *trace)
 {
     size_t charged = SIZE_MAX, next = 0;
     bool ends_named = false;
@@ -70,7 +70,7 @@ static size_t add_rolled_up(struct walk *walk, const struct trace *trace)
 
 static void add_trace(const struct trace *trace, void *context)
 {
-    struct walk *walk = context;
+    struct path_walk *walk = context;
     struct call_path path = {.samples = cost_cpu(&trace->cost)};
     if (!path.samples)
         return;
@@ -87,7 +87,7 @@ static void add_trace(const struct trace *trace, void *context)
 void call_paths_visit(const struct profile *profile, const struct query *query,
                       call_path_visitor *visit, void *context)
 {
-    struct walk walk = {
+    struct path_walk walk = {
         .profile = profile, .roll_up = !query->no_roll_up, .visit = visit, .context = context};
     walk.named = xcalloc(arrlenu(profile->functions), sizeof(bool));
     for (size_t id = 0; id < arrlenu(profile->functions); id++)

@@ -5,7 +5,7 @@
 #include "source/outline.h"
 
 /* A line of a merged function. Line 0 stands for any. */
-struct place {
+struct line_key {
     uint32_t function, source, line;
 };
 
@@ -13,7 +13,7 @@ struct listings {
     const struct profile *profile;
     struct source_texts *texts;
     struct {
-        struct place key;
+        struct line_key key;
         bool value;
     } * has_code;
 };
@@ -25,7 +25,8 @@ struct listings *listings_new(const struct tally *tally, struct source_texts *te
     listings->texts = texts;
     array_each (code, &*profile->codes) {
         array_each (row, code->lines) {
-            struct place place = {profile->functions[row->function].merged, row->source, row->line};
+            struct line_key place = {profile->functions[row->function].merged, row->source,
+                                     row->line};
             if (!row->line)
                 continue;
             hmput(listings->has_code, place, true);
@@ -43,9 +44,9 @@ void listings_free(struct listings *listings)
     free(listings);
 }
 
-static bool lacks_code(struct listings *listings, struct place place)
+static bool lacks_code(struct listings *listings, struct line_key place)
 {
-    struct place any = {place.function, place.source, 0};
+    struct line_key any = {place.function, place.source, 0};
     return hmget(listings->has_code, any) && !hmget(listings->has_code, place);
 }
 
@@ -76,7 +77,7 @@ static struct listing_row *body_rows(struct listings *listings, uint32_t id)
                                         function->first_line);
     struct listing_row *rows = NULL;
     for (uint32_t i = 0; i < arrlenu(classes); i++) {
-        struct place place = {id, function->source, function->first_line + i};
+        struct line_key place = {id, function->source, function->first_line + i};
         struct listing_row row = {
             .source = place.source,
             .line = place.line,

@@ -21,7 +21,7 @@ enum {
     MATCHES_FILE = 1 << 15,
 };
 
-struct walk {
+struct trace_walk {
     const struct profile *profile;
     const struct query *query;
     uint16_t *marks; /* by frame */
@@ -66,7 +66,7 @@ static uint16_t mark_function(const struct query *query, const struct function_r
 }
 
 /* Returns the marks of all frames together. */
-static unsigned mark_frames(struct walk *walk)
+static unsigned mark_frames(struct trace_walk *walk)
 {
     const struct profile *profile = walk->profile;
     uint16_t *functions = xcalloc(arrlenu(profile->functions), sizeof(*functions));
@@ -89,13 +89,13 @@ static unsigned mark_frames(struct walk *walk)
     return all;
 }
 
-static uint32_t raw_leaf(const struct walk *walk, const struct sample *sample)
+static uint32_t raw_leaf(const struct trace_walk *walk, const struct sample *sample)
 {
     return walk->query->no_skid_correction ? sample->row.raw_leaf : 0;
 }
 
 /* Fills in the frames of a sample's stack, and returns their marks together. */
-static unsigned expand(struct walk *walk, const struct sample *sample)
+static unsigned expand(struct trace_walk *walk, const struct sample *sample)
 {
     const struct profile *profile = walk->profile;
     struct stack stack = profile->stacks[sample->row.stack];
@@ -125,13 +125,13 @@ static unsigned expand(struct walk *walk, const struct sample *sample)
 }
 
 /* Whether any stack of the sample's process has Numba code, and whether any has Python frames. */
-static uint16_t *process_marks(const struct walk *walk, const struct sample *sample)
+static uint16_t *process_marks(const struct trace_walk *walk, const struct sample *sample)
 {
     return &walk->process_marks[walk->profile->threads[sample->row.thread].process];
 }
 
 /* Looks at every sample, so that a filter never changes a category. `wanted` can occur. */
-static void mark_processes(struct walk *walk, unsigned wanted)
+static void mark_processes(struct trace_walk *walk, unsigned wanted)
 {
     enum {
         SEEN = 1 << 15
@@ -149,7 +149,7 @@ static void mark_processes(struct walk *walk, unsigned wanted)
 }
 
 /* Boxing and unboxing are calls from Numba's dispatcher and wrappers into CPython's C code. */
-static bool serves_dispatch(const struct walk *walk, size_t depth)
+static bool serves_dispatch(const struct trace_walk *walk, size_t depth)
 {
     while (depth-- > 0) {
         unsigned marks = walk->marks[walk->frames[depth]];
@@ -160,7 +160,7 @@ static bool serves_dispatch(const struct walk *walk, size_t depth)
 }
 
 /* What the first `depth` frames decide. `in_native` says that they called native code. */
-static enum category innermost_category(const struct walk *walk, size_t depth, bool in_native)
+static enum category innermost_category(const struct trace_walk *walk, size_t depth, bool in_native)
 {
     while (depth-- > 0) {
         unsigned marks = walk->marks[walk->frames[depth]];
@@ -184,7 +184,7 @@ static bool is_numba_pool(const char *object, bool process_runs_numba)
 }
 
 /* A thread of Numba's own pool that is running no loop, whether or not the pool has symbols. */
-static bool waits_in_workqueue(const struct walk *walk, size_t depth)
+static bool waits_in_workqueue(const struct trace_walk *walk, size_t depth)
 {
     bool in_pool = false;
     for (size_t i = 0; i < depth; i++) {
@@ -198,7 +198,7 @@ static bool waits_in_workqueue(const struct walk *walk, size_t depth)
     return in_pool;
 }
 
-static void categorise(const struct walk *walk, unsigned marks, struct trace *trace)
+static void categorise(const struct trace_walk *walk, unsigned marks, struct trace *trace)
 {
     if (marks & HAS_COMPILE) {
         trace->category = CATEGORY_COMPILE;
@@ -227,7 +227,7 @@ static void categorise(const struct walk *walk, unsigned marks, struct trace *tr
 /* Samples that compare equal make one trace. */
 static int compare_samples(const void *left, const void *right, void *context)
 {
-    const struct walk *walk = context;
+    const struct trace_walk *walk = context;
     const struct sample *a = *(const struct sample *const *)left;
     const struct sample *b = *(const struct sample *const *)right;
     if (a->row.stack != b->row.stack)
@@ -239,7 +239,7 @@ static int compare_samples(const void *left, const void *right, void *context)
 }
 
 /* Places them by stack in linear time, which leaves only each stack's few samples to compare. */
-static void sort_samples(struct walk *walk, const struct sample **samples, size_t count)
+static void sort_samples(struct trace_walk *walk, const struct sample **samples, size_t count)
 {
     size_t stacks = arrlenu(walk->profile->stacks);
     size_t *next = xcalloc(stacks + 1, sizeof(*next));
@@ -259,7 +259,7 @@ static void sort_samples(struct walk *walk, const struct sample **samples, size_
     free(next);
 }
 
-static const struct sample **select_samples(struct walk *walk)
+static const struct sample **select_samples(struct trace_walk *walk)
 {
     const struct profile *profile = walk->profile;
     bool *threads = xcalloc(arrlenu(profile->threads), sizeof(*threads));
@@ -276,7 +276,7 @@ static const struct sample **select_samples(struct walk *walk)
     return samples;
 }
 
-static void hide_interpreter(struct walk *walk, struct trace *trace)
+static void hide_interpreter(struct trace_walk *walk, struct trace *trace)
 {
     size_t kept = 0;
     for (size_t i = 0; i < trace->depth; i++)
@@ -285,7 +285,7 @@ static void hide_interpreter(struct walk *walk, struct trace *trace)
     trace->depth = kept;
 }
 
-static size_t user_depth(const struct walk *walk, const struct trace *trace)
+static size_t user_depth(const struct trace_walk *walk, const struct trace *trace)
 {
     size_t depth = trace->depth;
     while (depth > 0 && !walk->profile->frames[trace->frames[depth - 1]].user)
@@ -294,7 +294,7 @@ static size_t user_depth(const struct walk *walk, const struct trace *trace)
 }
 
 /* The compiler calls back into the user's code and libraries, but what triggered it pays. */
-static size_t triggering_depth(const struct walk *walk, const struct trace *trace)
+static size_t triggering_depth(const struct trace_walk *walk, const struct trace *trace)
 {
     size_t depth = 0;
     unsigned marks = 0;
@@ -314,7 +314,7 @@ static size_t triggering_depth(const struct walk *walk, const struct trace *trac
 }
 
 /* Completes a trace that has its samples. False if the query drops it. */
-static bool build_trace(struct walk *walk, struct trace *trace)
+static bool build_trace(struct trace_walk *walk, struct trace *trace)
 {
     unsigned marks = expand(walk, trace->samples[0]);
     if (!(marks & MATCHES_FUNCTION) || !(marks & MATCHES_FILE))
@@ -340,7 +340,7 @@ static bool build_trace(struct walk *walk, struct trace *trace)
 void traces_visit(const struct profile *profile, const struct query *query, trace_visitor *visit,
                   void *context)
 {
-    struct walk walk = {.profile = profile, .query = query, .room = 1};
+    struct trace_walk walk = {.profile = profile, .query = query, .room = 1};
     walk.frames = xcalloc(walk.room, sizeof(*walk.frames));
     walk.process_marks = xcalloc(arrlenu(profile->processes), sizeof(*walk.process_marks));
     unsigned marks = mark_frames(&walk);

@@ -17,7 +17,7 @@ struct aligner {
     bool *taken; /* by line of `after` */
 };
 
-struct range {
+struct line_range {
     size_t start, end;
 };
 
@@ -38,7 +38,8 @@ static uint16_t greater(uint16_t a, uint16_t b)
 }
 
 /* The longest common subsequence. */
-static void join_in_order(struct aligner *aligner, struct range before, struct range after)
+static void join_in_order(struct aligner *aligner, struct line_range before,
+                          struct line_range after)
 {
     while (before.start < before.end && after.start < after.end &&
            is_equal(aligner, before.start, after.start))
@@ -107,7 +108,7 @@ static double likeness(const char *a, const char *b)
 }
 
 /* The most alike first, while they are more alike than not. */
-static void join_edited(struct aligner *aligner, struct range before, struct range after)
+static void join_edited(struct aligner *aligner, struct line_range before, struct line_range after)
 {
     size_t rows = before.end - before.start, columns = after.end - after.start;
     if (rows > LONGEST_GAP || columns > LONGEST_GAP)
@@ -144,11 +145,11 @@ struct aligned_line *align_lines(char *const *before, char *const *after)
     for (size_t i = 0; i < rows; i++)
         aligner.lines[i].after = UNALIGNED;
     aligner.lines[rows].after = (ptrdiff_t)columns;
-    join_in_order(&aligner, (struct range){0, rows}, (struct range){0, columns});
+    join_in_order(&aligner, (struct line_range){0, rows}, (struct line_range){0, columns});
     struct aligned_line *anchors = xmemdup(aligner.lines, (rows + 1) * sizeof(*anchors));
     join_moved(&aligner);
 
-    struct range gap = {0}, other = {0};
+    struct line_range gap = {0}, other = {0};
     for (; gap.end <= rows; gap.end++) {
         if (anchors[gap.end].after == UNALIGNED)
             continue;

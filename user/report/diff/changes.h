@@ -13,10 +13,10 @@ enum side {
     SIDES
 };
 
-enum finding {
-    FINDING_NOISE,
-    FINDING_IN_STEP, /* beyond noise, but the rest of the program moved alike */
-    FINDING_CHANGED,
+enum significance {
+    CHANGE_NOISE,
+    CHANGE_IN_STEP, /* beyond noise, but the rest of the program moved alike */
+    CHANGE_SIGNIFICANT,
 };
 
 struct change {
@@ -24,7 +24,7 @@ struct change {
     uint64_t start_up[SIDES]; /* the part that is compiling or importing */
     double seconds[SIDES];
     double noise_s; /* a difference up to this may be chance */
-    enum finding finding;
+    enum significance significance;
 };
 
 struct function_change {

@@ -134,5 +134,5 @@ void diff_clear(struct diff *diff)
 
 bool diff_grew_beyond(const struct diff *diff, double percent)
 {
-    return diff->total.finding == FINDING_CHANGED && change_percent(&diff->total) > percent;
+    return diff->total.significance == CHANGE_SIGNIFICANT && change_percent(&diff->total) > percent;
 }

@@ -62,14 +62,14 @@ static void put_row(FILE *out, const struct diff *diff, const struct row *row, d
 {
     const struct change *change = row->change;
     fprintf(out, "<tr class=%s>",
-            change->finding == FINDING_CHANGED ? finding_word(change) : "noise");
+            change->significance == CHANGE_SIGNIFICANT ? significance_word(change) : "noise");
     for (enum side side = BEFORE; side < SIDES; side++)
         fprintf(out, "<td>%.3f<td>%.1f%%", change->seconds[side],
                 tally_percent(diff->sides[side].tally, change->samples[side]));
     fprintf(out, "<td class=change>%+.3f<td class=change>%s", change_seconds(change),
             percent_text(change).text);
     put_bar(out, change, greatest);
-    fprintf(out, "<td class='change words'>%s<td class=what>", finding_word(change));
+    fprintf(out, "<td class='change words'>%s<td class=what>", significance_word(change));
     if (*row->mark)
         fputs(*row->mark == '+' ? "<small>added</small> " : "<small>removed</small> ", out);
     put_text(out, "<code>", !line ? row->name : row->text ? row->text : "", "</code> ");
@@ -95,7 +95,8 @@ static void put_table(FILE *out, const struct diff *diff, struct row *rows, size
     double greatest = fmax(fabs(change_seconds(rows[0].change)), rows[0].change->noise_s);
     size_t left = 0;
     for (size_t i = 0; i < arrlenu(rows); i++) {
-        if (limit ? i < limit : i < USUAL_ROWS || rows[i].change->finding == FINDING_CHANGED)
+        if (limit ? i < limit
+                  : i < USUAL_ROWS || rows[i].change->significance == CHANGE_SIGNIFICANT)
             put_row(out, diff, &rows[i], greatest, lines);
         else
             left++;

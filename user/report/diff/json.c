@@ -19,7 +19,7 @@ static json_t *path_of(const struct diff *diff, enum side side, uint32_t source)
 
 static void set_change(json_t *object, const struct diff *diff, const struct change *change)
 {
-    static const char *const findings[] = {"noise", "in_step", "changed"};
+    static const char *const names[] = {"noise", "in_step", "changed"};
     set(object, "before_s", json_real(change->seconds[BEFORE]));
     set(object, "after_s", json_real(change->seconds[AFTER]));
     set(object, "change_s", json_real(change_seconds(change)));
@@ -30,8 +30,8 @@ static void set_change(json_t *object, const struct diff *diff, const struct cha
     set(object, "after_percent",
         json_real(tally_percent(diff->sides[AFTER].tally, change->samples[AFTER])));
     set(object, "noise_s", json_real(change->noise_s));
-    set(object, "finding", text(findings[change->finding]));
-    set(object, "significant", json_boolean(change->finding == FINDING_CHANGED));
+    set(object, "finding", text(names[change->significance]));
+    set(object, "significant", json_boolean(change->significance == CHANGE_SIGNIFICANT));
 }
 
 static json_t *side_json(const struct diff_side *side)

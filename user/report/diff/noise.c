@@ -113,8 +113,8 @@ static void judge_alone(const struct noise *noise, struct change *change)
 {
     set_seconds(noise, change);
     change->noise_s = margin(noise, change, counting_variance(noise, change));
-    change->finding =
-        fabs(change_seconds(change)) > change->noise_s ? FINDING_CHANGED : FINDING_NOISE;
+    change->significance =
+        fabs(change_seconds(change)) > change->noise_s ? CHANGE_SIGNIFICANT : CHANGE_NOISE;
 }
 
 struct noise noise_measure(const struct diff *diff)
@@ -174,14 +174,14 @@ void noise_judge(const struct noise *noise, struct change **changes, size_t coun
     /* The clearest go first and leave the rest, which they would otherwise seem to move. */
     struct change unchanged = noise->total;
     for (size_t i = 0; i < count; i++) {
-        if (changes[i]->finding == FINDING_NOISE)
+        if (changes[i]->significance == CHANGE_NOISE)
             continue;
         struct change rest = unchanged;
         for (enum side side = BEFORE; side < SIDES; side++)
             rest.samples[side] -= changes[i]->samples[side];
         set_seconds(noise, &rest);
         if (is_in_step(noise, changes[i], &rest))
-            changes[i]->finding = FINDING_IN_STEP;
+            changes[i]->significance = CHANGE_IN_STEP;
         else
             unchanged = rest;
     }

@@ -97,11 +97,11 @@ void rows_free(struct row *rows)
     arrfree(rows);
 }
 
-const char *finding_word(const struct change *change)
+const char *significance_word(const struct change *change)
 {
-    if (change->finding == FINDING_CHANGED)
+    if (change->significance == CHANGE_SIGNIFICANT)
         return change_seconds(change) > 0 ? "slower" : "faster";
-    return change->finding == FINDING_IN_STEP ? "in step" : "noise";
+    return change->significance == CHANGE_IN_STEP ? "in step" : "noise";
 }
 
 struct percent_text percent_text(const struct change *change)
@@ -123,7 +123,7 @@ static char *total_sentence(const struct change *total)
         return xasprintf("CPU time went from %.3f s to %.3f s.", total->seconds[BEFORE],
                          total->seconds[AFTER]);
     double percent = change_percent(total);
-    if (total->finding == FINDING_NOISE)
+    if (total->significance == CHANGE_NOISE)
         return xasprintf("CPU time changed by %+.3f s (%+.1f%%), which is within the noise of "
                          "%.3f s.",
                          change_seconds(total), percent, total->noise_s);
@@ -136,14 +136,14 @@ char *diff_conclusion(const struct diff *diff)
 {
     size_t functions = 0, lines = 0;
     array_each (function, &*diff->functions)
-        functions += function->change.finding == FINDING_CHANGED;
+        functions += function->change.significance == CHANGE_SIGNIFICANT;
     array_each (line, &*diff->lines)
-        lines += line->change.finding == FINDING_CHANGED;
+        lines += line->change.significance == CHANGE_SIGNIFICANT;
     char *total = total_sentence(&diff->total), *text;
     if (functions || lines)
         text = xasprintf("%s %zu function%s and %zu line%s changed significantly.", total,
                          functions, functions == 1 ? "" : "s", lines, lines == 1 ? "" : "s");
-    else if (diff->total.finding == FINDING_NOISE)
+    else if (diff->total.significance == CHANGE_NOISE)
         text = xasprintf("No significant difference. %s", total);
     else
         text = xasprintf("%s No function or line stands out from the rest.", total);

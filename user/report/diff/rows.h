@@ -18,7 +18,7 @@ struct row *rows_of_lines(const struct diff *diff);
 void rows_free(struct row *rows);
 
 /* "slower", "faster", "in step" or "noise". */
-const char *finding_word(const struct change *change);
+const char *significance_word(const struct change *change);
 
 /* Such as "+12%", "new" or "gone". */
 struct percent_text {

@@ -15,7 +15,7 @@ enum {
 struct printer {
     struct page page;
     const struct diff *diff;
-    bool shown[FINDING_CHANGED + 1];
+    bool shown[CHANGE_SIGNIFICANT + 1];
 };
 
 static void print_side(struct printer *printer, enum side which)
@@ -33,15 +33,15 @@ static void print_side(struct printer *printer, enum side which)
 static void print_figures(struct printer *printer, const struct change *change)
 {
     struct page *page = &printer->page;
-    enum style style = change->finding == FINDING_CHANGED ? STYLE_PLAIN : STYLE_DIM;
+    enum style style = change->significance == CHANGE_SIGNIFICANT ? STYLE_PLAIN : STYLE_DIM;
     for (enum side side = BEFORE; side < SIDES; side++)
         page_print(page, style, "%8.3f%6.1f%%", change->seconds[side],
                    tally_percent(printer->diff->sides[side].tally, change->samples[side]));
-    if (change->finding == FINDING_CHANGED)
+    if (change->significance == CHANGE_SIGNIFICANT)
         style = change_seconds(change) > 0 ? STYLE_HOT : STYLE_BOLD;
     page_print(page, style, "%+9.3f%7s   %-9s", change_seconds(change), percent_text(change).text,
-               finding_word(change));
-    printer->shown[change->finding] = true;
+               significance_word(change));
+    printer->shown[change->significance] = true;
 }
 
 /* `place_width` is 0 for a function. */
@@ -69,13 +69,13 @@ static const struct row **choose_rows(const struct row *rows, size_t limit)
 {
     size_t significant = 0;
     array_each (row, rows)
-        significant += row->change->finding == FINDING_CHANGED;
+        significant += row->change->significance == CHANGE_SIGNIFICANT;
     if (!limit)
         limit = significant > USUAL_ROWS ? significant : USUAL_ROWS;
     size_t others = limit > significant ? limit - significant : 0;
     const struct row **chosen = NULL;
     for (size_t i = 0; i < arrlenu(rows) && arrlenu(chosen) < limit; i++) {
-        bool other = rows[i].change->finding != FINDING_CHANGED;
+        bool other = rows[i].change->significance != CHANGE_SIGNIFICANT;
         if (other && !others)
             continue;
         others -= other;
@@ -113,11 +113,11 @@ static void print_table(struct printer *printer, struct row *rows, bool lines)
 static void print_notes(struct printer *printer)
 {
     struct page *page = &printer->page;
-    if (printer->shown[FINDING_NOISE] || printer->shown[FINDING_IN_STEP] || printer->diff->notes)
+    if (printer->shown[CHANGE_NOISE] || printer->shown[CHANGE_IN_STEP] || printer->diff->notes)
         page_end_line(page);
-    if (printer->shown[FINDING_NOISE])
+    if (printer->shown[CHANGE_NOISE])
         page_paragraph(page, noise_key);
-    if (printer->shown[FINDING_IN_STEP])
+    if (printer->shown[CHANGE_IN_STEP])
         page_paragraph(page, in_step_key);
     array_each (note, &*printer->diff->notes) {
         page_print(page, STYLE_PLAIN, "Note: ");

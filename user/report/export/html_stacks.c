@@ -13,7 +13,7 @@ struct packer {
     uint32_t *frame_sites; /* by frame: 1 + its site, once known */
     /* An entry's place here is its place in the list. */
     struct {
-        struct site key;
+        struct page_site key;
         bool value;
     } * sites;
     struct {
@@ -42,7 +42,7 @@ static uint32_t site_number(struct packer *packer, uint32_t frame, bool with_lin
         arrput(stacks->users, false);
         stacks->function_numbers[merged] = (uint32_t)arrlen(stacks->functions);
     }
-    struct site site = {.function = stacks->function_numbers[merged] - 1};
+    struct page_site site = {.function = stacks->function_numbers[merged] - 1};
     stacks->users[site.function] |= row->user;
     if (with_line && row->source && row->line) {
         site.source = row->source;

@@ -14,7 +14,7 @@
 #include "report/analysis/tally.h"
 
 /* A line of a function, or with line 0 the function alone. */
-struct site {
+struct page_site {
     uint32_t function; /* numbered as `functions` is */
     uint32_t source, line;
 };
@@ -25,7 +25,7 @@ struct html_stacks {
     uint32_t *functions;        /* merged ids */
     uint32_t *function_numbers; /* by merged id: 1 + its place in `functions`, or 0 */
     bool *users;                /* beside `functions`: whether some frame of it is the user's */
-    struct site *sites;
+    struct page_site *sites;
     struct beneath *beneath; /* without costs; the first stands for none */
     uint8_t *stream;
     size_t stream_size;

@@ -13,14 +13,15 @@ enum {
 #define LEAST_CALLEE_PERCENT 5.0
 
 /* The columns beyond user and sys. A listing has those that some row of it needs. */
-struct layout {
+struct extra_columns {
     bool brief;
     bool total, wait, minor_faults, major_faults;
 };
 
-static struct layout layout_of(const struct page *page, const struct listing_row *rows, bool brief)
+static struct extra_columns layout_of(const struct page *page, const struct listing_row *rows,
+                                      bool brief)
 {
-    struct layout layout = {.brief = brief};
+    struct extra_columns layout = {.brief = brief};
     array_each (row, rows) {
         const struct line_tally *line = row->tally;
         if (brief || !line)
@@ -34,7 +35,7 @@ static struct layout layout_of(const struct page *page, const struct listing_row
     return layout;
 }
 
-static size_t text_column(struct layout layout)
+static size_t text_column(struct extra_columns layout)
 {
     return (size_t)(2 + layout.total) * SHARE_WIDTH + (size_t)layout.wait * WAIT_WIDTH +
            (size_t)(layout.minor_faults + layout.major_faults) * FAULTS_WIDTH + NUMBER_WIDTH + 3;
@@ -45,7 +46,8 @@ static void print_faults(struct page *page, uint64_t faults)
     page_print(page, STYLE_PLAIN, "%*s", FAULTS_WIDTH, faults ? count_text(faults).text : "");
 }
 
-static void print_extras(struct page *page, const struct line_tally *line, struct layout layout)
+static void print_extras(struct page *page, const struct line_tally *line,
+                         struct extra_columns layout)
 {
     if (layout.total)
         page_share(page, line->total);
@@ -57,7 +59,7 @@ static void print_extras(struct page *page, const struct line_tally *line, struc
         print_faults(page, line->cost.major_faults);
 }
 
-static void print_column_names(struct page *page, struct layout layout)
+static void print_column_names(struct page *page, struct extra_columns layout)
 {
     page_print(page, STYLE_DIM, "%*s%*s", SHARE_WIDTH, "user", SHARE_WIDTH, "sys");
     if (layout.total)
@@ -89,7 +91,7 @@ static size_t common_indent(struct page *page, const struct listing_row *rows, u
 }
 
 static void print_row(struct page *page, const struct listing_row *row, size_t margin,
-                      struct layout layout)
+                      struct extra_columns layout)
 {
     const struct line_tally *line = row->tally;
     if (line)
@@ -139,7 +141,7 @@ static void print_title(struct page *page, const struct function_tally *function
 void print_listing(struct page *page, const struct function_tally *function,
                    const struct listing_row *rows, bool brief)
 {
-    struct layout layout = layout_of(page, rows, brief);
+    struct extra_columns layout = layout_of(page, rows, brief);
     print_title(page, function, brief);
     print_column_names(page, layout);
     uint32_t source = page->profile->functions[function->function].row.source;

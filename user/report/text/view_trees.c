@@ -23,7 +23,7 @@ struct tree {
     } * index;
 };
 
-struct place {
+struct tree_row {
     uint32_t node, depth;
     bool last; /* of its parent's children that are shown */
 };
@@ -68,8 +68,8 @@ static int compare_children(const void *left, const void *right, void *context)
 }
 
 /* So that the hottest is popped first. Returns whether it left any out. */
-static bool push_children(const struct page *page, const struct tree *tree, struct place parent,
-                          struct place **pending)
+static bool push_children(const struct page *page, const struct tree *tree, struct tree_row parent,
+                          struct tree_row **pending)
 {
     uint32_t *children = tree->nodes[parent.node].children;
     size_t count = arrlenu(children), shown = 0;
@@ -79,14 +79,14 @@ static bool push_children(const struct page *page, const struct tree *tree, stru
                                 page_least_percent(page))
         shown++;
     for (size_t i = shown; i-- > 0;) {
-        struct place place = {children[i], parent.depth + 1, i + 1 == shown};
+        struct tree_row place = {children[i], parent.depth + 1, i + 1 == shown};
         arrput(*pending, place);
     }
     return shown < count;
 }
 
 /* `open` says, by depth, whether a later sibling follows. */
-static void print_branches(struct page *page, struct place place, bool open[DEEPEST_DRAWN])
+static void print_branches(struct page *page, struct tree_row place, bool open[DEEPEST_DRAWN])
 {
     for (uint32_t depth = 2; depth < place.depth && depth < DEEPEST_DRAWN; depth++)
         page_print(page, STYLE_DIM, "%s", open[depth] ? "│ " : "  ");
@@ -98,7 +98,8 @@ static void print_branches(struct page *page, struct place place, bool open[DEEP
     }
 }
 
-static void print_node(struct page *page, const struct tree *tree, struct place place, bool *open)
+static void print_node(struct page *page, const struct tree *tree, struct tree_row place,
+                       bool *open)
 {
     const struct node *node = &tree->nodes[place.node];
     page_share(page, node->total);
@@ -126,11 +127,11 @@ static void print_tree(struct page *page, bool bottom_up)
                          : "  total  total s   self   function, then its callees");
     page_end_line(page);
 
-    struct place *pending = NULL;
+    struct tree_row *pending = NULL;
     bool open[DEEPEST_DRAWN] = {0};
-    bool pruned = push_children(page, &tree, (struct place){0}, &pending);
+    bool pruned = push_children(page, &tree, (struct tree_row){0}, &pending);
     while (arrlen(pending) > 0) {
-        struct place place = arrpop(pending);
+        struct tree_row place = arrpop(pending);
         print_node(page, &tree, place, open);
         pruned |= push_children(page, &tree, place, &pending);
     }

@@ -90,7 +90,7 @@ static size_t changed_lines(void)
 {
     size_t count = 0;
     array_each (line, diff.lines)
-        count += line->change.finding == FINDING_CHANGED;
+        count += line->change.significance == CHANGE_SIGNIFICANT;
     return count;
 }
 
@@ -131,7 +131,7 @@ static void test_a_line_that_lost_all_its_samples_is_not_called_removed(void **s
     compare((struct program){three_lines, .samples = {500, 0, 500}},
             (struct program){"def f():\n\n    a = first()\n    b = second()\n    c = third()\n",
                              .samples = {0, 500}});
-    assert_int_equal(line_pair(4, 5)->change.finding, FINDING_CHANGED);
+    assert_int_equal(line_pair(4, 5)->change.significance, CHANGE_SIGNIFICANT);
 }
 
 static void test_a_function_is_followed_to_other_types_or_a_copy_of_its_file(void **state)
@@ -168,7 +168,7 @@ static void test_a_longer_recording_blames_no_line_but_one_that_stands_out(void 
     assert_false(diff_grew_beyond(&diff, 110));
     compare(before, (struct program){three_lines, .samples = {2000, 4000, 1980}});
     assert_int_equal(changed_lines(), 1);
-    assert_int_equal(line_pair(3, 3)->change.finding, FINDING_CHANGED);
+    assert_int_equal(line_pair(3, 3)->change.significance, CHANGE_SIGNIFICANT);
 }
 
 static void test_a_total_is_surer_of_a_busy_thread_than_of_short_bursts(void **state)
@@ -189,7 +189,7 @@ static void test_compiling_may_vary_more_than_a_loop(void **state)
     compare(before, (struct program){three_lines, .samples = {0, 2000}, .compiling = 7800});
     assert_contains(written(diff_write_text), "No significant difference.");
     compare(before, (struct program){three_lines, .samples = {0, 2000}, .compiling = 9000});
-    assert_int_equal(line_pair(2, 2)->change.finding, FINDING_CHANGED);
+    assert_int_equal(line_pair(2, 2)->change.significance, CHANGE_SIGNIFICANT);
 }
 
 static void test_lines_that_a_recording_lacks_are_noted_and_not_blamed(void **state)
@@ -226,9 +226,10 @@ static void test_chance_is_not_significant_and_a_slowdown_of_a_tenth_is(void **s
     for (int trial = 0; trial < TRIALS; trial++) {
         struct program before = simulate(seed, 0);
         compare(before, simulate(seed, 0));
-        false_alarms += changed_lines() > 0 || diff.total.finding != FINDING_NOISE;
+        false_alarms += changed_lines() > 0 || diff.total.significance != CHANGE_NOISE;
         compare(before, simulate(seed, 0.1));
-        found += changed_lines() == 1 && line_pair(2, 2)->change.finding == FINDING_CHANGED &&
+        found += changed_lines() == 1 &&
+                 line_pair(2, 2)->change.significance == CHANGE_SIGNIFICANT &&
                  diff_grew_beyond(&diff, 5);
     }
     assert_in_range(false_alarms, 0, 1);

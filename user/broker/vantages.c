@@ -1,4 +1,4 @@
-#include "broker/views.h"
+#include "broker/vantages.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,7 +20,7 @@
 
 #define FILE_CAPABILITIES (CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_DAC_READ_SEARCH))
 
-struct view {
+struct vantage {
     int number;
     unsigned users;
     int root;
@@ -30,89 +30,89 @@ struct view {
     } identity;
 };
 
-struct views {
-    struct view *all;
+struct vantages {
+    struct vantage *all;
     int last_number;
     int own_descriptors; /* /proc/self/fd */
 };
 
-struct views *views_new(void)
+struct vantages *vantages_new(void)
 {
-    struct views *views = xcalloc(1, sizeof(*views));
-    views->own_descriptors = open("/proc/self/fd", O_PATH | O_CLOEXEC);
-    return views;
+    struct vantages *vantages = xcalloc(1, sizeof(*vantages));
+    vantages->own_descriptors = open("/proc/self/fd", O_PATH | O_CLOEXEC);
+    return vantages;
 }
 
-void views_free(struct views *views)
+void vantages_free(struct vantages *vantages)
 {
-    array_each (view, views->all)
-        close(view->root);
-    close(views->own_descriptors);
-    arrfree(views->all);
-    free(views);
+    array_each (vantage, vantages->all)
+        close(vantage->root);
+    close(vantages->own_descriptors);
+    arrfree(vantages->all);
+    free(vantages);
 }
 
-static struct view *find(struct views *views, int number)
+static struct vantage *find(struct vantages *vantages, int number)
 {
-    array_each (view, views->all) {
-        if (view->number == number)
-            return view;
+    array_each (vantage, vantages->all) {
+        if (vantage->number == number)
+            return vantage;
     }
     return NULL;
 }
 
-int views_get(struct views *views, int pid)
+int vantages_get(struct vantages *vantages, int pid)
 {
-    struct view view;
+    struct vantage vantage;
     struct stat root;
-    memset(&view, 0, sizeof(view));
-    view.root = procfs_open_path(pid, "root");
-    if (view.root < 0)
+    memset(&vantage, 0, sizeof(vantage));
+    vantage.root = procfs_open_path(pid, "root");
+    if (vantage.root < 0)
         return -1;
-    if (fstat(view.root, &root) || !procfs_credentials(pid, &view.identity.credentials)) {
-        close(view.root);
+    if (fstat(vantage.root, &root) || !procfs_credentials(pid, &vantage.identity.credentials)) {
+        close(vantage.root);
         return -1;
     }
-    view.identity.mount_namespace = procfs_namespace(pid, "mnt");
-    view.identity.root_device = root.st_dev;
-    view.identity.root_inode = root.st_ino;
+    vantage.identity.mount_namespace = procfs_namespace(pid, "mnt");
+    vantage.identity.root_device = root.st_dev;
+    vantage.identity.root_inode = root.st_ino;
     /* Capabilities held in another user namespace say nothing about ours. */
     bool same_namespace = procfs_namespace(pid, "user") == procfs_namespace(0, "user");
-    view.identity.credentials.capabilities &= same_namespace ? FILE_CAPABILITIES : 0;
+    vantage.identity.credentials.capabilities &= same_namespace ? FILE_CAPABILITIES : 0;
 
-    array_each (known, views->all) {
-        if (memcmp(&known->identity, &view.identity, sizeof(view.identity)) == 0) {
-            close(view.root);
+    array_each (known, vantages->all) {
+        if (memcmp(&known->identity, &vantage.identity, sizeof(vantage.identity)) == 0) {
+            close(vantage.root);
             known->users++;
             return known->number;
         }
     }
-    view.number = ++views->last_number;
-    view.users = 1;
-    arrput(views->all, view);
-    return view.number;
+    vantage.number = ++vantages->last_number;
+    vantage.users = 1;
+    arrput(vantages->all, vantage);
+    return vantage.number;
 }
 
-int views_keep(struct views *views, int number)
+int vantages_keep(struct vantages *vantages, int number)
 {
-    struct view *view = find(views, number);
-    if (!view)
+    struct vantage *vantage = find(vantages, number);
+    if (!vantage)
         return -1;
-    view->users++;
+    vantage->users++;
     return 0;
 }
 
-void views_release(struct views *views, int number)
+void vantages_release(struct vantages *vantages, int number)
 {
-    struct view *view = find(views, number);
-    if (view && --view->users == 0) {
-        close(view->root);
-        *view = arrpop(views->all);
+    struct vantage *vantage = find(vantages, number);
+    if (vantage && --vantage->users == 0) {
+        close(vantage->root);
+        *vantage = arrpop(vantages->all);
     }
 }
 
 /* Opening a FIFO may block and opening a device may act, so look before opening for reading. */
-static int reopen_if_regular(const struct views *views, int located)
+static int reopen_if_regular(const struct vantages *vantages, int located)
 {
     if (located < 0)
         return -1;
@@ -124,7 +124,7 @@ static int reopen_if_regular(const struct views *views, int located)
         system.f_type != TRACEFS_MAGIC && system.f_type != DEBUGFS_MAGIC) {
         char name[16];
         snprintf(name, sizeof(name), "%d", located);
-        fd = openat(views->own_descriptors, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+        fd = openat(vantages->own_descriptors, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     }
     close(located);
     return fd;
@@ -137,7 +137,7 @@ static bool take_ids(uid_t uid, gid_t gid)
     return (uid_t)setfsuid(-1) == uid && (gid_t)setfsgid(-1) == gid;
 }
 
-/* Looks up paths with a view's rights, from enter() until leave(). */
+/* Looks up paths with a vantage's rights, from enter() until leave(). */
 struct visit {
     struct __user_cap_header_struct header;
     struct __user_cap_data_struct ours[_LINUX_CAPABILITY_U32S_3];
@@ -151,13 +151,13 @@ static void leave(struct visit *visit)
     errno = cause;
 }
 
-static bool enter(struct visit *visit, const struct view *view)
+static bool enter(struct visit *visit, const struct vantage *vantage)
 {
     struct __user_cap_data_struct theirs[_LINUX_CAPABILITY_U32S_3];
     visit->header = (struct __user_cap_header_struct){.version = _LINUX_CAPABILITY_VERSION_3};
-    if (!view || syscall(SYS_capget, &visit->header, visit->ours))
+    if (!vantage || syscall(SYS_capget, &visit->header, visit->ours))
         return false;
-    const struct credentials *user = &view->identity.credentials;
+    const struct credentials *user = &vantage->identity.credentials;
     memcpy(theirs, visit->ours, sizeof(theirs));
     theirs[0].effective &= user->capabilities;
     theirs[1].effective = 0;
@@ -171,31 +171,32 @@ static bool enter(struct visit *visit, const struct view *view)
     return false;
 }
 
-int views_open(struct views *views, int number, const char *path)
+int vantages_open(struct vantages *vantages, int number, const char *path)
 {
     struct visit visit;
-    const struct view *view = find(views, number);
-    if (!enter(&visit, view))
+    const struct vantage *vantage = find(vantages, number);
+    if (!enter(&visit, vantage))
         return -1;
-    int fd = reopen_if_regular(views, path_locate(view->root, path, 0));
+    int fd = reopen_if_regular(vantages, path_locate(vantage->root, path, 0));
     leave(&visit);
     return fd;
 }
 
-int views_path_history(struct views *views, int number, const char *path, uint64_t since_ns)
+int vantages_path_history(struct vantages *vantages, int number, const char *path,
+                          uint64_t since_ns)
 {
     struct visit visit;
-    const struct view *view = find(views, number);
-    if (!enter(&visit, view))
+    const struct vantage *vantage = find(vantages, number);
+    if (!enter(&visit, vantage))
         return -1;
-    enum path_history history = path_history(view->root, path, since_ns);
+    enum path_history history = path_history(vantage->root, path, since_ns);
     leave(&visit);
     return (int)history;
 }
 
-int views_open_mapped(struct views *views, int pid, uint64_t start, uint64_t end)
+int vantages_open_mapped(struct vantages *vantages, int pid, uint64_t start, uint64_t end)
 {
     char name[64];
     snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, start, end);
-    return reopen_if_regular(views, procfs_open_path(pid, name));
+    return reopen_if_regular(vantages, procfs_open_path(pid, name));
 }

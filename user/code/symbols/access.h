@@ -1,4 +1,4 @@
-/* How this directory reaches a target: through callbacks that process/ provides. */
+/* How code/ reaches a target's memory and files: through callbacks that process/ provides. */
 #pragma once
 
 #include <stdbool.h>
