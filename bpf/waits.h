@@ -72,7 +72,7 @@ static __always_inline bool should_unwind(struct waiter *waiter, __u64 now)
         __builtin_memset(waiter->recent, 0, sizeof(waiter->recent));
     }
     __u64 cause = BOUNDED(waiter->cause, 8);
-    if (cause >= WAIT_CAUSES)
+    if (cause >= WAIT_CAUSE_COUNT)
         return false;
     __u64 count = ++waiter->recent[cause];
     return count <= UNWOUND_IN_ANY_WINDOW || (hash_mix(hash_mix(now, count), now) >> 32) * count <
@@ -119,13 +119,13 @@ static __always_inline void end_wait(struct waiter *waiter, struct task_struct *
     __u64 cause = BOUNDED(waiter->cause, 8);
     __u64 ready = cause == WAIT_CPU ? 0 : time_ready(waiter, task);
     ready = ready < length ? ready : length;
-    __u32 count = cause < WAIT_CAUSES ? waiter->recent[cause] : 0;
+    __u32 count = cause < WAIT_CAUSE_COUNT ? waiter->recent[cause] : 0;
     __u32 others = count > UNWOUND_IN_ANY_WINDOW ? count / (UNWOUND_IN_ANY_WINDOW / 2) - 1 : 0;
     struct wait_end_record record = {
         RECORD_WAIT_END, cause, others < 0xffff ? others : 0xffff, waiter->tid, since, now, ready};
     bool sent = (waiter->unwound || length >= LONG_WAIT_NS) &&
                 bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_NO_WAKEUP) == 0;
-    if (!sent && cause < WAIT_CAUSES) {
+    if (!sent && cause < WAIT_CAUSE_COUNT) {
         waiter->skipped[cause].count++;
         waiter->skipped[cause].ns += length - ready;
         waiter->skipped[WAIT_CPU].ns += ready;

@@ -9,15 +9,7 @@
 
 #include <linux/types.h>
 
-enum wait_cause {
-    WAIT_DISK,
-    WAIT_NETWORK,
-    WAIT_SLEEP,
-    WAIT_LOCK,
-    WAIT_CPU,
-    WAIT_OTHER,
-    WAIT_CAUSES,
-};
+#include "wait_cause.h"
 
 /* So many of a thread's waits of one cause are unwound, before any is skipped. */
 #define UNWOUND_IN_ANY_WINDOW 16
@@ -46,8 +38,9 @@ struct waiter {
     __u8 in_system_call;
     __u8 has_user_stack;
     __u32 window; /* the stretch of time that `recent` counts in */
-    __u32 recent[WAIT_CAUSES];
-    struct wait_total skipped[WAIT_CAUSES]; /* those that got no record, since the thread was met */
+    __u32 recent[WAIT_CAUSE_COUNT];
+    struct wait_total
+        skipped[WAIT_CAUSE_COUNT]; /* those that got no record, since the thread was met */
     char thread_name[16];
 };
 

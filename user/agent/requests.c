@@ -95,7 +95,7 @@ static void group_samples(struct encoder *encoder)
     struct profile *profile = encoder->profile;
     size_t *service_of = xcalloc(arrlenu(profile->processes), sizeof(*service_of));
     array_each (sample, profile->samples) {
-        if (sample->row.kind > SAMPLE_INTERRUPT)
+        if (!sample_is_cpu(sample->row.kind))
             continue;
         uint32_t id = profile->threads[sample->row.thread].process;
         if (!service_of[id]) {

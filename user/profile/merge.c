@@ -318,7 +318,7 @@ static void add_measurements(struct merger *merger, struct profile *whole,
         sample.row.thread = merger->ids[THREADS][sample.row.thread];
         sample.row.stack = merger->ids[STACKS][sample.row.stack];
         sample.row.raw_leaf = merger->ids[LOCATIONS][sample.row.raw_leaf];
-        if (sample.row.kind <= SAMPLE_INTERRUPT)
+        if (sample_is_cpu(sample.row.kind))
             sample.row.count = at_common_rate(merger, part, sample.row.count);
         if (sample.row.count || sample.row.ns)
             arrput(whole->samples, sample);

@@ -15,6 +15,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "profile/sample_kinds.h"
+
 enum function_kind {
     KIND_NUMBA = 0,
     KIND_PYTHON = 1,
@@ -32,21 +34,6 @@ enum function_role {
     ROLE_INTERPRETER = 4, /* CPython, and the Python code it runs */
     ROLE_NATIVE = 5,      /* anything else; counts as Numba's when Numba code called it */
     ROLE_IDLE_WORKER = 6, /* a thread pool spinning or waiting for work */
-};
-
-enum sample_kind {
-    SAMPLE_USER = 0,
-    SAMPLE_SYS = 1,
-    SAMPLE_INTERRUPT = 2, /* sys time that the interrupted line did not cause */
-    SAMPLE_MINOR_FAULT = 3,
-    SAMPLE_MAJOR_FAULT = 4,
-    SAMPLE_WAIT_DISK = 5,
-    SAMPLE_WAIT_NETWORK = 6, /* or a pipe */
-    SAMPLE_WAIT_SLEEP = 7,
-    SAMPLE_WAIT_LOCK = 8,
-    SAMPLE_WAIT_GIL = 9,
-    SAMPLE_WAIT_CPU = 10, /* ready to run, but given no CPU */
-    SAMPLE_WAIT_OTHER = 11,
 };
 
 /* Why a stack stops short of its thread's root. */

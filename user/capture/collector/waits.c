@@ -18,14 +18,15 @@ struct account {
     struct site *sites;
     uint64_t hash;
     bool is_gil;
-    struct wait_total charged[WAIT_CAUSES];
-    uint64_t weights[WAIT_CAUSES]; /* its short waits, which stand for those that were skipped */
+    struct wait_total charged[WAIT_CAUSE_COUNT];
+    uint64_t
+        weights[WAIT_CAUSE_COUNT]; /* its short waits, which stand for those that were skipped */
 };
 
 struct thread {
     struct account *accounts;
-    struct wait_total skipped[WAIT_CAUSES]; /* as the kernel last told */
-    struct wait_total unplaced[WAIT_CAUSES];
+    struct wait_total skipped[WAIT_CAUSE_COUNT]; /* as the kernel last told */
+    struct wait_total unplaced[WAIT_CAUSE_COUNT];
     struct batch_sample identity;
     bool exited;
 
@@ -166,7 +167,7 @@ static void share(struct account *account, int cause, struct wait_total skipped,
 /* Skipped waits go to the stacks of the unwound ones of the same cause, in proportion. */
 static void share_skipped(struct thread *thread, const struct waiter *waiter)
 {
-    for (int cause = 0; cause < WAIT_CAUSES; cause++) {
+    for (int cause = 0; cause < WAIT_CAUSE_COUNT; cause++) {
         if (waiter->skipped[cause].ns <= thread->skipped[cause].ns)
             continue;
         struct wait_total skipped = {waiter->skipped[cause].count - thread->skipped[cause].count,
@@ -254,22 +255,17 @@ static void bring_up_to_date(void *context, const void *key, const void *value)
 static void add_samples(struct batch *batch, struct batch_sample sample,
                         const struct account *account, const struct wait_total *totals)
 {
-    static const enum sample_kind kinds[WAIT_CAUSES] = {
-        [WAIT_DISK] = SAMPLE_WAIT_DISK,   [WAIT_NETWORK] = SAMPLE_WAIT_NETWORK,
-        [WAIT_SLEEP] = SAMPLE_WAIT_SLEEP, [WAIT_LOCK] = SAMPLE_WAIT_LOCK,
-        [WAIT_CPU] = SAMPLE_WAIT_CPU,     [WAIT_OTHER] = SAMPLE_WAIT_OTHER,
-    };
     sample.first_site = arrlenu(batch->sites);
     sample.user_sites = account ? (uint16_t)arrlen(account->sites) : 0;
-    for (int cause = 0; cause < WAIT_CAUSES && sample.pid; cause++) {
+    for (int cause = 0; cause < WAIT_CAUSE_COUNT && sample.pid; cause++) {
         if (!totals[cause].ns)
             continue;
         while (arrlenu(batch->sites) < sample.first_site + sample.user_sites) {
             struct site site = account->sites[arrlenu(batch->sites) - sample.first_site];
             arrput(batch->sites, site);
         }
-        sample.kind =
-            cause == WAIT_LOCK && account && account->is_gil ? SAMPLE_WAIT_GIL : kinds[cause];
+        bool for_gil = cause == WAIT_LOCK && account && account->is_gil;
+        sample.kind = sample_kind_of_wait(for_gil ? WAIT_GIL : cause);
         sample.count = totals[cause].count;
         sample.ns = totals[cause].ns;
         arrput(batch->samples, sample);
@@ -284,7 +280,7 @@ static void flush_thread(struct thread *thread, struct batch *batch)
         struct account *account = &thread->accounts[i];
         bool was_used = false, is_waiting = thread->since_ns && thread->account == i;
         add_samples(batch, account->sample, account, account->charged);
-        for (int cause = 0; cause < WAIT_CAUSES; cause++) {
+        for (int cause = 0; cause < WAIT_CAUSE_COUNT; cause++) {
             was_used |= account->weights[cause] > 0;
             account->weights[cause] /= 4096;
         }

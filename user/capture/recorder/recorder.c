@@ -47,9 +47,9 @@ static void write_sample(struct recorder *recorder, const struct batch_sample *s
     arrsetlen(recorder->stack, (size_t)sample->user_sites + sample->kernel_sites + 1);
     uint32_t *stack = recorder->stack;
     size_t depth = 0;
-    if (sample->kind <= SAMPLE_INTERRUPT)
+    if (sample_is_cpu(sample->kind))
         recovery_count(recorder->recovery, sites, sample->user_sites, sample->count);
-    else if (sample->kind >= SAMPLE_WAIT_DISK && sample->kind != SAMPLE_WAIT_CPU)
+    else if (sample_is_wait(sample->kind) && sample->kind != SAMPLE_WAIT_CPU)
         recovery_count_wait(recorder->recovery, sites, sample->user_sites, sample->ns);
     for (; depth < sample->user_sites; depth++)
         stack[depth] = locations_get(recorder->locations, sites[depth]);
@@ -60,7 +60,7 @@ static void write_sample(struct recorder *recorder, const struct batch_sample *s
             stack[depth - 1] = locations_get(recorder->locations, cause);
         }
     }
-    if (sample->kind <= SAMPLE_INTERRUPT)
+    if (sample_is_cpu(sample->kind))
         locations_count(recorder->locations, stack, depth, sample->count);
 
     bool in_interrupt = false;

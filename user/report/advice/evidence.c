@@ -176,7 +176,7 @@ static void add_wait(struct evidence *evidence, const struct trace *trace,
         return;
     bool page_in = sample->kind == SAMPLE_WAIT_DISK &&
                    evidence->pages_in[running_function(evidence->profile, sample)];
-    add(evidence, page_in ? CLUE_PAGE_IN : CLUE_WAIT + (sample->kind - SAMPLE_WAIT_DISK),
+    add(evidence, page_in ? CLUE_PAGE_IN : CLUE_WAIT + sample_kinds[sample->kind].cause,
         reading->payer, sample->thread, seconds);
 }
 
@@ -187,13 +187,13 @@ static void add_trace(const struct trace *trace, void *context)
     for (size_t i = 0; i < trace->sample_count; i++) {
         const struct sample_row *sample = &trace->samples[i]->row;
         double *wanted = &evidence->wanted[trace->samples[i]->interval];
-        if (sample->kind <= SAMPLE_INTERRUPT)
+        if (sample_is_cpu(sample->kind))
             *wanted += tally_seconds(evidence->tally, sample->count);
         else if (sample->kind == SAMPLE_WAIT_CPU)
             *wanted += (double)sample->ns / NS_PER_S;
         if (sample->kind == SAMPLE_USER || sample->kind == SAMPLE_SYS)
             add_cpu(evidence, trace, &reading, sample);
-        else if (sample->kind >= SAMPLE_WAIT_DISK && sample->kind <= SAMPLE_WAIT_OTHER)
+        else if (sample_is_wait(sample->kind))
             add_wait(evidence, trace, &reading, sample);
     }
 }

@@ -3,20 +3,6 @@
 
 #include "profile/types.h"
 
-/* In the order of the kinds of sample. */
-enum wait_cause {
-    WAIT_DISK,
-    WAIT_NETWORK,
-    WAIT_SLEEP,
-    WAIT_LOCK,
-    WAIT_GIL,
-    WAIT_CPU,
-    WAIT_OTHER,
-    WAIT_CAUSE_COUNT,
-};
-
-_Static_assert(SAMPLE_WAIT_DISK + WAIT_OTHER == SAMPLE_WAIT_OTHER, "causes follow the kinds");
-
 /* As JSON spells them, and as text does. */
 extern const char *const wait_cause_names[WAIT_CAUSE_COUNT];
 extern const char *const wait_cause_labels[WAIT_CAUSE_COUNT];
@@ -52,21 +38,21 @@ static inline void cost_add(struct cost *sum, const struct cost *part)
 static inline void cost_add_wait(struct cost *sum, enum wait_cause cause, uint64_t ns)
 {
     sum->wait_ns += ns;
-    sum->waits[cause < WAIT_CAUSE_COUNT ? cause : WAIT_OTHER] += ns;
+    sum->waits[cause] += ns;
 }
 
 static inline void cost_add_sample(struct cost *sum, const struct sample_row *sample)
 {
     if (sample->kind == SAMPLE_USER)
         sum->user += sample->count;
-    else if (sample->kind == SAMPLE_SYS || sample->kind == SAMPLE_INTERRUPT)
+    else if (sample_is_cpu(sample->kind))
         sum->sys += sample->count;
     else if (sample->kind == SAMPLE_MINOR_FAULT)
         sum->minor_faults += sample->count;
     else if (sample->kind == SAMPLE_MAJOR_FAULT)
         sum->major_faults += sample->count;
-    else
-        cost_add_wait(sum, (enum wait_cause)(sample->kind - SAMPLE_WAIT_DISK), sample->ns);
+    else if (sample_is_wait(sample->kind))
+        cost_add_wait(sum, sample_kinds[sample->kind].cause, sample->ns);
 }
 
 /* The time spent waiting for anything but a CPU. */

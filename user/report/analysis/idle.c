@@ -71,7 +71,7 @@ bool wait_is_idle(const struct profile *profile, const bool *parked, const struc
     if ((sample->kind == SAMPLE_WAIT_NETWORK || sample->kind == SAMPLE_WAIT_LOCK) &&
         waits_for_a_job(profile, trace))
         return true;
-    if (sample->kind < SAMPLE_WAIT_DISK || thread->tid == profile->processes[thread->process].pid)
+    if (!sample_is_wait(sample->kind) || thread->tid == profile->processes[thread->process].pid)
         return false;
     return trace->idle_worker ||
            (sample->kind == SAMPLE_WAIT_LOCK && (!trace->user_depth || parked[sample->thread]));

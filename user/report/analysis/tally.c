@@ -230,7 +230,7 @@ static void add_trace(const struct trace *trace, void *context)
     struct cost idle_waits = {0};
     for (size_t i = 0; i < trace->sample_count; i++) {
         const struct sample_row *sample = &trace->samples[i]->row;
-        uint64_t cpu = sample->kind <= SAMPLE_INTERRUPT ? sample->count : 0;
+        uint64_t cpu = sample_is_cpu(sample->kind) ? sample->count : 0;
         uint64_t idle = trace->idle_worker && !trace->interrupt ? cpu : 0;
         cost_add_sample(&tally->threads[sample->thread].cost, sample);
         tally->threads[sample->thread].idle_worker += idle;

@@ -77,6 +77,19 @@ static size_t beneath_number(struct packer *packer, const struct beneath *item)
 }
 
 /* 0 for a fault, which has no length. */
+/* As html/samples.js numbers them. */
+static unsigned page_kind(enum sample_kind kind, bool idle)
+{
+    enum {
+        USER,
+        SYS,
+        FIRST_WAIT
+    };
+    if (sample_is_cpu(kind))
+        return kind == SAMPLE_USER ? USER : SYS;
+    return FIRST_WAIT + (idle ? WAIT_CAUSE_COUNT : sample_kinds[kind].cause);
+}
+
 static uint64_t amount(const struct sample_row *sample)
 {
     struct cost cost = {0};
@@ -108,7 +121,7 @@ static void pack(const struct trace *trace, const struct charge *charge, void *c
         put(packer, sample->row.thread);
         put(packer, sample->interval);
         bool idle = wait_is_idle(packer->profile, packer->parked, trace, &sample->row);
-        put(packer, idle ? SAMPLE_WAIT_OTHER + 1 : sample->row.kind);
+        put(packer, page_kind(sample->row.kind, idle));
         put(packer, amount(&sample->row));
     }
 }

@@ -7,7 +7,7 @@
  *     depth, its sites from the root, category, the site that pays, the item beneath it,
  *     count of rows, and for each row: thread, interval, kind of sample, samples or nanoseconds
  *
- * The wait of a thread that has no work is given the kind after the last.
+ * html/samples.js lists the kinds.
  */
 #pragma once
 

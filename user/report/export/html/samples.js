@@ -1,9 +1,9 @@
 // Reads the stream that report/export/html_stacks.h describes.
 import { byId } from "./dom.js";
 
-// From `enum sample_kind`. The causes of waits follow the first in order.
+// User time, then sys time, then the causes of waits in order, and last the idle waits.
 export const SAMPLE_USER = 0;
-export const SAMPLE_FIRST_WAIT = 5;
+export const SAMPLE_FIRST_WAIT = 2;
 
 async function inflate(base64) {
   const text = atob(base64);
