@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/bisect.h"
 #include "base/containers.h"
 #include "base/crash_guard.h"
 #include "code/symbols/elf_file.h"
@@ -157,15 +158,8 @@ const struct image_symbol *image_symbol_at(const struct image *image, uint32_t s
                                            uint64_t offset)
 {
     const uint32_t *sorted = image->sections[section].symbols;
-    size_t low = 0, high = arrlenu(sorted);
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (image->symbols[sorted[middle]].offset <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    const struct image_symbol *symbol = low ? &image->symbols[sorted[low - 1]] : NULL;
+    size_t started = bisect(i, arrlenu(sorted), image->symbols[sorted[i]].offset <= offset);
+    const struct image_symbol *symbol = started ? &image->symbols[sorted[started - 1]] : NULL;
     return symbol && offset - symbol->offset < symbol->size ? symbol : NULL;
 }
 
@@ -177,24 +171,10 @@ const struct image_symbol *image_find_function(const struct image *image, const 
     return NULL;
 }
 
-/* How many of some sorted items, each of which starts with an offset, lie below `offset`. */
-static size_t count_below(const void *items, size_t count, size_t item_size, uint64_t offset)
-{
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        if (compare_offsets((const char *)items + middle * item_size, &offset) < 0)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
-}
-
 uint64_t image_next_boundary(const struct image_section *section, uint64_t offset)
 {
     size_t count = arrlenu(section->boundaries);
-    size_t next = count_below(section->boundaries, count, sizeof(uint64_t), offset + 1);
+    size_t next = bisect(i, count, section->boundaries[i] <= offset);
     return next < count && section->boundaries[next] < section->size ? section->boundaries[next]
                                                                      : section->size;
 }
@@ -203,8 +183,8 @@ const struct image_relocation *image_relocations(const struct image_section *sec
                                                  uint64_t offset, uint64_t size, size_t *count)
 {
     const struct image_relocation *all = section->relocations;
-    size_t first = count_below(all, arrlenu(all), sizeof(*all), offset);
-    *count = count_below(all, arrlenu(all), sizeof(*all), offset + size) - first;
+    size_t first = bisect(i, arrlenu(all), all[i].offset < offset);
+    *count = bisect(i, arrlenu(all), all[i].offset < offset + size) - first;
     return all ? all + first : NULL;
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "base/bisect.h"
 #include "base/containers.h"
 
 #define DEEPEST_INLINING 48
@@ -182,20 +183,13 @@ void recovered_lines_clear(struct recovered_lines *lines)
     arrfree(lines->sources);
 }
 
-static int compare_offset(const void *key, const void *item)
-{
-    uint64_t offset = *(const uint64_t *)key;
-    const struct recovered_row *row = item;
-    return offset < row[0].offset ? -1 : offset >= row[1].offset;
-}
-
 /* The last row only ends the one before it. */
 static const struct recovered_row *row_at(const struct recovered_lines *lines, uint64_t address)
 {
     uint64_t offset = address - lines->base;
-    return lines->rows ? bsearch(&offset, lines->rows, arrlenu(lines->rows) - 1,
-                                 sizeof(*lines->rows), compare_offset)
-                       : NULL;
+    size_t count = arrlenu(lines->rows),
+           started = bisect(i, count, lines->rows[i].offset <= offset);
+    return started && started < count ? &lines->rows[started - 1] : NULL;
 }
 
 bool recovered_lines_cover(const struct recovered_lines *lines, uint64_t address)

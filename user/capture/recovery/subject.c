@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/bisect.h"
 #include "base/clock.h"
 #include "base/containers.h"
 #include "base/crash_guard.h"
@@ -82,17 +83,11 @@ void subject_free(struct subject *subject)
     free(subject);
 }
 
-static int compare_address(const void *key, const void *item)
-{
-    uint64_t address = *(const uint64_t *)key;
-    const struct subject_function *function = item;
-    return address < function->start ? -1 : address - function->start >= function->size;
-}
-
 struct subject_function *subject_function_at(const struct subject *subject, uint64_t address)
 {
-    return bsearch(&address, subject->functions, arrlenu(subject->functions),
-                   sizeof(*subject->functions), compare_address);
+    struct subject_function *all = subject->functions;
+    size_t ended = bisect(i, arrlenu(all), all[i].start + all[i].size <= address);
+    return ended < arrlenu(all) && all[ended].start <= address ? &all[ended] : NULL;
 }
 
 void subject_set_reason(struct subject *subject, const char *reason, const char *remedy)

@@ -2,6 +2,7 @@
 
 #include <stdbool.h>
 
+#include "base/bisect.h"
 #include "base/containers.h"
 
 #define INSTRUCTION_BYTES 2
@@ -156,13 +157,6 @@ struct line_run *line_table_decode(unsigned minor, const uint8_t *table, size_t 
 
 uint32_t line_table_find(const struct line_run *runs, uint32_t index)
 {
-    size_t low = 0, high = arrlenu(runs);
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (runs[middle].end <= index)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < arrlenu(runs) ? runs[low].line : 0;
+    size_t ended = bisect(i, arrlenu(runs), runs[i].end <= index);
+    return ended < arrlenu(runs) ? runs[ended].line : 0;
 }

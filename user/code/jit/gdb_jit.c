@@ -11,6 +11,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/bisect.h"
 #include "base/containers.h"
 #include "base/range_index.h"
 #include "code/jit/jit_image.h"
@@ -158,10 +159,10 @@ static uint64_t search_place(struct gdb_jit_place place, struct metered_memory *
     return 0;
 }
 
-static int compare_serial(const void *serial, const void *entry)
+static struct gdb_jit_entry *find_entry(const struct gdb_jit *jit, uint64_t serial)
 {
-    uint64_t a = *(const uint64_t *)serial, b = ((const struct gdb_jit_entry *)entry)->serial;
-    return (a > b) - (a < b);
+    size_t count = arrlenu(jit->entries), older = bisect(i, count, jit->entries[i].serial < serial);
+    return older < count && jit->entries[older].serial == serial ? &jit->entries[older] : NULL;
 }
 
 /* Its entries are only marked here, by an empty image, and go at the end of the refresh. */
@@ -171,9 +172,7 @@ static void forget(struct gdb_jit *jit, struct list *list, uint64_t node_address
     if (!object)
         return;
     if (object->entry_count) {
-        struct gdb_jit_entry *first =
-            bsearch(&object->first_serial, jit->entries, arrlenu(jit->entries), sizeof(*first),
-                    compare_serial);
+        struct gdb_jit_entry *first = find_entry(jit, object->first_serial);
         for (size_t i = 0; first && i < object->entry_count; i++)
             first[i].image_size = 0;
         jit->has_removals = true;

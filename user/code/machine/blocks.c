@@ -1,5 +1,6 @@
 #include "code/machine/blocks.h"
 
+#include "base/bisect.h"
 #include "base/containers.h"
 #include "code/machine/loops.h"
 
@@ -101,15 +102,8 @@ struct block *blocks_read(const uint8_t *code, size_t size, uint64_t address)
     return blocks;
 }
 
-static int compare_to_block(const void *key, const void *element)
-{
-    uint64_t address = *(const uint64_t *)key;
-    const struct block *block = element;
-    return (address >= block->end) - (address < block->start);
-}
-
 const struct block *blocks_find(const struct block *blocks, uint64_t address)
 {
-    return blocks ? bsearch(&address, blocks, arrlenu(blocks), sizeof(*blocks), compare_to_block)
-                  : NULL;
+    size_t ended = bisect(i, arrlenu(blocks), blocks[i].end <= address);
+    return ended < arrlenu(blocks) && blocks[ended].start <= address ? &blocks[ended] : NULL;
 }

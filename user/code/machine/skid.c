@@ -5,6 +5,7 @@
  */
 #include "code/machine/skid.h"
 
+#include "base/bisect.h"
 #include "base/containers.h"
 #include "code/machine/flow.h"
 
@@ -128,20 +129,14 @@ void skid_map_free(struct skid_map *map)
     free(map);
 }
 
-static int compare_offset(const void *offset, const void *correction)
-{
-    uint64_t a = *(const uint64_t *)offset, b = ((const struct correction *)correction)->offset;
-    return (a > b) - (a < b);
-}
-
 uint64_t skid_map_cause(const struct skid_map *map, uint64_t address)
 {
-    if (!map || map->count == 0)
+    if (!map)
         return address;
     uint64_t offset = address - map->address;
-    const struct correction *found =
-        bsearch(&offset, map->corrections, map->count, sizeof(*found), compare_offset);
-    return found ? map->address + found->cause : address;
+    size_t at = bisect(i, map->count, map->corrections[i].offset < offset);
+    bool found = at < map->count && map->corrections[at].offset == offset;
+    return found ? map->address + map->corrections[at].cause : address;
 }
 
 int skid_check(struct error *err)

@@ -1,5 +1,7 @@
 #include "code/symbols/dwarf_rows.h"
 
+#include "base/bisect.h"
+
 struct dwarf_rows dwarf_rows_of(Dwarf_Die *unit)
 {
     struct dwarf_rows table;
@@ -27,15 +29,7 @@ uint32_t dwarf_rows_line(const struct dwarf_rows *table, size_t row)
 
 size_t dwarf_rows_up_to(const struct dwarf_rows *table, uint64_t address)
 {
-    size_t low = 0, high = table->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (dwarf_rows_address(table, middle) <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return bisect(row, table->count, dwarf_rows_address(table, row) <= address);
 }
 
 uint32_t dwarf_line_in(Dwarf_Attribute *attribute)

@@ -5,6 +5,7 @@
 #include <elfutils/libdw.h>
 #include <string.h>
 
+#include "base/bisect.h"
 #include "base/containers.h"
 #include "base/range_index.h"
 
@@ -196,18 +197,12 @@ bool eh_extents_find(const struct eh_extents *extents, uint64_t address, uint64_
         *size = range->end - range->start;
         return true;
     }
-    size_t low = 0, high = extents->row_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (extents->table_base + row_at(extents, middle).start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low == 0)
+    size_t started =
+        bisect(i, extents->row_count, extents->table_base + row_at(extents, i).start <= address);
+    if (!started)
         return false;
     uint64_t offset =
-        extents->table_base + row_at(extents, low - 1).entry - extents->frames_address;
+        extents->table_base + row_at(extents, started - 1).entry - extents->frames_address;
     Dwarf_CFI_Entry entry;
     Dwarf_Off next;
     return read_entry(extents, offset, &next, &entry) == 0 &&

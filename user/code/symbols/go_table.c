@@ -10,6 +10,7 @@
 
 #include <string.h>
 
+#include "base/bisect.h"
 #include "base/containers.h"
 
 #define MAGIC_1_18 0x08010000fffffff0 /* with the sizes of an instruction and a pointer */
@@ -190,13 +191,12 @@ static bool find_function(const struct go_table *table, uint64_t address, struct
 {
     if (!table)
         return false;
-    size_t low = 0, high = table->count;
-    while (high - low > 1) {
-        size_t middle = low + (high - low) / 2;
-        *(entry_of(table, middle) <= address ? &low : &high) = middle;
-    }
-    *found = (struct go_function){entry_of(table, low), entry_of(table, low + 1),
-                                  span_from(table->records, field(table->records, 8 * low + 4))};
+    size_t started = bisect(i, table->count, entry_of(table, i) <= address);
+    if (!started)
+        return false;
+    size_t at = started - 1;
+    *found = (struct go_function){entry_of(table, at), entry_of(table, at + 1),
+                                  span_from(table->records, field(table->records, 8 * at + 4))};
     return address >= found->start && address < found->end && found->record.bytes &&
            found->record.size >= table->dialect->record_size;
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/bisect.h"
 #include "base/containers.h"
 #include "base/strings.h"
 
@@ -115,15 +116,8 @@ void kallsyms_free(struct kallsyms *symbols)
 
 const char *kallsyms_find(const struct kallsyms *symbols, uint64_t address, uint64_t *start)
 {
-    size_t low = 0, high = arrlenu(symbols->symbols);
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (symbols->symbols[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    const struct symbol *symbol = low ? &symbols->symbols[low - 1] : NULL;
+    size_t started = bisect(i, arrlenu(symbols->symbols), symbols->symbols[i].address <= address);
+    const struct symbol *symbol = started ? &symbols->symbols[started - 1] : NULL;
     if (!symbol || symbol->name == NO_NAME || address - symbol->address >= MAX_FUNCTION_BYTES)
         return NULL;
     if (start)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/bisect.h"
 #include "base/containers.h"
 #include "base/strings.h"
 
@@ -123,15 +124,7 @@ static const char *best_name(const struct symbol_table *table, size_t last)
 /* How many functions start at or before `address`. */
 static size_t count_up_to(const struct symbol_table *table, uint64_t address)
 {
-    size_t low = 0, high = table ? table->count : 0;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (table->functions[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return table ? bisect(i, table->count, table->functions[i].start <= address) : 0;
 }
 
 bool symbol_table_find(const struct symbol_table *table, uint64_t address,

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/bisect.h"
 #include "base/containers.h"
 
 #define LARGEST_CODE (32 << 20)
@@ -93,18 +94,12 @@ void bare_code_free(struct bare_code *code)
 
 bool bare_code_find(const struct bare_code *code, uint64_t address, struct object_symbol *extent)
 {
-    size_t count = code ? arrlenu(code->starts) : 0, low = 0, high = count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (code->starts[middle] <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low == 0 || low == count)
+    size_t count = code ? arrlenu(code->starts) : 0;
+    size_t next = bisect(i, count, code->starts[i] <= address);
+    if (next == 0 || next == count)
         return false;
-    *extent = (struct object_symbol){.start = code->starts[low - 1],
-                                     .size = code->starts[low] - code->starts[low - 1]};
+    *extent = (struct object_symbol){.start = code->starts[next - 1],
+                                     .size = code->starts[next] - code->starts[next - 1]};
     return true;
 }
 
