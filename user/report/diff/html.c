@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/containers.h"
 #include "base/embed.h"
-#include "base/plain_text.h"
+#include "base/markup.h"
 #include "report/diff/formats.h"
 #include "report/diff/rows.h"
 
@@ -18,16 +18,9 @@ enum {
 /* `before` and `after` are markup. */
 static void put_text(FILE *out, const char *before, const char *text, const char *after)
 {
-    char *plain = plain_text(text, strlen(text));
     fputs(before, out);
-    for (const char *at = plain; *at; at++) {
-        if (strchr("&<>\"'", *at))
-            fprintf(out, "&#%d;", *at);
-        else
-            fputc(*at, out);
-    }
+    markup_put_text(out, text, strlen(text));
     fputs(after, out);
-    free(plain);
 }
 
 static void put_sides(FILE *out, const struct diff *diff)

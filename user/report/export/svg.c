@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/containers.h"
+#include "base/markup.h"
 #include "report/analysis/order.h"
 #include "report/export/exports.h"
 #include "report/export/function_stacks.h"
@@ -68,21 +69,16 @@ static void add_children(const struct picture *picture, struct box parent, struc
     }
 }
 
+/* Text that is too long ends in an ellipsis. */
 static void put_text(FILE *out, const char *plain, size_t most_characters)
 {
-    size_t length = 0, characters = 0;
-    for (const char *at = plain; *at; at++)
-        length += (*at & 0xc0) != 0x80;
-    for (const char *at = plain; *at; at++) {
-        if ((*at & 0xc0) != 0x80 && ++characters == most_characters && length > characters) {
-            fputs("…", out);
-            return;
-        }
-        if (strchr("<>&\"'", *at))
-            fprintf(out, "&#%d;", *at);
-        else
-            fputc(*at, out);
-    }
+    size_t characters = 0, last = 0;
+    for (size_t at = 0; plain[at]; at++)
+        if ((plain[at] & 0xc0) != 0x80 && ++characters == most_characters)
+            last = at;
+    bool cut = characters > most_characters;
+    markup_put_text(out, plain, cut ? last : strlen(plain));
+    fputs(cut ? "…" : "", out);
 }
 
 /* Drops a dotted name's first parts until the rest fits, as its end is what tells it apart. */
