@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/containers.h"
-#include "host/procfs.h"
+#include "base/slurp.h"
 
 static const char *seed_directory, *sample_directory;
 
@@ -62,7 +62,7 @@ uint8_t *read_sample(const char *name)
 {
     size_t size;
     char *path = xasprintf("%s/%s", sample_directory, name);
-    char *contents = procfs_slurp(open(path, O_RDONLY), 1 << 20, &size);
+    char *contents = slurp_at(AT_FDCWD, path, 1 << 20, &size);
     REQUIRE(contents && size);
     uint8_t *bytes = NULL;
     put(&bytes, contents, size);

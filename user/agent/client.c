@@ -10,6 +10,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/slurp.h"
 #include "base/strings.h"
 #include "version.h"
 
@@ -63,16 +64,17 @@ static bool fits_a_header(const char *text, size_t size)
 /* Without what editors put around it. The caller frees it. */
 static char *read_token(const char *path, struct error *err)
 {
-    char text[LONGEST_TOKEN + 1];
+    size_t size;
+    /* It is read again for each push, which a pipe could not bear. */
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    ssize_t size = fd < 0 ? -1 : pread(fd, text, sizeof(text), 0);
-    if (size < 0) {
+    char *text = slurp_borrowed(fd, LONGEST_TOKEN + 1, &size), *token = NULL;
+    if (!text) {
         error_set_errno(err, "cannot read the token in %s", path);
         error_remedy(err, "Name a file that user %u can read without privileges.", geteuid());
     }
     if (fd >= 0)
         close(fd);
-    if (size < 0)
+    if (!text)
         return NULL;
     const char *start = text, *end = text + size;
     if (size >= 3 && memcmp(start, "\xef\xbb\xbf", 3) == 0)
@@ -81,11 +83,14 @@ static char *read_token(const char *path, struct error *err)
         start++;
     while (start < end && strchr(" \t\r\n", end[-1]))
         end--;
-    if (size <= LONGEST_TOKEN && fits_a_header(start, (size_t)(end - start)))
-        return xstrndup(start, (size_t)(end - start));
-    error_set(err, "%s does not hold a token", path);
-    error_remedy(err, "Put the token alone in it, on one line, as ASCII or UTF-8.");
-    return NULL;
+    if (size <= LONGEST_TOKEN && fits_a_header(start, (size_t)(end - start))) {
+        token = xstrndup(start, (size_t)(end - start));
+    } else {
+        error_set(err, "%s does not hold a token", path);
+        error_remedy(err, "Put the token alone in it, on one line, as ASCII or UTF-8.");
+    }
+    free(text);
+    return token;
 }
 
 static size_t keep_reply(char *bytes, size_t size, size_t count, void *context)

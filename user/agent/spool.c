@@ -9,6 +9,7 @@
 
 #include "agent/requests.h"
 #include "base/containers.h"
+#include "base/slurp.h"
 #include "base/strings.h"
 #include "profile/series.h"
 
@@ -130,19 +131,12 @@ char *spool_next_request(const struct spool *spool)
 void *spool_read(const char *path, size_t *size, struct error *err)
 {
     int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    struct stat status;
-    void *body = NULL;
-    if (fd >= 0 && fstat(fd, &status) == 0) {
+    char *body = slurp(fd, LARGEST_REQUEST + 1, size);
+    if (body && *size <= LARGEST_REQUEST)
+        return body;
+    if (body)
         errno = EFBIG;
-        *size = (size_t)status.st_size;
-        body = *size <= LARGEST_REQUEST ? xcalloc(*size + 1, 1) : NULL;
-    }
-    if (!body || read(fd, body, *size) != (ssize_t)*size) {
-        error_set_errno(err, "cannot read %s", path);
-        free(body);
-        body = NULL;
-    }
-    if (fd >= 0)
-        close(fd);
-    return body;
+    error_set_errno(err, "cannot read %s", path);
+    free(body);
+    return NULL;
 }

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/containers.h"
+#include "base/slurp.h"
 #include "host/cgroups.h"
 #include "host/procfs.h"
 
@@ -41,7 +42,7 @@ void cgroup_scope_free(struct cgroup_scope *scope)
 
 static char *membership_of(int pid)
 {
-    return pid > 0 ? procfs_slurp(procfs_open(pid, "cgroup"), LARGEST_MEMBERSHIP, NULL) : NULL;
+    return pid > 0 ? slurp(procfs_open(pid, "cgroup"), LARGEST_MEMBERSHIP, NULL) : NULL;
 }
 
 bool cgroup_scope_holds(const struct cgroup_scope *scope, int pid)

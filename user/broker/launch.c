@@ -13,8 +13,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/slurp.h"
 #include "broker/sandbox/privileges.h"
 #include "broker/server.h"
+
+#define LONGEST_COMPLAINT 1024
 
 /*
  * The broker leaves our session and streams, so that Ctrl-C does not end it before the recording
@@ -78,13 +81,15 @@ static bool spawn_sudo(const char *const *argv, int complaints)
 /* Asking for the password of a user who may not use sudo would only get them reported. */
 static bool worth_prompting(int complaints)
 {
-    char said[1024] = "";
     int terminal = open("/dev/tty", O_RDWR | O_CLOEXEC);
     if (terminal < 0)
         return false;
     close(terminal);
     spawn_sudo((const char *[]){"sudo", "-n", "-v", NULL}, complaints);
-    return pread(complaints, said, sizeof(said) - 1, 0) > 0 && !strstr(said, "may not run");
+    char *said = slurp_borrowed(complaints, LONGEST_COMPLAINT, NULL);
+    bool wants_password = said && *said && !strstr(said, "may not run");
+    free(said);
+    return wants_password;
 }
 
 static bool run_sudo(const char *address)

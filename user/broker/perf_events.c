@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "host/procfs.h"
+#include "base/slurp.h"
 
 struct perf_event_attr perf_event_describe(enum sampled_event event, uint64_t period)
 {
@@ -52,7 +52,7 @@ struct perf_event_attr perf_event_describe(enum sampled_event event, uint64_t pe
 static void explain(int cause, int tid, struct error *err)
 {
     const char *path = "/proc/sys/kernel/perf_event_paranoid";
-    char *setting = procfs_slurp(open(path, O_RDONLY | O_CLOEXEC), 16, NULL);
+    char *setting = slurp_at(AT_FDCWD, path, 16, NULL);
     long paranoia = setting ? strtol(setting, NULL, 10) : 0;
     free(setting);
     if (cause == ENOSYS || cause == ENOENT)

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/containers.h"
+#include "base/slurp.h"
 #include "broker/cgroup_scope.h"
 #include "broker/loader.h"
 #include "broker/perf_events.h"
@@ -105,7 +106,7 @@ static int open_or_copy(int pid, const char *name)
 {
     /* The kernel blanks the addresses in stat for a reader that may not trace the process. */
     if (strcmp(name, "stat") == 0)
-        return file_holding(procfs_slurp(procfs_open(pid, name), LARGEST_STAT, NULL));
+        return file_holding(slurp(procfs_open(pid, name), LARGEST_STAT, NULL));
     if (strcmp(name, "cwd") != 0)
         return procfs_open(pid, name);
     int directory = procfs_open_path(pid, ".");

@@ -19,6 +19,7 @@
 #include "base/containers.h"
 #include "base/embed.h"
 #include "base/plain_text.h"
+#include "base/slurp.h"
 
 #define PACKAGE "jitline-package"
 #define NOTES "notes"
@@ -151,15 +152,12 @@ void numba_hook_set_environment(const struct numba_hook *hook)
 static char *read_notes_file(const struct numba_hook *hook)
 {
     int file = openat(hook->directory, NOTES, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    if (file < 0)
-        return NULL;
     struct stat status;
-    char *text = xcalloc(NOTES_SIZE_LIMIT + 1, 1);
-    if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode) ||
-        read(file, text, NOTES_SIZE_LIMIT) < 0)
-        text[0] = '\0';
-    close(file);
-    return text;
+    if (file >= 0 && (fstat(file, &status) != 0 || !S_ISREG(status.st_mode))) {
+        close(file);
+        return NULL;
+    }
+    return slurp(file, NOTES_SIZE_LIMIT, NULL);
 }
 
 void numba_hook_read_notes(const struct numba_hook *hook,

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/slurp.h"
 #include "cli/cli.h"
 #include "host/cgroups.h"
 #include "host/procfs.h"
@@ -120,7 +121,7 @@ char *target_title(const struct target *target, enum arguments arguments)
     if (scope->pid_count > 1)
         return xasprintf("%u processes", scope->pid_count);
     size_t size = 0;
-    char *words = procfs_slurp(procfs_open(scope->pids[0], "cmdline"), LARGEST_COMMAND_FILE, &size);
+    char *words = slurp(procfs_open(scope->pids[0], "cmdline"), LARGEST_COMMAND_FILE, &size);
     char *command = words ? command_line_of_file(words, size, arguments) : NULL;
     free(words);
     return command ? command : xasprintf("process %d", scope->pids[0]);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/slurp.h"
 #include "broker/launch.h"
 #include "broker/sandbox/privileges.h"
 #include "capture/rotation.h"
@@ -19,6 +20,7 @@
 #include "top/screen.h"
 #include "top/terminal.h"
 
+#define LONGEST_COMPLAINTS 4096
 #define PERIOD_NS (30 * NS_PER_S)
 #define RECOVERY_BUDGET 0.5 /* of one CPU: someone is waiting for the lines */
 #define DISK_BYTES (256 << 20)
@@ -115,10 +117,11 @@ static bool start_worker(struct top *top, struct session *session, int broker, i
 
 static void print_complaints(int complaints)
 {
-    char text[4096];
-    ssize_t size = pread(complaints, text, sizeof(text), 0);
-    if (size > 0)
-        fwrite(text, 1, (size_t)size, stderr);
+    size_t size;
+    char *text = slurp_borrowed(complaints, LONGEST_COMPLAINTS, &size);
+    if (text)
+        fwrite(text, 1, size, stderr);
+    free(text);
 }
 
 /* Returns false to quit. A worker that has merely run out of targets leaves the view up. */

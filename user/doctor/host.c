@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/slurp.h"
 #include "broker/kernel_check.h"
 #include "code/machine/skid.h"
 #include "code/symbols/kallsyms.h"
@@ -28,7 +29,7 @@ void checkup_report(const struct checkup *checkup, const char *topic, enum healt
 
 static char *read_setting(const char *path)
 {
-    return procfs_slurp(open(path, O_RDONLY | O_CLOEXEC), 256, NULL);
+    return slurp_at(AT_FDCWD, path, 256, NULL);
 }
 
 static long read_number(const char *path, long otherwise)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/containers.h"
+#include "base/slurp.h"
 #include "base/strings.h"
 #include "host/procfs.h"
 
@@ -105,7 +106,7 @@ static char *listed_path(const char *membership, const char *controller)
 
 static bool holds_us(const char *list_path)
 {
-    char *list = procfs_slurp(open(list_path, O_RDONLY | O_CLOEXEC), LARGEST_LIST, NULL);
+    char *list = slurp_at(AT_FDCWD, list_path, LARGEST_LIST, NULL);
     bool found = false;
     for (char *rest = list; rest && !found;)
         found = strtol(strsep(&rest, "\n"), NULL, 10) == getpid();
@@ -142,8 +143,8 @@ static void locate_namespace(struct hierarchy *hierarchy, const char *membership
 
 struct hierarchy *cgroups_mounted(void)
 {
-    char *mountinfo = procfs_slurp(procfs_open(0, "mountinfo"), LARGEST_LIST, NULL);
-    char *membership = procfs_slurp(procfs_open(0, "cgroup"), LARGEST_LIST, NULL);
+    char *mountinfo = slurp(procfs_open(0, "mountinfo"), LARGEST_LIST, NULL);
+    char *membership = slurp(procfs_open(0, "cgroup"), LARGEST_LIST, NULL);
     struct hierarchy *hierarchies = cgroups_parse_mounts(mountinfo);
     array_each (hierarchy, hierarchies) {
         if (path_is_within(hierarchy->top, "/.."))
@@ -244,7 +245,7 @@ static char *verify(const struct hierarchy *hierarchies, const char *directory)
 static bool is_known_empty(const char *directory)
 {
     char *path = xasprintf("%s/cgroup.events", directory);
-    char *events = procfs_slurp(open(path, O_RDONLY | O_CLOEXEC), LARGEST_LIST, NULL);
+    char *events = slurp_at(AT_FDCWD, path, LARGEST_LIST, NULL);
     bool empty = events && strstr(events, "populated 0");
     free(events);
     free(path);

@@ -4,8 +4,8 @@
 #include <stdio.h>
 
 #include "base/containers.h"
+#include "base/slurp.h"
 #include "base/strings.h"
-#include "host/procfs.h"
 
 #define HEX "0123456789abcdef"
 #define LARGEST_STATE_FILE (16 << 20)
@@ -136,7 +136,7 @@ static char *read_state(const struct runtime_reader *reader, enum runtime_file f
                         const char *path)
 {
     int fd = reader->open(reader->context, file, id, user_of(path));
-    return procfs_slurp(fd, LARGEST_STATE_FILE, NULL);
+    return slurp(fd, LARGEST_STATE_FILE, NULL);
 }
 
 static char *name_by_id(const char *path, const char *id, const struct runtime_reader *reader)

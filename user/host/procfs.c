@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
+#include "base/slurp.h"
 #include "base/strings.h"
 
 #define SMALL_FILE (1 << 20)
@@ -36,31 +37,6 @@ int procfs_open(int pid, const char *name)
 int procfs_open_path(int pid, const char *name)
 {
     return open_with(pid, name, O_PATH);
-}
-
-char *procfs_slurp(int fd, size_t limit, size_t *size)
-{
-    if (fd < 0)
-        return NULL;
-    char *text = NULL;
-    size_t used = 0, room = 0;
-    ssize_t got;
-    do {
-        if (used == room) {
-            room = 2 * room + 4096 < limit ? 2 * room + 4096 : limit;
-            text = xrealloc(text, room + 1);
-        }
-        got = TEMP_FAILURE_RETRY(read(fd, text + used, room - used));
-    } while (got > 0 && (used += (size_t)got) < limit);
-    close(fd);
-    if (got < 0) {
-        free(text);
-        return NULL;
-    }
-    text[used] = '\0';
-    if (size)
-        *size = used;
-    return text;
 }
 
 /* The kernel gives paths from the top of the mount namespace, even for a process in a chroot. */
@@ -136,7 +112,7 @@ bool procfs_parse_credentials(const char *status, struct credentials *credential
 
 bool procfs_credentials(int pid, struct credentials *credentials)
 {
-    char *status = procfs_slurp(procfs_open(pid, "status"), SMALL_FILE, NULL);
+    char *status = slurp(procfs_open(pid, "status"), SMALL_FILE, NULL);
     bool found = procfs_parse_credentials(status, credentials);
     free(status);
     return found;
@@ -168,7 +144,7 @@ bool procfs_parse_stat(const char *text, struct process_stat *stat)
 
 bool procfs_stat(int pid, struct process_stat *stat)
 {
-    char *text = procfs_slurp(procfs_open(pid, "stat"), SMALL_FILE, NULL);
+    char *text = slurp(procfs_open(pid, "stat"), SMALL_FILE, NULL);
     bool found = procfs_parse_stat(text, stat);
     free(text);
     return found;
@@ -177,7 +153,7 @@ bool procfs_stat(int pid, struct process_stat *stat)
 int procfs_process_of(int tid)
 {
     unsigned pid;
-    char *status = procfs_slurp(procfs_open(tid, "status"), SMALL_FILE, NULL);
+    char *status = slurp(procfs_open(tid, "status"), SMALL_FILE, NULL);
     bool found = parse_ids(procfs_field(status, "Tgid"), &pid, 1);
     free(status);
     return found ? (int)pid : -1;
@@ -186,7 +162,7 @@ int procfs_process_of(int tid)
 bool procfs_is_ours(void)
 {
     unsigned pids[2];
-    char *status = procfs_slurp(procfs_open(0, "status"), SMALL_FILE, NULL);
+    char *status = slurp(procfs_open(0, "status"), SMALL_FILE, NULL);
     bool ours = parse_ids(procfs_field(status, "NSpid"), pids, 2) == 1;
     free(status);
     return ours;

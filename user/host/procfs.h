@@ -28,9 +28,6 @@ int procfs_open(int pid, const char *name);
 /* With O_PATH. */
 int procfs_open_path(int pid, const char *name);
 
-/* Reads and closes `fd`, which may be -1. NUL-terminated, cut at `limit`; NULL on failure. */
-char *procfs_slurp(int fd, size_t limit, size_t *size);
-
 /* As the process sees it, for the caller to free; or NULL. `directory` is its /proc/PID. */
 char *procfs_working_directory(int directory);
 

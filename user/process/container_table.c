@@ -4,7 +4,10 @@
 #include <unistd.h>
 
 #include "base/containers.h"
+#include "base/slurp.h"
 #include "host/container_names.h"
+
+#define LARGEST_STATISTICS 4096
 
 /* The hierarchies that runtimes and systemd arrange processes in. The first of equals wins. */
 static const char *const controllers[] = {CGROUP_V2, "cpu", "cpuacct", "name=systemd", "pids"};
@@ -85,15 +88,17 @@ static uint64_t read_throttled_ns(const struct container *container)
         const char *field;
         uint64_t unit_ns;
     } forms[] = {{"\nthrottled_usec ", 1000}, {"\nthrottled_time ", 1}};
-    char text[1024] = "";
-    if (container->statistics < 0 || pread(container->statistics, text, sizeof(text) - 1, 0) < 0)
-        return container->throttled_ns;
-    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+    char *text = slurp_borrowed(container->statistics, LARGEST_STATISTICS, NULL);
+    uint64_t throttled_ns = container->throttled_ns;
+    for (size_t i = 0; text && i < COUNT_OF(forms); i++) {
         const char *line = strstr(text, forms[i].field);
-        if (line)
-            return strtoull(line + strlen(forms[i].field), NULL, 10) * forms[i].unit_ns;
+        if (line) {
+            throttled_ns = strtoull(line + strlen(forms[i].field), NULL, 10) * forms[i].unit_ns;
+            break;
+        }
     }
-    return container->throttled_ns;
+    free(text);
+    return throttled_ns;
 }
 
 static int open_statistics(const struct container_table *table, const char *cgroup)

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
+#include "base/slurp.h"
 #include "host/procfs.h"
 
 #define LARGEST_PROC_FILE (32 << 20)
@@ -15,7 +16,7 @@ char *process_read_file(struct process *process, const char *name, size_t *size)
     if (process->ended_ns)
         return NULL;
     int fd = broker_open_process_file(process->context->broker, process->identity.pid, name, NULL);
-    return procfs_slurp(fd, LARGEST_PROC_FILE, size);
+    return slurp(fd, LARGEST_PROC_FILE, size);
 }
 
 static bool read_command(struct process *process)

@@ -3,10 +3,10 @@
 #include <unistd.h>
 
 #include "base/containers.h"
+#include "base/slurp.h"
 #include "base/strings.h"
 #include "broker/client.h"
 #include "code/cpython/objects.h"
-#include "host/procfs.h"
 
 #define LARGEST_ENVIRONMENT (1 << 20)
 
@@ -53,7 +53,7 @@ char *python_variable(const struct python *python, struct broker *broker, const 
     int fd = python_is_alive(python)
                  ? broker_open_process_file(broker, python->pid, "environ", NULL)
                  : -1;
-    char *all = procfs_slurp(fd, LARGEST_ENVIRONMENT, &size), *found = NULL;
+    char *all = slurp(fd, LARGEST_ENVIRONMENT, &size), *found = NULL;
     for (size_t at = 0; all && at < size && !found; at += strlen(all + at) + 1)
         if (starts_with(all + at, name) && all[at + length] == '=')
             found = xstrdup(all + at + length + 1);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/containers.h"
+#include "base/slurp.h"
 #include "code/symbols/kallsyms.h"
 #include "fuzz.h"
 #include "host/procfs.h"
@@ -72,7 +73,7 @@ void fuzz(struct input input)
     read_kallsyms(take_text(&input));
 
     size_t size;
-    char *words = procfs_slurp(file_of(input), input.size, &size);
+    char *words = slurp(file_of(input), input.size, &size);
     for (enum arguments shown = ARGUMENTS_NONE; shown <= ARGUMENTS_ALL; shown++) {
         char *line = command_line_of_file(words, size, shown);
         REQUIRE(!line || strlen(line) <= LONGEST_COMMAND);

@@ -9,10 +9,10 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "base/slurp.h"
 #include "base/strings.h"
 #include "cli/cli.h"
 #include "cli/diff.h"
-#include "host/procfs.h"
 
 enum {
     MOST_CPU_SECONDS = 20,
@@ -41,7 +41,7 @@ static void run_refused(int (*command)(int argc, char **argv), char **argv, cons
     close(out);
 
     lseek(errors, 0, SEEK_SET);
-    char *message = procfs_slurp(errors, 4096, NULL);
+    char *message = slurp(errors, 4096, NULL);
     assert_true(starts_with(message, "jitline: " RECORDING " is "));
     assert_contains(message, cause);
     const char *remedy = strchr(message, '\n') + 1;

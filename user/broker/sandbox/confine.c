@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/containers.h"
+#include "base/slurp.h"
 #include "broker/sandbox/call_names.h"
 #include "host/procfs.h"
 
@@ -107,7 +108,7 @@ static int allow_sockets(scmp_filter_ctx filter, bool may_use_network)
 
 static bool proc_hides_processes(void)
 {
-    char *mounts = procfs_slurp(procfs_open(0, "mounts"), LARGEST_MOUNT_LIST, NULL), *rest = mounts;
+    char *mounts = slurp(procfs_open(0, "mounts"), LARGEST_MOUNT_LIST, NULL), *rest = mounts;
     bool hides = false;
     for (const char *line; (line = strsep(&rest, "\n"));) {
         if (strstr(line, " /proc proc "))

@@ -14,6 +14,7 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
+#include "base/slurp.h"
 #include "broker/sandbox/files.h"
 #include "broker/sandbox/helper.h"
 #include "broker/sandbox/privileges.h"
@@ -66,7 +67,7 @@ static void tell(int status, const struct error *err)
 static int read_plan(struct sandbox_helper *helper, struct error *err)
 {
     size_t size = 0;
-    char *bytes = procfs_slurp(SANDBOX_PLAN, SANDBOX_LONGEST_PLAN, &size);
+    char *bytes = slurp(SANDBOX_PLAN, SANDBOX_LONGEST_PLAN, &size);
     helper->plan = (struct sandbox_plan *)bytes;
     if (!bytes || size <= sizeof(*helper->plan))
         return error_set(err, "the helper's command did not arrive");

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/containers.h"
+#include "base/slurp.h"
 #include "base/strings.h"
 
 #define LONGEST_ENVIRONMENT (1 << 20)
@@ -16,11 +17,6 @@ char **sandbox_split_words(char *start, const char *end)
     for (char *word = start; word < end; word += strlen(word) + 1)
         arrput(words, word);
     return words;
-}
-
-static char *slurp(int directory, const char *name, size_t limit, size_t *size)
-{
-    return procfs_slurp(openat(directory, name, O_RDONLY | O_CLOEXEC), limit, size);
 }
 
 /* Joining the user namespace that one is already in is an error. */
@@ -55,8 +51,8 @@ static bool read_label(struct sandbox_target *target, int directory)
         {"attr/current", "attr/exec", ""}, /* SELinux */
     };
     for (size_t i = 0; i < COUNT_OF(modules); i++) {
-        char *ours = procfs_slurp(procfs_open(0, modules[i].current), PATH_MAX, NULL);
-        char *theirs = slurp(directory, modules[i].current, PATH_MAX, NULL);
+        char *ours = slurp(procfs_open(0, modules[i].current), PATH_MAX, NULL);
+        char *theirs = slurp_at(directory, modules[i].current, PATH_MAX, NULL);
         if (theirs && (!ours || strcmp(ours, theirs) != 0)) {
             theirs[strcspn(theirs, "\n")] = '\0';
             char *mode = strrchr(theirs, ' '); /* as in "docker-default (enforce)" */
@@ -77,7 +73,7 @@ static bool read_label(struct sandbox_target *target, int directory)
 static bool read_environment(struct sandbox_target *target, int directory)
 {
     size_t size;
-    char *environment = slurp(directory, "environ", LONGEST_ENVIRONMENT, &size);
+    char *environment = slurp_at(directory, "environ", LONGEST_ENVIRONMENT, &size);
     if (!environment)
         return false;
     char **words = sandbox_split_words(environment, environment + size);

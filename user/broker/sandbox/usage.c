@@ -8,16 +8,17 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
+#include "base/slurp.h"
 #include "base/strings.h"
 
 #define SMALL_FILE (64 << 10)
 
-static char *slurp(int base, const char *directory, const char *name)
+static char *read_small(int base, const char *directory, const char *name)
 {
     char path[PATH_MAX];
     if (snprintf(path, sizeof(path), "%s/%s", directory, name) >= (int)sizeof(path))
         return NULL;
-    return procfs_slurp(openat(base, path, O_RDONLY | O_CLOEXEC), SMALL_FILE, NULL);
+    return slurp_at(base, path, SMALL_FILE, NULL);
 }
 
 /* The number that follows `key`, or 0. */
@@ -29,7 +30,7 @@ static uint64_t number_after(const char *text, const char *key)
 
 static void add_status(struct sandbox_usage *usage, int processes, const char *pid)
 {
-    char *status = slurp(processes, pid, "status");
+    char *status = read_small(processes, pid, "status");
     uint64_t kilobytes = number_after(status, "\nRssAnon:") + number_after(status, "\nRssShmem:") +
                          number_after(status, "\nVmSwap:") + number_after(status, "\nVmPTE:");
     usage->memory_bytes += kilobytes << 10;
@@ -45,7 +46,7 @@ static uint64_t process_cpu_ns(int processes, const char *pid, bool only_reaped)
         REAPED_TIMES = 16,
         END = 18,
     }; /* as proc(5) numbers them */
-    char *text = slurp(processes, pid, "stat"), *at = text ? strrchr(text, ')') : NULL;
+    char *text = read_small(processes, pid, "stat"), *at = text ? strrchr(text, ')') : NULL;
     uint64_t ticks = 0;
     if (at && strlen(at) > 3) {
         at += 3;
@@ -87,7 +88,7 @@ static const struct memory_files {
 
 static uint64_t number_in(const char *directory, const char *name)
 {
-    char *text = slurp(AT_FDCWD, directory, name);
+    char *text = read_small(AT_FDCWD, directory, name);
     uint64_t number = number_after(text, "");
     free(text);
     return number;
@@ -98,7 +99,7 @@ static uint64_t spare_in_cgroup(const struct memory_files *hierarchy, const char
     uint64_t limit = number_in(directory, hierarchy->limit);
     if (!limit || limit > INT64_MAX / 2) /* "max", or version 1's way to say it */
         return UINT64_MAX;
-    char *statistics = slurp(AT_FDCWD, directory, "memory.stat");
+    char *statistics = read_small(AT_FDCWD, directory, "memory.stat");
     uint64_t room = limit + number_after(statistics, hierarchy->active_cache) +
                     number_after(statistics, hierarchy->inactive_cache);
     free(statistics);
@@ -125,8 +126,8 @@ static uint64_t spare_in_hierarchy(const struct memory_files *hierarchy, const c
 
 uint64_t sandbox_spare_memory(void)
 {
-    char *host = slurp(AT_FDCWD, "/proc", "meminfo");
-    char *membership = slurp(AT_FDCWD, "/proc/self", "cgroup");
+    char *host = read_small(AT_FDCWD, "/proc", "meminfo");
+    char *membership = read_small(AT_FDCWD, "/proc/self", "cgroup");
     uint64_t least = number_after(host, "MemAvailable:") << 10;
     for (size_t i = 0; i < COUNT_OF(hierarchies); i++) {
         uint64_t spare = spare_in_hierarchy(&hierarchies[i], membership);

@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
-#include "host/procfs.h"
+#include "base/slurp.h"
 
 #define MOST_CPUS 8192
 
@@ -67,7 +67,7 @@ int *cpus_parse_list(const char *list)
 static int *online_cpus(void)
 {
     int fd = open("/sys/devices/system/cpu/online", O_RDONLY | O_CLOEXEC);
-    char *list = procfs_slurp(fd, MOST_CPUS * sizeof("8192,"), NULL);
+    char *list = slurp(fd, MOST_CPUS * sizeof("8192,"), NULL);
     int *online = cpus_parse_list(list ? list : "");
     for (int cpu = 0; !list && cpu < get_nprocs_conf(); cpu++)
         arrput(online, cpu);

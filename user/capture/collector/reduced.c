@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
+#include "base/slurp.h"
 #include "broker/perf_events.h"
 #include "broker/scope.h"
 #include "host/procfs.h"
@@ -120,7 +121,7 @@ static void read_name(struct thread_facts *facts, const struct process *process,
 {
     char path[32];
     snprintf(path, sizeof(path), "task/%u/comm", tid);
-    char *name = procfs_slurp(procfs_open(process->identity.pid, path), sizeof(facts->name), NULL);
+    char *name = slurp(procfs_open(process->identity.pid, path), sizeof(facts->name), NULL);
     if (name)
         snprintf(facts->name, sizeof(facts->name), "%.*s", (int)strcspn(name, "\n"), name);
     free(name);

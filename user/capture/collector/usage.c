@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 
 #include "base/containers.h"
+#include "base/slurp.h"
 #include "host/procfs.h"
 
 #define LONGEST_LISTING (16 << 20)
@@ -54,7 +55,7 @@ static struct usage_row *count(struct usage_meter *usage, const struct usage_rec
 static void count_living_threads(struct usage_meter *usage)
 {
     size_t size = 0;
-    char *listing = procfs_slurp(bpf_iter_create(usage->threads_link), LONGEST_LISTING, &size);
+    char *listing = slurp(bpf_iter_create(usage->threads_link), LONGEST_LISTING, &size);
     const struct usage_record *records = (const struct usage_record *)listing;
     for (size_t i = 0; i < size / sizeof(*records); i++)
         count(usage, &records[i]);

@@ -3,8 +3,8 @@
 #include <limits.h>
 
 #include "base/containers.h"
+#include "base/slurp.h"
 #include "base/strings.h"
-#include "host/procfs.h"
 #include "process/python.h"
 
 void candidates_free(struct candidate *candidates)
@@ -26,7 +26,7 @@ static char *directory_now(struct broker *broker, const struct python *python)
 {
     int fd =
         python_is_alive(python) ? broker_open_process_file(broker, python->pid, "cwd", NULL) : -1;
-    return procfs_slurp(fd, PATH_MAX, NULL);
+    return slurp(fd, PATH_MAX, NULL);
 }
 
 /* Where the process was when it loaded the code is not known, so these are where it has been. */

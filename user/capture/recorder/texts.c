@@ -9,7 +9,7 @@
 
 #include "base/containers.h"
 #include "base/crash_guard.h"
-#include "host/procfs.h"
+#include "base/slurp.h"
 #include "source/archive.h"
 
 #define MOST_KEPT_BYTES (2 << 20)
@@ -124,7 +124,7 @@ static struct reading read_path(struct texts *texts, int vantage, const char *pa
     if (is_open && *member)
         bytes = read_member(fd, member + 1, &size);
     else if (is_open && reading.status.st_size <= LARGEST_SOURCE)
-        bytes = procfs_slurp(dup(fd), LARGEST_SOURCE, &size);
+        bytes = slurp_borrowed(fd, LARGEST_SOURCE, &size);
     reading.text = bytes ? texts_add(texts, bytes, size) : NULL;
     if (!is_open) {
         free(reading.file);

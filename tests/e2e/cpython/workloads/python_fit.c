@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/containers.h"
+#include "base/slurp.h"
 #include "code/cpython/binary.h"
 #include "code/cpython/fit.h"
 #include "code/cpython/objects.h"
@@ -32,7 +33,7 @@ static bool fits(const struct cpython_interpreter *interpreter, char *request)
     free(table);
     cpython_body_read(interpreter, code, &body);
 
-    char *bytes = procfs_slurp(open(strsep(&request, "\n"), O_RDONLY), 1 << 24, &size);
+    char *bytes = slurp_at(AT_FDCWD, strsep(&request, "\n"), 1 << 24, &size);
     struct source_lines text = source_lines_of(bytes, size);
     bool result = body.is_whole && cpython_fits(&body, interpreter->version, &text);
     source_lines_clear(&text);

@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "base/containers.h"
+#include "base/slurp.h"
 #include "capture/recovery/proof.h"
-#include "host/procfs.h"
 
 #define WAVE "double f(double x) { return sin(x * 2.7) + 1; }"
 
@@ -30,7 +30,7 @@ static struct compiled compile(const char *source)
                               source, path);
     assert_int_equal(system(command), 0); // NOLINT(cert-env33-c): the sources are ours
     struct compiled object;
-    object.bytes = procfs_slurp(open(path, O_RDONLY), 1 << 20, &object.size);
+    object.bytes = slurp_at(AT_FDCWD, path, 1 << 20, &object.size);
     unlink(path);
     free(command);
     return object;
