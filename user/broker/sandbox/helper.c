@@ -87,6 +87,27 @@ static int become_user(const struct sandbox_target *target, struct error *err)
     return 0;
 }
 
+/* The strings in [start, end), as an stb_ds array. `*end` must be a NUL. */
+static char **split_words(char *start, const char *end)
+{
+    char **words = NULL;
+    for (char *word = start; word < end; word += strlen(word) + 1)
+        arrput(words, word);
+    return words;
+}
+
+static char **variables_of(const struct sandbox_target *target)
+{
+    char **variables = NULL;
+    char **words = split_words(target->environment, target->environment + target->environment_size);
+    array_each (word, words) {
+        if (strchr(*word, '='))
+            arrput(variables, *word);
+    }
+    arrfree(words);
+    return variables;
+}
+
 static void change_variable(char ***environment, char *change)
 {
     size_t length = strcspn(change, "=");
@@ -98,22 +119,26 @@ static void change_variable(char ***environment, char *change)
         arrput(*environment, change);
 }
 
+/* Only here, with every guard up, is anything parsed that the target or the worker wrote. */
 static int run_interpreter(const struct sandbox_helper *helper, struct error *err)
 {
-    const struct sandbox_plan *plan = helper->plan;
-    char **arguments = NULL, **environment = helper->target.environment;
-    char *interpreter = helper->words[0];
-    arrput(arguments, interpreter);
-    for (size_t i = 0; i < plan->argument_count; i++)
-        arrput(arguments, helper->words[1 + i]);
-    arrput(arguments, NULL);
+    struct sandbox_plan *plan = helper->plan;
+    char **words = split_words(plan->words, (char *)plan + helper->plan_size);
+    size_t first_change = 1 + (size_t)plan->argument_count;
+    if (!words || arrlenu(words) != first_change + plan->change_count) {
+        arrfree(words);
+        return error_set(err, "the helper's command is malformed");
+    }
+    char **environment = variables_of(&helper->target);
     change_variable(&environment, "TMPDIR=" SANDBOX_SCRATCH);
-    for (size_t i = 0; i < plan->change_count; i++)
-        change_variable(&environment, helper->words[1 + plan->argument_count + i]);
+    for (size_t i = first_change; i < arrlenu(words); i++)
+        change_variable(&environment, words[i]);
     arrput(environment, NULL);
-    execve(interpreter, arguments, environment);
-    error_set_errno(err, "cannot run the target's interpreter, %s", interpreter);
-    arrfree(arguments);
+    arrsetlen(words, first_change);
+    arrput(words, NULL);
+    execve(words[0], words, environment);
+    error_set_errno(err, "cannot run the target's interpreter, %s", words[0]);
+    arrfree(words);
     arrfree(environment);
     return -1;
 }

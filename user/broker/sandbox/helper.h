@@ -9,7 +9,7 @@
 
 struct sandbox_helper {
     struct sandbox_plan *plan;
-    char **words; /* the plan's */
+    size_t plan_size; /* with its words, which a NUL follows */
     struct sandbox_target target;
     struct sandbox_mounts mounts;
 };

@@ -64,18 +64,13 @@ static void tell(int status, const struct error *err)
     packet_send(SANDBOX_CONTROL, &news, sizeof(news), NULL);
 }
 
+/* The keeper needs only its limits. Its words are for the helper to read, without privileges. */
 static int read_plan(struct sandbox_helper *helper, struct error *err)
 {
-    size_t size = 0;
-    char *bytes = slurp(SANDBOX_PLAN, SANDBOX_LONGEST_PLAN, &size);
-    helper->plan = (struct sandbox_plan *)bytes;
-    if (!bytes || size <= sizeof(*helper->plan))
+    helper->plan =
+        (struct sandbox_plan *)slurp(SANDBOX_PLAN, SANDBOX_LONGEST_PLAN, &helper->plan_size);
+    if (!helper->plan || helper->plan_size <= sizeof(*helper->plan))
         return error_set(err, "the helper's command did not arrive");
-    char **words = sandbox_split_words(helper->plan->words, bytes + size);
-    size_t arguments = helper->plan->argument_count, changes = helper->plan->change_count;
-    helper->words = words;
-    if (arrlenu(words) != 1 + arguments + changes)
-        return error_set(err, "the helper's command is malformed");
     return 0;
 }
 

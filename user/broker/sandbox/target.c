@@ -11,14 +11,6 @@
 
 #define LONGEST_ENVIRONMENT (1 << 20)
 
-char **sandbox_split_words(char *start, const char *end)
-{
-    char **words = NULL;
-    for (char *word = start; word < end; word += strlen(word) + 1)
-        arrput(words, word);
-    return words;
-}
-
 /* Joining the user namespace that one is already in is an error. */
 static bool open_unless_ours(int directory, const char *kind, int *fd)
 {
@@ -70,20 +62,15 @@ static bool read_label(struct sandbox_target *target, int directory)
     return true;
 }
 
-static bool read_environment(struct sandbox_target *target, int directory)
+/*
+ * It is copied here, where the check of the target's user can follow. A descriptor for the helper
+ * to read would give what the target wrote later, when it may have become another user.
+ */
+static bool copy_environment(struct sandbox_target *target, int directory)
 {
-    size_t size;
-    char *environment = slurp_at(directory, "environ", LONGEST_ENVIRONMENT, &size);
-    if (!environment)
-        return false;
-    char **words = sandbox_split_words(environment, environment + size);
-    array_each (word, words) {
-        if (strchr(*word, '='))
-            arrput(target->environment, xstrdup(*word));
-    }
-    arrfree(words);
-    free(environment);
-    return true;
+    target->environment =
+        slurp_at(directory, "environ", LONGEST_ENVIRONMENT, &target->environment_size);
+    return target->environment != NULL;
 }
 
 int sandbox_target_read(struct sandbox_target *target, int pid, int directory, struct error *err)
@@ -94,7 +81,7 @@ int sandbox_target_read(struct sandbox_target *target, int pid, int directory, s
                 (target->mount_namespace = openat(directory, "ns/mnt", O_CLOEXEC)) >= 0 &&
                 open_unless_ours(directory, "user", &target->user_namespace) &&
                 open_unless_ours(directory, "uts", &target->host_name_namespace) &&
-                read_directory(target, directory) && read_environment(target, directory) &&
+                read_directory(target, directory) && copy_environment(target, directory) &&
                 read_label(target, directory) && procfs_credentials(pid, &afterwards) &&
                 faccessat(directory, "stat", F_OK, 0) == 0;
     if (!read && (errno == ENOENT || errno == ESRCH))

@@ -19,11 +19,11 @@ struct sandbox_target {
 
     char *directory; /* its working directory, as it sees it */
     struct stat directory_status;
-    char **environment; /* an stb_ds array */
+
+    /* Bytes of its memory, with a NUL after them. Nothing that has privileges looks at them. */
+    char *environment;
+    size_t environment_size;
 };
 
 /* `directory` is /proc/PID, which pins the process in case its id is used again. */
 int sandbox_target_read(struct sandbox_target *target, int pid, int directory, struct error *err);
-
-/* The strings in [start, end), as an stb_ds array. `*end` must be a NUL. */
-char **sandbox_split_words(char *start, const char *end);
