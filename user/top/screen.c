@@ -15,9 +15,6 @@
 #include "base/plain_text.h"
 #include "top/terminal.h"
 
-#define BOLD(text) "\033[1m" text "\033[0m"
-#define DIM(text) "\033[2m" text "\033[0m"
-
 enum {
     ROW_STATUS,
     ROW_TOTALS,
@@ -26,26 +23,43 @@ enum {
     ROW_FIRST,
 };
 
-static const char *const help[] = {
-    BOLD("  ↑ ↓ k j") "           move; also PgUp, PgDn, Home and End",
-    BOLD("  Enter → l") "         open: container, process, function, lines",
-    BOLD("  ← Esc h") "           go back",
-    BOLD("  1 2 3") "             all containers, all processes, all functions",
-    BOLD("  s") "                 sort by CPU, user, sys, total or name",
-    BOLD("  /") "                 search; Esc clears it, and n finds the next line",
-    BOLD("  p Space") "           pause the view; sampling goes on",
-    BOLD("  t") "                 show the last 10 seconds, minute or 10 minutes",
-    BOLD("  w") "                 save the last 10 minutes as a recording",
-    BOLD("  q") "                 quit",
-    "",
-    "  CPUs is how many were kept busy. Percentages are of what you have opened.",
+#define KEYS_WIDTH 18
+
+static const struct {
+    const char *keys, *meaning;
+} help[] = {
+    {"↑ ↓ k j", "move; also PgUp, PgDn, Home and End"},
+    {"Enter → l", "open: container, process, function, lines"},
+    {"← Esc h", "go back"},
+    {"1 2 3", "all containers, all processes, all functions"},
+    {"s", "sort by CPU, user, sys, total or name"},
+    {"/", "search; Esc clears it, and n finds the next line"},
+    {"p Space", "pause the view; sampling goes on"},
+    {"t", "show the last 10 seconds, minute or 10 minutes"},
+    {"w", "save the last 10 minutes as a recording"},
+    {"q", "quit"},
+    {NULL, ""},
+    {NULL, "CPUs is how many were kept busy. Percentages are of what you have opened."},
 };
 
 /* Takes over `text`. */
-static void draw(int row, char *text)
+static void put(enum style style, char *text)
 {
-    terminal_draw(row, text, false);
+    terminal_put(style, text);
     free(text);
+}
+
+static void draw_text(int row, enum style style, const char *text)
+{
+    terminal_start_row(row, false);
+    terminal_put(style, text);
+}
+
+static void draw_line(int row, const struct cell_line *line, bool highlighted)
+{
+    terminal_start_row(row, highlighted);
+    array_each (cell, line->cells)
+        terminal_put(cell->style, cell->text);
 }
 
 /* As plain text of at most `limit` columns. */
@@ -64,71 +78,75 @@ static void draw_status(const struct browser *browser)
     static const char *const rankings[] = {"CPU", "user", "sys", "total", "name"};
     const struct feed *feed = &browser->feed;
     unsigned seconds = (unsigned)(feed->window_ns / NS_PER_S);
-    char *title = shortened(browser->title, browser->columns / 3);
-    draw(ROW_STATUS, xasprintf(BOLD("%s") "   " DIM("%u %s window   by %s") "   \033[1;31m%s",
-                               title, seconds < 60 ? seconds : seconds / 60,
-                               seconds < 60 ? "s" : "min", rankings[browser->ranking],
-                               feed->ended    ? "sampling has ended"
-                               : feed->paused ? "paused"
-                                              : ""));
-    free(title);
+    terminal_start_row(ROW_STATUS, false);
+    put(STYLE_BOLD, shortened(browser->title, browser->columns / 3));
+    terminal_put(STYLE_PLAIN, "   ");
+    put(STYLE_DIM, xasprintf("%u %s window   by %s", seconds < 60 ? seconds : seconds / 60,
+                             seconds < 60 ? "s" : "min", rankings[browser->ranking]));
+    terminal_put(STYLE_PLAIN, "   ");
+    terminal_put(STYLE_HOT, feed->ended ? "sampling has ended" : feed->paused ? "paused" : "");
 }
 
 static void draw_path(const struct browser *browser)
 {
     static const char *const levels[] = {"containers", "processes", "functions", "lines"};
     const struct visit *here = &arrlast(browser->visits);
-    char *path = xstrdup("");
+    terminal_start_row(ROW_PATH, false);
     for (ptrdiff_t i = 1; i < arrlen(browser->visits); i++) {
-        char *name =
-            shortened(browser->visits[i].name, browser->columns / arrlenu(browser->visits));
-        char *longer = xasprintf("%s%s › ", path, name);
-        free(name);
-        free(path);
-        path = longer;
+        put(STYLE_PLAIN,
+            shortened(browser->visits[i].name, browser->columns / arrlenu(browser->visits)));
+        terminal_put(STYLE_PLAIN, " › ");
     }
-    char *search = plain_text(here->search, strlen(here->search));
-    draw(ROW_PATH, xasprintf("%s" BOLD("%s") "%s%s", path, levels[here->level],
-                             *search ? "   /" : "", search));
-    free(search);
-    free(path);
+    terminal_put(STYLE_BOLD, levels[here->level]);
+    terminal_put(STYLE_PLAIN, *here->search ? "   /" : "");
+    put(STYLE_PLAIN, plain_text(here->search, strlen(here->search)));
 }
 
 static void draw_sheet(const struct browser *browser)
 {
     const struct sheet *sheet = &browser->sheet;
     const struct visit *here = &arrlast(browser->visits);
-    if (sheet->heading)
-        terminal_draw(ROW_HEADING, sheet->heading, false);
+    draw_line(ROW_HEADING, &sheet->heading, false);
     for (size_t i = 0; i < browser->rows && here->first_shown + i < arrlenu(sheet->rows); i++)
-        terminal_draw(ROW_FIRST + (int)i, sheet->rows[here->first_shown + i].text,
-                      here->first_shown + i == here->cursor);
+        draw_line(ROW_FIRST + (int)i, &sheet->rows[here->first_shown + i].line,
+                  here->first_shown + i == here->cursor);
     if (arrlen(sheet->rows))
         return;
-    terminal_draw(ROW_FIRST,
-                  !browser->feed.profile ? "  Waiting for the first samples."
-                  : *here->search        ? "  Nothing matches. Esc clears the search."
-                                         : "  No samples in this window. Press t for a longer one.",
-                  false);
+    draw_text(ROW_FIRST, STYLE_PLAIN,
+              !browser->feed.profile ? "  Waiting for the first samples."
+              : *here->search        ? "  Nothing matches. Esc clears the search."
+                                     : "  No samples in this window. Press t for a longer one.");
+}
+
+static void draw_help(const struct browser *browser)
+{
+    for (size_t i = 0; i < COUNT_OF(help) && i <= browser->rows; i++) {
+        draw_text(ROW_HEADING + (int)i, STYLE_PLAIN, "  ");
+        if (help[i].keys) {
+            terminal_put(STYLE_BOLD, help[i].keys);
+            put(STYLE_PLAIN, xasprintf("%*s", KEYS_WIDTH - (int)columns_of(help[i].keys), ""));
+        }
+        terminal_put(STYLE_PLAIN, help[i].meaning);
+    }
 }
 
 static void draw_last_row(const struct browser *browser)
 {
     int row = terminal_rows() - 1;
     const char *search = arrlast(browser->visits).search;
-    char *plain = plain_text(search, strlen(search));
-    if (browser->helping)
-        terminal_draw(row, DIM("Any key returns."), false);
-    else if (browser->typing)
-        draw(row, xasprintf("Search: %s_", plain));
-    else if (browser->message)
-        draw(row, xasprintf(BOLD("%s"), browser->message));
-    else
-        terminal_draw(row,
-                      DIM("Enter open  ← back  s sort  / search  p pause  t window  w save  "
-                          "? help  q quit"),
-                      false);
-    free(plain);
+    if (browser->helping) {
+        draw_text(row, STYLE_DIM, "Any key returns.");
+    } else if (browser->typing) {
+        draw_text(row, STYLE_PLAIN, "Search: ");
+        put(STYLE_PLAIN, plain_text(search, strlen(search)));
+        terminal_put(STYLE_PLAIN, "_");
+    } else if (browser->message) {
+        draw_text(row, STYLE_BOLD, browser->message);
+    } else {
+        draw_text(
+            row, STYLE_DIM,
+            "Enter open  ← back  s sort  / search  p pause  t window  w save  ? help  q quit");
+    }
 }
 
 void screen_draw(struct browser *browser)
@@ -142,10 +160,9 @@ void screen_draw(struct browser *browser)
     }
     terminal_clear();
     draw_status(browser);
-    terminal_draw(ROW_TOTALS, browser->sheet.totals ?: "", false);
+    draw_line(ROW_TOTALS, &browser->sheet.totals, false);
     if (browser->helping) {
-        for (size_t i = 0; i < COUNT_OF(help) && i <= rows; i++)
-            terminal_draw(ROW_HEADING + (int)i, help[i], false);
+        draw_help(browser);
     } else {
         draw_path(browser);
         draw_sheet(browser);

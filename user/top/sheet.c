@@ -14,27 +14,20 @@ enum {
 struct builder {
     const struct sheet_request *request;
     struct sheet sheet;
-    struct page page; /* prints into `text` */
-    char *text;
-    size_t size, taken;
+    struct page page;
 };
 
-/* The next line that was printed, or NULL. */
-static char *take_line(struct builder *builder)
+static struct cell_line end_line(struct page *page)
 {
-    fflush(builder->page.out);
-    if (builder->taken >= builder->size)
-        return NULL;
-    char *start = builder->text + builder->taken;
-    size_t length = strcspn(start, "\n");
-    builder->taken += length + 1;
-    return xstrndup(start, length);
+    page_end_line(page);
+    return arrpop(page->lines);
 }
 
-static char *end_line(struct builder *builder)
+static void free_row(struct sheet_row *row)
 {
-    page_end_line(&builder->page);
-    return take_line(builder);
+    cell_line_clear(&row->line);
+    free(row->key);
+    free(row->name);
 }
 
 static char *container_key(const struct profile *profile, uint32_t id)
@@ -107,17 +100,14 @@ static void add_row(struct builder *builder, const struct cost *cost, uint64_t t
                     char *name)
 {
     const uint64_t weights[RANKING_COUNT] = {cost_cpu(cost), cost->user, cost->sys, total};
-    struct sheet_row row = {end_line(builder), key, plain_text(name, strlen(name)),
+    struct sheet_row row = {end_line(&builder->page), key, plain_text(name, strlen(name)),
                             weights[builder->request->ranking],
                             builder->request->ranking == RANK_NAME ? 0 : total};
     free(name);
-    if (total && strcasestr(row.name, builder->request->search)) {
+    if (total && strcasestr(row.name, builder->request->search))
         arrput(builder->sheet.rows, row);
-    } else {
-        free(row.text);
-        free(row.key);
-        free(row.name);
-    }
+    else
+        free_row(&row);
 }
 
 static void add_container(struct builder *builder, struct page *page, uint32_t id,
@@ -134,7 +124,7 @@ static void list_containers(struct builder *builder, struct page *page)
 {
     start_heading(page);
     page_print(page, STYLE_DIM, "   container");
-    builder->sheet.heading = end_line(builder);
+    builder->sheet.heading = end_line(page);
     array_each (owner, &*page->tally->containers)
         add_container(builder, page, owner->id, &owner->cost);
     struct cost outside = {0};
@@ -151,14 +141,14 @@ static void list_processes(struct builder *builder, struct page *page)
     start_heading(page);
     page_print(page, STYLE_DIM, "%9s   %-*scommand", "pid", contained ? CONTAINER_WIDTH + 1 : 0,
                contained ? "container" : "");
-    builder->sheet.heading = end_line(builder);
+    builder->sheet.heading = end_line(page);
     array_each (owner, &*page->tally->processes) {
         const struct process_row *process = &page->profile->processes[owner->id];
         start_row(page, &owner->cost);
         page_print(page, STYLE_PLAIN, "%9d   ", process->pid);
         if (contained)
-            page_cell(page, STYLE_PLAIN, page->profile->containers[process->container].name,
-                      CONTAINER_WIDTH);
+            page_column(page, STYLE_PLAIN, page->profile->containers[process->container].name,
+                        CONTAINER_WIDTH);
         page_print(page, STYLE_PLAIN, "%s%s", contained ? " " : "", process->command);
         add_row(builder, &owner->cost, cost_cpu(&owner->cost),
                 process_key(page->profile, owner->id),
@@ -170,7 +160,7 @@ static void list_functions(struct builder *builder, struct page *page)
 {
     start_heading(page);
     page_print(page, STYLE_DIM, "%*s   function", SHARE_WIDTH, "total");
-    builder->sheet.heading = end_line(builder);
+    builder->sheet.heading = end_line(page);
     array_each (function, &*page->tally->functions) {
         const char *file = short_path(page_function_file(page, function->function));
         start_row(page, &function->cost);
@@ -182,33 +172,6 @@ static void list_functions(struct builder *builder, struct page *page)
                 xasprintf("%s%s%s%s", page->profile->functions[function->function].row.name,
                           *file ? " (" : "", file, *file ? ")" : ""));
     }
-}
-
-static char *without_styles(const char *text)
-{
-    char *plain = xstrdup(text), *out = plain;
-    for (bool in_escape = false; *text; text++) {
-        in_escape |= *text == '\033';
-        if (!in_escape)
-            *out++ = *text;
-        in_escape &= *text != 'm';
-    }
-    *out = '\0';
-    return plain;
-}
-
-/* The user and sys shares with which a row of a listing starts. */
-static double leading_share(const char *row)
-{
-    double sum = 0;
-    char *end;
-    for (const char *at = row; at < row + 2 * SHARE_WIDTH; at = end + 1) {
-        double share = strtod(at, &end);
-        if (*end != '%')
-            break;
-        sum += share;
-    }
-    return sum;
 }
 
 /* The hottest function that has this key, preferring one whose lines have arrived since. */
@@ -240,12 +203,11 @@ static void list_lines(struct builder *builder, struct page *page)
     arrfree(rows);
     listings_free(listings);
 
-    free(take_line(builder)); /* blank */
-    double most = 0;
-    for (char *text; (text = take_line(builder));) {
-        struct sheet_row row = {.text = text, .name = without_styles(text)};
-        if (leading_share(row.name) > most) {
-            most = leading_share(row.name);
+    uint64_t most = 0;
+    for (size_t i = 1; i < arrlenu(page->lines); i++) { /* the first is blank, and has no cells */
+        struct sheet_row row = {.line = page->lines[i], .name = cell_line_text(&page->lines[i])};
+        if (row.line.samples > most) {
+            most = row.line.samples;
             builder->sheet.hottest = arrlenu(builder->sheet.rows);
         }
         arrput(builder->sheet.rows, row);
@@ -263,13 +225,15 @@ static void add_totals(struct builder *builder, struct page *page)
         if (tally_percent(tally, tally->categories[i]) >= 0.5)
             page_print(page, STYLE_DIM, "   %s %.0f%%", category_names[i],
                        tally_percent(tally, tally->categories[i]));
-    builder->sheet.totals = end_line(builder);
+    builder->sheet.totals = end_line(page);
 }
 
 static int compare_rows(const void *left, const void *right)
 {
     const struct sheet_row *a = left, *b = right;
-    return descending(a->weight, b->weight) ?: descending(a->total, b->total) ?: strcasecmp(a->name, b->name) ?: strcmp(a->key, b->key);
+    int order = descending(a->weight, b->weight) ?: descending(a->total, b->total);
+    order = order ?: strcasecmp(a->name, b->name);
+    return order ?: strcmp(a->key, b->key);
 }
 
 struct sheet sheet_build(const struct profile *profile, const struct sheet_request *request)
@@ -278,28 +242,24 @@ struct sheet sheet_build(const struct profile *profile, const struct sheet_reque
         list_containers, list_processes, list_functions, list_lines};
     struct profile narrowed = *profile;
     narrowed.samples = chosen_samples(profile, request->chosen);
-    struct report_options options = {.colour = true, .columns = request->columns};
+    struct report_options options = {.columns = request->columns};
     options.query.has_since = true;
     options.query.since_ns =
         (int64_t)arrlast(profile->intervals).end_ns - (int64_t)request->window_ns;
     struct tally *tally = tally_build(&narrowed, &options.query);
     struct builder builder = {.request = request};
     builder.page = (struct page){
-        .out = open_memstream(&builder.text, &builder.size),
         .options = &options,
         .profile = &narrowed,
         .tally = tally,
         .texts = source_texts_new(&narrowed),
         .limit = request->columns > 2 ? request->columns : 2,
     };
-    if (builder.page.out) {
-        add_totals(&builder, &builder.page);
-        lists[request->level](&builder, &builder.page);
-        fclose(builder.page.out);
-    }
+    add_totals(&builder, &builder.page);
+    lists[request->level](&builder, &builder.page);
     if (request->level != LEVEL_LINES)
         SORT(builder.sheet.rows, compare_rows);
-    free(builder.text);
+    arrfree(builder.page.lines);
     source_texts_free(builder.page.texts);
     tally_free(tally);
     arrfree(narrowed.samples);
@@ -308,13 +268,10 @@ struct sheet sheet_build(const struct profile *profile, const struct sheet_reque
 
 void sheet_free(struct sheet *sheet)
 {
-    array_each (row, sheet->rows) {
-        free(row->text);
-        free(row->key);
-        free(row->name);
-    }
+    array_each (row, sheet->rows)
+        free_row(row);
     arrfree(sheet->rows);
-    free(sheet->totals);
-    free(sheet->heading);
+    cell_line_clear(&sheet->totals);
+    cell_line_clear(&sheet->heading);
     *sheet = (struct sheet){0};
 }

@@ -1,10 +1,11 @@
 /*
- * What `top` shows at one level, as rows of text in the styles of report/text/page.h. The profile
- * is read anew every second and its ids change, so things are chosen by keys that last.
+ * What `top` shows at one level, as rows of cells. The profile is read anew every second and its
+ * ids change, so things are chosen by keys that last.
  */
 #pragma once
 
 #include "profile/profile.h"
+#include "report/text/cells.h"
 
 enum level {
     LEVEL_CONTAINERS,
@@ -32,14 +33,14 @@ struct sheet_request {
 };
 
 struct sheet_row {
-    char *text;
+    struct cell_line line;
     char *key;  /* NULL for a row that leads nowhere */
     char *name; /* what searching and sorting see: plain text, and never cut */
     uint64_t weight, total;
 };
 
 struct sheet {
-    char *totals, *heading;
+    struct cell_line totals, heading;
     struct sheet_row *rows; /* an stb_ds array */
     size_t hottest;         /* of the rows */
 };

@@ -5,11 +5,11 @@
 #include <dlfcn.h>
 #include <langinfo.h>
 #include <locale.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/columns.h"
 #include "base/containers.h"
-#include "base/strings.h"
 
 /* <term.h> would also define hundreds of short names, such as `lines`. */
 int setupterm(const char *name, int fd, int *status);
@@ -31,6 +31,11 @@ static struct {
 
 static WINDOW *screen;
 static bool coloured;
+
+static struct {
+    size_t room; /* in columns */
+    bool highlighted;
+} current_row;
 
 static int load_curses(struct error *err)
 {
@@ -99,37 +104,33 @@ void terminal_clear(void)
     curses.werase(screen);
 }
 
-static attr_t style_of(const char *escape)
+static attr_t attributes_of(enum style style)
 {
-    if (starts_with(escape, "\033[1;31m"))
+    if (style == STYLE_HOT)
         return A_BOLD | (coloured ? NCURSES_BITS(HOT_PAIR, 0) : 0);
-    return starts_with(escape, "\033[1m") ? A_BOLD : starts_with(escape, "\033[2m") ? A_DIM : 0;
+    return style == STYLE_BOLD ? A_BOLD : style == STYLE_DIM ? A_DIM : 0;
 }
 
-void terminal_draw(int row, const char *text, bool highlighted)
+void terminal_start_row(int row, bool highlighted)
 {
-    if (curses.wmove(screen, row, 0) != OK)
+    current_row.room = curses.wmove(screen, row, 0) == OK ? (size_t)terminal_columns() : 0;
+    current_row.highlighted = highlighted;
+    if (!highlighted)
         return;
-    size_t room = (size_t)terminal_columns();
-    curses.wattrset(screen, highlighted ? A_REVERSE : 0);
-    while (*text && room) {
-        if (*text == '\033') {
-            if (!highlighted)
-                curses.wattrset(screen, (int)style_of(text));
-            text += strcspn(text, "m");
-            text += *text != '\0';
-            continue;
-        }
-        size_t length = strcspn(text, "\033");
-        char *piece = xstrndup(text, length);
-        piece[columns_prefix(piece, room)] = '\0';
-        curses.waddnstr(screen, piece, -1);
-        room = piece[0] && strlen(piece) == length ? room - columns_of(piece) : 0;
-        free(piece);
-        text += length;
-    }
-    for (; highlighted && room; room--)
+    curses.wattrset(screen, A_REVERSE);
+    for (size_t i = 0; i < current_row.room; i++)
         curses.waddnstr(screen, " ", 1);
+    curses.wmove(screen, row, 0);
+}
+
+void terminal_put(enum style style, const char *text)
+{
+    if (!current_row.room)
+        return;
+    size_t fits = columns_prefix(text, current_row.room);
+    curses.wattrset(screen, (int)(current_row.highlighted ? A_REVERSE : attributes_of(style)));
+    curses.waddnstr(screen, text, (int)fits);
+    current_row.room = text[fits] ? 0 : current_row.room - columns_of(text);
 }
 
 void terminal_show(void)

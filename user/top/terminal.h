@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "report/text/cells.h"
 
 /* Other keys are their bytes. */
 enum press {
@@ -32,8 +33,12 @@ int terminal_columns(void);
 
 void terminal_clear(void);
 
-/* `text` is plain text in the styles of report/text/page.h. What does not fit is cut off. */
-void terminal_draw(int row, const char *text, bool highlighted);
+/* A highlighted row is so from edge to edge, and shows no styles. */
+void terminal_start_row(int row, bool highlighted);
+
+/* Adds to that row. `text` must be safe to print. What does not fit is cut off. */
+void terminal_put(enum style style, const char *text);
+
 void terminal_show(void);
 
 /* Does not wait. */

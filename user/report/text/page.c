@@ -13,16 +13,34 @@ enum {
     HOT_PERCENT = 10
 };
 
-static void put(struct page *page, enum style style, const char *text, size_t size)
+static void write_styled(struct page *page, enum style style, const char *text, size_t size)
 {
     static const char *const escapes[] = {"", "\033[1m", "\033[2m", "\033[1;31m"};
+    bool styled = page->options->colour && style != STYLE_PLAIN;
+    fprintf(page->out, "%*s%s%.*s%s", (int)page->spaces, "", styled ? escapes[style] : "",
+            (int)size, text, styled ? "\033[0m" : "");
+}
+
+static void keep_styled(struct page *page, enum style style, const char *text, size_t size)
+{
+    if (page->spaces) {
+        char *spaces = xasprintf("%*s", (int)page->spaces, "");
+        cell_line_add(&page->line, STYLE_PLAIN, spaces, page->spaces);
+        free(spaces);
+    }
+    cell_line_add(&page->line, style, text, size);
+}
+
+static void put(struct page *page, enum style style, const char *text, size_t size)
+{
     size_t ink = size;
     while (ink > 0 && text[ink - 1] == ' ')
         ink--;
     if (ink > 0) {
-        bool styled = page->options->colour && style != STYLE_PLAIN;
-        fprintf(page->out, "%*s%s%.*s%s", (int)page->spaces, "", styled ? escapes[style] : "",
-                (int)ink, text, styled ? "\033[0m" : "");
+        if (page->out)
+            write_styled(page, style, text, ink);
+        else
+            keep_styled(page, style, text, ink);
         page->spaces = 0;
     }
     page->spaces += size - ink;
@@ -59,12 +77,16 @@ void page_print(struct page *page, enum style style, const char *format, ...)
 
 void page_end_line(struct page *page)
 {
-    fputc('\n', page->out);
+    if (page->out)
+        fputc('\n', page->out);
+    else
+        arrput(page->lines, page->line);
+    page->line = (struct cell_line){0};
     page->column = page->spaces = 0;
     page->cut = false;
 }
 
-void page_cell(struct page *page, enum style style, const char *text, size_t width)
+void page_column(struct page *page, enum style style, const char *text, size_t width)
 {
     char *plain = plain_text(text, strlen(text));
     bool cut = columns_of(plain) > width;
@@ -108,6 +130,7 @@ void page_share(struct page *page, uint64_t samples)
 
 void page_cost(struct page *page, const struct cost *cost)
 {
+    page->line.samples = cost_cpu(cost);
     page_share(page, cost->user);
     if (page->profile->capture.measured_sys || !cost->user)
         page_share(page, cost->sys);

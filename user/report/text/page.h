@@ -6,9 +6,12 @@
 #include "report/analysis/options.h"
 #include "report/analysis/source_text.h"
 #include "report/analysis/tally.h"
+#include "report/text/cells.h"
 
 struct page {
-    FILE *out;
+    FILE *out;               /* NULL keeps each line that ends in `lines` instead */
+    struct cell_line *lines; /* an stb_ds array, for the caller to free */
+    struct cell_line line;   /* the one that has not ended yet */
     const struct report_options *options;
     const struct profile *profile;
     const struct tally *tally;
@@ -20,19 +23,12 @@ struct page {
     bool marked_no_code, marked_approximate, marked_no_text;
 };
 
-enum style {
-    STYLE_PLAIN,
-    STYLE_BOLD,
-    STYLE_DIM,
-    STYLE_HOT
-};
-
 void page_print(struct page *page, enum style style, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 void page_end_line(struct page *page);
 
 /* Prints `text` in exactly `width` columns. */
-void page_cell(struct page *page, enum style style, const char *text, size_t width);
+void page_column(struct page *page, enum style style, const char *text, size_t width);
 
 /* Prints `text` and ends the line, breaking it between words where it is too long. */
 void page_paragraph(struct page *page, const char *text);

@@ -42,7 +42,7 @@ static void print_totals(struct page *page)
     const struct tally *tally = page->tally;
     char *title = short_title(page->profile->capture.title);
     if (columns_of(title) > TITLE_COLUMNS)
-        page_cell(page, STYLE_BOLD, title, TITLE_COLUMNS);
+        page_column(page, STYLE_BOLD, title, TITLE_COLUMNS);
     else
         page_print(page, STYLE_BOLD, "%s", title);
     free(title);

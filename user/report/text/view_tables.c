@@ -34,7 +34,7 @@ void print_processes(struct page *page, size_t limit)
     bool contained = arrlen(page->tally->containers) > 0;
     print_heading(page, "      pid   ");
     if (contained)
-        page_cell(page, STYLE_DIM, "container", CONTAINER_WIDTH + 1);
+        page_column(page, STYLE_DIM, "container", CONTAINER_WIDTH + 1);
     page_print(page, STYLE_DIM, "command");
     page_end_line(page);
     for (size_t i = 0; i < arrlenu(owners) && i < limit; i++) {
@@ -42,8 +42,8 @@ void print_processes(struct page *page, size_t limit)
         print_cost(page, &owners[i].cost);
         page_print(page, STYLE_PLAIN, "%9d   ", process->pid);
         if (contained)
-            page_cell(page, STYLE_PLAIN, page->profile->containers[process->container].name,
-                      CONTAINER_WIDTH);
+            page_column(page, STYLE_PLAIN, page->profile->containers[process->container].name,
+                        CONTAINER_WIDTH);
         page_print(page, STYLE_PLAIN, "%s%s", contained ? " " : "", process->command);
         page_end_line(page);
     }

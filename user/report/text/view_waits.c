@@ -169,7 +169,7 @@ static void print_thread(struct page *page, const struct owner_tally *owner, siz
     page_print(page, STYLE_PLAIN, "%9d", process->pid);
     if (count == 1) {
         page_print(page, STYLE_PLAIN, "%9d   ", thread->tid);
-        page_cell(page, STYLE_PLAIN, thread->name, NAME_WIDTH);
+        page_column(page, STYLE_PLAIN, thread->name, NAME_WIDTH);
     } else {
         page_print(page, STYLE_DIM, "%9zu   %-*s", count, NAME_WIDTH, "idle threads");
     }
