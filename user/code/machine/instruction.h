@@ -33,13 +33,6 @@ bool instruction_decode(struct instruction_decoder *decoder, const uint8_t *code
                         uint64_t address, struct instruction *instruction);
 
 /*
- * In Intel's syntax, the instruction that is exactly `size` bytes long. Returns false if the
- * disassembler does not know it. The text is valid until the decoder's next use.
- */
-bool instruction_spell(struct instruction_decoder *decoder, const uint8_t *code, size_t size,
-                       uint64_t address, const char **mnemonic, const char **operands);
-
-/*
  * Gives one value to each field of a function's code that cannot affect a scalar result: the
  * register from which a conversion of an integer takes the rest of its vector.
  */

@@ -3,6 +3,17 @@
 
 #include "code/machine/instruction.h"
 
+/* Registers have numbers that are only for comparing. */
+#define NO_REGISTER 0
+
+/* base + index * scale + displacement. All zero if there is none, or the disassembler cannot say.
+ */
+struct memory_operand {
+    uint16_t base, index;
+    uint8_t scale; /* 0 without an index */
+    int64_t displacement;
+};
+
 struct operation {
     char *text; /* plain ASCII, in Intel's syntax, for the caller to free */
     bool loads, stores;
@@ -13,6 +24,9 @@ struct operation {
     uint16_t vector_bits;  /* 128, 256 or 512 if it works on several elements at once; else 0 */
     uint8_t element_bits;  /* of those elements; 0 if it does not say */
     bool element_is_float; /* likewise */
+    struct memory_operand memory;
+    uint16_t product; /* the register that it sets to a product of integers */
+    uint16_t sum;     /* the register to which it adds another */
 };
 
 /* `code` is one whole instruction. */

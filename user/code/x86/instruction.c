@@ -4,15 +4,9 @@
  */
 #include "code/machine/instruction.h"
 
-#include <capstone/capstone.h>
-#include <dlfcn.h>
-#include <pthread.h>
 #include <string.h>
 
-#include "base/containers.h"
-
-#define TEXT_OF(value) #value
-#define LIBRARY_NAME(major) "libcapstone.so." TEXT_OF(major)
+#include "code/x86/disassembler.h"
 
 enum {
     MAX_LENGTH = 15,
@@ -28,62 +22,6 @@ enum opcode_map {
     MAP_HALF_FLOAT = 5,
     MAP_HALF_FLOAT_38
 };
-
-/* Loaded on first use: relocating its tables for a dozen processors would slow every command. */
-static struct {
-    typeof(cs_open) *open;
-    typeof(cs_close) *close;
-    typeof(cs_option) *option;
-    typeof(cs_malloc) *allocate;
-    typeof(cs_free) *release;
-    typeof(cs_disasm_iter) *decode;
-} capstone;
-
-struct instruction_decoder {
-    csh handle;
-    cs_insn *decoded;
-};
-
-static void load_capstone(void)
-{
-    void *library = dlopen(LIBRARY_NAME(CS_API_MAJOR), RTLD_LAZY | RTLD_LOCAL);
-    if (!library)
-        return;
-    capstone.open = dlsym(library, "cs_open");
-    capstone.close = dlsym(library, "cs_close");
-    capstone.option = dlsym(library, "cs_option");
-    capstone.allocate = dlsym(library, "cs_malloc");
-    capstone.release = dlsym(library, "cs_free");
-    capstone.decode = dlsym(library, "cs_disasm_iter");
-}
-
-struct instruction_decoder *instruction_decoder_new(struct error *err)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_capstone);
-    csh handle;
-    if (!capstone.open || !capstone.close || !capstone.option || !capstone.allocate ||
-        !capstone.release || !capstone.decode ||
-        capstone.open(CS_ARCH_X86, CS_MODE_64, &handle) != CS_ERR_OK) {
-        error_set(err, "cannot correct skid: %s does not load", LIBRARY_NAME(CS_API_MAJOR));
-        error_remedy(err, "Install the package libcapstone%d.", CS_API_MAJOR);
-        return NULL;
-    }
-    capstone.option(handle, CS_OPT_DETAIL, CS_OPT_ON);
-    struct instruction_decoder *decoder = xcalloc(1, sizeof(*decoder));
-    decoder->handle = handle;
-    decoder->decoded = capstone.allocate(handle);
-    return decoder;
-}
-
-void instruction_decoder_free(struct instruction_decoder *decoder)
-{
-    if (!decoder)
-        return;
-    capstone.release(decoder->decoded, 1);
-    capstone.close(&decoder->handle);
-    free(decoder);
-}
 
 static bool is_prefix(uint8_t byte)
 {
@@ -202,24 +140,12 @@ bool instruction_decode(struct instruction_decoder *decoder, const uint8_t *code
         instruction->size = (uint32_t)(prefixes + length);
         return instruction->size <= size;
     }
-    if (!decoder->decoded ||
-        !capstone.decode(decoder->handle, &code, &size, &address, decoder->decoded))
+    const cs_insn *decoded = disassemble(decoder, code, size, address);
+    if (!decoded)
         return false;
-    instruction->size = decoder->decoded->size;
-    instruction->kind = is_repeated(padded, prefixes)
-                            ? INSTRUCTION_REPEATED
-                            : classify(decoder->decoded, &instruction->target);
-    return true;
-}
-
-bool instruction_spell(struct instruction_decoder *decoder, const uint8_t *code, size_t size,
-                       uint64_t address, const char **mnemonic, const char **operands)
-{
-    if (!decoder->decoded ||
-        !capstone.decode(decoder->handle, &code, &size, &address, decoder->decoded) || size != 0)
-        return false;
-    *mnemonic = decoder->decoded->mnemonic;
-    *operands = decoder->decoded->op_str;
+    instruction->size = decoded->size;
+    instruction->kind = is_repeated(padded, prefixes) ? INSTRUCTION_REPEATED
+                                                      : classify(decoded, &instruction->target);
     return true;
 }
 

@@ -1,19 +1,24 @@
 /*
- * Vector instructions have regular names, so the text says more than Capstone's tables do. Those
- * that Capstone 4 cannot spell, mostly AVX-512, are read from their encoding.
+ * What an instruction does is read from its name, as vector instructions have regular names that
+ * say more than Capstone's groups do. Those that Capstone 4 does not know, mostly AVX-512, are read
+ * from their encoding.
  */
 #include "code/machine/operation.h"
 
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "base/containers.h"
 #include "base/strings.h"
+#include "code/x86/disassembler.h"
 
 enum {
     EVEX = 0x62,
     EVEX_LEAST_LENGTH = 6,
     LONGEST_INSTRUCTION = 15
 };
+
+_Static_assert(X86_REG_INVALID == NO_REGISTER, "Capstone's numbers for registers are passed on");
 
 /* `prefixes` has a space after each. */
 static bool starts_with_any(const char *name, const char *prefixes)
@@ -24,28 +29,76 @@ static bool starts_with_any(const char *name, const char *prefixes)
     return false;
 }
 
-static void read_memory_use(struct operation *operation, const char *name, const char *operands)
+/* The first operand from `start` on that is in memory, or NULL. */
+static const cs_x86_op *memory_operand(const cs_x86 *x86, size_t start)
 {
-    const char *memory = strchr(operands, '['), *comma = strchr(operands, ',');
-    if (!memory || starts_with_any(name, "lea nop prefetch "))
+    for (size_t i = start; i < x86->op_count; i++)
+        if (x86->operands[i].type == X86_OP_MEM)
+            return &x86->operands[i];
+    return NULL;
+}
+
+static bool is_register(const cs_x86 *x86, size_t position)
+{
+    return position < x86->op_count && x86->operands[position].type == X86_OP_REG;
+}
+
+static void read_memory_use(struct operation *operation, const char *name, const cs_x86 *x86)
+{
+    const cs_x86_op *operand = memory_operand(x86, 0);
+    if (!operand || starts_with_any(name, "lea nop prefetch "))
         return;
-    operation->local = starts_with(memory, "[rsp") || starts_with(memory, "[rip");
-    bool first = !comma || memory < comma;
+    const x86_op_mem *memory = &operand->mem;
+    operation->memory = (struct memory_operand){memory->base, memory->index,
+                                                memory->index ? memory->scale : 0, memory->disp};
+    operation->local = memory->base == X86_REG_RSP || memory->base == X86_REG_RIP;
+    bool first = operand == &x86->operands[0];
     bool only_stores = starts_with_any(name, "mov kmov set st pop fst fist fnst pextr extract pmov "
                                              "maskmov pmaskmov scatter pscatter compress "
                                              "pcompress cvtps2ph ");
     bool only_loads = starts_with_any(name, "test push call jmp div idiv mul imul ld f ") ||
                       strcmp(name, "cmp") == 0 || strcmp(name, "bt") == 0;
     operation->stores = first && (only_stores || !only_loads);
-    operation->loads = !first || !only_stores || strchr(memory + 1, '[');
+    operation->loads = !first || !only_stores || memory_operand(x86, 1);
 }
 
-static uint16_t widest_register(const char *operands)
+static void read_integer_use(struct operation *operation, const cs_insn *decoded)
 {
-    return strstr(operands, "zmm")   ? 512
-           : strstr(operands, "ymm") ? 256
-           : strstr(operands, "xmm") ? 128
-                                     : 0;
+    const cs_x86 *x86 = &decoded->detail->x86;
+    /* With one operand, imul only reads it. */
+    if (decoded->id == X86_INS_IMUL && x86->op_count > 1 && is_register(x86, 0))
+        operation->product = x86->operands[0].reg;
+    if (decoded->id == X86_INS_ADD && is_register(x86, 0) && is_register(x86, 1))
+        operation->sum = x86->operands[0].reg;
+}
+
+/* 0 for any other register. */
+static uint16_t vector_register_bits(x86_reg reg)
+{
+    return reg >= X86_REG_ZMM0 && reg <= X86_REG_ZMM31   ? 512
+           : reg >= X86_REG_YMM0 && reg <= X86_REG_YMM31 ? 256
+           : reg >= X86_REG_XMM0 && reg <= X86_REG_XMM31 ? 128
+                                                         : 0;
+}
+
+/* 0 for any other size, or for NULL. */
+static uint16_t vector_memory_bits(const cs_x86_op *operand)
+{
+    uint16_t bits = operand ? 8 * operand->size : 0;
+    return bits == 128 || bits == 256 || bits == 512 ? bits : 0;
+}
+
+static uint16_t widest_vector(const cs_x86 *x86)
+{
+    uint16_t bits = 0;
+    for (const cs_x86_op *operand = x86->operands; operand < x86->operands + x86->op_count;
+         operand++) {
+        if (operand->type == X86_OP_REG)
+            bits = MAX(bits, vector_register_bits(operand->reg));
+        if (operand->type == X86_OP_MEM) /* a gather has a vector of indices */
+            bits = MAX(bits, vector_register_bits(operand->mem.index));
+    }
+    return MAX(bits, vector_memory_bits(memory_operand(x86, 0)));
 }
 
 static uint8_t integer_bits(char suffix)
@@ -54,14 +107,14 @@ static uint8_t integer_bits(char suffix)
 }
 
 /* Scalar code also moves, clears, masks and shuffles whole registers, so those prove nothing. */
-static void read_vector_use(struct operation *operation, const char *name, const char *operands)
+static void read_vector_use(struct operation *operation, const char *name, const cs_x86 *x86)
 {
-    uint16_t bits = widest_register(operands);
+    uint16_t bits = widest_vector(x86);
     if (!bits)
         return;
     bool integer = name[0] == 'p';
     if (starts_with_any(name, "movap movup movdq movnt lddqu maskmov pmaskmov ")) {
-        if (strstr(operands, "mmword") && !operation->local)
+        if (vector_memory_bits(memory_operand(x86, 0)) && !operation->local)
             operation->vector_bits = bits;
     } else if (starts_with_any(name, "mov and or xor blend shuf unpck perm insert extract "
                                      "broadcast pand por pxor pblend pshuf punpck pinsr pextr "
@@ -81,16 +134,20 @@ static void read_vector_use(struct operation *operation, const char *name, const
 }
 
 /* A JIT's code is kept unlinked, which is the only way that a 64-bit constant comes to be 0. */
-static char *join(const char *mnemonic, const char *operands)
+static char *spell(const cs_insn *decoded)
 {
-    if (strcmp(mnemonic, "movabs") == 0 && ends_with(operands, ", 0"))
-        return xasprintf("%s %.*s<address>", mnemonic, (int)strlen(operands) - 1, operands);
+    const cs_x86_op *source = &decoded->detail->x86.operands[1];
+    const char *mnemonic = decoded->mnemonic, *operands = decoded->op_str;
+    if (decoded->id == X86_INS_MOVABS && source->type == X86_OP_IMM && source->imm == 0)
+        return xasprintf("%s %.*s<address>", mnemonic, (int)(strlen(operands) - strlen("0")),
+                         operands);
     return xasprintf("%s%s%s", mnemonic, *operands ? " " : "", operands);
 }
 
-static struct operation read_text(const char *mnemonic, const char *operands)
+static struct operation read_decoded(const cs_insn *decoded)
 {
-    struct operation operation = {.text = join(mnemonic, operands)};
+    struct operation operation = {.text = spell(decoded)};
+    const char *mnemonic = decoded->mnemonic;
     const char *space = strrchr(mnemonic, ' '); /* after lock, rep or notrack */
     const char *name = space ? space + 1 : mnemonic;
     name += name[0] == 'v';
@@ -99,8 +156,9 @@ static struct operation read_text(const char *mnemonic, const char *operands)
     operation.takes_root = starts_with_any(name, "sqrt fsqrt ");
     /* An exchange with memory is locked without saying so. */
     operation.atomic = starts_with(mnemonic, "lock ") || strcmp(mnemonic, "xchg") == 0;
-    read_memory_use(&operation, name, operands);
-    read_vector_use(&operation, name, operands);
+    read_memory_use(&operation, name, &decoded->detail->x86);
+    read_vector_use(&operation, name, &decoded->detail->x86);
+    read_integer_use(&operation, decoded);
     return operation;
 }
 
@@ -152,20 +210,18 @@ static struct operation read_encoding(const uint8_t *code, size_t size)
 }
 
 /* Capstone 4 takes the index of some AVX-512 addresses for a vector register. */
-static bool is_misspelt(const char *mnemonic, const char *operands)
+static bool is_misread(const cs_insn *decoded)
 {
-    const char *memory = strchr(operands, '[');
-    const char *vector = memory ? strstr(memory, "mm") : NULL;
-    return vector && vector < strchr(memory, ']') && !strstr(mnemonic, "gather") &&
-           !strstr(mnemonic, "scatter");
+    const cs_x86_op *operand = memory_operand(&decoded->detail->x86, 0);
+    return operand && vector_register_bits(operand->mem.index) &&
+           !strstr(decoded->mnemonic, "gather") && !strstr(decoded->mnemonic, "scatter");
 }
 
 struct operation operation_read(struct instruction_decoder *decoder, const uint8_t *code,
                                 size_t size, uint64_t address)
 {
-    const char *mnemonic, *operands;
-    if (instruction_spell(decoder, code, size, address, &mnemonic, &operands) &&
-        !is_misspelt(mnemonic, operands))
-        return read_text(mnemonic, operands);
+    const cs_insn *decoded = disassemble(decoder, code, size, address);
+    if (decoded && decoded->size == size && !is_misread(decoded))
+        return read_decoded(decoded);
     return read_encoding(code, size);
 }

@@ -1,11 +1,9 @@
 #include "report/advice/measures.h"
 
 #include <math.h>
-#include <stdio.h>
 
 #include "base/clock.h"
 #include "base/containers.h"
-#include "base/strings.h"
 #include "report/analysis/assembly.h"
 
 /* Decoding a routine is not worth it below this share of CPU time. */
@@ -20,38 +18,33 @@ enum use {
 #define NEARBY 4 /* instructions */
 
 /* Such as [r10 + r15]. A walk in order has the element's size, or a constant, in the address. */
-static bool adds_a_stride(const char *address)
+static bool adds_a_stride(const struct memory_operand *memory)
 {
-    const char *plus = strchr(address, '+');
-    return plus && plus == strrchr(address, '+') && starts_with(plus, "+ r") &&
-           !strpbrk(address, "*-");
+    return memory->base && memory->scale == 1 && !memory->displacement;
 }
 
 /*
  * Such as imul rcx, r10 beside [r11 + rcx*8], or add r10, rsi beside [r10]. A walk in order
  * multiplies outside its loop, and steps by a constant.
  */
-static bool makes_a_stride(const struct asm_instruction *other, const char *address)
+static bool makes_a_stride(const struct operation *other, const struct memory_operand *memory)
 {
-    char name[8], step[8];
-    const char *text = other->operation.text;
-    if (sscanf(text, "imul %7[a-z0-9],", name) == 1)
-        return strstr(address, name);
-    return sscanf(text, "add %7[a-z0-9], r%7[a-z0-9]", name, step) == 2 &&
-           starts_with(address + 1, name) && address[1 + strlen(name)] == ']';
+    if (other->product)
+        return other->product == memory->base || other->product == memory->index;
+    return other->sum && other->sum == memory->base && !memory->index && !memory->displacement;
 }
 
 static bool is_strided(const struct asm_routine *routine, const struct asm_instruction *instruction)
 {
-    const char *address = strchr(instruction->operation.text, '[');
+    const struct memory_operand *memory = &instruction->operation.memory;
     ptrdiff_t position = instruction - routine->instructions;
-    for (ptrdiff_t i = position - NEARBY; address && i <= position + NEARBY; i++) {
+    for (ptrdiff_t i = position - NEARBY; i <= position + NEARBY; i++) {
         if (i >= 0 && i < arrlen(routine->instructions) &&
             routine->instructions[i].loop == instruction->loop &&
-            makes_a_stride(&routine->instructions[i], address))
+            makes_a_stride(&routine->instructions[i].operation, memory))
             return true;
     }
-    return address && adds_a_stride(address);
+    return adds_a_stride(memory);
 }
 
 static enum use use_of(const struct asm_routine *routine, const struct asm_instruction *instruction)

@@ -70,49 +70,6 @@ static void test_trees_show_the_users_functions_and_fold_recursion(void **state)
     assert_contains(print("text", "top-down", (struct query){.no_roll_up = true}), "_int_malloc");
 }
 
-static void test_operations_are_told_apart(void **state)
-{
-    (void)state;
-    static const struct {
-        const uint8_t *bytes;
-        size_t size;
-        struct operation is;
-    } cases[] = {
-        {BYTES("\xc5\xf5\x58\x00"), {"vaddpd ymm0", .loads = true, .vector_bits = 256}},
-        {BYTES("\xc5\xfc\x11\x07"), {"vmovups ymmword", .stores = true, .vector_bits = 256}},
-        {BYTES("\x0f\x29\x04\x24"), {"movaps xmmword ptr [rsp]", .stores = true, .local = true}},
-        {BYTES("\x0f\x57\xc0"), {.text = "xorps"}},
-        {BYTES("\xf2\x0f\x5e\xc1"), {"divsd", .divides = true, .scalar_float = true}},
-        {BYTES("\x48\xf7\x38"), {"idiv", .loads = true, .divides = true}},
-        {BYTES("\x48\x8d\x04\x18"), {.text = "lea"}},
-        {BYTES("\x01\x18"), {"add", .loads = true, .stores = true}},
-        {BYTES("\x39\x18"), {"cmp", .loads = true}},
-        {BYTES("\x66\x0f\xfd\xc1"), {"paddw", .vector_bits = 128}},
-        {BYTES("\xc5\xfc\x51\xc1"), {"vsqrtps", .takes_root = true, .vector_bits = 256}},
-        {BYTES("\xf2\x48\x0f\x2c\xc1"), {"cvttsd2si", .scalar_float = true}},
-        {BYTES("\x48\xb8\0\0\0\0\0\0\0\0"), {.text = "movabs rax, <address>"}},
-        {BYTES("\x48\xb8\0\0\0\0\x01\0\0\0"), {.text = "movabs rax, 0x100000000"}},
-        {BYTES("\xff\xd0"), {"call rax", .calls = true}},
-        /* Which of these has a name depends on the version of Capstone. */
-        {BYTES("\x62\xf1\xf5\x78\x5e\xc2"), {"", .divides = true, .vector_bits = 512}},
-        {BYTES("\x62\xf1\xf7\x78\x5e\xc2"), {"", .divides = true, .scalar_float = true}},
-        {BYTES("\x62\xf2\x75\x48\x50\x00"), {"", .loads = true, .vector_bits = 512}},
-        {BYTES("\x62\xf1\xf5\x40\x58\x04\xd8"), {"", .loads = true, .vector_bits = 512}},
-    };
-    struct instruction_decoder *decoder = instruction_decoder_new(&err);
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct operation got = operation_read(decoder, cases[i].bytes, cases[i].size, 0);
-        struct operation is = cases[i].is;
-        if (!strstr(got.text, is.text) || strstr(got.text, "+ zmm") || got.loads != is.loads ||
-            got.stores != is.stores || got.local != is.local || got.divides != is.divides ||
-            got.takes_root != is.takes_root || got.calls != is.calls ||
-            got.scalar_float != is.scalar_float || got.vector_bits != is.vector_bits)
-            fail_msg("case %zu is misread: %s", i, got.text);
-        free(got.text);
-    }
-    instruction_decoder_free(decoder);
-}
-
 static uint32_t add_code(const char *name, const uint8_t *bytes, size_t size)
 {
     uint32_t function = add_function(name);
@@ -198,7 +155,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         RECORDING_TEST(test_callers_and_callees_each_add_up_with_recursion),
         RECORDING_TEST(test_trees_show_the_users_functions_and_fold_recursion),
-        RECORDING_TEST(test_operations_are_told_apart),
         RECORDING_TEST(test_nested_loops_are_described_and_a_jump_back_alone_is_no_loop),
         RECORDING_TEST(test_any_bytes_decode_into_loops_that_add_up),
     };

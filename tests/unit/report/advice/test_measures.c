@@ -1,0 +1,63 @@
+/* Which instructions the verdict takes to be waiting for memory. */
+#include "recording_fixture.h"
+
+#include "report/advice/measures.h"
+
+#define BYTES(text) (const uint8_t *)(text), sizeof(text) - 1
+#define RETURN "\xc3"
+
+/* Gives the instruction at the start of `bytes` a second of CPU time. */
+static void add_routine(const char *name, const uint8_t *bytes, size_t size)
+{
+    uint32_t function =
+        writer_add_function(writer, &(struct function_row){.name = name, .kind = KIND_NATIVE});
+    uint32_t code = writer_add_code(writer, &(struct code_row){function, 0x1000, bytes, size});
+    uint32_t location = writer_add_location(writer, &(struct location_row){0x1000, code});
+    writer_set_frames(writer, location, &(struct frame_row){.function = function, .user = true}, 1);
+    SAMPLES(test_capture.hz, SAMPLE_USER, location);
+}
+
+static void assert_seconds(double on_memory, double on_arithmetic)
+{
+    finish();
+    struct profile *profile = load(RECORDING);
+    struct query everything = {0};
+    struct tally *tally = tally_build(profile, &everything);
+    struct measures measures;
+    measures_take(&measures, tally, &everything);
+    assert_float_equal(measures.on_memory, on_memory, 1e-6);
+    assert_float_equal(measures.on_arithmetic, on_arithmetic, 1e-6);
+    measures_clear(&measures);
+    tally_free(tally);
+    profile_free(profile);
+}
+
+static void test_a_sum_over_a_stride_is_time_on_memory(void **state)
+{
+    (void)state;
+    add_routine("addsd [r10 + r15]", BYTES("\xf2\x43\x0f\x58\x04\x3a" RETURN));
+    add_routine("addsd [r11 + rcx*8]; imul rcx, r10",
+                BYTES("\xf2\x41\x0f\x58\x04\xcb\x49\x0f\xaf\xca" RETURN));
+    add_routine("addsd [r10]; add r10, rsi", BYTES("\xf2\x41\x0f\x58\x02\x49\x01\xf2" RETURN));
+    assert_seconds(3, 0);
+}
+
+static void test_a_sum_in_order_is_not_blamed_on_memory(void **state)
+{
+    (void)state;
+    add_routine("addsd [r10 + r15 + 8]", BYTES("\xf2\x43\x0f\x58\x44\x3a\x08" RETURN));
+    add_routine("addsd [r11 + rcx*8]; imul rdx, r10",
+                BYTES("\xf2\x41\x0f\x58\x04\xcb\x49\x0f\xaf\xd2" RETURN));
+    add_routine("addsd [r10]; add r10, 8", BYTES("\xf2\x41\x0f\x58\x02\x49\x83\xc2\x08" RETURN));
+    add_routine("addsd xmm1", BYTES("\xf2\x0f\x58\xc1" RETURN));
+    assert_seconds(0, 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        RECORDING_TEST(test_a_sum_over_a_stride_is_time_on_memory),
+        RECORDING_TEST(test_a_sum_in_order_is_not_blamed_on_memory),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
