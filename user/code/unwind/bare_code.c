@@ -4,6 +4,7 @@
 
 #include "base/bisect.h"
 #include "base/containers.h"
+#include "code/x86/calls.h"
 
 #define LARGEST_CODE (32 << 20)
 #define MOST_STARTS (1 << 20)
@@ -50,10 +51,9 @@ static void add_symbols(struct bare_code *code, const struct elf_file *file,
 static void add_referenced(struct bare_code *code, const struct elf_extent *text)
 {
     int32_t distance;
-    for (uint64_t i = 3; i + sizeof(distance) <= text->size; i++) {
+    for (uint64_t i = LONGEST_REFERENCE_START; i + sizeof(distance) <= text->size; i++) {
         const uint8_t *at = text->bytes + i;
-        bool is_call = at[-1] == 0xe8;
-        if (!is_call && !((at[-3] & 0xfb) == 0x48 && at[-2] == 0x8d && (at[-1] & 0xc7) == 5))
+        if (!code_starts_reference(at - LONGEST_REFERENCE_START))
             continue;
         memcpy(&distance, at, sizeof(distance));
         if (distance)

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "code/x86/disassembler.h"
+#include "code/x86/encoding.h"
 
 enum {
     MAX_LENGTH = 15,
@@ -25,22 +26,20 @@ enum opcode_map {
 
 static bool is_prefix(uint8_t byte)
 {
-    return (byte & 0xf0) == 0x40 ||
-           (byte && strchr("\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3", byte));
+    return is_rex(byte) || (byte && strchr("\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3", byte));
 }
 
 /* The ModRM byte, with the SIB byte and displacement that it calls for. */
 static size_t operand_length(const uint8_t *operand)
 {
-    int mode = operand[0] >> 6, base = operand[0] & 7;
-    if (mode == 3)
+    struct modrm modrm = modrm_of(operand[0]);
+    if (modrm.mode == MODRM_REGISTER)
         return 1;
     size_t length = 1;
-    if (base == 4)
-        base = operand[length++] & 7;
-    if (mode == 1)
+    int base = modrm.rm == MODRM_INDEXED ? modrm_of(operand[length++]).rm : modrm.rm;
+    if (modrm.mode == MODRM_MEMORY_PLUS_BYTE)
         return length + 1;
-    return mode == 2 || base == 5 ? length + 4 : length;
+    return modrm.mode == MODRM_MEMORY_PLUS_CONSTANT || base == MODRM_IP ? length + 4 : length;
 }
 
 /* From the opcode on. 0 for a map that we do not know. */

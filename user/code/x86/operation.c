@@ -11,6 +11,7 @@
 #include "base/containers.h"
 #include "base/strings.h"
 #include "code/x86/disassembler.h"
+#include "code/x86/encoding.h"
 
 enum {
     EVEX = 0x62,
@@ -172,7 +173,8 @@ static void read_evex(struct operation *operation, const uint8_t *code)
 {
     int map = code[1] & 7, prefix = code[2] & 3, length = code[3] >> 5 & 3;
     uint8_t opcode = code[4];
-    bool in_memory = code[5] >> 6 != 3, rounds = (code[3] & 0x10) && !in_memory;
+    bool in_memory = modrm_of(code[5]).mode != MODRM_REGISTER,
+         rounds = (code[3] & 0x10) && !in_memory;
     bool scalar, stores;
     if (map == 1 || map == 5) {
         scalar = (prefix >= 2 && !is_one_of(opcode, "\x12\x16\x5b\x6f\x70\x7a\x7f\xe6")) ||

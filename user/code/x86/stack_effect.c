@@ -3,6 +3,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "code/x86/encoding.h"
+
 #define WORD 8
 
 static int32_t immediate(const uint8_t *bytes, bool is_short)
@@ -12,24 +14,39 @@ static int32_t immediate(const uint8_t *bytes, bool is_short)
     return is_short ? (int8_t)bytes[0] : value;
 }
 
+/* Arithmetic on the stack pointer. */
+static struct stack_effect constant_effect(int arithmetic, int32_t amount)
+{
+    if (arithmetic == ARITHMETIC_SUB)
+        return (struct stack_effect){EFFECT_GROW, amount};
+    if (arithmetic == ARITHMETIC_ADD && amount != INT32_MIN)
+        return (struct stack_effect){EFFECT_GROW, -amount};
+    return (struct stack_effect){arithmetic == ARITHMETIC_CMP ? EFFECT_NONE : EFFECT_UNKNOWN_SP, 0};
+}
+
 /* An instruction with 64-bit operands, from its opcode on. */
 static struct stack_effect wide_effect(uint8_t rex, const uint8_t *code)
 {
-    uint8_t opcode = code[0], operands = code[1];
-    bool target_is_sp = (operands & 0xc7) == 0xc4 && !(rex & 1);
-    bool register_is_sp = (operands & 0x38) == 0x20 && !(rex & 4);
-    if ((opcode == 0x81 || opcode == 0x83) && target_is_sp) {
-        int32_t amount = immediate(code + 2, opcode == 0x83);
-        if (operands == 0xec || (operands == 0xc4 && amount != INT32_MIN)) /* sub, add */
-            return (struct stack_effect){EFFECT_GROW, operands == 0xec ? amount : -amount};
-        return (struct stack_effect){operands == 0xfc ? EFFECT_NONE : EFFECT_UNKNOWN_SP, 0};
+    uint8_t opcode = code[0];
+    struct modrm modrm = modrm_of(code[1]);
+    bool rm_is_sp = modrm.mode == MODRM_REGISTER && modrm.rm == MODRM_SP && !(rex & REX_B);
+    bool reg_is_sp = modrm.reg == MODRM_SP && !(rex & REX_R);
+    if ((opcode == OPCODE_WITH_CONSTANT || opcode == OPCODE_WITH_BYTE) && rm_is_sp)
+        return constant_effect(modrm.reg, immediate(code + 2, opcode == OPCODE_WITH_BYTE));
+    if (rex == (REX | REX_W) && opcode == OPCODE_MOV_TO_RM && modrm.mode == MODRM_REGISTER) {
+        if (reg_is_sp && modrm.rm == MODRM_FP)
+            return (struct stack_effect){EFFECT_SET_FP, 0};
+        if (rm_is_sp && modrm.reg == MODRM_FP)
+            return (struct stack_effect){EFFECT_RESTORE_SP, 0};
     }
-    if (rex == 0x48 && opcode == 0x89 && (operands == 0xe5 || operands == 0xec))
-        return (struct stack_effect){operands == 0xe5 ? EFFECT_SET_FP : EFFECT_RESTORE_SP, 0};
-    if (rex == 0x48 && opcode == 0x8d && (operands == 0x65 || operands == 0xa5))
-        return (struct stack_effect){EFFECT_RESTORE_SP, immediate(code + 2, operands == 0x65)};
-    bool writes_sp = ((opcode == 0x89 || opcode == 0x29 || opcode == 0x01) && target_is_sp) ||
-                     ((opcode == 0x8b || opcode == 0x8d) && register_is_sp);
+    bool plus_byte = modrm.mode == MODRM_MEMORY_PLUS_BYTE;
+    if (rex == (REX | REX_W) && opcode == OPCODE_LEA && reg_is_sp && modrm.rm == MODRM_FP &&
+        (plus_byte || modrm.mode == MODRM_MEMORY_PLUS_CONSTANT))
+        return (struct stack_effect){EFFECT_RESTORE_SP, immediate(code + 2, plus_byte)};
+    bool writes_rm =
+        opcode == OPCODE_MOV_TO_RM || opcode == OPCODE_SUB_FROM_RM || opcode == OPCODE_ADD_TO_RM;
+    bool writes_reg = opcode == OPCODE_MOV_FROM_RM || opcode == OPCODE_LEA;
+    bool writes_sp = (writes_rm && rm_is_sp) || (writes_reg && reg_is_sp);
     return (struct stack_effect){writes_sp ? EFFECT_UNKNOWN_SP : EFFECT_NONE, 0};
 }
 
@@ -37,19 +54,21 @@ struct stack_effect stack_effect_of(const uint8_t *code, size_t size)
 {
     uint8_t padded[8] = {0};
     memcpy(padded, code, size < sizeof(padded) ? size : sizeof(padded));
-    uint8_t rex = (padded[0] & 0xf0) == 0x40 ? padded[0] : 0;
+    uint8_t rex = is_rex(padded[0]) ? padded[0] : 0;
     code = padded + (rex != 0);
+    uint8_t opcode = code[0], without_register = opcode & ~7;
 
-    if (code[0] == 0x55 && !(rex & 1))
+    if (opcode == OPCODE_PUSH + MODRM_FP && !(rex & REX_B))
         return (struct stack_effect){EFFECT_PUSH_FP, WORD};
-    if ((code[0] & 0xf8) == 0x50 || code[0] == 0x68 || code[0] == 0x6a ||
-        (code[0] == 0xff && (code[1] & 0x38) == 0x30))
+    if (without_register == OPCODE_PUSH || opcode == OPCODE_PUSH_CONSTANT ||
+        opcode == OPCODE_PUSH_BYTE ||
+        (opcode == OPCODE_INDIRECT && modrm_of(code[1]).reg == INDIRECT_PUSH))
         return (struct stack_effect){EFFECT_GROW, WORD};
-    if ((code[0] & 0xf8) == 0x58)
+    if (without_register == OPCODE_POP)
         return (struct stack_effect){EFFECT_GROW, -WORD};
-    if (code[0] == 0xc9) /* leave */
+    if (opcode == OPCODE_LEAVE)
         return (struct stack_effect){EFFECT_RESTORE_SP, WORD};
-    if (code[0] == 0xc3)
+    if (opcode == OPCODE_RETURN)
         return (struct stack_effect){EFFECT_RETURN, 0};
-    return rex & 8 ? wide_effect(rex, code) : (struct stack_effect){EFFECT_NONE, 0};
+    return rex & REX_W ? wide_effect(rex, code) : (struct stack_effect){EFFECT_NONE, 0};
 }
