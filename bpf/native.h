@@ -164,6 +164,11 @@ static long copy_stack_page(__u32 index, struct scratch **context)
     return 0;
 }
 
+static __always_inline bool stack_can_end_at(__u64 sp, __u64 end)
+{
+    return sp <= end && end - sp < LARGEST_STACK;
+}
+
 /*
  * Sends the stack's pages and puts the registers in place of the frames. User space starts again
  * from the innermost frame, because an odd rule may need a register that the walk did not follow.
@@ -175,9 +180,10 @@ static __always_inline void copy_native_stack(struct scratch *scratch, struct ta
     /* A thread's stack ends at its control block, which is where its thread pointer points. */
     __u64 sp = regs->sp, thread_pointer = task->thread.fsbase;
     scratch->copy_start = (sp - RED_ZONE_BYTES) & -PAGE_BYTES;
-    if (record->first_sp + 16 - sp < LARGEST_STACK)
-        scratch->copy_end = record->first_sp + 16;
-    else if (thread_pointer - sp < LARGEST_STACK)
+    __u64 main_stack_end = record->first_sp + ENTRY_STACK_SLACK;
+    if (stack_can_end_at(sp, main_stack_end))
+        scratch->copy_end = main_stack_end;
+    else if (stack_can_end_at(sp, thread_pointer))
         scratch->copy_end = thread_pointer;
     else
         scratch->copy_end = sp + PAGES_COPIED_BLINDLY * PAGE_BYTES;

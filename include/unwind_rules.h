@@ -86,11 +86,12 @@ enum walk_result {
 };
 
 #define LARGEST_GUESSED_FRAME (1 << 20)
+#define ENTRY_STACK_SLACK 16 /* how far an entry point moves its stack pointer, either way */
 
 /* The dynamic loader's entry point has no unwind information, but its stack is empty. */
 static inline bool stack_is_empty(__u64 sp, __u64 first_sp)
 {
-    return sp + 16 - first_sp <= 32;
+    return first_sp <= sp + ENTRY_STACK_SLACK && sp <= first_sp + ENTRY_STACK_SLACK;
 }
 
 static inline bool plausible_frame_pointer(__u64 fp, __u64 sp)
