@@ -40,7 +40,6 @@ int BPF_PROG(report_exit, struct task_struct *task)
     if (!pid)
         return 0;
     struct usage_record record = usage_of(task, pid);
-    record.is_exit = true;
     record.peak_rss_pages = task->signal->live.counter ? 0 : task->signal->maxrss;
     bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_NO_WAKEUP);
     return 0;

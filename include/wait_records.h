@@ -64,8 +64,7 @@ struct waiter_exit_record {
 /* A thread's totals: sent when it exits, and read for the others from an iterator. */
 struct usage_record {
     __u8 type;
-    __u8 is_exit;
-    __u16 padding;
+    __u8 padding[3];
     __u32 pid, tid;
     __u32 padding_2;
     __u64 time_ns;

@@ -135,7 +135,7 @@ int parse_limit(const char *command, const char *text, size_t *limit)
 
 int input_open(struct input *input, const char *path, struct error *err)
 {
-    *input = (struct input){.fd = profile_open(path, err), .path = path};
+    *input = (struct input){.fd = profile_open(path, err)};
     if (input->fd < 0)
         return -1;
     input->series = series_open(input->fd, path, err);

@@ -59,7 +59,6 @@ int parse_limit(const char *command, const char *text, size_t *limit);
 /* A file or directory that is open but not yet parsed, so that rights can be dropped in between. */
 struct input {
     int fd;
-    const char *path;
     struct series *series;
 };
 

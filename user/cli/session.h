@@ -46,7 +46,6 @@ enum {
     OPTION_RECOVER,
     OPTION_NO_RECOVER,
     OPTION_ARGUMENTS,
-    FIRST_OWN_OPTION, /* for a command's own long options */
 };
 
 #define DEFAULT_HZ 999

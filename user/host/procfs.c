@@ -168,7 +168,7 @@ bool procfs_is_ours(void)
     return ours;
 }
 
-int *procfs_processes(void)
+static int *all_processes(void)
 {
     int *pids = NULL;
     DIR *proc = opendir("/proc");
@@ -208,7 +208,7 @@ static bool descends(int pid, const int *roots, size_t count, struct parent_entr
 int *procfs_family(const int *roots, size_t count)
 {
     struct parent_entry *parents = NULL;
-    int *all = procfs_processes(), *family = NULL;
+    int *all = all_processes(), *family = NULL;
     array_each (pid, all) {
         if (descends(*pid, roots, count, &parents))
             arrput(family, *pid);

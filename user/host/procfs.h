@@ -50,8 +50,7 @@ int procfs_process_of(int tid);
 /* Whether /proc shows this process's own PID namespace, as all of the above assume. */
 bool procfs_is_ours(void);
 
-/* Every process, and `roots` with their descendants. Free with arrfree(). */
-int *procfs_processes(void);
+/* `roots` with their descendants. Free with arrfree(). */
 int *procfs_family(const int *roots, size_t count);
 
 bool procfs_descends_from(int pid, const int *roots, size_t count);

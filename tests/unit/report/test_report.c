@@ -196,18 +196,17 @@ static void test_times_are_durations_times_of_day_or_rfc_3339(void **state)
     (void)state;
     setenv("TZ", "UTC", 1);
     tzset();
-    finish();
-    struct profile *profile = load(RECORDING); /* starts on 2023-11-14 at 22:13:20 */
+    int64_t start_ns = 1700000000 * NS_PER_S; /* on 2023-11-14 at 22:13:20 */
+    struct span recorded = {start_ns, start_ns + NS_PER_S};
     struct moment since, until;
     struct query query = {0};
     assert_true(moment_parse("2023-11-14T23:13:21.5+01:00", &since));
     assert_true(moment_parse("22:14", &until));
-    moment_set_range(&query, profile, since, until, 1700000010);
+    moment_set_range(&query, recorded, since, until, 1700000010);
     assert_int_equal(query.since_ns, 1500 * NS_PER_MS);
     assert_int_equal(query.until_ns, 40 * NS_PER_S);
     assert_false(moment_parse("25:00", &since));
     assert_false(moment_parse("2023-02-30T00:00:00Z", &since));
-    profile_free(profile);
 }
 
 int main(void)

@@ -126,7 +126,6 @@ struct sampler_totals sampler_totals(const struct sampler *sampler)
 {
     struct sampler_totals totals = {0};
     for (int cpu = 0; cpu < sampler->cpus; cpu++) {
-        totals.taken += sampler->counters[cpu].taken;
         totals.lost += sampler->counters[cpu].lost;
         totals.lost_targets += sampler->counters[cpu].lost_targets;
         totals.counted_ns += sampler->counters[cpu].counted_ns;

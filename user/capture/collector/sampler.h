@@ -16,7 +16,7 @@ struct sampler_callbacks {
 };
 
 struct sampler_totals {
-    uint64_t taken, lost, lost_targets;
+    uint64_t lost, lost_targets;
     uint64_t counted_ns, cache_misses;
 };
 

@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "base/bisect.h"
-#include "base/clock.h"
 #include "base/containers.h"
 #include "base/crash_guard.h"
 #include "capture/recovery/helper.h"
@@ -68,7 +67,6 @@ struct subject *subject_new(struct module *module)
     qsort(subject->functions, arrlenu(subject->functions), sizeof(*subject->functions), by_start);
     subject->module = module_use(module);
     subject->lines.base = subject->functions[0].start;
-    subject->met_ns = monotonic_ns();
     return subject;
 }
 

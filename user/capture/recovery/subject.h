@@ -27,8 +27,7 @@ struct subject {
     struct subject_function *functions;
 
     enum subject_state state;
-    uint64_t samples; /* of its user functions, since it was met */
-    uint64_t met_ns;
+    uint64_t samples;  /* of its user functions, since it was met */
     unsigned setbacks; /* helpers that ended under it */
     bool outlived_target;
     char key[SUBJECT_KEY_SIZE]; /* in the cache; "" if it cannot have one */

@@ -17,6 +17,24 @@ enum {
     REX_B = 1,
 };
 
+#define LONGEST_INSTRUCTION 15
+
+/* The bytes that lead to a further map of opcodes. */
+enum {
+    ESCAPE = 0x0f,
+    VEX2 = 0xc5,
+    VEX3 = 0xc4,
+    EVEX = 0x62,
+};
+
+enum opcode_map {
+    MAP_0F = 1,
+    MAP_0F38,
+    MAP_0F3A,
+    MAP_HALF_FLOAT = 5,
+    MAP_HALF_FLOAT_38,
+};
+
 enum opcode {
     OPCODE_ADD_TO_RM = 0x01,
     OPCODE_SUB_FROM_RM = 0x29,

@@ -9,21 +9,6 @@
 #include "code/x86/disassembler.h"
 #include "code/x86/encoding.h"
 
-enum {
-    MAX_LENGTH = 15,
-    ESCAPE = 0x0f,
-    VEX2 = 0xc5,
-    VEX3 = 0xc4,
-    EVEX = 0x62
-};
-enum opcode_map {
-    MAP_0F = 1,
-    MAP_0F38,
-    MAP_0F3A,
-    MAP_HALF_FLOAT = 5,
-    MAP_HALF_FLOAT_38
-};
-
 static bool is_prefix(uint8_t byte)
 {
     return is_rex(byte) || (byte && strchr("\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3", byte));
@@ -47,7 +32,7 @@ static size_t mapped_length(int map, const uint8_t *opcode)
 {
     if (map == MAP_0F && *opcode == 0x77) /* vzeroupper */
         return 1;
-    if (map < MAP_0F || map == 4 || map > MAP_HALF_FLOAT_38)
+    if (map < MAP_0F || (map > MAP_0F3A && map < MAP_HALF_FLOAT) || map > MAP_HALF_FLOAT_38)
         return 0;
     bool has_immediate =
         map == MAP_0F3A ||
@@ -126,8 +111,8 @@ static enum instruction_kind classify(const cs_insn *decoded, uint64_t *target)
 bool instruction_decode(struct instruction_decoder *decoder, const uint8_t *code, size_t size,
                         uint64_t address, struct instruction *instruction)
 {
-    uint8_t padded[2 * MAX_LENGTH] = {0}; /* so that measuring needs no checks */
-    size = size < MAX_LENGTH ? size : MAX_LENGTH;
+    uint8_t padded[2 * LONGEST_INSTRUCTION] = {0}; /* so that measuring needs no checks */
+    size = size < LONGEST_INSTRUCTION ? size : LONGEST_INSTRUCTION;
     memcpy(padded, code, size);
     size_t prefixes = 0;
     while (is_prefix(padded[prefixes]))

@@ -13,11 +13,7 @@
 #include "code/x86/disassembler.h"
 #include "code/x86/encoding.h"
 
-enum {
-    EVEX = 0x62,
-    EVEX_LEAST_LENGTH = 6,
-    LONGEST_INSTRUCTION = 15
-};
+#define EVEX_LEAST_LENGTH 6
 
 _Static_assert(X86_REG_INVALID == NO_REGISTER, "Capstone's numbers for registers are passed on");
 
@@ -176,14 +172,14 @@ static void read_evex(struct operation *operation, const uint8_t *code)
     bool in_memory = modrm_of(code[5]).mode != MODRM_REGISTER,
          rounds = (code[3] & 0x10) && !in_memory;
     bool scalar, stores;
-    if (map == 1 || map == 5) {
+    if (map == MAP_0F || map == MAP_HALF_FLOAT) {
         scalar = (prefix >= 2 && !is_one_of(opcode, "\x12\x16\x5b\x6f\x70\x7a\x7f\xe6")) ||
                  is_one_of(opcode, "\x2e\x2f\x6e\x7e\xc4\xc5\xd6");
         stores = is_one_of(opcode, "\x11\x13\x17\x29\x2b\x7f\xd6\xe7") ||
                  (opcode == 0x7e && prefix == 1);
         operation->divides = opcode == 0x5e;
         operation->takes_root = opcode == 0x51;
-    } else if (map == 3) {
+    } else if (map == MAP_0F3A) {
         scalar = is_one_of(opcode, "\x0a\x0b\x14\x15\x16\x17\x20\x21\x22\x27\x51\x55\x57\x67");
         stores = is_one_of(opcode, "\x14\x15\x16\x17\x19\x1b\x1d\x39\x3b");
     } else {

@@ -45,18 +45,11 @@ static void add_width(struct asm_loop *loop, const struct operation *operation, 
     loop->element_is_float = operation->element_is_float;
 }
 
-static uint64_t on_load(const struct asm_instruction *instruction)
-{
-    const struct operation *operation = &instruction->operation;
-    return operation->loads && !operation->local ? instruction->cost.user : 0;
-}
-
 static void add_instruction(struct asm_loop *loop, const struct asm_instruction *instruction)
 {
     const struct operation *operation = &instruction->operation;
     loop->instructions++;
     loop->samples += cost_cpu(&instruction->cost) + instruction->in_callees;
-    loop->on_loads += on_load(instruction);
     loop->divisions += operation->divides;
     loop->roots += operation->takes_root;
     loop->calls += operation->calls;
@@ -75,7 +68,6 @@ void assembly_add_loops(struct asm_routine *routine, const struct flow_step *ste
     bool *differs = xcalloc(arrlenu(steps) + 1, sizeof(bool));
     for (int32_t i = 0; i < arrlen(routine->instructions); i++) {
         struct asm_instruction *instruction = &routine->instructions[i];
-        routine->on_loads += on_load(instruction);
         instruction->loop = loop_of(routine, places, places[i].is_head ? i : places[i].enclosing);
         if (instruction->loop == NO_LOOP)
             continue;

@@ -36,7 +36,11 @@ struct kernel_work {
     struct meaning *meanings; /* by function */
 };
 
-char *kernel_work_name(const char *name, bool *vague)
+/*
+ * What entering the kernel function `name` means, such as "page fault" or "read (system call)", or
+ * NULL if it says nothing. The caller frees it. `*vague` says that an inner frame may know better.
+ */
+static char *kernel_work_name(const char *name, bool *vague)
 {
     *vague = false;
     for (size_t i = 0; i < COUNT_OF(system_call_prefixes); i++) {

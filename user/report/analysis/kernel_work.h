@@ -5,12 +5,6 @@
 
 #define KERNEL_WORK_PAGE_FAULT "page fault"
 
-/*
- * What entering the kernel function `name` means, such as "page fault" or "read (system call)", or
- * NULL if it says nothing. The caller frees it. `*vague` says that an inner frame may know better.
- */
-char *kernel_work_name(const char *name, bool *vague);
-
 struct kernel_work *kernel_work_new(const struct profile *profile);
 void kernel_work_free(struct kernel_work *work);
 

@@ -95,7 +95,7 @@ static int64_t resolve(struct span recorded, struct moment moment, time_t now)
     return within >= 0 ? within : offset_of(recorded, latest_by(moment, now));
 }
 
-static void set_range(struct query *query, struct span recorded, struct moment since,
+void moment_set_range(struct query *query, struct span recorded, struct moment since,
                       struct moment until, time_t now)
 {
     query->has_since = since.kind != MOMENT_NONE;
@@ -119,14 +119,6 @@ static void set_range(struct query *query, struct span recorded, struct moment s
     }
 }
 
-void moment_set_range(struct query *query, const struct profile *profile, struct moment since,
-                      struct moment until, time_t now)
-{
-    int64_t start = (int64_t)profile->capture.started_at_ns;
-    struct span recorded = {start, later_by(start, (int64_t)arrlast(profile->intervals).end_ns)};
-    set_range(query, recorded, since, until, now);
-}
-
 struct profile *moment_load(struct series *series, struct query *query, struct moment since,
                             struct moment until, struct error *err)
 {
@@ -135,7 +127,7 @@ struct profile *moment_load(struct series *series, struct query *query, struct m
         return series_load(series, range, err);
     if (series_span(series, &recorded, err) < 0)
         return NULL;
-    set_range(query, recorded, since, until, time(NULL));
+    moment_set_range(query, recorded, since, until, time(NULL));
     if (query->has_since)
         range.start_ns = later_by(recorded.start_ns, query->since_ns);
     if (query->has_until)

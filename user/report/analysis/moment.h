@@ -20,7 +20,7 @@ struct moment {
 bool moment_parse(const char *text, struct moment *moment);
 
 /* Sets the query's range. A time of day is its latest occurrence in the recording, or by `now`. */
-void moment_set_range(struct query *query, const struct profile *profile, struct moment since,
+void moment_set_range(struct query *query, struct span recorded, struct moment since,
                       struct moment until, time_t now);
 
 /* Loads the recordings that the range touches, and sets the query's range as above. */

@@ -27,9 +27,8 @@ struct asm_loop {
     uint32_t depth;       /* 1 for an outermost one */
     uint32_t first, last; /* in the routine's instructions; not all between need be in the loop */
     uint32_t instructions;
-    uint64_t samples;  /* with callees */
-    uint64_t total;    /* with callees and inner loops */
-    uint64_t on_loads; /* user samples on loads that are not `local` */
+    uint64_t samples; /* with callees */
+    uint64_t total;   /* with callees and inner loops */
     uint32_t divisions, roots, calls;
     uint32_t vector_instructions, scalar_float_instructions;
     uint16_t vector_bits; /* the widest; 0 for a scalar loop */
@@ -46,5 +45,4 @@ struct asm_routine {
     /* Filled in by assembly_decode(). */
     struct asm_instruction *instructions; /* in order of address */
     struct asm_loop *loops;
-    uint64_t on_loads; /* user samples on loads that are not `local` */
 };

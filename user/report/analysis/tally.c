@@ -86,7 +86,8 @@ static inline uint32_t line_of(struct builder *builder, uint32_t frame)
     return builder->frame_lines[frame] - 1;
 }
 
-enum overhead trace_overhead(const struct trace *trace)
+/* Apart from being an interrupt; OVERHEAD_COUNT if it is none. */
+static enum overhead trace_overhead(const struct trace *trace)
 {
     return trace->category == CATEGORY_COMPILE ? OVERHEAD_COMPILE
            : trace->idle_worker                ? OVERHEAD_IDLE_WORKER
@@ -142,7 +143,6 @@ static void charge_overhead(struct builder *builder, const struct trace *trace,
 {
     cost_add(&builder->tally->overheads[overhead], &trace->cost);
     function->overhead += cost_cpu(&trace->cost);
-    builder->charge.overhead = overhead;
 }
 
 static struct function_tally *function_of(const struct builder *builder, uint32_t frame)
@@ -242,7 +242,7 @@ static void add_trace(const struct trace *trace, void *context)
         }
     }
     tally->idle_wait_ns += idle_waits.wait_ns;
-    builder->charge = (struct charge){.overhead = OVERHEAD_COUNT};
+    builder->charge = (struct charge){0};
     if (trace->interrupt) {
         charge_interrupt(builder, trace);
     } else {

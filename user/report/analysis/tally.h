@@ -6,9 +6,6 @@
 
 extern const char *const overhead_names[OVERHEAD_COUNT];
 
-/* Apart from being an interrupt; OVERHEAD_COUNT if it is none. */
-enum overhead trace_overhead(const struct trace *trace);
-
 struct tally *tally_build(const struct profile *profile, const struct query *query);
 
 /* Where one trace's time went, for a format that must add the figures up again. */
@@ -16,7 +13,6 @@ struct charge {
     size_t first;           /* the frames from here on count towards totals; may be the depth */
     size_t paying;          /* the place of the frame that pays; the depth for unnamed code */
     bool has_line;          /* that frame's line pays, and not just its function */
-    enum overhead overhead; /* OVERHEAD_COUNT unless it is told as one */
     struct beneath beneath; /* without its cost; the name may be NULL */
 };
 

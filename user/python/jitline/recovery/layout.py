@@ -80,5 +80,3 @@ ASCII_HEADER = sys.getsizeof("") - 1
 TEXT_HEADER = ASCII_HEADER + (16 if VERSION >= (3, 12) else 24)
 BYTES_HEADER = bytes.__basicsize__ - 1
 TUPLE_HEADER = tuple.__basicsize__
-
-BUILTIN_SELF = offset_of(sys.exit, sys)
