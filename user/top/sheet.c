@@ -3,13 +3,9 @@
 #include "base/clock.h"
 #include "base/containers.h"
 #include "base/plain_text.h"
+#include "base/sort.h"
 #include "base/strings.h"
-#include "report/analysis/order.h"
 #include "report/text/views.h"
-
-enum {
-    CONTAINER_WIDTH = 24,
-};
 
 struct builder {
     const struct sheet_request *request;
@@ -145,11 +141,7 @@ static void list_processes(struct builder *builder, struct page *page)
     array_each (owner, &*page->tally->processes) {
         const struct process_row *process = &page->profile->processes[owner->id];
         start_row(page, &owner->cost);
-        page_print(page, STYLE_PLAIN, "%9d   ", process->pid);
-        if (contained)
-            page_column(page, STYLE_PLAIN, page->profile->containers[process->container].name,
-                        CONTAINER_WIDTH);
-        page_print(page, STYLE_PLAIN, "%s%s", contained ? " " : "", process->command);
+        print_process(page, process, contained);
         add_row(builder, &owner->cost, cost_cpu(&owner->cost),
                 process_key(page->profile, owner->id),
                 xasprintf("%s [%d]", process->command, process->pid));

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
+#include "base/sort.h"
 
 #define RING_BYTES (32 * PAGE_BYTES)
 
@@ -211,8 +212,7 @@ void events_catch_up(struct events *events, uint64_t time_ns)
     struct event *list = NULL;
     array_each (ring, events->rings)
         read_ring(ring, events->read_ns, &list);
-    if (list)
-        qsort(list, arrlenu(list), sizeof(*list), by_time);
+    SORT(list, by_time);
     array_each (event, list) {
         apply(events, event);
         free(event->record);

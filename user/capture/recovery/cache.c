@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
+#include "base/sort.h"
 #include "base/strings.h"
 
 #define LARGEST_CACHE (256 << 20)
@@ -118,8 +119,7 @@ static void make_room(int directory)
             arrput(entries, ((struct entry){xstrdup(each->d_name), timespec_ns(status.st_mtim),
                                             (uint64_t)status.st_size}));
     }
-    if (entries)
-        qsort(entries, arrlenu(entries), sizeof(*entries), newest_first);
+    SORT(entries, newest_first);
     array_each (entry, entries) {
         total += entry->size;
         if (total > LARGEST_CACHE)

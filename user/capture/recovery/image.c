@@ -5,6 +5,7 @@
 #include "base/bisect.h"
 #include "base/containers.h"
 #include "base/crash_guard.h"
+#include "base/sort.h"
 #include "code/symbols/elf_file.h"
 
 #define FIRST_ADDRESS 0x10000
@@ -85,27 +86,17 @@ static bool read_relocations(struct image *image, Elf_Scn *table, size_t *budget
     return data != NULL;
 }
 
-/* Also for relocations, which start with their offset. */
-static int compare_offsets(const void *a, const void *b)
-{
-    uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
-    return (left > right) - (left < right);
-}
-
 static int compare_symbols(const void *a, const void *b, void *context)
 {
     const struct image_symbol *symbols = context;
-    return compare_offsets(&symbols[*(const uint32_t *)a].offset,
+    return by_first_number(&symbols[*(const uint32_t *)a].offset,
                            &symbols[*(const uint32_t *)b].offset);
 }
 
 static void sort_section(struct image_section *section, struct image_symbol *symbols)
 {
-    if (section->relocations)
-        qsort(section->relocations, arrlenu(section->relocations), sizeof(*section->relocations),
-              compare_offsets);
-    if (section->boundaries)
-        qsort(section->boundaries, arrlenu(section->boundaries), sizeof(uint64_t), compare_offsets);
+    SORT(section->relocations, by_first_number); /* which is their offset */
+    SORT(section->boundaries, by_first_number);
     if (section->symbols)
         qsort_r(section->symbols, arrlenu(section->symbols), sizeof(uint32_t), compare_symbols,
                 symbols);

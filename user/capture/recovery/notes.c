@@ -1,5 +1,6 @@
 /* Says which hot functions were left without lines, and why. */
 #include "base/containers.h"
+#include "base/sort.h"
 #include "capture/recovery/recovery.h"
 #include "capture/recovery/state.h"
 
@@ -49,8 +50,7 @@ static struct gap *find_gaps(struct recovery *recovery)
         }
     }
     recovery->samples = 0;
-    if (gaps)
-        qsort(gaps, arrlenu(gaps), sizeof(*gaps), most_samples_first);
+    SORT(gaps, most_samples_first);
     return gaps;
 }
 

@@ -6,6 +6,7 @@
 #include "base/bisect.h"
 #include "base/containers.h"
 #include "base/crash_guard.h"
+#include "base/sort.h"
 #include "capture/recovery/helper.h"
 #include "capture/recovery/proof.h"
 #include "code/jit/jit_image.h"
@@ -64,7 +65,7 @@ struct subject *subject_new(struct module *module)
         subject_free(subject);
         return NULL;
     }
-    qsort(subject->functions, arrlenu(subject->functions), sizeof(*subject->functions), by_start);
+    SORT(subject->functions, by_start);
     subject->module = module_use(module);
     subject->lines.base = subject->functions[0].start;
     return subject;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/containers.h"
+#include "base/sort.h"
 #include "base/strings.h"
 
 #define MOST_SYMBOLS (1 << 22)
@@ -139,8 +140,7 @@ static struct cpython_stretch *find_stretches(const struct symbols *symbols)
         if (function.is_cpython || ELF64_ST_BIND(symbol->st_info) != STB_LOCAL)
             arrput(functions, function);
     }
-    if (functions)
-        qsort(functions, arrlenu(functions), sizeof(*functions), compare_stretches);
+    SORT(functions, compare_stretches);
     array_each (function, functions) {
         if (function->is_cpython && function > functions && function[-1].is_cpython && stretches)
             arrlast(stretches).end = function->end;

@@ -6,6 +6,7 @@
 #include "code/machine/flow.h"
 
 #include "base/containers.h"
+#include "base/sort.h"
 
 /* Otherwise a byte's owner is the index of the instruction that starts there, plus one. */
 enum {
@@ -119,7 +120,7 @@ static struct flow_step *link_steps(struct reader *reader)
 {
     if (!reader->decoded)
         return NULL;
-    qsort(reader->decoded, arrlenu(reader->decoded), sizeof(struct decoded), compare_offsets);
+    SORT(reader->decoded, compare_offsets);
     for (int32_t i = 0; i < arrlen(reader->decoded); i++)
         reader->owners[reader->decoded[i].offset] = i + 1;
     struct flow_step *steps = NULL;

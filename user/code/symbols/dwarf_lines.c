@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "base/containers.h"
+#include "base/sort.h"
 #include "base/strings.h"
 #include "code/symbols/lender.h"
 
@@ -266,12 +267,6 @@ static bool add_unit(void *context, const struct range *range)
     return true;
 }
 
-static int compare_addresses(const void *left, const void *right)
-{
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
 uint64_t *dwarf_lines_boundaries(struct dwarf_lines *lines, uint64_t start, uint64_t end)
 {
     struct boundaries found = {.lines = lines, .start = start, .end = end};
@@ -279,7 +274,7 @@ uint64_t *dwarf_lines_boundaries(struct dwarf_lines *lines, uint64_t start, uint
     uint64_t *addresses = found.addresses;
     if (!addresses)
         return NULL;
-    qsort(addresses, arrlenu(addresses), sizeof(*addresses), compare_addresses);
+    SORT(addresses, by_first_number);
     size_t kept = 1;
     for (size_t i = 1; i < arrlenu(addresses); i++)
         if (addresses[i] != addresses[kept - 1])

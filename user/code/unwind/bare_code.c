@@ -4,6 +4,7 @@
 
 #include "base/bisect.h"
 #include "base/containers.h"
+#include "base/sort.h"
 #include "code/x86/calls.h"
 
 #define LARGEST_CODE (32 << 20)
@@ -61,12 +62,6 @@ static void add_referenced(struct bare_code *code, const struct elf_extent *text
     }
 }
 
-static int ascending(const void *left, const void *right)
-{
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
 struct bare_code *bare_code_new(const struct elf_file *file)
 {
     struct bare_code *code = xcalloc(1, sizeof(*code));
@@ -78,7 +73,7 @@ struct bare_code *bare_code_new(const struct elf_file *file)
         add_symbols(code, file, text, SHT_SYMTAB);
         add_referenced(code, text);
         arrput(code->starts, text->address + text->size);
-        qsort(code->starts, arrlenu(code->starts), sizeof(*code->starts), ascending);
+        SORT(code->starts, by_first_number);
         break;
     }
     elf_file_trim(file);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/containers.h"
-#include "report/analysis/order.h"
+#include "base/sort.h"
 
 enum {
     MOST_FINDINGS = 3

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/containers.h"
+#include "base/sort.h"
 #include "report/analysis/assembly_loops.h"
-#include "report/analysis/order.h"
 #include "report/analysis/traces.h"
 
 /* The samples at one byte of a routine. */

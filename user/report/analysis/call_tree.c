@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "report/analysis/order.h"
+#include "base/sort.h"
 
 /* The depth bounds every recursion over a tree, and the width every search. */
 enum {

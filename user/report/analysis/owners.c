@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "report/analysis/order.h"
+#include "base/sort.h"
 
 static int compare_owners(const void *left, const void *right)
 {

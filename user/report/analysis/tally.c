@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/containers.h"
+#include "base/sort.h"
 #include "base/strings.h"
 #include "report/analysis/idle.h"
 #include "report/analysis/kernel_work.h"
-#include "report/analysis/order.h"
 #include "report/analysis/owners.h"
 #include "report/analysis/traces.h"
 
@@ -427,7 +427,6 @@ const struct function_tally **tally_rank_by_work(const struct tally *tally)
     for (size_t i = 0; i < arrlenu(tally->functions); i++)
         if (function_work(&tally->functions[i]))
             arrput(ranked, &tally->functions[i]);
-    if (ranked)
-        qsort(ranked, arrlenu(ranked), sizeof(struct function_tally *), compare_work);
+    SORT(ranked, compare_work);
     return ranked;
 }

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
-#include "report/analysis/order.h"
+#include "base/sort.h"
 #include "report/diff/match.h"
 #include "report/diff/noise.h"
 

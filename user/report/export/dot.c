@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/containers.h"
+#include "base/sort.h"
 #include "base/strings.h"
-#include "report/analysis/order.h"
 #include "report/export/exports.h"
 #include "report/export/function_stacks.h"
 

@@ -1,7 +1,7 @@
 #include "report/export/function_stacks.h"
 
 #include "base/containers.h"
-#include "report/analysis/order.h"
+#include "base/sort.h"
 #include "report/export/exports.h"
 
 struct gatherer {

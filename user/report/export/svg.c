@@ -3,7 +3,7 @@
 
 #include "base/containers.h"
 #include "base/markup.h"
-#include "report/analysis/order.h"
+#include "base/sort.h"
 #include "report/export/exports.h"
 #include "report/export/function_stacks.h"
 #include "report/text/page.h"

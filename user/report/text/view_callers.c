@@ -3,8 +3,8 @@
  * adds up even with recursion: for the caller of the outermost call, and the callee of the
  * innermost.
  */
+#include "base/sort.h"
 #include "report/analysis/call_paths.h"
-#include "report/analysis/order.h"
 #include "report/text/view_calls.h"
 
 enum {

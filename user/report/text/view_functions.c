@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/sort.h"
 #include "report/analysis/call_paths.h"
-#include "report/analysis/order.h"
 #include "report/text/view_calls.h"
 #include "report/text/views.h"
 

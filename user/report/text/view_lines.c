@@ -1,6 +1,6 @@
 /* Annotated source. */
 #include "base/containers.h"
-#include "report/analysis/order.h"
+#include "base/sort.h"
 #include "report/text/view_beneath.h"
 #include "report/text/view_waits.h"
 #include "report/text/views.h"

@@ -1,6 +1,6 @@
 /* One screen: the hottest lines of the hottest functions, with as much context as fits. */
 #include "base/containers.h"
-#include "report/analysis/order.h"
+#include "base/sort.h"
 #include "report/text/view_waits.h"
 #include "report/text/views.h"
 

@@ -2,10 +2,6 @@
 #include "base/containers.h"
 #include "report/text/views.h"
 
-enum {
-    CONTAINER_WIDTH = 24
-};
-
 static void print_heading(struct page *page, const char *rest)
 {
     page_end_line(page);
@@ -28,6 +24,15 @@ static void print_rest(struct page *page, size_t count, size_t limit, const char
     page_end_line(page);
 }
 
+void print_process(struct page *page, const struct process_row *process, bool with_container)
+{
+    page_print(page, STYLE_PLAIN, "%9d   ", process->pid);
+    if (with_container)
+        page_column(page, STYLE_PLAIN, page->profile->containers[process->container].name,
+                    CONTAINER_WIDTH);
+    page_print(page, STYLE_PLAIN, "%s%s", with_container ? " " : "", process->command);
+}
+
 void print_processes(struct page *page, size_t limit)
 {
     const struct owner_tally *owners = page->tally->processes;
@@ -40,11 +45,7 @@ void print_processes(struct page *page, size_t limit)
     for (size_t i = 0; i < arrlenu(owners) && i < limit; i++) {
         const struct process_row *process = &page->profile->processes[owners[i].id];
         print_cost(page, &owners[i].cost);
-        page_print(page, STYLE_PLAIN, "%9d   ", process->pid);
-        if (contained)
-            page_column(page, STYLE_PLAIN, page->profile->containers[process->container].name,
-                        CONTAINER_WIDTH);
-        page_print(page, STYLE_PLAIN, "%s%s", contained ? " " : "", process->command);
+        print_process(page, process, contained);
         page_end_line(page);
     }
     print_rest(page, arrlenu(owners), limit, "processes");

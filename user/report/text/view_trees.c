@@ -1,6 +1,6 @@
 /* The call trees: from the roots down, and from the functions that pay up to their callers. */
+#include "base/sort.h"
 #include "report/analysis/call_paths.h"
-#include "report/analysis/order.h"
 #include "report/text/view_calls.h"
 
 enum {

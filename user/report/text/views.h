@@ -14,6 +14,13 @@ void view_containers(struct page *page);
 void print_header(struct page *page);
 void print_footer(struct page *page);
 
+enum {
+    CONTAINER_WIDTH = 24
+};
+
+/* The end of a row: its pid, its container in CONTAINER_WIDTH columns, and its command. */
+void print_process(struct page *page, const struct process_row *process, bool with_container);
+
 /* At most `limit` rows. */
 void print_processes(struct page *page, size_t limit);
 void print_containers(struct page *page, size_t limit);

@@ -1,4 +1,4 @@
-/* Sorting for the lists in a tally. */
+/* Sorting, and the orders that several modules sort by. */
 #pragma once
 
 #include <stdint.h>
@@ -9,6 +9,12 @@
 static inline int descending(uint64_t a, uint64_t b)
 {
     return (a < b) - (a > b);
+}
+
+/* For items that are, or start with, a uint64_t: the least first. */
+static inline int by_first_number(const void *left, const void *right)
+{
+    return descending(*(const uint64_t *)right, *(const uint64_t *)left);
 }
 
 /* Sorts an stb_ds array, which may be empty. */
