@@ -176,7 +176,7 @@ static bool has_controller(const struct hierarchy *hierarchy, const char *contro
 const struct hierarchy *cgroups_find(const struct hierarchy *hierarchies, const char *controller)
 {
     const struct hierarchy *best = NULL;
-    array_each (hierarchy, &*hierarchies) {
+    array_each (hierarchy, hierarchies) {
         if (has_controller(hierarchy, controller) &&
             (!best || (strlen(hierarchy->top) <= strlen(best->top) &&
                        strlen(hierarchy->namespace_path) >= strlen(best->namespace_path))))
@@ -188,7 +188,7 @@ const struct hierarchy *cgroups_find(const struct hierarchy *hierarchies, const 
 const struct hierarchy *cgroups_holding(const struct hierarchy *hierarchies, const char *directory)
 {
     const struct hierarchy *best = NULL;
-    array_each (hierarchy, &*hierarchies) {
+    array_each (hierarchy, hierarchies) {
         if (path_is_within(directory, hierarchy->mount) &&
             (!best || strlen(hierarchy->mount) >= strlen(best->mount)))
             best = hierarchy;

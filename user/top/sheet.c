@@ -68,7 +68,7 @@ static struct sample *chosen_samples(const struct profile *profile, const char *
                    is_chosen(chosen[LEVEL_CONTAINERS],
                              container_key(profile, profile->processes[id].container));
     struct sample *samples = NULL;
-    array_each (sample, &*profile->samples)
+    array_each (sample, profile->samples)
         if (kept[profile->threads[sample->row.thread].process])
             arrput(samples, *sample);
     free(kept);
@@ -121,10 +121,10 @@ static void list_containers(struct builder *builder, struct page *page)
     start_heading(page);
     page_print(page, STYLE_DIM, "   container");
     builder->sheet.heading = end_line(page);
-    array_each (owner, &*page->tally->containers)
+    array_each (owner, page->tally->containers)
         add_container(builder, page, owner->id, &owner->cost);
     struct cost outside = {0};
-    array_each (owner, &*page->tally->processes)
+    array_each (owner, page->tally->processes)
         if (!page->profile->processes[owner->id].container)
             cost_add(&outside, &owner->cost);
     add_container(builder, page, 0, &outside);
@@ -138,7 +138,7 @@ static void list_processes(struct builder *builder, struct page *page)
     page_print(page, STYLE_DIM, "%9s   %-*scommand", "pid", contained ? CONTAINER_WIDTH + 1 : 0,
                contained ? "container" : "");
     builder->sheet.heading = end_line(page);
-    array_each (owner, &*page->tally->processes) {
+    array_each (owner, page->tally->processes) {
         const struct process_row *process = &page->profile->processes[owner->id];
         start_row(page, &owner->cost);
         print_process(page, process, contained);
@@ -153,7 +153,7 @@ static void list_functions(struct builder *builder, struct page *page)
     start_heading(page);
     page_print(page, STYLE_DIM, "%*s   function", SHARE_WIDTH, "total");
     builder->sheet.heading = end_line(page);
-    array_each (function, &*page->tally->functions) {
+    array_each (function, page->tally->functions) {
         const char *file = short_path(page_function_file(page, function->function));
         start_row(page, &function->cost);
         page_share(page, function->total);
@@ -170,7 +170,7 @@ static void list_functions(struct builder *builder, struct page *page)
 static const struct function_tally *find_function(const struct page *page, const char *wanted)
 {
     const struct function_tally *found = NULL;
-    array_each (function, &*page->tally->functions) {
+    array_each (function, page->tally->functions) {
         char *key = function_key(page, function->function);
         bool matches = starts_with(key, wanted);
         free(key);

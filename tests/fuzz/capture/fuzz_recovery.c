@@ -23,7 +23,7 @@ static bool read_input(void *context, void *bytes, size_t size)
 
 static void use_lines(const struct subject *subject)
 {
-    array_each (function, &*subject->functions) {
+    array_each (function, subject->functions) {
         uint64_t *boundaries = recovered_lines_boundaries(&subject->lines, function->start,
                                                           function->start + function->size);
         array_each (address, boundaries) {

@@ -81,7 +81,7 @@ static json_t *list_names(char **names)
 static struct message describe(const struct cpython_body *body, const char *text, size_t size)
 {
     json_t *constants = json_array();
-    array_each (constant, &*body->constants)
+    array_each (constant, body->constants)
         json_array_append_new(constants, json_integer(constant->digest));
     struct message request = {
         .head = json_pack("{ss so? sI so so so sI sI}", "do", "check", "name",

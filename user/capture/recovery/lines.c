@@ -133,7 +133,7 @@ static bool is_sound(const struct recovered_lines *lines)
             frame->function_file >= size || frame->file >= size || frame->role > ROLE_IDLE_WORKER)
             return false;
     }
-    array_each (row, &*lines->rows)
+    array_each (row, lines->rows)
         if (row->frame >= arrlenu(lines->frames) ||
             (row > lines->rows && row[-1].offset >= row->offset))
             return false;

@@ -233,9 +233,9 @@ uint64_t cpython_body_digest(const struct cpython_body *body, unsigned minor)
     if (!body->is_whole)
         return 0;
     uint64_t digest = XXH3_64bits(body->table, arrlenu(body->table));
-    array_each (name, &*body->names)
+    array_each (name, body->names)
         digest = XXH3_64bits_withSeed(*name, strlen(*name), digest);
-    array_each (constant, &*body->constants)
+    array_each (constant, body->constants)
         digest = cpython_mix(digest, constant->digest);
     if (minor < 11)
         return XXH3_64bits_withSeed(body->instructions, arrlenu(body->instructions), digest) | 1;

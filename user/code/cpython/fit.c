@@ -323,13 +323,13 @@ static bool fits_by_words(struct judge *judge)
     arrfree(classes);
 
     bool fits = true, is_as_written = learn_words(judge, first, last);
-    array_each (name, &*body->names) {
+    array_each (name, body->names) {
         struct slice word = {*name, strlen(*name)};
         if (**name == '@') /* pytest has rewritten its assertions */
             return true;
         fits &= !is_plain_name(word) || hmget(judge->known, digest_of(word));
     }
-    array_each (constant, &*body->constants)
+    array_each (constant, body->constants)
         fits &= !is_as_written || !constant->is_number || hmget(judge->known, constant->digest);
     return fits;
 }
@@ -341,11 +341,11 @@ bool cpython_fits(const struct cpython_body *body, const struct cpython_version 
     if (!is_defined_at(text, body->name, body->first_line))
         return false;
     if (version->minor >= 11) {
-        array_each (name, &*body->names)
+        array_each (name, body->names)
             hmput(judge.known, cpython_digest_ascii(*name, strlen(*name)), true);
-        array_each (name, &*body->locals)
+        array_each (name, body->locals)
             hmput(judge.known, cpython_digest_ascii(*name, strlen(*name)), true);
-        array_each (constant, &*body->constants) /* an annotation may be kept as a string */
+        array_each (constant, body->constants) /* an annotation may be kept as a string */
             hmput(judge.known, constant->digest, true);
     }
     bool fits = version->minor >= 11 ? fits_by_columns(&judge) : fits_by_words(&judge);

@@ -66,7 +66,7 @@ static uint8_t *line_table(const struct function_description *function)
     put_number(&bytes, 0, 4);
     put(&bytes, parameters, sizeof(parameters));
     put_number(&bytes, 0, 1); /* no directories */
-    array_each (row, &*function->lines) {
+    array_each (row, function->lines) {
         if (changes_file(function->lines, row)) {
             put_string(&bytes, row->file[0] ? row->file : "???");
             put_number(&bytes, 0, 3); /* directory, time and size */
@@ -76,7 +76,7 @@ static uint8_t *line_table(const struct function_description *function)
     close_length(bytes, 4 + 2);
 
     int64_t file = 0, line = 1;
-    array_each (row, &*function->lines) {
+    array_each (row, function->lines) {
         put_address(&bytes, function->start + row->offset);
         put_number(&bytes, DW_LNS_set_file, 1);
         put_varint(&bytes, file += changes_file(function->lines, row));

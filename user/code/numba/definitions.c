@@ -78,7 +78,7 @@ static enum likeness compare(const struct known *known, const struct definition 
     if (seen->has_text || (!seen->path && strstr(seen->name->name, ".<locals>.")))
         return SAME;
     enum likeness likeness = MAY_BE_SAME;
-    array_each (holder, &*known->holders) {
+    array_each (holder, known->holders) {
         bool same_counter = holder->counter == seen->name->counter;
         if (holder->pid == seen->pid)
             return same_counter ? SAME : DIFFERENT;

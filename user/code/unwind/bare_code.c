@@ -65,7 +65,7 @@ static void add_referenced(struct bare_code *code, const struct elf_extent *text
 struct bare_code *bare_code_new(const struct elf_file *file)
 {
     struct bare_code *code = xcalloc(1, sizeof(*code));
-    array_each (text, &*file->extents) {
+    array_each (text, file->extents) {
         if (!text->bytes || file->header.e_entry - text->address >= text->size ||
             text->size > LARGEST_CODE)
             continue;

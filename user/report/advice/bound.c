@@ -153,7 +153,7 @@ bool bound_is_likely(enum bound bound, const struct measures *measures)
 static size_t busy_threads(const struct tally *tally)
 {
     size_t busy = 0;
-    array_each (thread, &*tally->threads)
+    array_each (thread, tally->threads)
         busy += cost_cpu(&thread->cost) * 10 >= cost_cpu(&tally->threads[0].cost);
     return busy;
 }

@@ -159,7 +159,7 @@ static uint32_t running_function(const struct profile *profile, const struct sam
 static bool *find_paging_in(const struct profile *profile)
 {
     bool *pages_in = xcalloc(arrlenu(profile->functions), sizeof(*pages_in));
-    array_each (sample, &*profile->samples)
+    array_each (sample, profile->samples)
         if (sample->row.kind == SAMPLE_MAJOR_FAULT)
             pages_in[running_function(profile, &sample->row)] = true;
     pages_in[0] = false;
@@ -254,7 +254,7 @@ double evidence_within(const struct evidence *evidence, enum clue clue, enum ext
                        struct place place)
 {
     double seconds = 0;
-    map_each (entry, &*evidence->entries)
+    map_each (entry, evidence->entries)
         if (is_within(&entry->key, clue, extent, place))
             seconds += entry->value;
     return seconds;
@@ -268,7 +268,7 @@ static struct place hottest_place(const struct evidence *evidence, enum clue clu
         struct place key;
         double value;
     } *sums = NULL, best = {0};
-    map_each (entry, &*evidence->entries) {
+    map_each (entry, evidence->entries) {
         if (!entry->key.place.function || !is_within(&entry->key, clue, outer, around))
             continue;
         struct place place = widen(entry->key.place, inner);
@@ -292,7 +292,7 @@ struct sighting evidence_strongest(const struct evidence *evidence, enum clue cl
     struct sighting sighting = {.place =
                                     hottest_place(evidence, clue, extent, around, EXTENT_LINE)};
     double *threads = xcalloc(arrlenu(evidence->profile->threads), sizeof(*threads));
-    map_each (entry, &*evidence->entries) {
+    map_each (entry, evidence->entries) {
         if (!is_within(&entry->key, clue, extent, around))
             continue;
         sighting.seconds += entry->value;
@@ -313,7 +313,7 @@ struct pool evidence_pool(const struct evidence *evidence, uint32_t process)
         int32_t key;
         bool value;
     } *members = NULL;
-    map_each (entry, &*evidence->entries) {
+    map_each (entry, evidence->entries) {
         const struct thread_row *thread = &evidence->profile->threads[entry->key.thread];
         bool works = entry->key.clue == CLUE_PARALLEL;
         if (thread->process != process || (!works && entry->key.clue != CLUE_POOL_IDLE))

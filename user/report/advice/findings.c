@@ -71,7 +71,7 @@ static double saving(const struct measures *measures, struct sighting sighting)
 
 static bool has_loop_finding(const struct finder *finder, uint32_t function)
 {
-    array_each (finding, &*finder->findings)
+    array_each (finding, finder->findings)
         if (finding->function == function &&
             (strcmp(finding->code, "dispatch") == 0 || strcmp(finding->code, "small_arrays") == 0))
             return true;

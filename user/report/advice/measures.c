@@ -63,7 +63,7 @@ static void measure_routine(struct measures *measures, const struct asm_routine 
 {
     struct sighting memory = {0};
     uint64_t most = 0;
-    array_each (instruction, &*routine->instructions) {
+    array_each (instruction, routine->instructions) {
         double seconds = tally_seconds(measures->tally, instruction->cost.user);
         enum use use = use_of(routine, instruction);
         measures->on_arithmetic += use == USE_ARITHMETIC ? seconds : 0;

@@ -135,7 +135,7 @@ struct assembly *assembly_build(const struct profile *profile, const struct quer
     state->raw_leaves = query->no_skid_correction;
     state->codes = xcalloc(arrlenu(profile->codes) + 1, sizeof(*state->codes));
     state->user_sources = xcalloc(arrlenu(profile->sources) + 1, sizeof(bool));
-    array_each (frame, &*profile->frames)
+    array_each (frame, profile->frames)
         state->user_sources[frame->source] |= frame->source && (frame->user || query->no_roll_up);
     find_originals(state);
     traces_visit(profile, query, add_trace, state);

@@ -51,7 +51,7 @@ bool *idle_find_parked(const struct profile *profile)
 {
     size_t count = arrlenu(profile->threads);
     struct cost *costs = xcalloc(count, sizeof(*costs));
-    array_each (sample, &*profile->samples)
+    array_each (sample, profile->samples)
         cost_add_sample(&costs[sample->row.thread], &sample->row);
     bool *parked = xcalloc(count, sizeof(*parked));
     for (size_t i = 0; i < count; i++) {

@@ -63,7 +63,7 @@ struct kernel_work *kernel_work_new(const struct profile *profile)
 {
     struct kernel_work *work = xcalloc(1, sizeof(*work));
     work->profile = profile;
-    array_each (function, &*profile->functions) {
+    array_each (function, profile->functions) {
         struct meaning meaning = {0};
         if (function->row.kind == KIND_KERNEL)
             meaning.name = kernel_work_name(function->row.name, &meaning.vague);

@@ -23,7 +23,7 @@ struct listings *listings_new(const struct tally *tally, struct source_texts *te
     struct listings *listings = xcalloc(1, sizeof(*listings));
     const struct profile *profile = listings->profile = tally->profile;
     listings->texts = texts;
-    array_each (code, &*profile->codes) {
+    array_each (code, profile->codes) {
         array_each (row, code->lines) {
             struct line_key place = {profile->functions[row->function].merged, row->source,
                                      row->line};
@@ -95,7 +95,7 @@ struct listing_row *listing_rows(struct listings *listings, const struct functio
     const struct function_row *row = &listings->profile->functions[function->function].row;
     struct listing_row *rows = body_rows(listings, function->function);
     size_t body = arrlenu(rows);
-    array_each (each, &*function->lines) {
+    array_each (each, function->lines) {
         const struct line_tally *line = *each;
         struct listing_row sampled = {.source = line->source, .line = line->line, .tally = line};
         if (line->source == row->source && line->line - row->first_line < body)

@@ -87,7 +87,7 @@ uint64_t owners_span_ns(const struct tally *tally)
         return tally->wall_ns;
     double longest = tally_seconds(tally, cost_cpu(&tally->cost)) * NS_PER_S /
                      fmax(tally->profile->capture.cpus, 1);
-    array_each (thread, &*tally->threads)
+    array_each (thread, tally->threads)
         longest = fmax(longest, tally_seconds(tally, cost_cpu(&thread->cost)) * NS_PER_S +
                                     (double)thread->cost.wait_ns);
     return longest >= 1 && longest < (double)tally->wall_ns ? (uint64_t)longest : tally->wall_ns;

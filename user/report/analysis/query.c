@@ -52,7 +52,7 @@ static bool matches_tail(const char *glob, const char *text, char separator)
 
 static bool keeps_pid(const struct query *query, int32_t pid)
 {
-    array_each (wanted, &*query->pids)
+    array_each (wanted, query->pids)
         if (*wanted == pid)
             return true;
     return !query->pids;
@@ -69,7 +69,7 @@ static bool has_id(const char *cgroup, const char *id)
 
 static bool keeps_container(const struct query *query, const struct container_row *container)
 {
-    array_each (wanted, &*query->containers)
+    array_each (wanted, query->containers)
         if (matches(*wanted, container->name) || matches(*wanted, container->cgroup) ||
             has_id(container->cgroup, *wanted))
             return true;
@@ -93,7 +93,7 @@ bool query_matches_function(const struct query *query, const struct function_row
     char *whole =
         function->signature ? xasprintf("%s(%s)", function->name, function->signature) : NULL;
     bool found = false;
-    array_each (glob, &*query->functions)
+    array_each (glob, query->functions)
         found |= matches_tail(*glob, whole && strchr(*glob, '(') ? whole : function->name, '.');
     free(whole);
     return found;
@@ -101,7 +101,7 @@ bool query_matches_function(const struct query *query, const struct function_row
 
 bool query_matches_file(const struct query *query, const char *path)
 {
-    array_each (glob, &*query->files)
+    array_each (glob, query->files)
         if (matches_tail(*glob, path, '/'))
             return true;
     return false;

@@ -137,7 +137,7 @@ static void mark_processes(struct trace_walk *walk, unsigned wanted)
         SEEN = 1 << 15
     };
     uint16_t *stacks = xcalloc(arrlenu(walk->profile->stacks), sizeof(*stacks));
-    array_each (sample, &*walk->profile->samples) {
+    array_each (sample, walk->profile->samples) {
         if (*process_marks(walk, sample) == wanted)
             continue;
         uint16_t *stack = &stacks[sample->row.stack];
@@ -266,7 +266,7 @@ static const struct sample **select_samples(struct trace_walk *walk)
     for (uint32_t i = 0; i < arrlenu(profile->threads); i++)
         threads[i] = query_keeps_thread(walk->query, profile, i);
     const struct sample **samples = NULL;
-    array_each (sample, &*profile->samples)
+    array_each (sample, profile->samples)
         if (threads[sample->row.thread] &&
             query_keeps_interval(walk->query, &profile->intervals[sample->interval]))
             arrput(samples, sample);

@@ -54,7 +54,7 @@ struct usage_tally *usage_tally_build(const struct profile *profile, const struc
         if (query_keeps_thread(query, profile, id))
             processes[process] = containers[profile->processes[process].container] = true;
     }
-    array_each (each, &*profile->usages) {
+    array_each (each, profile->usages) {
         const struct usage_row *row = &each->row;
         if (!(all || processes[row->process]) ||
             !query_keeps_interval(query, &profile->intervals[each->interval]))
@@ -65,7 +65,7 @@ struct usage_tally *usage_tally_build(const struct profile *profile, const struc
         add_row(&usage->containers[profile->processes[row->process].container], row);
         add(&usage->intervals[each->interval].rss_bytes, row->rss_bytes);
     }
-    array_each (row, &*profile->throttlings)
+    array_each (row, profile->throttlings)
         if ((all || containers[row->container]) &&
             query_keeps_interval(query, &profile->intervals[row->interval]))
             add_throttling(usage, row);

@@ -114,7 +114,7 @@ void diff_write_html(const struct diff *diff, const struct report_options *optio
     char *conclusion = diff_conclusion(diff);
     put_text(out, "<p class=conclusion>", conclusion, "\n");
     free(conclusion);
-    array_each (note, &*diff->notes)
+    array_each (note, diff->notes)
         put_text(out, "<p>Note: ", note->message, "\n");
     fputs("<p><label><input type=checkbox id=significant> Significant changes only</label>\n", out);
     put_table(out, diff, rows_of_functions(diff), options->limit, false);

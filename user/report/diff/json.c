@@ -120,13 +120,13 @@ void diff_write_json(const struct diff *diff, const struct report_options *optio
     set(root, "noise_percent", json_real(diff->noise_percent));
     set_change(totals, diff, &diff->total);
     set(root, "totals", totals);
-    array_each (function, &*diff->functions)
+    array_each (function, diff->functions)
         json_array_append_new(functions, function_json(diff, function));
     set(root, "functions", functions);
-    array_each (line, &*diff->lines)
+    array_each (line, diff->lines)
         json_array_append_new(lines, line_json(diff, line));
     set(root, "lines", lines);
-    array_each (note, &*diff->notes) {
+    array_each (note, diff->notes) {
         json_t *object = json_object();
         set(object, "code", text(note->code));
         set(object, "message", text(note->message));

@@ -113,7 +113,7 @@ static void count_samples(const struct diff *diff, struct function_change *row)
 void match_functions(struct diff *diff)
 {
     for (enum side side = BEFORE; side < SIDES; side++) {
-        array_each (function, &*diff->sides[side].tally->functions) {
+        array_each (function, diff->sides[side].tally->functions) {
             struct function_change row = {.overhead = OVERHEAD_COUNT};
             row.tally[side] = function;
             arrput(diff->functions, row);

@@ -88,7 +88,7 @@ static void free_lines(char **lines)
 static uint64_t start_up_of(const struct line_tally *line)
 {
     uint64_t samples = 0;
-    array_each (item, &*line->beneath)
+    array_each (item, line->beneath)
         if (strcmp(item->name, overhead_names[OVERHEAD_COMPILE]) == 0 ||
             strcmp(item->name, "importing") == 0)
             samples += cost_cpu(&item->cost);

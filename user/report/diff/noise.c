@@ -124,7 +124,7 @@ struct noise noise_measure(const struct diff *diff)
         noise.hz[side] = diff->sides[side].profile->capture.hz;
         noise.steadiness[side] = measure_steadiness(&diff->sides[side]);
         noise.total.samples[side] = cost_cpu(&diff->sides[side].tally->cost);
-        array_each (function, &*diff->functions)
+        array_each (function, diff->functions)
             noise.total.start_up[side] += function->change.start_up[side];
     }
     judge_alone(&noise, &noise.total);

@@ -73,7 +73,7 @@ static struct row line_row(const struct diff *diff, const struct line_change *li
 struct row *rows_of_functions(const struct diff *diff)
 {
     struct row *rows = NULL;
-    array_each (function, &*diff->functions)
+    array_each (function, diff->functions)
         arrput(rows, function_row(diff, function));
     return rows;
 }
@@ -81,7 +81,7 @@ struct row *rows_of_functions(const struct diff *diff)
 struct row *rows_of_lines(const struct diff *diff)
 {
     struct row *rows = NULL;
-    array_each (line, &*diff->lines)
+    array_each (line, diff->lines)
         arrput(rows, line_row(diff, line));
     return rows;
 }
@@ -135,9 +135,9 @@ static char *total_sentence(const struct change *total)
 char *diff_conclusion(const struct diff *diff)
 {
     size_t functions = 0, lines = 0;
-    array_each (function, &*diff->functions)
+    array_each (function, diff->functions)
         functions += function->change.significance == CHANGE_SIGNIFICANT;
-    array_each (line, &*diff->lines)
+    array_each (line, diff->lines)
         lines += line->change.significance == CHANGE_SIGNIFICANT;
     char *total = total_sentence(&diff->total), *text;
     if (functions || lines)

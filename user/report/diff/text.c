@@ -119,7 +119,7 @@ static void print_notes(struct printer *printer)
         page_paragraph(page, noise_key);
     if (printer->shown[CHANGE_IN_STEP])
         page_paragraph(page, in_step_key);
-    array_each (note, &*printer->diff->notes) {
+    array_each (note, printer->diff->notes) {
         page_print(page, STYLE_PLAIN, "Note: ");
         page_paragraph(page, note->message);
     }

@@ -45,7 +45,7 @@ static uint64_t *measure_interest(const struct function_stacks *stacks)
     size_t count = arrlenu(stacks->tally->profile->functions);
     uint64_t *interest = xcalloc(count, sizeof(*interest));
     const struct function_stack **last = xcalloc(count, sizeof(*last));
-    array_each (stack, &*stacks->stacks) {
+    array_each (stack, stacks->stacks) {
         interest[stack->functions[stack->paying]] += PAYING_WEIGHT * stack->samples;
         for (size_t i = 0; i < stack->depth && i <= stack->paying + LEVELS_BENEATH; i++) {
             uint32_t function = stack->functions[i];
@@ -70,7 +70,7 @@ static struct function_tally *choose_nodes(const struct function_stacks *stacks)
     const struct tally *tally = stacks->tally;
     uint64_t *interest = measure_interest(stacks);
     struct function_tally *nodes = NULL;
-    array_each (function, &*tally->functions)
+    array_each (function, tally->functions)
         if (tally_percent(tally, function->total) >= LEAST_NODE_PERCENT &&
             tally_percent(tally, interest[function->function]) >= LEAST_NODE_PERCENT)
             arrput(nodes, *function);
@@ -116,7 +116,7 @@ void report_write_dot(const struct profile *profile, const struct report_options
     const struct tally *tally = stacks.tally;
     struct function_tally *nodes = choose_nodes(&stacks);
     size_t sampled = 0;
-    array_each (function, &*tally->functions)
+    array_each (function, tally->functions)
         sampled += function->total > 0;
 
     fputs("digraph profile {\n    graph [fontname=\"sans-serif\", labelloc=t, label=\"", out);

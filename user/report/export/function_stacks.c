@@ -89,7 +89,7 @@ static int compare_edges(const void *left, const void *right)
 struct call_edge *function_stacks_edges(const struct function_stacks *stacks, const bool *kept)
 {
     struct edge_entry *entries = NULL;
-    array_each (stack, &*stacks->stacks)
+    array_each (stack, stacks->stacks)
         add_edges(&entries, stack, kept);
     struct call_edge *edges = NULL;
     map_each (entry, entries)

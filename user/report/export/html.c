@@ -60,18 +60,18 @@ static void add_owners(json_t *data, const struct tally *tally)
 {
     const struct profile *profile = tally->profile;
     json_t *containers = json_array(), *processes = json_array(), *threads = json_array();
-    array_each (owner, &*tally->containers)
+    array_each (owner, tally->containers)
         json_array_append_new(containers,
                               json_pack("{sI so}", "id", (json_int_t)owner->id, "name",
                                         html_string(profile->containers[owner->id].name)));
-    array_each (owner, &*tally->processes) {
+    array_each (owner, tally->processes) {
         const struct process_row *process = &profile->processes[owner->id];
         json_array_append_new(processes,
                               json_pack("{sI si so sI}", "id", (json_int_t)owner->id, "number",
                                         process->pid, "name", html_string(process->command),
                                         "container", (json_int_t)process->container));
     }
-    array_each (owner, &*tally->threads) {
+    array_each (owner, tally->threads) {
         const struct thread_row *thread = &profile->threads[owner->id];
         json_array_append_new(threads,
                               json_pack("{sI si so sI sI}", "id", (json_int_t)owner->id, "number",
@@ -103,10 +103,10 @@ static json_t *verdict_json(const struct html_stacks *stacks, const struct query
 static void add_sites(json_t *data, const struct html_stacks *stacks)
 {
     json_t *sites = json_array(), *beneath = json_array();
-    array_each (site, &*stacks->sites)
+    array_each (site, stacks->sites)
         json_array_append_new(sites, json_pack("[III]", (json_int_t)site->function,
                                                (json_int_t)site->source, (json_int_t)site->line));
-    array_each (item, &*stacks->beneath)
+    array_each (item, stacks->beneath)
         json_array_append_new(beneath, json_pack("[oII]", html_string(item->name),
                                                  (json_int_t)item->source, (json_int_t)item->line));
     json_object_set_new(data, "sites", sites);
@@ -117,7 +117,7 @@ static json_t *data_json(const struct html_stacks *stacks, const struct query *q
 {
     const struct profile *profile = stacks->tally->profile;
     json_t *notes = json_array();
-    array_each (note, &*profile->notes)
+    array_each (note, profile->notes)
         json_array_append_new(notes, html_string(note->message));
     json_t *data = json_pack(
         "{so so so so so so so}", "capture", capture_json(stacks->tally, query), "verdict",

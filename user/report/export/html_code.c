@@ -91,7 +91,7 @@ static json_t *functions_json(struct code_writer *writer)
                             (json_int_t)row->source, "object", html_string(row->object)));
     }
     struct listings *listings = listings_new(stacks->tally, writer->texts);
-    array_each (function, &*stacks->tally->functions) {
+    array_each (function, stacks->tally->functions) {
         uint32_t number = stacks->function_numbers[function->function];
         if (number && (stacks->users[number - 1] ||
                        tally_percent(stacks->tally, function->total) >= LEAST_LIBRARY_PERCENT))
@@ -121,9 +121,9 @@ static json_t *instruction_json(struct code_writer *writer,
 static json_t *routine_json(struct code_writer *writer, const struct asm_routine *routine)
 {
     json_t *instructions = json_array(), *loops = json_array();
-    array_each (instruction, &*routine->instructions)
+    array_each (instruction, routine->instructions)
         json_array_append_new(instructions, instruction_json(writer, instruction));
-    array_each (loop, &*routine->loops)
+    array_each (loop, routine->loops)
         json_array_append_new(loops,
                               json_pack("{si sI sI so}", "depth", (int)loop->depth, "first",
                                         (json_int_t)loop->first, "total", (json_int_t)loop->total,
@@ -154,9 +154,9 @@ void html_add_code(json_t *data, const struct html_stacks *stacks, const struct 
     struct code_writer writer = {stacks, profile, source_texts_new(profile), json_array()};
     for (size_t i = 0; i < arrlenu(profile->sources); i++)
         json_array_append_new(writer.sources, json_null());
-    array_each (site, &*stacks->sites)
+    array_each (site, stacks->sites)
         include_line(&writer, site->source, site->line);
-    array_each (item, &*stacks->beneath)
+    array_each (item, stacks->beneath)
         include_line(&writer, item->source, 0);
     json_object_set_new(data, "functions", functions_json(&writer));
     json_object_set_new(data, "routines", routines_json(&writer, query));

@@ -144,7 +144,7 @@ static json_t *calls_json(const struct tally *tally, const struct call *calls)
 static json_t *beneath_json(const struct tally *tally, const struct line_tally *line)
 {
     json_t *list = json_array();
-    array_each (item, &*line->beneath) {
+    array_each (item, line->beneath) {
         if (!cost_cpu(&item->cost))
             continue;
         json_t *object = json_object();
@@ -162,7 +162,7 @@ static json_t *lines_json(const struct tally *tally)
 {
     struct source_texts *texts = source_texts_new(tally->profile);
     json_t *list = json_array();
-    array_each (line, &*tally->lines) {
+    array_each (line, tally->lines) {
         if (!line->line)
             continue;
         json_t *object = json_object();
@@ -185,7 +185,7 @@ static json_t *lines_json(const struct tally *tally)
 static json_t *functions_json(const struct tally *tally)
 {
     json_t *list = json_array();
-    array_each (function, &*tally->functions) {
+    array_each (function, tally->functions) {
         const struct function_row *row = &tally->profile->functions[function->function].row;
         json_t *object = json_object();
         set_function(object, "name", row);
@@ -225,7 +225,7 @@ static json_t *task_json(const struct tally *tally, const struct owner_tally *ow
 static json_t *processes_json(const struct tally *tally, const struct usage_tally *usage)
 {
     json_t *list = json_array();
-    array_each (owner, &*tally->processes) {
+    array_each (owner, tally->processes) {
         json_t *object = task_json(tally, owner, NULL);
         set_usage(object, &usage->processes[owner->id]);
         json_array_append_new(list, object);
@@ -236,7 +236,7 @@ static json_t *processes_json(const struct tally *tally, const struct usage_tall
 static json_t *threads_json(const struct tally *tally)
 {
     json_t *list = json_array();
-    array_each (owner, &*tally->threads)
+    array_each (owner, tally->threads)
         json_array_append_new(list, task_json(tally, owner, &tally->profile->threads[owner->id]));
     return list;
 }
@@ -244,7 +244,7 @@ static json_t *threads_json(const struct tally *tally)
 static json_t *containers_json(const struct tally *tally, const struct usage_tally *usage)
 {
     json_t *list = json_array();
-    array_each (owner, &*tally->containers) {
+    array_each (owner, tally->containers) {
         json_t *object = json_object();
         set(object, "name", text(tally->profile->containers[owner->id].name));
         set(object, "cgroup", text(tally->profile->containers[owner->id].cgroup));
@@ -306,7 +306,7 @@ static void set_verdict(json_t *root, const struct tally *tally, const struct qu
 static json_t *notes_json(const struct profile *profile)
 {
     json_t *list = json_array();
-    array_each (note, &*profile->notes) {
+    array_each (note, profile->notes) {
         json_t *object = json_object();
         set(object, "code", text(note->code));
         set(object, "message", text(note->message));

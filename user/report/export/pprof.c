@@ -321,7 +321,7 @@ static void send_header(struct encoder *encoder)
     pprof__profile__pack_to_buffer(&message, &encoder->buffer);
 
     SEND(encoder, comments, string(encoder, profile->capture.title));
-    array_each (note, &*profile->notes)
+    array_each (note, profile->notes)
         SEND(encoder, comments, string(encoder, note->message));
 }
 

@@ -90,7 +90,7 @@ static struct identity *identify(const struct tally *tally)
         unsigned value;
     } *uses = NULL;
     sh_new_arena(uses);
-    array_each (function, &*tally->functions) {
+    array_each (function, tally->functions) {
         struct identity identity = identity_of(tally->profile, function->function);
         for (unsigned earlier = 1; earlier;) {
             char *key = xasprintf("%s\n%u\n%s", identity.file, identity.line, identity.name);
@@ -119,7 +119,7 @@ static void put_functions(FILE *out, const struct function_stacks *stacks)
     for (size_t i = arrlenu(edges); i-- > 0;)
         first_edges[edges[i].callee] = i;
 
-    array_each (function, &*tally->functions) {
+    array_each (function, tally->functions) {
         uint32_t id = function->function;
         if (!function->total)
             continue;

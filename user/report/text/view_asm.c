@@ -276,7 +276,7 @@ static bool holds_named_function(const struct page *page, const struct asm_routi
     const struct function *functions = page->profile->functions;
     bool found = query_matches_function(query, &functions[routine->function].row);
     uint32_t tried = 0;
-    array_each (row, &*page->profile->codes[routine->code].lines) {
+    array_each (row, page->profile->codes[routine->code].lines) {
         if (!found && row->depth && row->function != tried)
             found = query_matches_function(query, &functions[tried = row->function].row);
     }
@@ -316,7 +316,7 @@ static void print_message(struct page *page, const char *message)
 static void print_coverage(struct page *page, const struct assembly *assembly)
 {
     uint64_t missing = cost_cpu(&page->tally->cost);
-    array_each (routine, &*assembly->routines)
+    array_each (routine, assembly->routines)
         missing -= routine->samples < missing ? routine->samples : missing;
     if (assembly->routines && tally_percent(page->tally, missing) < 50)
         return;

@@ -159,7 +159,7 @@ static bool is_routine(const struct note *note)
 void print_footer(struct page *page)
 {
     char **lines = doubts(page);
-    array_each (note, &*page->profile->notes)
+    array_each (note, page->profile->notes)
         if (page->marked_no_text || !is_routine(note))
             arrput(lines, xasprintf("Note: %s", note->message));
     if (lines)

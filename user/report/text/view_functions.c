@@ -39,7 +39,7 @@ static int compare_functions(const void *left, const void *right, void *context)
 const struct function_tally **functions_sorted(const struct page *page)
 {
     const struct function_tally **sorted = NULL;
-    array_each (function, &*page->tally->functions)
+    array_each (function, page->tally->functions)
         arrput(sorted, function);
     if (sorted)
         qsort_r(sorted, arrlenu(sorted), sizeof(struct function_tally *), compare_functions,

@@ -180,7 +180,7 @@ void print_overheads(struct page *page, double least_percent)
 
 static bool has_lines(const struct function_tally *function)
 {
-    array_each (line, &*function->lines)
+    array_each (line, function->lines)
         if ((*line)->line || (*line)->beneath)
             return true;
     return false;
@@ -198,7 +198,7 @@ static int compare_blocked(const void *left, const void *right)
 static const struct function_tally **rank_functions(const struct tally *tally)
 {
     const struct function_tally **ranked = tally_rank_by_work(tally), **rest = NULL;
-    array_each (function, &*tally->functions)
+    array_each (function, tally->functions)
         if (!function_work(function) && has_lines(function) &&
             (wait_shows(cost_blocked_ns(&function->cost)) || function->cost.major_faults))
             arrput(rest, function);
@@ -221,7 +221,7 @@ void view_lines(struct page *page)
             print_listing(page, function, rows, false);
             arrfree(rows);
         } else {
-            array_each (line, &*function->lines)
+            array_each (line, function->lines)
                 cost_add(&elsewhere, &(*line)->cost);
         }
     }

@@ -89,7 +89,7 @@ static bool worth_annotating(const struct page *page, const struct function_tall
 {
     if (tally_percent(page->tally, function_work(function)) < LEAST_ANNOTATED_PERCENT)
         return false;
-    array_each (line, &*function->lines)
+    array_each (line, function->lines)
         if (((*line)->line && cost_cpu(&(*line)->cost)) || brief_beneath_count(page, *line))
             return true;
     return false;
@@ -152,7 +152,7 @@ static void print_others(struct page *page, const struct function_tally **functi
     page_end_line(page);
     array_each (function, functions) {
         struct cost cost = {0};
-        array_each (line, &*(*function)->lines)
+        array_each (line, (*function)->lines)
             cost_add(&cost, &(*line)->cost);
         page_cost(page, &cost);
         page_print(page, STYLE_PLAIN, "   ");

@@ -60,7 +60,7 @@ static int compare_waits(const void *left, const void *right)
 static struct wait_row *rank_waits(const struct tally *tally)
 {
     struct wait_row *rows = NULL;
-    array_each (line, &*tally->lines) {
+    array_each (line, tally->lines) {
         for (enum wait_cause cause = WAIT_DISK; cause < WAIT_CAUSE_COUNT; cause++) {
             uint64_t ns = line->cost.waits[cause] - line->idle.waits[cause];
             /* Most such waits are a shell's, for the program that it started. */
@@ -185,7 +185,7 @@ void print_threads(struct page *page)
         struct owner_tally sum;
         size_t count;
     } *idle = xcalloc(processes, sizeof(*idle));
-    array_each (thread, &*tally->threads) {
+    array_each (thread, tally->threads) {
         if (!is_idle(tally, thread))
             continue;
         uint32_t process = page->profile->threads[thread->id].process;
@@ -195,7 +195,7 @@ void print_threads(struct page *page)
         cost_add(&idle[process].sum.cost, &thread->cost);
     }
     print_thread_heading(page);
-    array_each (thread, &*tally->threads)
+    array_each (thread, tally->threads)
         if (!is_idle(tally, thread) ||
             idle[page->profile->threads[thread->id].process].count < FEWEST_FOLDED)
             print_thread(page, thread, 1);
