@@ -41,7 +41,7 @@ $(foreach target,$(FUZZ_TARGETS:.c=),$(eval $(BUILD)/$(notdir $(target)): $(BUIL
 $(FUZZ_PROGRAMS): $(FUZZ_SUPPORT) $(BUILD)/libjitline.a $(FLAGS)/link
 	$(LINK)
 
-$(BUILD)/tests/fuzz/recordings.o: $(wildcard tests/fuzz/samples/*.sql)
+$(BUILD)/tests/fuzz/recordings.o: $(wildcard tests/fuzz/samples/*.sql) user/profile/format_1.sql
 -include $(FUZZ_SOURCES:%.c=$(BUILD)/%.d)
 
 # Small ELF files for seeds. They hold no path of this machine's, so runs repeat anywhere.
@@ -86,6 +86,7 @@ FUZZ_RUNS_python_objects := 10000
 FUZZ_RUNS_recording_file := 2000
 FUZZ_RUNS_recording_rows := 500
 FUZZ_RUNS_recovery := 10000
+FUZZ_RUNS_row_block := 30000
 FUZZ_RUNS_source_text := 30000
 
 run-fuzz-brief-%: $(BUILD)/seeds/%

@@ -37,8 +37,11 @@ $(TIDY_WORKLOADS): $(BUILD)/%.tidy: %.c $(filter tests/%.h,$(C_FILES)) .clang-ti
 $(TIDY_BPF): $(BUILD)/%.tidy: %.c $(BPF_HEADERS) $(FLAGS)/bpf .clang-tidy
 	$(call tidy,$(BPF_OPTIONS))
 
-.PHONY: lint lint-format lint-tidy lint-python lint-page format format-page
-lint: lint-format lint-python lint-page lint-tidy
+.PHONY: lint lint-layout lint-format lint-tidy lint-python lint-page format format-page
+lint: lint-layout lint-format lint-python lint-page lint-tidy
+
+lint-layout:
+	$(SYSTEM_PYTHON) mk/layout.py
 
 lint-format:
 	@echo clang-format
@@ -49,7 +52,7 @@ lint-tidy: $(TIDY_HOST) $(TIDY_WORKLOADS) $(TIDY_BPF)
 lint-python: venv
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
-	$(VENV)/bin/mypy user/python
+	$(VENV)/bin/mypy user/python mk/layout.py
 
 lint-page: $(BIOME)
 	$(BIOME_CHECK)

@@ -7,13 +7,14 @@
 #include "base/clock.h"
 #include "base/containers.h"
 #include "base/embed.h"
+#include "profile/deflate.h"
 #include "profile/merge.h"
 #include "profile/schema.h"
 #include "profile/series.h"
-#include "profile/stack_block.h"
 #include "report/diff/formats.h"
 #include "report/report.h"
 
+EMBED_FILE(format_1_sql, "user/profile/format_1.sql");
 EMBED_FILE(recording_sql, "tests/fuzz/samples/recording.sql");
 
 static struct input serialize(sqlite3 *db)
@@ -29,7 +30,7 @@ static struct input build_draft(void)
     sqlite3 *db;
     char *sql = xasprintf("PRAGMA page_size = 512; PRAGMA application_id = %d; "
                           "PRAGMA user_version = %d; %s %s",
-                          SCHEMA_APPLICATION_ID, SCHEMA_VERSION, schema_sql, recording_sql);
+                          SCHEMA_APPLICATION_ID, SCHEMA_VERSION, format_1_sql, recording_sql);
     REQUIRE(sqlite3_open(":memory:", &db) == SQLITE_OK);
     REQUIRE(sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK);
     free(sql);
@@ -51,23 +52,23 @@ sqlite3 *recording_draft(void)
     return db;
 }
 
-static void pack(sqlite3_context *context, int count, sqlite3_value **values)
+static void deflate_in_sql(sqlite3_context *context, int count, sqlite3_value **values)
 {
     (void)count;
     size_t size;
-    uint8_t *block = NULL;
     const void *bytes = sqlite3_value_blob(values[0]);
-    put(&block, bytes, (size_t)sqlite3_value_bytes(values[0]));
-    uint8_t *packed = stack_block_pack(block, &size);
-    sqlite3_result_blob(context, packed, (int)size, free);
-    arrfree(block);
+    uint8_t *stored = deflate_value(bytes, (size_t)sqlite3_value_bytes(values[0]), &size);
+    sqlite3_result_blob(context, stored, (int)size, free);
 }
 
 struct input recording_finish(sqlite3 *draft, const char *last_sql)
 {
-    sqlite3_create_function(draft, "pack", 1, SQLITE_UTF8, NULL, pack, NULL, NULL);
-    REQUIRE(sqlite3_exec(draft, "UPDATE stack_block SET data = pack(data)", NULL, NULL, NULL) ==
-            SQLITE_OK);
+    sqlite3_create_function(draft, "deflate", 1, SQLITE_UTF8, NULL, deflate_in_sql, NULL, NULL);
+    REQUIRE(sqlite3_exec(draft,
+                         "UPDATE stack_block SET data = deflate(data);"
+                         "UPDATE code SET bytes_zlib = deflate(bytes_zlib);"
+                         "UPDATE packed SET data_zlib = deflate(data_zlib)",
+                         NULL, NULL, NULL) == SQLITE_OK);
     REQUIRE(sqlite3_exec(draft, last_sql, NULL, NULL, NULL) == SQLITE_OK);
     return serialize(draft);
 }

@@ -36,7 +36,7 @@ def leb128(number):
 
 
 class Recording:
-    """Writes a recording as docs/recording.md describes it, at 100 Hz with intervals of 1 s."""
+    """Writes a recording in format 1, whose rows are all plain, at 100 Hz with intervals of 1 s."""
 
     def __init__(self, path, title="python app.py", seconds=1):
         self.path = path
@@ -44,7 +44,7 @@ class Recording:
         self.database = sqlite3.connect(path)
         self.database.executescript(
             "PRAGMA application_id = 0x4a49544c; PRAGMA user_version = 1;"
-            + (ROOT / "user/profile/schema.sql").read_text()
+            + (ROOT / "user/profile/format_1.sql").read_text()
         )
         measured = {"measured_sys": 1, "measured_waits": 1, "measured_faults": 1}
         machine = {"cpus": 4, "mode": "bpf", "host": "host", "kernel": "6.1", "wide": 0}

@@ -8,6 +8,7 @@
 
 #include <cmocka.h>
 #include <ftw.h>
+#include <sqlite3.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -26,6 +27,7 @@ static const struct capture_row test_capture = {
     .mode = "bpf",
     .title = "python halftone.py",
     .measured_sys = true,
+    .architecture = "x86_64",
 };
 
 static char *directory;
@@ -42,7 +44,7 @@ static inline int set_up(void **state)
         return -1;
     writer_set_capture(writer, &test_capture);
     uint32_t process = writer_add_process(writer, &(struct process_row){10, 1, "python", 0});
-    thread = writer_add_thread(writer, &(struct thread_row){process, 10, "main"});
+    thread = writer_add_thread(writer, &(struct thread_row){process, 10, "main", NULL});
     writer_add_interval(writer, &(struct interval_row){.end_ns = NS_PER_S});
     return 0;
 }
@@ -102,6 +104,14 @@ static inline void add_sample(struct sample_row sample, const uint32_t *stack)
 #define SAMPLES(how_many, what, ...)                                                               \
     add_sample((struct sample_row){.kind = (what), .count = (how_many)},                           \
                (uint32_t[]){__VA_ARGS__, 0})
+
+static inline void alter(const char *sql)
+{
+    sqlite3 *db;
+    assert_int_equal(sqlite3_open(RECORDING, &db), SQLITE_OK);
+    assert_int_equal(sqlite3_exec(db, sql, NULL, NULL, NULL), SQLITE_OK);
+    sqlite3_close(db);
+}
 
 static inline struct profile *load(const char *path)
 {

@@ -6,12 +6,16 @@
 #include <string.h>
 #include <unistd.h>
 
+void out_of_memory(void)
+{
+    fputs("jitline: out of memory\n", stderr);
+    _exit(1);
+}
+
 static void *checked(void *memory)
 {
-    if (!memory) {
-        fputs("jitline: out of memory\n", stderr);
-        _exit(1);
-    }
+    if (!memory)
+        out_of_memory();
     return memory;
 }
 

@@ -14,3 +14,6 @@ char *xasprintf(const char *format, ...) __attribute__((format(printf, 1, 2), re
 
 /* NULL gives NULL. */
 char *xstrdup(const char *text);
+
+/* For a library's allocation that failed. */
+void out_of_memory(void) __attribute__((noreturn));

@@ -13,6 +13,7 @@
 #include "capture/collector/collector.h"
 #include "capture/collector/cpus.h"
 #include "capture/recorder/recorder.h"
+#include "code/machine/instruction.h"
 #include "host/procfs.h"
 
 #define INTERVAL_NS NS_PER_S
@@ -155,6 +156,8 @@ static int start_recorder(struct capture *capture, struct writer *writer, struct
         .measured_sys = !capture->reduced || reduced_measures_sys(capture->reduced),
         .measured_waits = !capture->reduced && capture->options.waits,
         .measured_faults = !capture->reduced && capture->options.scope.kind == SCOPE_PROCESSES,
+        .architecture = instruction_architecture,
+        .ending = ENDING_CUT_SHORT,
     };
     writer_set_capture(writer, &row);
     if (capture->reduced)

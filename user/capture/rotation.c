@@ -110,6 +110,8 @@ static int rotate(struct rotation *rotation, struct capture *capture, struct wri
     free(rotation->path);
     rotation->path = path;
     int result = capture_switch_writer(capture, next, err);
+    if (result == 0)
+        writer_mark_ended(old);
     if (writer_close(old, result ? NULL : err))
         result = -1;
     make_room(rotation);

@@ -178,6 +178,8 @@ static int record(struct capture *capture, struct writer **writer, int recording
     if (result == 0 && !options->collect)
         cli_recover_lines(capture_recovery(capture), PARENT_GONE, recording);
     capture_conclude(capture);
+    if (result == 0)
+        writer_mark_ended(*writer);
     if (options->hook)
         numba_hook_read_notes(options->hook, add_note, *writer);
     return result;

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
+#include "base/containers.h"
 #include "base/strings.h"
 #include "profile/schema.h"
 
@@ -35,7 +35,6 @@ enum {
 
 enum {
     FILE_LIMIT = 2000 << 20,
-    VALUE_LIMIT = 256 << 20,
     SCHEMA_STEP_LIMIT = 20000, /* of SQLite's machine, which takes about 8 for a table or index */
 };
 
@@ -93,7 +92,7 @@ bool database_is_log(int fd)
     return false;
 }
 
-static int check_header(int fd, const char *name, struct error *err)
+static int check_header(struct database *database, int fd, const char *name, struct error *err)
 {
     uint8_t header[HEADER_SIZE] = {0};
     ssize_t size = pread(fd, header, sizeof(header), 0);
@@ -101,7 +100,7 @@ static int check_header(int fd, const char *name, struct error *err)
         return error_set_errno(err, "cannot read %s", name);
     if (!is_our_header(header))
         return not_a_recording(name, size ? "" : ": it is empty", err);
-    uint32_t version = header_field(header, HEADER_USER_VERSION);
+    uint32_t version = database->format = header_field(header, HEADER_USER_VERSION);
     if (version > SCHEMA_VERSION) {
         error_set(err, "%s comes from a newer jitline: its format is %u, and this one reads %d",
                   name, version, SCHEMA_VERSION);
@@ -133,7 +132,7 @@ static bool begin(struct database *database)
     sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
     sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
     sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
-    sqlite3_limit(db, SQLITE_LIMIT_LENGTH, VALUE_LIMIT);
+    sqlite3_limit(db, SQLITE_LIMIT_LENGTH, SCHEMA_VALUE_LIMIT);
     sqlite3_limit(db, SQLITE_LIMIT_SQL_LENGTH, 1 << 16);
     sqlite3_busy_timeout(db, 1000);
     return read_schema(db);
@@ -200,7 +199,7 @@ int database_open(struct database *database, int fd, const char *path, const cha
         return not_a_recording(
             name, S_ISDIR(status.st_mode) ? ": it is a directory" : ": it is not a regular file",
             err);
-    if (check_header(fd, name, err) < 0)
+    if (check_header(database, fd, name, err) < 0)
         return -1;
     if (status.st_size < HEADER_SIZE)
         return database_damaged(name, "it is cut short", err);
@@ -220,20 +219,43 @@ void database_close(struct database *database)
     database->image = NULL;
 }
 
-bool database_has_table(struct database *database, const char *table)
+/* Returns SQLITE_ROW if `table` is an ordinary table, and SQLITE_DONE if nothing has its name. */
+static int find_table(sqlite3 *db, const char *table)
 {
-    char *start = xasprintf("CREATE TABLE %s (", table);
-    const char *ours = strstr(schema_sql, start);
-    free(start);
     sqlite3_stmt *query;
-    if (!ours || sqlite3_prepare_v2(database->db,
-                                    "SELECT min(sql IS ?2) FROM sqlite_master "
-                                    "WHERE name = ?1 COLLATE NOCASE",
-                                    -1, &query, NULL) != SQLITE_OK)
-        return false;
+    int status = sqlite3_prepare_v2(db,
+                                    "SELECT min(instr(sql, 'CREATE TABLE ' || ?1 || ' (') IS 1) "
+                                    "FROM sqlite_master WHERE name = ?1 COLLATE NOCASE",
+                                    -1, &query, NULL);
+    if (status != SQLITE_OK)
+        return status;
     sqlite3_bind_text(query, 1, table, -1, SQLITE_STATIC);
-    sqlite3_bind_text(query, 2, ours, (int)strcspn(ours, ";"), SQLITE_STATIC);
-    bool same = sqlite3_step(query) == SQLITE_ROW && sqlite3_column_int(query, 0);
+    status = sqlite3_step(query);
+    if (status == SQLITE_ROW && !sqlite3_column_int(query, 0))
+        status = sqlite3_column_type(query, 0) == SQLITE_NULL ? SQLITE_DONE : SQLITE_ERROR;
     sqlite3_finalize(query);
-    return same;
+    return status;
+}
+
+bool database_columns(struct database *database, const char *table, char ***names)
+{
+    enum {
+        NAME = 1,
+        DEFAULT_VALUE = 4,
+        IS_COMPUTED = 6
+    }; /* in what table_xinfo gives */
+    int status = find_table(database->db, table);
+    if (status != SQLITE_ROW)
+        return status == SQLITE_DONE;
+    sqlite3_stmt *column = NULL;
+    char *sql = xasprintf("PRAGMA table_xinfo(%s)", table);
+    bool sound = sqlite3_prepare_v2(database->db, sql, -1, &column, NULL) == SQLITE_OK;
+    while (sound && (status = sqlite3_step(column)) == SQLITE_ROW) {
+        sound = sqlite3_column_type(column, DEFAULT_VALUE) == SQLITE_NULL &&
+                !sqlite3_column_int(column, IS_COMPUTED);
+        arrput(*names, xstrdup((const char *)sqlite3_column_text(column, NAME)));
+    }
+    sqlite3_finalize(column);
+    free(sql);
+    return sound && status == SQLITE_DONE;
 }

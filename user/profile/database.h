@@ -10,6 +10,7 @@
 struct database {
     sqlite3 *db;   /* in a read transaction, so a writer changes nothing under it */
     uint64_t size; /* in bytes */
+    uint32_t format;
     void *image;
 };
 
@@ -22,8 +23,11 @@ void database_close(struct database *database);
 bool database_is_recording(int fd);
 bool database_is_log(int fd);
 
-/* Whether `table` is defined just as we define it, and so cannot run code when it is read. */
-bool database_has_table(struct database *database, const char *table);
+/*
+ * Appends the names of a table's columns to an stb_ds array, which the caller frees with them. A
+ * missing table has none. False if reading it could run code, as a view or a computed column does.
+ */
+bool database_columns(struct database *database, const char *table, char ***names);
 
 /* Sets the error for a damaged recording, and returns -1. */
 int database_damaged(const char *name, const char *cause, struct error *err);

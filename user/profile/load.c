@@ -6,9 +6,9 @@
 #include <sys/param.h>
 
 #include "base/containers.h"
-#include "profile/database.h"
-#include "profile/schema.h"
+#include "profile/format_1.h"
 #include "profile/stack_block.h"
+#include "profile/tables.h"
 
 /* Far above real use, and low enough to bound a report's time and keep its sums exact. */
 #define STACK_NUMBER_LIMIT (1ULL << 28)
@@ -25,23 +25,24 @@
 
 struct loader {
     struct profile *profile;
-    sqlite3_stmt *row;
-    int column;      /* the next one to read */
-    int64_t budget;  /* bytes left: pages that loop or overlap yield more than the file holds */
-    uint64_t frames; /* in all stacks */
+    struct tables tables;
+    void (*load_row)(struct loader *loader, struct profile *profile);
+    const struct field *field; /* the next one to read */
+    uint64_t frames;           /* in all stacks */
     uint64_t most_frames, most_stack_numbers;
-    const char *fault; /* what is wrong with the current table */
+    const char **objects;    /* by id */
+    enum sample_kind *kinds; /* by the file's id; SAMPLE_KIND_COUNT if we know of no such kind */
+    bool left_out_samples;
 };
 
 static void require(struct loader *loader, bool condition, const char *fault)
 {
-    if (!condition && !loader->fault)
-        loader->fault = fault;
+    tables_require(&loader->tables, condition, fault);
 }
 
 static int64_t next_any(struct loader *loader)
 {
-    return sqlite3_column_int64(loader->row, loader->column++);
+    return loader->field++->number;
 }
 
 static uint64_t next_up_to(struct loader *loader, int64_t most)
@@ -75,18 +76,13 @@ static void expect_id(struct loader *loader, ptrdiff_t count)
 /* A copy with a NUL after it, or NULL. `size` may be NULL. */
 static const char *next_bytes(struct loader *loader, size_t *size)
 {
-    int column = loader->column++;
-    if (sqlite3_column_type(loader->row, column) == SQLITE_NULL)
+    const struct field *field = loader->field++;
+    if (!field->bytes)
         return NULL;
-    const void *bytes = sqlite3_column_blob(loader->row, column);
-    size_t length = bytes ? (size_t)sqlite3_column_bytes(loader->row, column) : 0;
-    char *copy = xcalloc(length + 1, 1);
-    if (length)
-        memcpy(copy, bytes, length);
+    char *copy = memcpy(xcalloc(field->size + 1, 1), field->bytes, field->size);
     arrput(loader->profile->owned, copy);
-    loader->budget -= (int64_t)length;
     if (size)
-        *size = length;
+        *size = field->size;
     return copy;
 }
 
@@ -111,12 +107,13 @@ static void load_capture(struct loader *loader, struct profile *profile)
     capture->measured_sys = next_any(loader);
     capture->measured_waits = next_any(loader);
     capture->measured_faults = next_any(loader);
+    capture->architecture = next_text(loader);
+    capture->ending = (enum capture_ending)next_up_to(loader, ENDING_CLEAN);
 }
 
 static void load_note(struct loader *loader, struct profile *profile)
 {
     struct note note;
-    next_any(loader);
     note.code = next_text(loader);
     note.message = next_text(loader);
     arrput(profile->notes, note);
@@ -149,6 +146,7 @@ static void load_thread(struct loader *loader, struct profile *profile)
     thread.process = next_id(loader, arrlen(profile->processes));
     thread.tid = (int32_t)next_any(loader);
     thread.name = next_text(loader);
+    thread.python_name = next_bytes(loader, NULL);
     arrput(profile->threads, thread);
 }
 
@@ -163,9 +161,22 @@ static void load_source(struct loader *loader, struct profile *profile)
 
 static void load_object(struct loader *loader, struct profile *profile)
 {
-    expect_id(loader, arrlen(profile->objects));
+    (void)profile;
+    expect_id(loader, arrlen(loader->objects));
     const char *path = next_text(loader);
-    arrput(profile->objects, path);
+    arrput(loader->objects, path);
+}
+
+static void load_mapping(struct loader *loader, struct profile *profile)
+{
+    struct mapping_row mapping;
+    expect_id(loader, arrlen(profile->mappings));
+    mapping.path = next_text(loader);
+    mapping.build_id = next_bytes(loader, NULL);
+    mapping.address = (uint64_t)next_any(loader);
+    mapping.size = (uint64_t)next_any(loader);
+    mapping.offset = (uint64_t)next_any(loader);
+    arrput(profile->mappings, mapping);
 }
 
 static void load_function(struct loader *loader, struct profile *profile)
@@ -176,7 +187,7 @@ static void load_function(struct loader *loader, struct profile *profile)
     function.row.signature = next_bytes(loader, NULL);
     function.row.kind = (enum function_kind)next_up_to(loader, KIND_KERNEL);
     function.row.role = (enum function_role)next_up_to(loader, ROLE_IDLE_WORKER);
-    function.row.object = profile->objects[next_id(loader, arrlen(profile->objects))];
+    function.row.object = loader->objects[next_id(loader, arrlen(loader->objects))];
     function.row.source = next_id(loader, arrlen(profile->sources));
     function.row.first_line = next_u32(loader);
     function.row.version = next_u32(loader);
@@ -200,6 +211,8 @@ static void load_code_line(struct loader *loader, struct profile *profile)
     if (id == 0)
         return;
     struct code *code = &profile->codes[id];
+    if (loader->field->number == 0) /* they start again when lines have been recovered */
+        arrfree(code->lines);
     expect_id(loader, arrlen(code->lines));
     line.offset = next_u32(loader);
     line.depth = next_u32(loader);
@@ -218,6 +231,7 @@ static void load_location(struct loader *loader, struct profile *profile)
     expect_id(loader, arrlen(profile->locations));
     location.row.address = (uint64_t)next_any(loader);
     location.row.code = next_id(loader, arrlen(profile->codes));
+    location.row.mapping = next_id(loader, arrlen(profile->mappings));
     arrput(profile->locations, location);
 }
 
@@ -225,7 +239,7 @@ static void load_frame(struct loader *loader, struct profile *profile)
 {
     struct location *location = &profile->locations[next_id(loader, arrlen(profile->locations))];
     uint32_t depth = (uint32_t)next_up_to(loader, SCHEMA_DEPTH_LIMIT - 1);
-    if (depth == 0)
+    if (depth == 0) /* perhaps in place of earlier ones, which had no lines or no names */
         location->first_frame = (uint32_t)arrlen(profile->frames);
     location->frame_count = depth + 1;
     require(loader, location->first_frame + depth == arrlenu(profile->frames), "a row is missing");
@@ -258,22 +272,21 @@ static void check_stack(struct loader *loader, const struct profile *profile, st
 static void load_stack_block(struct loader *loader, struct profile *profile)
 {
     expect_id(loader, arrlen(profile->stacks));
-    const uint8_t *data = sqlite3_column_blob(loader->row, 1);
-    int size = sqlite3_column_bytes(loader->row, 1);
-    loader->budget -= size;
+    const struct field *data = loader->field;
     size_t at = arrlenu(profile->stack_locations);
-    require(loader, stack_block_unpack(data, (size_t)size, &profile->stack_locations),
+    require(loader, stack_block_unpack(data->bytes, data->size, &profile->stack_locations),
             "a block of stacks does not inflate");
     size_t end = arrlenu(profile->stack_locations);
     require(loader, end <= loader->most_stack_numbers,
             "its stacks have more frames than the limit");
-    while (at < end && !loader->fault) {
+    while (at < end && !loader->tables.fault) {
         struct stack stack = {.first = (uint32_t)at + 1, .depth = profile->stack_locations[at]};
         at += 1 + (size_t)stack.depth;
         require(loader, at <= end, "a stack is cut short");
         /* However well it deflates, a real stack comes with a sample, which takes room. */
-        require(loader, --loader->budget >= 0, "it holds more than its size allows");
-        if (!loader->fault)
+        require(loader, arrlenu(profile->stacks) < loader->tables.database->size,
+                "it holds more than its size allows");
+        if (!loader->tables.fault)
             check_stack(loader, profile, stack);
         arrput(profile->stacks, stack);
     }
@@ -294,6 +307,14 @@ static void load_interval(struct loader *loader, struct profile *profile)
     arrput(profile->intervals, interval);
 }
 
+static void load_sample_kind(struct loader *loader, struct profile *profile)
+{
+    (void)profile;
+    expect_id(loader, arrlen(loader->kinds));
+    const char *name = next_text(loader), *class = next_text(loader), *unit = next_text(loader);
+    arrput(loader->kinds, sample_kind_named(name, class, unit));
+}
+
 static void load_sample(struct loader *loader, struct profile *profile)
 {
     struct sample sample;
@@ -301,12 +322,16 @@ static void load_sample(struct loader *loader, struct profile *profile)
     sample.row.stack = next_id(loader, arrlen(profile->stacks));
     sample.row.thread = next_id(loader, arrlen(profile->threads));
     sample.row.raw_leaf = next_id(loader, arrlen(profile->locations));
-    sample.row.kind = (enum sample_kind)next_up_to(loader, SAMPLE_WAIT_OTHER);
+    uint32_t kind = next_id(loader, arrlen(loader->kinds));
+    sample.row.kind = loader->kinds ? loader->kinds[kind] : SAMPLE_KIND_COUNT;
     sample.row.cut = (enum stack_cut)next_up_to(loader, CUT_32_BIT);
     sample.row.count = next_up_to(loader, COUNT_LIMIT);
     sample.row.ns = next_up_to(loader, INT64_MAX);
     require(loader, profile->capture.hz > 0, "the sampling rate is missing");
-    arrput(profile->samples, sample);
+    if (sample.row.kind == SAMPLE_KIND_COUNT)
+        loader->left_out_samples = true;
+    else
+        arrput(profile->samples, sample);
 }
 
 static void load_usage(struct loader *loader, struct profile *profile)
@@ -330,48 +355,72 @@ static void load_throttling(struct loader *loader, struct profile *profile)
     arrput(profile->throttlings, throttling);
 }
 
-static const struct table {
-    const char *name;
+/* What was added after format 1, or may have only packed rows, is optional. */
+static const struct table_loader {
     void (*load_row)(struct loader *loader, struct profile *profile);
-} tables[] = {
-    {"capture", load_capture},
-    {"note", load_note},
-    {"container", load_container},
-    {"process", load_process},
-    {"thread", load_thread},
-    {"source", load_source},
-    {"object", load_object},
-    {"function", load_function},
-    {"code", load_code},
-    {"code_line", load_code_line},
-    {"location", load_location},
-    {"frame", load_frame},
-    {"stack_block", load_stack_block},
-    {"interval", load_interval},
-    {"sample", load_sample},
-    {"usage", load_usage},
-    {"throttling", load_throttling},
+    struct table_shape shape;
+} table_loaders[] = {
+    {load_capture,
+     {"capture",
+      {"id", "started_at_ns", "hz", "cpus", "mode", "host", "kernel", "title", "wide",
+       "measured_sys", "measured_waits", "measured_faults", "?architecture", "?ending"}}},
+    {load_note, {"note", {"code", "message"}}},
+    {load_container, {"container", {"id", "name", "cgroup"}}},
+    {load_process, {"process", {"id", "pid", "ns_pid", "command", "container"}}},
+    {load_thread, {"thread", {"id", "process", "tid", "name", "?python_name"}}},
+    {load_source, {"source", {"id", "path", "text"}}},
+    {load_object, {"object", {"id", "path"}}},
+    {load_mapping, {"?mapping", {"id", "path", "build_id", "address", "size", "offset"}}},
+    {load_function,
+     {"?function",
+      {"id", "name", "signature", "kind", "role", "object", "source", "first_line", "version"}}},
+    {load_code, {"code", {"id", "function", "address", "bytes"}}},
+    {load_code_line,
+     {"?code_line", {"code", "position", "offset", "depth", "function", "source", "line"}}},
+    {load_location, {"?location", {"id", "address", "code", "?mapping"}}},
+    {load_frame,
+     {"?frame", {"location", "depth", "function", "source", "line", "user", "approximate"}}},
+    {load_stack_block, {"stack_block", {"first_stack", "data"}}},
+    {load_interval,
+     {"interval",
+      {"id", "start_ns", "end_ns", "walked_in_kernel", "walked_from_copy", "lost", "counted_ns",
+       "cache_misses"}}},
+    {load_sample_kind, {"?sample_kind", {"id", "name", "class", "unit"}}},
+    {load_sample,
+     {"sample", {"interval", "stack", "thread", "raw_leaf", "kind", "cut", "count", "ns"}}},
+    {load_usage,
+     {"usage",
+      {"interval", "process", "rss_bytes", "peak_rss_bytes", "read_bytes", "written_bytes"}}},
+    {load_throttling, {"throttling", {"interval", "container", "throttled_ns"}}},
 };
 
-/* Rows come in the order of their primary key. */
-static void load_table(struct loader *loader, struct database *database, const struct table *table)
+static void take_row(const struct field *fields, void *context)
 {
-    require(loader, database_has_table(database, table->name), "it is missing or was altered");
-    if (loader->fault)
-        return;
-    char *sql = xasprintf("SELECT * FROM %s NOT INDEXED", table->name);
-    int status = sqlite3_prepare_v2(database->db, sql, -1, &loader->row, NULL);
-    free(sql);
-    if (status == SQLITE_OK) {
-        while (!loader->fault && (status = sqlite3_step(loader->row)) == SQLITE_ROW) {
-            loader->column = 0;
-            table->load_row(loader, loader->profile);
-            loader->budget -= loader->column;
-            require(loader, loader->budget >= 0, "it holds more than its size allows");
-        }
+    struct loader *loader = context;
+    loader->field = fields;
+    loader->load_row(loader, loader->profile);
+}
+
+static void load_rows(struct loader *loader, uint32_t format)
+{
+    struct profile *profile = loader->profile;
+    arrput(loader->objects, NULL);
+    for (size_t i = 0; format < 2 && i < COUNT_OF(format_1_kinds); i++)
+        arrput(loader->kinds, format_1_kinds[i]);
+    for (size_t i = 0; i < COUNT_OF(table_loaders); i++) {
+        loader->load_row = table_loaders[i].load_row;
+        tables_read(&loader->tables, &table_loaders[i].shape, take_row, loader);
     }
-    require(loader, status == SQLITE_DONE, sqlite3_errstr(status));
-    sqlite3_finalize(loader->row);
+    if (format < 2)
+        profile->capture.architecture = FORMAT_1_ARCHITECTURE;
+    if (loader->left_out_samples) {
+        struct note note = {"newer_recording",
+                            "A newer jitline made this recording, and measured something that this "
+                            "one does not know. That is left out: upgrade jitline to see it."};
+        arrput(profile->notes, note);
+    }
+    arrfree(loader->objects);
+    arrfree(loader->kinds);
 }
 
 static int load_tables(struct profile *profile, struct database *database, const char *name,
@@ -379,17 +428,16 @@ static int load_tables(struct profile *profile, struct database *database, const
 {
     struct loader loader = {
         .profile = profile,
-        .budget = (int64_t)database->size,
         .most_frames = MIN(FRAMES_PER_BYTE * database->size, TOTAL_FRAME_LIMIT),
         .most_stack_numbers = MIN(STACK_NUMBERS_PER_BYTE * database->size, STACK_NUMBER_LIMIT),
     };
-    for (size_t i = 0; i < COUNT_OF(tables); i++) {
-        load_table(&loader, database, &tables[i]);
-        if (loader.fault) {
-            char cause[256];
-            snprintf(cause, sizeof(cause), "table '%s': %s", tables[i].name, loader.fault);
-            return database_damaged(name, cause, err);
-        }
+    tables_open(&loader.tables, database);
+    load_rows(&loader, database->format);
+    tables_close(&loader.tables);
+    if (loader.tables.fault) {
+        char cause[256];
+        snprintf(cause, sizeof(cause), "table '%s': %s", loader.tables.table, loader.tables.fault);
+        return database_damaged(name, cause, err);
     }
     /* A writer killed at once leaves no rate, and no samples to need one. */
     if (!profile->capture.hz)

@@ -1,10 +1,9 @@
 #include "profile/merge.h"
 
 #include <string.h>
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 #include "base/containers.h"
+#include "profile/digest.h"
 #include "source/excerpt.h"
 
 enum {
@@ -14,27 +13,19 @@ enum {
     NOTES_OF_A_KIND = 5, /* a day's recordings would otherwise bury the report under theirs */
 };
 
-enum table {
+enum merged_table {
     TEXTS,
     CONTAINERS,
     PROCESSES,
     THREADS,
     SOURCES,
+    MAPPINGS,
     FUNCTIONS,
     CODES,
     LOCATIONS,
     STACKS,
     INTERVALS,
     TABLE_COUNT,
-};
-
-struct digest {
-    uint64_t low, high;
-};
-
-struct known_row {
-    struct digest key;
-    uint32_t value;
 };
 
 struct merger {
@@ -45,23 +36,12 @@ struct merger {
     uint64_t remainder;         /* of samples that were scaled to another rate */
 };
 
-/* Adds `size` bytes to a digest. */
-static struct digest mix(struct digest before, const void *bytes, size_t size)
-{
-    XXH128_hash_t link[] = {{before.low, before.high}, XXH3_128bits(size ? bytes : "", size)};
-    XXH128_hash_t hash = XXH3_128bits(link, sizeof(link));
-    return (struct digest){hash.low64, hash.high64};
-}
-
-#define DIGEST(...)                                                                                \
-    mix((struct digest){0}, (uint64_t[]){__VA_ARGS__}, sizeof((uint64_t[]){__VA_ARGS__}))
-
 /* The one copy of these bytes in the whole, so that its address can stand for them. */
 static const char *keep_bytes(struct merger *merger, const void *bytes, size_t size)
 {
     if (!bytes)
         return NULL;
-    struct digest digest = mix((struct digest){0}, bytes, size);
+    struct digest digest = digest_add((struct digest){0}, bytes, size);
     uint32_t number = hmget(merger->known[TEXTS], digest);
     if (!number) {
         char *copy = memcpy(xcalloc(size + 1, 1), bytes, size);
@@ -79,7 +59,8 @@ static const char *keep(struct merger *merger, const char *text)
 
 /* Gives the part's next row its id in the whole. True if that is `next_id`, and so is to be added.
  */
-static bool is_new(struct merger *merger, enum table table, struct digest digest, ptrdiff_t next_id)
+static bool is_new(struct merger *merger, enum merged_table table, struct digest digest,
+                   ptrdiff_t next_id)
 {
     uint32_t id = hmget(merger->known[table], digest);
     if (!id)
@@ -111,7 +92,7 @@ static void add_processes(struct merger *merger, struct profile *whole, const st
         struct digest digest = DIGEST(row.pid, row.ns_pid, (uintptr_t)row.command, row.container);
         uint32_t repeat = hmget(repeats, digest) + 1;
         hmput(repeats, digest, repeat);
-        if (is_new(merger, PROCESSES, mix(digest, &repeat, sizeof(repeat)),
+        if (is_new(merger, PROCESSES, digest_add(digest, &repeat, sizeof(repeat)),
                    arrlen(whole->processes)))
             arrput(whole->processes, row);
     }
@@ -123,8 +104,10 @@ static void add_threads(struct merger *merger, struct profile *whole, const stru
     for (ptrdiff_t i = 1; i < arrlen(part->threads); i++) {
         struct thread_row row = part->threads[i];
         row.name = keep(merger, row.name);
+        row.python_name = keep(merger, row.python_name);
         row.process = merger->ids[PROCESSES][row.process];
-        if (is_new(merger, THREADS, DIGEST(row.process, row.tid, (uintptr_t)row.name),
+        if (is_new(merger, THREADS,
+                   DIGEST(row.process, row.tid, (uintptr_t)row.name, (uintptr_t)row.python_name),
                    arrlen(whole->threads)))
             arrput(whole->threads, row);
     }
@@ -160,7 +143,7 @@ static void add_sources(struct merger *merger, struct profile *whole, const stru
         for (uint64_t n = 0;; n++) {
             struct digest digest = DIGEST((uintptr_t)row.path, n);
             if (n == JOINED_TEXTS)
-                digest = mix(digest, row.text, row.size);
+                digest = digest_add(digest, row.text, row.size);
             if (is_new(merger, SOURCES, digest, arrlen(whole->sources))) {
                 row.text = keep_bytes(merger, row.text, row.size);
                 arrput(whole->sources, row);
@@ -173,14 +156,24 @@ static void add_sources(struct merger *merger, struct profile *whole, const stru
     }
 }
 
+static void add_mappings(struct merger *merger, struct profile *whole, const struct profile *part)
+{
+    for (ptrdiff_t i = 1; i < arrlen(part->mappings); i++) {
+        struct mapping_row row = part->mappings[i];
+        row.path = keep(merger, row.path);
+        row.build_id = keep(merger, row.build_id);
+        struct digest digest =
+            DIGEST((uintptr_t)row.path, (uintptr_t)row.build_id, row.address, row.size, row.offset);
+        if (is_new(merger, MAPPINGS, digest, arrlen(whole->mappings)))
+            arrput(whole->mappings, row);
+    }
+}
+
 static void add_functions(struct merger *merger, struct profile *whole, const struct profile *part)
 {
     for (ptrdiff_t i = 1; i < arrlen(part->functions); i++) {
         struct function_row row = part->functions[i].row;
-        ptrdiff_t texts = arrlen(whole->owned);
         row.object = keep(merger, row.object);
-        if (arrlen(whole->owned) > texts)
-            arrput(whole->objects, row.object);
         row.name = keep(merger, row.name);
         row.signature = keep(merger, row.signature);
         row.source = merger->ids[SOURCES][row.source];
@@ -205,8 +198,8 @@ static void add_codes(struct merger *merger, struct profile *whole, const struct
             arrput(code.lines, line);
         }
         struct digest digest =
-            mix(DIGEST(code.row.function, code.row.address, (uintptr_t)code.row.bytes), code.lines,
-                arrlenu(code.lines) * sizeof(*code.lines));
+            digest_add(DIGEST(code.row.function, code.row.address, (uintptr_t)code.row.bytes),
+                       code.lines, arrlenu(code.lines) * sizeof(*code.lines));
         if (is_new(merger, CODES, digest, arrlen(whole->codes)))
             arrput(whole->codes, code);
         else
@@ -221,8 +214,10 @@ static void add_locations(struct merger *merger, struct profile *whole, const st
         struct location location = *original;
         size_t first = arrlenu(whole->frames);
         location.row.code = merger->ids[CODES][location.row.code];
+        location.row.mapping = merger->ids[MAPPINGS][location.row.mapping];
         location.first_frame = original->first_frame ? (uint32_t)first : 0;
-        struct digest digest = DIGEST(location.row.address, location.row.code);
+        struct digest digest =
+            DIGEST(location.row.address, location.row.code, location.row.mapping);
         for (uint32_t j = 0; original->first_frame && j < original->frame_count; j++) {
             struct frame_row frame = part->frames[original->first_frame + j];
             frame.function = merger->ids[FUNCTIONS][frame.function];
@@ -245,9 +240,9 @@ static void add_stacks(struct merger *merger, struct profile *whole, const struc
         for (uint32_t j = 0; j < stack.depth; j++)
             arrput(whole->stack_locations,
                    merger->ids[LOCATIONS][part->stack_locations[part->stacks[i].first + j]]);
-        struct digest digest =
-            mix((struct digest){0}, stack.depth ? whole->stack_locations + stack.first : NULL,
-                stack.depth * sizeof(uint32_t));
+        struct digest digest = digest_add((struct digest){0},
+                                          stack.depth ? whole->stack_locations + stack.first : NULL,
+                                          stack.depth * sizeof(uint32_t));
         if (is_new(merger, STACKS, digest, arrlen(whole->stacks)))
             arrput(whole->stacks, stack);
         else
@@ -348,8 +343,13 @@ static void add_capture(struct merger *merger, const struct capture_row *part)
         whole->host = keep(merger, part->host);
         whole->kernel = keep(merger, part->kernel);
         whole->title = keep(merger, part->title);
+        whole->architecture = keep(merger, part->architecture);
         return;
     }
+    if (strcmp(part->architecture, whole->architecture) != 0)
+        whole->architecture = "";
+    if (whole->ending == ENDING_CLEAN || part->ending == ENDING_CUT_SHORT)
+        whole->ending = part->ending;
     whole->wide |= part->wide;
     whole->measured_sys &= part->measured_sys;
     whole->measured_waits &= part->measured_waits;
@@ -396,6 +396,7 @@ bool merger_add(struct merger *merger, const struct profile *part)
     add_processes(merger, whole, part);
     add_threads(merger, whole, part);
     add_sources(merger, whole, part);
+    add_mappings(merger, whole, part);
     add_functions(merger, whole, part);
     add_codes(merger, whole, part);
     add_locations(merger, whole, part);

@@ -7,14 +7,15 @@
 struct profile *profile_new(void)
 {
     struct profile *profile = xcalloc(1, sizeof(*profile));
-    profile->capture = (struct capture_row){.mode = "", .host = "", .kernel = "", .title = ""};
+    profile->capture =
+        (struct capture_row){.mode = "", .host = "", .kernel = "", .title = "", .architecture = ""};
     struct function unknown = {.row = {.name = "[unknown]", .kind = KIND_NATIVE}};
     arrput(profile->functions, unknown);
     arrput(profile->containers, ((struct container_row){.name = "", .cgroup = ""}));
     arrput(profile->processes, (struct process_row){.command = ""});
     arrput(profile->threads, (struct thread_row){.name = ""});
     arrput(profile->sources, (struct source_row){.path = ""});
-    arrput(profile->objects, NULL);
+    arrput(profile->mappings, (struct mapping_row){.path = ""});
     arrput(profile->codes, (struct code){0});
     arrput(profile->locations, (struct location){.frame_count = 1});
     arrput(profile->frames, (struct frame_row){0});
@@ -79,7 +80,7 @@ void profile_free(struct profile *profile)
     arrfree(profile->processes);
     arrfree(profile->threads);
     arrfree(profile->sources);
-    arrfree(profile->objects);
+    arrfree(profile->mappings);
     arrfree(profile->functions);
     arrfree(profile->codes);
     arrfree(profile->locations);

@@ -59,7 +59,7 @@ struct profile {
     struct process_row *processes;
     struct thread_row *threads;
     struct source_row *sources;
-    const char **objects;
+    struct mapping_row *mappings;
     struct function *functions;
     struct code *codes;
     struct location *locations;

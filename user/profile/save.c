@@ -10,7 +10,7 @@
 struct saver {
     const struct profile *profile;
     struct writer *writer;
-    uint32_t *containers, *threads, *sources, *functions, *stacks;
+    uint32_t *containers, *threads, *sources, *mappings, *functions, *stacks;
 };
 
 static void save_owners(struct saver *saver, const struct profile *profile)
@@ -30,6 +30,8 @@ static void save_functions(struct saver *saver, const struct profile *profile)
 {
     for (ptrdiff_t i = 1; i < arrlen(profile->sources); i++)
         saver->sources[i] = writer_add_source(saver->writer, &profile->sources[i]);
+    for (ptrdiff_t i = 1; i < arrlen(profile->mappings); i++)
+        saver->mappings[i] = writer_add_mapping(saver->writer, &profile->mappings[i]);
     for (ptrdiff_t i = 1; i < arrlen(profile->functions); i++) {
         struct function_row row = profile->functions[i].row;
         row.source = saver->sources[row.source];
@@ -61,7 +63,9 @@ static void save_location(struct saver *saver, const struct location *location)
         frame.source = saver->sources[frame.source];
         arrput(frames, frame);
     }
-    uint32_t id = writer_add_location(saver->writer, &location->row);
+    struct location_row row = location->row;
+    row.mapping = saver->mappings[row.mapping];
+    uint32_t id = writer_add_location(saver->writer, &row);
     writer_set_frames(saver->writer, id, frames, arrlenu(frames));
     arrfree(frames);
 }
@@ -119,6 +123,7 @@ int profile_save(const struct profile *profile, const char *path, struct error *
         .containers = xcalloc(arrlenu(profile->containers), sizeof(uint32_t)),
         .threads = xcalloc(arrlenu(profile->threads), sizeof(uint32_t)),
         .sources = xcalloc(arrlenu(profile->sources), sizeof(uint32_t)),
+        .mappings = xcalloc(arrlenu(profile->mappings), sizeof(uint32_t)),
         .functions = xcalloc(arrlenu(profile->functions), sizeof(uint32_t)),
         .stacks = xcalloc(arrlenu(profile->stacks), sizeof(uint32_t)),
     };
@@ -138,6 +143,7 @@ int profile_save(const struct profile *profile, const char *path, struct error *
     free(saver.containers);
     free(saver.threads);
     free(saver.sources);
+    free(saver.mappings);
     free(saver.functions);
     free(saver.stacks);
     if (writer_close(writer, err) == 0)

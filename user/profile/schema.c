@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/embed.h"
 
-EMBED_FILE(schema_text, "user/profile/schema.sql");
+EMBED_FILE(schema_text, "user/profile/format_2.sql");
 
 const char *const schema_sql = schema_text;
 

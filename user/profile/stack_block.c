@@ -5,11 +5,6 @@
 #include "base/containers.h"
 #include "profile/schema.h"
 
-/* This runs beside the target. Higher levels take twice as long to save a few percent. */
-enum {
-    DEFLATE_LEVEL = 5
-};
-
 static void add_number(uint8_t **block, uint32_t number)
 {
     for (; number >= 0x80; number >>= 7)
@@ -22,18 +17,6 @@ void stack_block_add(uint8_t **block, const uint32_t *locations, size_t count)
     add_number(block, (uint32_t)count);
     for (size_t i = 0; i < count; i++)
         add_number(block, locations[i]);
-}
-
-uint8_t *stack_block_pack(const uint8_t *block, size_t *size)
-{
-    uLongf packed_size = compressBound(arrlenu(block));
-    uint8_t *packed = xrealloc(NULL, packed_size);
-    if (compress2(packed, &packed_size, block, arrlenu(block), DEFLATE_LEVEL) != Z_OK) {
-        free(packed);
-        return NULL;
-    }
-    *size = packed_size;
-    return packed;
 }
 
 bool stack_block_unpack(const uint8_t *data, size_t size, uint32_t **numbers)

@@ -12,8 +12,5 @@
 /* Appends a stack to the growing array `block`. */
 void stack_block_add(uint8_t **block, const uint32_t *locations, size_t count);
 
-/* The stored form of `block`, which the caller frees, or NULL if memory ran out. */
-uint8_t *stack_block_pack(const uint8_t *block, size_t *size);
-
 /* Appends the numbers in a stored block to the growing array `numbers`. False if it is damaged. */
 bool stack_block_unpack(const uint8_t *data, size_t size, uint32_t **numbers);

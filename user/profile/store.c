@@ -11,6 +11,11 @@
 #include "profile/placement.h"
 #include "profile/schema.h"
 
+/* Each table takes a page even when it is empty, and the agent writes a file every minute. */
+enum {
+    PAGE_BYTES = 1024
+};
+
 int store_error(sqlite3 *db, const char *path, struct error *err)
 {
     int code = sqlite3_errcode(db), cause = sqlite3_system_errno(db);
@@ -38,8 +43,9 @@ static int open_database(const char *path, sqlite3 **db)
 
 static int write_schema(const char *draft, const char *path, struct error *err)
 {
-    char *sql = xasprintf("BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d; %s COMMIT",
-                          SCHEMA_APPLICATION_ID, SCHEMA_VERSION, schema_sql);
+    char *sql = xasprintf("PRAGMA page_size = %d; BEGIN; PRAGMA application_id = %d; "
+                          "PRAGMA user_version = %d; %s COMMIT",
+                          PAGE_BYTES, SCHEMA_APPLICATION_ID, SCHEMA_VERSION, schema_sql);
     sqlite3 *db = NULL;
     int result = open_database(draft, &db) || run(db, sql) ? store_error(db, path, err) : 0;
     sqlite3_close(db);

@@ -3,11 +3,13 @@
  *
  *   sample ── thread ── process ── container
  *      └──── stack: locations, root first
+ *                      ├── mapping: the binary that holds it
  *                      └── frames, outermost first (several where calls were inlined)
  *                             ├── function ── code: its bytes, and the line of each instruction
  *                             └── source, line
  *
- * Ids start at 1, and 0 means none. The values of the enums are stored in files: only add to them.
+ * Ids start at 1, and 0 means none. The values of these enums are stored in files: only add to
+ * them.
  */
 #pragma once
 
@@ -46,6 +48,12 @@ enum stack_cut {
     CUT_32_BIT = 5,
 };
 
+enum capture_ending {
+    ENDING_UNKNOWN = 0,
+    ENDING_CUT_SHORT = 1, /* or it is still being written */
+    ENDING_CLEAN = 2,
+};
+
 struct capture_row {
     uint64_t started_at_ns; /* since the Unix epoch */
     uint32_t hz;
@@ -58,6 +66,8 @@ struct capture_row {
     bool measured_sys;   /* false: sys time is unknown, not zero */
     bool measured_waits; /* likewise */
     bool measured_faults;
+    const char *architecture; /* as `uname -m` spells it; "" for a mixture */
+    enum capture_ending ending;
 };
 
 struct container_row {
@@ -76,13 +86,22 @@ struct process_row {
 struct thread_row {
     uint32_t process;
     int32_t tid;
-    const char *name;
+    const char *name;        /* the kernel's */
+    const char *python_name; /* that of Python's `threading`; NULL if it is not known */
 };
 
 struct source_row {
     const char *path; /* as the target sees it */
     const char *text; /* see source/lines.h; NULL if it cannot be vouched for */
     size_t size;
+};
+
+/* The code of one build of a binary. Its addresses are the binary's own, as its locations' are. */
+struct mapping_row {
+    const char *path;     /* as the target sees it */
+    const char *build_id; /* GNU's, in hexadecimal; NULL if it has none */
+    uint64_t address, size;
+    uint64_t offset; /* of `address` in the file */
 };
 
 struct function_row {
@@ -124,6 +143,7 @@ struct code_row {
 struct location_row {
     uint64_t address; /* within its object; a return address less one for a caller */
     uint32_t code;    /* the stored machine code that holds the address, if any */
+    uint32_t mapping; /* 0 for Python's, a JIT's and the kernel's code */
 };
 
 struct sample_row {

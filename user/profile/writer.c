@@ -2,10 +2,11 @@
 
 #include <string.h>
 #include <unistd.h>
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 #include "base/containers.h"
+#include "profile/block.h"
+#include "profile/deflate.h"
+#include "profile/digest.h"
 #include "profile/placement.h"
 #include "profile/schema.h"
 #include "profile/stack_block.h"
@@ -18,7 +19,14 @@ enum {
 };
 
 enum statement {
+    ADD_FUNCTION,
+    ADD_CODE_LINE,
+    ADD_LOCATION,
+    ADD_FRAME,
+    PACKED_TABLE_COUNT, /* those above add to a block; the rest run SQL */
+    ADD_PACKED = PACKED_TABLE_COUNT,
     SET_CAPTURE,
+    SET_ENDING,
     ADD_NOTE,
     SET_NOTE,
     ADD_CONTAINER,
@@ -27,40 +35,49 @@ enum statement {
     ADD_SOURCE,
     SET_SOURCE_TEXT,
     ADD_OBJECT,
-    ADD_FUNCTION,
+    ADD_MAPPING,
     ADD_CODE,
-    CLEAR_CODE_LINES,
-    ADD_CODE_LINE,
-    ADD_LOCATION,
-    CLEAR_FRAMES,
-    ADD_FRAME,
     ADD_STACK_BLOCK,
     ADD_INTERVAL,
+    ADD_SAMPLE_KIND,
     ADD_SAMPLE,
     ADD_USAGE,
     ADD_THROTTLING,
     STATEMENT_COUNT,
 };
 
+/* The writer supplies a first column that is named "id". */
+static const struct packed_table {
+    const char *name;
+    const char *columns[SCHEMA_COLUMN_LIMIT + 1];
+} packed_tables[PACKED_TABLE_COUNT] = {
+    [ADD_FUNCTION] = {"function",
+                      {"id", "name", "signature", "kind", "role", "object", "source", "first_line",
+                       "version"}},
+    [ADD_CODE_LINE] = {"code_line",
+                       {"code", "position", "offset", "depth", "function", "source", "line"}},
+    [ADD_LOCATION] = {"location", {"id", "address", "code", "mapping"}},
+    [ADD_FRAME] = {"frame",
+                   {"location", "depth", "function", "source", "line", "user", "approximate"}},
+};
+
 static const char *const statement_sql[STATEMENT_COUNT] = {
-    [SET_CAPTURE] = "REPLACE INTO capture VALUES (1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    [ADD_PACKED] = "INSERT INTO packed VALUES (NULL, ?, ?)",
+    [SET_CAPTURE] = "REPLACE INTO capture VALUES (1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    [SET_ENDING] = "UPDATE capture SET ending = ?",
     [ADD_NOTE] = "INSERT INTO note VALUES (NULL, ?, ?)",
     [SET_NOTE] = "UPDATE note SET message = ?2 WHERE id = ?1",
     [ADD_CONTAINER] = "INSERT INTO container VALUES (NULL, ?, ?)",
     [ADD_PROCESS] = "INSERT INTO process VALUES (NULL, ?, ?, ?, ?)",
-    [ADD_THREAD] = "INSERT INTO thread VALUES (NULL, ?, ?, ?)",
+    [ADD_THREAD] = "INSERT INTO thread VALUES (NULL, ?, ?, ?, ?)",
     [ADD_SOURCE] = "INSERT INTO source VALUES (NULL, ?, ?)",
-    [SET_SOURCE_TEXT] = "UPDATE source SET text = ?2 WHERE id = ?1",
+    [SET_SOURCE_TEXT] = "UPDATE source SET text_zlib = ?2 WHERE id = ?1",
     [ADD_OBJECT] = "INSERT INTO object VALUES (NULL, ?)",
-    [ADD_FUNCTION] = "INSERT INTO function VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+    [ADD_MAPPING] = "INSERT INTO mapping VALUES (NULL, ?, ?, ?, ?, ?)",
     [ADD_CODE] = "INSERT INTO code VALUES (NULL, ?, ?, ?)",
-    [CLEAR_CODE_LINES] = "DELETE FROM code_line WHERE code = ?",
-    [ADD_CODE_LINE] = "INSERT INTO code_line VALUES (?, ?, ?, ?, ?, ?, ?)",
-    [ADD_LOCATION] = "INSERT INTO location VALUES (NULL, ?, ?)",
-    [CLEAR_FRAMES] = "DELETE FROM frame WHERE location = ?",
-    [ADD_FRAME] = "INSERT INTO frame VALUES (?, ?, ?, ?, ?, ?, ?)",
     [ADD_STACK_BLOCK] = "INSERT INTO stack_block VALUES (?, ?)",
     [ADD_INTERVAL] = "INSERT INTO interval VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+    [ADD_SAMPLE_KIND] = "INSERT INTO sample_kind VALUES (?, ?, ?, ?)",
     [ADD_SAMPLE] = "INSERT INTO sample VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE "
                    "SET count = count + excluded.count, ns = ns + excluded.ns",
     [ADD_USAGE] = "REPLACE INTO usage VALUES (?, ?, ?, ?, ?, ?)",
@@ -68,20 +85,13 @@ static const char *const statement_sql[STATEMENT_COUNT] = {
                        "SET throttled_ns = throttled_ns + excluded.throttled_ns",
 };
 
-/* Rows are remembered by a digest, so that their text need not stay in memory. */
-struct digest {
-    uint64_t low, high;
-};
-
-struct known_row {
-    struct digest key;
-    uint32_t value;
-};
-
 struct writer {
     char *path;
     struct store store;
     sqlite3_stmt *statements[STATEMENT_COUNT];
+    struct row_block blocks[PACKED_TABLE_COUNT];
+    uint32_t packed_rows[PACKED_TABLE_COUNT];
+    uint8_t *deflated; /* the bytes of the latest field that deflated() made */
     struct known_row *known_rows, *known_stacks;
     uint8_t *stack_block; /* the stacks after `stored_stacks` */
     uint32_t stored_stacks, stack_count;
@@ -90,30 +100,31 @@ struct writer {
     struct error failure;
 };
 
-struct value {
-    int type; /* SQLITE_INTEGER, SQLITE_TEXT or SQLITE_BLOB */
-    int64_t number;
-    const void *bytes; /* NULL is stored as NULL */
-    size_t size;
-};
-
-static struct value number(uint64_t value)
+static struct field number(uint64_t value)
 {
-    return (struct value){.type = SQLITE_INTEGER, .number = (int64_t)value};
+    return (struct field){.number = (int64_t)value};
 }
 
-static struct value text(const char *value)
+static struct field text(const char *value)
 {
-    return (struct value){.type = SQLITE_TEXT, .bytes = value, .size = value ? strlen(value) : 0};
+    return (struct field){.type = FIELD_TEXT, .bytes = value, .size = value ? strlen(value) : 0};
 }
 
-static struct value blob(const void *bytes, size_t size)
+static struct field blob(const void *bytes, size_t size)
 {
-    return (struct value){.type = SQLITE_BLOB, .bytes = bytes, .size = bytes ? size : 0};
+    return (struct field){.type = FIELD_BLOB, .bytes = bytes, .size = bytes ? size : 0};
+}
+
+/* Valid until the next call. */
+static struct field deflated(struct writer *writer, const void *bytes, size_t size)
+{
+    free(writer->deflated);
+    writer->deflated = bytes ? deflate_value(bytes, size, &size) : NULL;
+    return blob(writer->deflated, size);
 }
 
 /* Expands to an array and its length. */
-#define VALUES(...) (const struct value[]){__VA_ARGS__}, COUNT_OF(((struct value[]){__VA_ARGS__}))
+#define VALUES(...) (const struct field[]){__VA_ARGS__}, COUNT_OF(((struct field[]){__VA_ARGS__}))
 
 static void check(struct writer *writer, bool succeeded)
 {
@@ -123,18 +134,17 @@ static void check(struct writer *writer, bool succeeded)
     }
 }
 
-static int bind(sqlite3_stmt *statement, int position, const struct value *value)
+static int bind(sqlite3_stmt *statement, int position, const struct field *value)
 {
-    if (value->type == SQLITE_INTEGER)
+    if (value->type == FIELD_NUMBER)
         return sqlite3_bind_int64(statement, position, value->number);
-    if (value->type == SQLITE_BLOB)
+    if (value->type == FIELD_BLOB)
         return sqlite3_bind_blob64(statement, position, value->bytes, value->size, SQLITE_STATIC);
     return sqlite3_bind_text64(statement, position, value->bytes, value->size, SQLITE_STATIC,
                                SQLITE_UTF8);
 }
 
-/* Returns the id of the row that it added, if its table has ids. */
-static uint32_t execute(struct writer *writer, enum statement which, const struct value *values,
+static uint32_t run_sql(struct writer *writer, enum statement which, const struct field *values,
                         size_t count)
 {
     sqlite3_stmt *statement = writer->statements[which];
@@ -147,22 +157,47 @@ static uint32_t execute(struct writer *writer, enum statement which, const struc
     return writer->failed ? 0 : (uint32_t)sqlite3_last_insert_rowid(writer->store.db);
 }
 
-static struct digest digest_of(enum statement which, const struct value *values, size_t count)
+static void store_block(struct writer *writer, enum statement which)
 {
-    XXH128_hash_t hash = {.low64 = which};
-    for (size_t i = 0; i < count; i++) {
-        struct {
-            XXH128_hash_t before, bytes;
-            int64_t number;
-        } link = {.before = hash, .number = values[i].number};
-        if (values[i].bytes)
-            link.bytes = XXH3_128bits(values[i].bytes, values[i].size);
-        hash = XXH3_128bits(&link, sizeof(link));
-    }
-    return (struct digest){hash.low64, hash.high64};
+    if (!writer->blocks[which].size)
+        return;
+    size_t size;
+    const struct packed_table *table = &packed_tables[which];
+    uint8_t *bytes = block_encode(&writer->blocks[which], table->columns, &size);
+    run_sql(writer, ADD_PACKED, VALUES(text(table->name), deflated(writer, bytes, size)));
+    free(bytes);
 }
 
-static uint32_t add_once(struct writer *writer, enum statement which, const struct value *values,
+static uint32_t add_to_block(struct writer *writer, enum statement which,
+                             const struct field *values, size_t count)
+{
+    uint32_t id = ++writer->packed_rows[which];
+    size_t first = strcmp(packed_tables[which].columns[0], "id") == 0;
+    struct field row[SCHEMA_COLUMN_LIMIT] = {number(id)};
+    memcpy(row + first, values, count * sizeof(*values));
+    block_add(&writer->blocks[which], row, first + count);
+    if (block_is_full(&writer->blocks[which]))
+        store_block(writer, which);
+    return id;
+}
+
+/* Returns the id of the row that it added, if its table has ids. */
+static uint32_t execute(struct writer *writer, enum statement which, const struct field *values,
+                        size_t count)
+{
+    return (which < PACKED_TABLE_COUNT ? add_to_block : run_sql)(writer, which, values, count);
+}
+
+static struct digest digest_of(enum statement which, const struct field *values, size_t count)
+{
+    struct digest digest = {.low = which};
+    for (size_t i = 0; i < count; i++)
+        digest = values[i].bytes ? digest_add(digest, values[i].bytes, values[i].size)
+                                 : DIGEST(digest.low, digest.high, values[i].number);
+    return digest;
+}
+
+static uint32_t add_once(struct writer *writer, enum statement which, const struct field *values,
                          size_t count)
 {
     struct digest digest = digest_of(which, values, count);
@@ -179,11 +214,7 @@ static void store_stacks(struct writer *writer)
     if (writer->stored_stacks == writer->stack_count)
         return;
     size_t size = 0;
-    uint8_t *data = stack_block_pack(writer->stack_block, &size);
-    if (!data && !writer->failed) {
-        writer->failed = true;
-        error_set(&writer->failure, "cannot write %s: out of memory", writer->path);
-    }
+    uint8_t *data = deflate_stream(writer->stack_block, arrlenu(writer->stack_block), &size);
     execute(writer, ADD_STACK_BLOCK, VALUES(number(writer->stored_stacks + 1), blob(data, size)));
     free(data);
     arrfree(writer->stack_block);
@@ -198,9 +229,15 @@ struct writer *writer_create_on_trial(const char *path, struct error *err)
     struct writer *writer = xcalloc(1, sizeof(*writer));
     writer->path = xstrdup(path);
     writer->store = store;
-    for (size_t i = 0; i < STATEMENT_COUNT; i++)
+    for (size_t i = PACKED_TABLE_COUNT; i < STATEMENT_COUNT; i++)
         check(writer, sqlite3_prepare_v2(store.db, statement_sql[i], -1, &writer->statements[i],
                                          NULL) == SQLITE_OK);
+    for (enum sample_kind kind = 0; kind < SAMPLE_KIND_COUNT; kind++) {
+        const struct sample_class_words *class = &sample_classes[sample_kinds[kind].class];
+        execute(writer, ADD_SAMPLE_KIND,
+                VALUES(number(kind), text(sample_kinds[kind].name), text(class->name),
+                       text(class->unit)));
+    }
     if (writer->failed) {
         writer_close(writer, err);
         placement_undo(path, getpid());
@@ -221,6 +258,8 @@ struct writer *writer_create(const char *path, struct error *err)
 
 int writer_commit(struct writer *writer, struct error *err)
 {
+    for (enum statement table = 0; table < PACKED_TABLE_COUNT; table++)
+        store_block(writer, table);
     store_stacks(writer);
     if (!writer->failed)
         check(writer, store_commit(&writer->store) == SQLITE_OK);
@@ -240,6 +279,7 @@ int writer_close(struct writer *writer, struct error *err)
         result = -1;
     hmfree(writer->known_rows);
     hmfree(writer->known_stacks);
+    free(writer->deflated);
     free(writer->path);
     free(writer);
     return result;
@@ -251,7 +291,13 @@ void writer_set_capture(struct writer *writer, const struct capture_row *capture
             VALUES(number(capture->started_at_ns), number(capture->hz), number(capture->cpus),
                    text(capture->mode), text(capture->host), text(capture->kernel),
                    text(capture->title), number(capture->wide), number(capture->measured_sys),
-                   number(capture->measured_waits), number(capture->measured_faults)));
+                   number(capture->measured_waits), number(capture->measured_faults),
+                   text(capture->architecture), number(capture->ending)));
+}
+
+void writer_mark_ended(struct writer *writer)
+{
+    execute(writer, SET_ENDING, VALUES(number(ENDING_CLEAN)));
 }
 
 uint32_t writer_add_container(struct writer *writer, const struct container_row *container)
@@ -262,7 +308,7 @@ uint32_t writer_add_container(struct writer *writer, const struct container_row 
 uint32_t writer_add_source(struct writer *writer, const struct source_row *source)
 {
     return add_once(writer, ADD_SOURCE,
-                    VALUES(text(source->path), blob(source->text, source->size)));
+                    VALUES(text(source->path), deflated(writer, source->text, source->size)));
 }
 
 uint32_t writer_begin_source(struct writer *writer, const char *path)
@@ -272,7 +318,14 @@ uint32_t writer_begin_source(struct writer *writer, const char *path)
 
 void writer_set_source_text(struct writer *writer, uint32_t source, const char *bytes, size_t size)
 {
-    execute(writer, SET_SOURCE_TEXT, VALUES(number(source), blob(bytes, size)));
+    execute(writer, SET_SOURCE_TEXT, VALUES(number(source), deflated(writer, bytes, size)));
+}
+
+uint32_t writer_add_mapping(struct writer *writer, const struct mapping_row *mapping)
+{
+    return add_once(writer, ADD_MAPPING,
+                    VALUES(text(mapping->path), text(mapping->build_id), number(mapping->address),
+                           number(mapping->size), number(mapping->offset)));
 }
 
 uint32_t writer_add_function(struct writer *writer, const struct function_row *function)
@@ -288,7 +341,8 @@ uint32_t writer_add_function(struct writer *writer, const struct function_row *f
 uint32_t writer_add_thread(struct writer *writer, const struct thread_row *thread)
 {
     return add_once(writer, ADD_THREAD,
-                    VALUES(number(thread->process), number(thread->tid), text(thread->name)));
+                    VALUES(number(thread->process), number(thread->tid), text(thread->name),
+                           text(thread->python_name)));
 }
 
 uint32_t writer_add_stack(struct writer *writer, const uint32_t *locations, size_t count)
@@ -334,20 +388,21 @@ uint32_t writer_add_process(struct writer *writer, const struct process_row *pro
 
 uint32_t writer_add_code(struct writer *writer, const struct code_row *code)
 {
-    return execute(
-        writer, ADD_CODE,
-        VALUES(number(code->function), number(code->address), blob(code->bytes, code->size)));
+    return execute(writer, ADD_CODE,
+                   VALUES(number(code->function), number(code->address),
+                          deflated(writer, code->bytes, code->size)));
 }
 
 uint32_t writer_add_location(struct writer *writer, const struct location_row *location)
 {
-    return execute(writer, ADD_LOCATION, VALUES(number(location->address), number(location->code)));
+    return execute(
+        writer, ADD_LOCATION,
+        VALUES(number(location->address), number(location->code), number(location->mapping)));
 }
 
 void writer_set_frames(struct writer *writer, uint32_t location, const struct frame_row *frames,
                        size_t count)
 {
-    execute(writer, CLEAR_FRAMES, VALUES(number(location)));
     for (size_t i = 0; i < count && i < SCHEMA_DEPTH_LIMIT; i++)
         execute(writer, ADD_FRAME,
                 VALUES(number(location), number(i), number(frames[i].function),
@@ -358,7 +413,6 @@ void writer_set_frames(struct writer *writer, uint32_t location, const struct fr
 void writer_set_code_lines(struct writer *writer, uint32_t code, const struct code_line_row *lines,
                            size_t count)
 {
-    execute(writer, CLEAR_CODE_LINES, VALUES(number(code)));
     for (size_t i = 0; i < count; i++)
         execute(writer, ADD_CODE_LINE,
                 VALUES(number(code), number(i), number(lines[i].offset), number(lines[i].depth),

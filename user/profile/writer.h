@@ -28,9 +28,13 @@ int writer_commit(struct writer *writer, struct error *err);
 /* A later call replaces an earlier one. */
 void writer_set_capture(struct writer *writer, const struct capture_row *capture);
 
+/* Says that the capture, or this recording's part of it, went on to its end. */
+void writer_mark_ended(struct writer *writer);
+
 /* Equal rows get the same id, except that a stack last added long ago may get another. */
 uint32_t writer_add_container(struct writer *writer, const struct container_row *container);
 uint32_t writer_add_source(struct writer *writer, const struct source_row *source);
+uint32_t writer_add_mapping(struct writer *writer, const struct mapping_row *mapping);
 uint32_t writer_add_function(struct writer *writer, const struct function_row *function);
 uint32_t writer_add_thread(struct writer *writer, const struct thread_row *thread);
 uint32_t writer_add_stack(struct writer *writer, const uint32_t *locations, size_t count);
@@ -45,7 +49,10 @@ uint32_t writer_add_process(struct writer *writer, const struct process_row *pro
 uint32_t writer_add_code(struct writer *writer, const struct code_row *code);
 uint32_t writer_add_location(struct writer *writer, const struct location_row *location);
 
-/* A later call replaces an earlier one, which is how recovered lines reach earlier samples. */
+/*
+ * A later call replaces an earlier one, which is how recovered lines reach earlier samples. With a
+ * `count` of 0 it does nothing.
+ */
 void writer_set_source_text(struct writer *writer, uint32_t source, const char *bytes, size_t size);
 void writer_set_frames(struct writer *writer, uint32_t location, const struct frame_row *frames,
                        size_t count);

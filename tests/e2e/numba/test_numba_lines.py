@@ -39,6 +39,11 @@ def test_the_rounding_line_is_the_hottest_and_includes_np_round(dithering):
     assert 0.005 * cpu(hottest) < rounding < cpu(hottest)
 
 
+def test_the_recording_is_small(dithering):
+    # Five seconds, with the imports and the compiling, are some 7,000 samples: 0.5 MB at this rate.
+    assert dithering.path.stat().st_size < 72 * dithering["totals"]["samples"]
+
+
 def test_numbas_own_files_are_charged_only_without_roll_up(dithering):
     def in_numba(profile):
         return cpu(*(row for row in profile["lines"] if "-packages/numba/" in (row["file"] or "")))

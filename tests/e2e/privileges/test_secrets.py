@@ -8,6 +8,7 @@ from support.agents import running_agent
 from support.interpreters import interpreter
 from support.namespaces import pid_namespace, wait_for_cpu
 from support.pyroscope import Pyroscope
+from support.recordings import stored_bytes
 
 SECRET = "hunter2"
 ARGUMENTS = ["--password", f"{SECRET}a", f"--api-key={SECRET}b", f"db://bob:{SECRET}c@host/main"]
@@ -58,7 +59,7 @@ def script(tmp_path):
 
 def everything_from(profile):
     """The recording, and each export of it."""
-    found = profile.path.read_bytes()
+    found = stored_bytes(profile.path)
     for format in ("text", "json", "html", "folded", "pprof", "svg", "dot", "pstats"):
         export = profile.path.with_name(f"export.{format}")
         jitline("report", profile.path, "--format", format, "-o", export)
@@ -69,7 +70,7 @@ def everything_from(profile):
 def test_run_keeps_the_text_that_was_sampled_and_no_secret(script, tmp_path):
     profile = run(tmp_path, DEBIAN_PYTHON, script, 0.3, *ARGUMENTS)
     found = everything_from(profile)
-    assert b"total += step * step" in found and b"--password ***" in found
+    assert b"total += step * step" in stored_bytes(profile.path) and b"--password ***" in found
     assert SECRET.encode() not in found and SECRET not in profile.result.stderr
 
 
@@ -95,7 +96,7 @@ def test_the_agent_keeps_and_pushes_no_argument(script, tmp_path):
             wait_for_cpu(process.outer_pid, 0.5)
             wait_until(lambda: any(it.count("__main__.work") for it in server.accepted), "a push")
             agent.stop()
-    kept = b"".join(path.read_bytes() for path in tmp_path.glob("agent/*.jitline"))
+    kept = b"".join(stored_bytes(path) for path in tmp_path.glob("agent/*.jitline"))
     assert b"app.py" in kept and SECRET.encode() not in kept
     for pushed in server.accepted:
         assert SECRET.encode() not in pushed.raw and SECRET not in str(pushed.labels)

@@ -5,6 +5,7 @@ import zipfile
 
 import pytest
 from support import DEBIAN_PYTHON, PYPI_PYTHON, Profile, cpu, execute, record, run, started
+from support.recordings import stored_bytes
 
 from .texts import BRIEFLY, FOREVER, HOT, WORK, assert_has_text, hot_row, other, source_notes, write
 
@@ -112,7 +113,7 @@ def test_recordings_of_different_parts_of_a_file_join(tmp_path):
     (tmp_path / "all").mkdir()
     for name in ("work", "rest"):
         run(tmp_path, DEBIAN_PYTHON, script, name).path.rename(tmp_path / f"all/{name}.jitline")
-    assert b"ALSO RUNS" not in (tmp_path / "all/work.jitline").read_bytes()
+    assert b"ALSO RUNS" not in stored_bytes(tmp_path / "all/work.jitline")
     joined = Profile(tmp_path / "all")
     assert hot_row(joined)["source"].strip() == HOT
     assert hot_row(joined, "rest")["source"].endswith("ALSO RUNS")

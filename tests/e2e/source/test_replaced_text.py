@@ -6,6 +6,7 @@ import pytest
 from support import DEBIAN_PYTHON, PYPI_PYTHON, SHARED, execute, record, run, started
 from support.interpreters import RELEASES, interpreter
 from support.namespaces import pid_namespace, wait_for_cpu
+from support.recordings import stored_bytes
 
 from .texts import (
     BRIEFLY,
@@ -22,7 +23,7 @@ from .texts import (
 
 def assert_no_wrong_text(profile, name="work"):
     """Views and exports have nothing but the recording to take text from."""
-    assert b"NEVER RAN" not in profile.path.read_bytes(), profile.report()
+    assert b"NEVER RAN" not in stored_bytes(profile.path), profile.report()
     row = hot_row(profile, name)
     if row["source"] is None:
         (note,) = (note for note in source_notes(profile) if row["file"] in note["message"])

@@ -3,6 +3,7 @@
 import os
 
 from support import cpu
+from support.recordings import stored_bytes
 
 WORK = """\
 def work(count):
@@ -55,4 +56,4 @@ def source_notes(profile):
 
 def assert_has_text(profile):
     assert (hot_row(profile)["source"] or "").strip() == HOT, profile.report()
-    assert b"NEVER RAN" not in profile.path.read_bytes()
+    assert b"NEVER RAN" not in stored_bytes(profile.path)

@@ -41,7 +41,9 @@ static const char *const schema_changes[] = {
     "ALTER TABLE frame DROP COLUMN line",
     "PRAGMA writable_schema = ON; UPDATE sqlite_master SET rootpage = 9 WHERE name = 'sample'",
     "UPDATE stack_block SET data = substr(data, 1, 9)",
-    "PRAGMA user_version = 2",
+    "DROP TABLE sample_kind; PRAGMA user_version = 1",
+    "DROP TABLE packed; CREATE VIEW packed AS " ENDLESS,
+    "PRAGMA user_version = 3",
 };
 
 static const int64_t extremes[] = {
@@ -50,9 +52,9 @@ static const int64_t extremes[] = {
 };
 
 static const char *const tables[] = {
-    "capture", "note",     "container", "process",    "thread",      "source",
-    "object",  "function", "code",      "code_line",  "location",    "frame",
-    "sample",  "interval", "usage",     "throttling", "stack_block",
+    "capture",  "note",       "container",   "process",  "thread",      "source", "object",
+    "function", "code",       "code_line",   "location", "frame",       "sample", "interval",
+    "usage",    "throttling", "stack_block", "mapping",  "sample_kind", "packed",
 };
 
 /* The rows of a table, as a query that is at one of them. NULL if it is empty. */

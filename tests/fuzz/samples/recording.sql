@@ -1,4 +1,5 @@
--- A recording with something for every view and finding. Its stacks are not deflated yet.
+-- A recording with something for every view and finding. It starts in format 1, whose
+-- rows are all plain, and ends in format 2. Nothing is deflated yet.
 INSERT INTO capture (id, started_at_ns, hz, cpus, mode, host, kernel, title, wide, measured_sys,
     measured_waits, measured_faults) VALUES
     (1, 1700000000000000000, 100, 4, 'bpf', 'host', '6.1', 'python app.py', 0, 1, 1, 1);
@@ -80,3 +81,27 @@ INSERT INTO usage (interval, process, rss_bytes, peak_rss_bytes, read_bytes, wri
     (1, 1, 1000000, 2000000, 4096, 0), (2, 1, 9000000, 9000000, -1, 8192);
 INSERT INTO throttling (interval, container, throttled_ns) VALUES
     (2, 1, 300000000);
+
+ALTER TABLE capture ADD COLUMN architecture TEXT;
+ALTER TABLE capture ADD COLUMN ending INT;
+UPDATE capture SET architecture = 'x86_64', ending = 2;
+ALTER TABLE thread ADD COLUMN python_name TEXT;
+UPDATE thread SET python_name = 'MainThread' WHERE id = 1;
+ALTER TABLE code RENAME COLUMN bytes TO bytes_zlib;
+CREATE TABLE mapping (id INTEGER PRIMARY KEY, path TEXT, build_id TEXT, address INT, size INT,
+    offset INT);
+INSERT INTO mapping VALUES (1, '/lib/libc.so.6', 'abcd', 4096, 8192, 4096);
+ALTER TABLE location ADD COLUMN mapping INT;
+UPDATE location SET mapping = (id = 4);
+CREATE TABLE sample_kind (id INTEGER PRIMARY KEY, name TEXT, class TEXT, unit TEXT);
+INSERT INTO sample_kind VALUES
+    (0, 'user', 'cpu', 'samples'), (1, 'sys', 'cpu', 'samples'), (2, 'interrupt', 'cpu', 'samples'),
+    (3, 'minor_fault', 'event', 'count'), (4, 'major_fault', 'event', 'count'),
+    (5, 'wait_disk', 'wait', 'nanoseconds'), (6, 'wait_network', 'wait', 'nanoseconds'),
+    (7, 'wait_sleep', 'wait', 'nanoseconds'), (8, 'wait_lock', 'wait', 'nanoseconds'),
+    (9, 'wait_gil', 'wait', 'nanoseconds'), (10, 'wait_cpu', 'wait', 'nanoseconds'),
+    (11, 'wait_other', 'wait', 'nanoseconds');
+-- A block with one more note: code 'c', message 'm'.
+CREATE TABLE packed (id INTEGER PRIMARY KEY, name TEXT, data_zlib BLOB);
+INSERT INTO packed VALUES
+    (1, 'note', x'0a0c0a04636f64651201021a01630a0f0a076d6573736167651201021a016d');

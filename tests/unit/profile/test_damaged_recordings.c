@@ -3,7 +3,6 @@
 
 #include <endian.h>
 #include <fcntl.h>
-#include <sqlite3.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -62,14 +61,6 @@ static uint32_t add_work(void)
     return location;
 }
 
-static void alter(const char *sql)
-{
-    sqlite3 *db;
-    assert_int_equal(sqlite3_open(RECORDING, &db), SQLITE_OK);
-    assert_int_equal(sqlite3_exec(db, sql, NULL, NULL, NULL), SQLITE_OK);
-    sqlite3_close(db);
-}
-
 static void test_a_recording_cut_anywhere_is_refused(void **state)
 {
     (void)state;
@@ -94,10 +85,32 @@ static void test_bad_rows_are_refused(void **state)
     finish();
     alter("UPDATE sample SET count = 1 << 40");
     assert_refused("table 'sample': a number is out of range");
-    alter("UPDATE frame SET function = 99");
+    alter("DELETE FROM packed WHERE name = 'function'");
     assert_refused("table 'frame': a row refers to one that is missing");
+    alter("ALTER TABLE thread DROP COLUMN tid");
+    assert_refused("table 'thread': it is missing or was altered");
+    alter("ALTER TABLE process ADD COLUMN other DEFAULT 'repeated for every row'");
+    assert_refused("table 'process': it is missing or was altered");
     alter("ALTER TABLE note ADD COLUMN big AS (zeroblob(1000000000))");
     assert_refused("table 'note': it is missing or was altered");
+    alter("UPDATE packed SET data_zlib = substr(data_zlib, 1, 9)");
+    assert_refused("table 'packed': a value does not inflate");
+}
+
+static void test_a_value_that_inflates_past_its_size_is_refused_but_never_written(void **state)
+{
+    (void)state;
+    enum {
+        SIZE = 8 << 20
+    };
+    add_source("blank.py", memset(xcalloc(SIZE + 1, 1), '\n', SIZE));
+    finish();
+    struct profile *profile = load(RECORDING);
+    assert_non_null(profile);
+    assert_int_equal(profile->sources[1].size, SIZE);
+    profile_free(profile);
+    alter("UPDATE source SET text_zlib = substr(text_zlib, 1, 20000)"); /* only padding is lost */
+    assert_refused("table 'source': a value does not inflate");
 }
 
 static void test_a_huge_file_is_refused_unread(void **state)
@@ -213,6 +226,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         RECORDING_TEST(test_a_recording_cut_anywhere_is_refused),
         RECORDING_TEST(test_bad_rows_are_refused),
+        RECORDING_TEST(test_a_value_that_inflates_past_its_size_is_refused_but_never_written),
         RECORDING_TEST(test_a_huge_file_is_refused_unread),
         RECORDING_TEST(test_a_small_file_that_inflates_to_huge_stacks_is_refused),
         RECORDING_TEST(test_a_small_file_that_inlines_its_way_to_huge_stacks_is_refused),

@@ -4,10 +4,20 @@
  */
 #include "recording_fixture.h"
 
+#include <sys/stat.h>
+
+#include "report/analysis/tally.h"
+
+/* They hold the same rows, a minute apart, apart from what only the later format has. */
+#define FORMAT_1 "tests/recordings/format-1.jitline"
+#define FORMAT_2 "tests/recordings/format-2.jitline"
+
+static char *root;
+
 static void check_owners(const struct profile *profile)
 {
     const struct capture_row *capture = &profile->capture;
-    assert_int_equal(capture->started_at_ns, 1700000000 * NS_PER_S);
+    assert_string_equal(capture->architecture, "x86_64");
     assert_true(capture->hz == 100 && capture->cpus == 4 && capture->wide);
     assert_true(capture->measured_sys && capture->measured_waits && capture->measured_faults);
     assert_string_equal(capture->mode, "bpf");
@@ -75,22 +85,192 @@ static void check_measurements(const struct profile *profile)
     assert_int_equal(profile->throttlings[0].throttled_ns, NS_PER_S / 10);
 }
 
-static void test_format_1_opens_whole(void **state)
+static struct profile *load_whole(const char *path)
 {
-    (void)state;
-    struct profile *profile = load("tests/recordings/format-1.jitline");
+    struct profile *profile = load(path);
     if (!profile) {
         fail_msg("%s", err.message);
-        return;
+        abort();
     }
     check_owners(profile);
     check_code(profile);
     check_measurements(profile);
+    return profile;
+}
+
+static void test_format_1_opens_whole(void **state)
+{
+    (void)state;
+    struct profile *profile = load_whole(FORMAT_1);
+    assert_int_equal(profile->capture.started_at_ns, 1700000000 * NS_PER_S);
+    assert_int_equal(profile->capture.ending, ENDING_UNKNOWN);
+    assert_null(profile->threads[1].python_name);
+    assert_int_equal(profile->locations[3].row.mapping, 0);
+    profile_free(profile);
+}
+
+static void check_additions(const struct profile *profile)
+{
+    assert_string_equal(arrlast(profile->threads).python_name, "Thread-1 (serve)");
+    const struct mapping_row *libc = &profile->mappings[arrlast(profile->locations).row.mapping];
+    assert_string_equal(libc->path, "/lib/libc.so.6");
+    assert_string_equal(libc->build_id, "0123456789abcdef");
+    assert_true(libc->address == 0x26000 && libc->size == 0x155000 && libc->offset == 0x25000);
+}
+
+static void test_format_2_opens_whole(void **state)
+{
+    (void)state;
+    struct profile *profile = load_whole(FORMAT_2);
+    assert_int_equal(profile->capture.started_at_ns, 1700000060 * NS_PER_S);
+    assert_int_equal(profile->capture.ending, ENDING_CLEAN);
+    check_additions(profile);
+    profile_free(profile);
+}
+
+static void test_the_formats_add_up_in_one_directory(void **state)
+{
+    (void)state;
+    assert_int_equal(mkdir("both", 0700), 0);
+    char *older = xasprintf("%s/" FORMAT_1, root), *newer = xasprintf("%s/" FORMAT_2, root);
+    assert_int_equal(symlink(older, "both/1.jitline") | symlink(newer, "both/2.jitline"), 0);
+    free(older);
+    free(newer);
+    struct profile *profile = load("both");
+    struct tally *tally = tally_build(profile, &(struct query){0});
+    assert_true(tally->cost.user == 120 && tally->cost.minor_faults == 14);
+    assert_true(tally->cost.wait_ns == NS_PER_S / 2 &&
+                tally->cost.waits[WAIT_LOCK] == NS_PER_S / 2);
+    assert_int_equal(arrlen(tally->processes), 1);
+    assert_int_equal(arrlen(profile->functions), 1 + 3);
+    assert_string_equal(profile->capture.architecture, "x86_64");
+    assert_int_equal(profile->capture.ending, ENDING_UNKNOWN);
+    check_additions(profile);
+    tally_free(tally);
+    profile_free(profile);
+}
+
+static uint32_t add_work(void)
+{
+    uint32_t location = library("work", KIND_NATIVE, ROLE_NATIVE);
+    SAMPLES(100, SAMPLE_USER, location);
+    return location;
+}
+
+static void test_tables_and_columns_that_a_later_release_adds_are_passed_over(void **state)
+{
+    (void)state;
+    add_work();
+    char *before = xstrdup(print("json", "summary", (struct query){0}));
+    alter("CREATE TABLE call (function INT, count INT); INSERT INTO call VALUES (1, 5);"
+          "ALTER TABLE sample ADD COLUMN bytes INT; UPDATE sample SET bytes = 4096;"
+          "INSERT INTO packed SELECT NULL, 'cure', data_zlib FROM packed");
+    assert_string_equal(print("json", "summary", (struct query){0}), before);
+    free(before);
+}
+
+static void test_a_column_that_an_earlier_release_lacked_is_null(void **state)
+{
+    (void)state;
+    add_work();
+    char *before = xstrdup(print("json", "summary", (struct query){0}));
+    alter("ALTER TABLE thread DROP COLUMN python_name; DROP TABLE mapping");
+    assert_string_equal(print("json", "summary", (struct query){0}), before);
+    free(before);
+}
+
+static void test_kinds_go_by_name_and_an_unknown_one_counts_only_within_its_class(void **state)
+{
+    (void)state;
+    add_work();
+    finish();
+    alter("UPDATE sample_kind SET name = iif(name = 'user', 'sys', 'user') WHERE id < 2;"
+          "INSERT INTO sample_kind VALUES (NULL, 'wait_gpu', 'wait', 'nanoseconds'),"
+          "  (NULL, 'kept', 'bytes', 'bytes'), (NULL, 'call', 'event', 'count');"
+          "INSERT INTO sample SELECT 1, 1, 1, 0, id, 0, 3, 7000 FROM sample_kind"
+          "  WHERE name IN ('wait_gpu', 'kept', 'call')");
+    struct profile *profile = load(RECORDING);
+    struct tally *tally = tally_build(profile, &(struct query){0});
+    struct cost expected = {.sys = 100, .wait_ns = 7000, .waits[WAIT_OTHER] = 7000};
+    assert_memory_equal(&tally->cost, &expected, sizeof(expected));
+    assert_string_equal(profile->notes[0].code, "newer_recording");
+    tally_free(tally);
+    profile_free(profile);
+}
+
+static void test_the_code_of_another_architecture_is_not_decoded_as_ours(void **state)
+{
+    (void)state;
+    uint32_t function = writer_add_function(writer, &(struct function_row){.name = "f"});
+    uint32_t code = writer_add_code(writer, &(struct code_row){function, 64, (uint8_t[]){0xc3}, 1});
+    uint32_t location = writer_add_location(writer, &(struct location_row){64, code, 0});
+    writer_set_frames(writer, location, &(struct frame_row){function, .user = true}, 1);
+    SAMPLES(100, SAMPLE_USER, location);
+    assert_contains(print("text", "asm", (struct query){0}), " ret");
+    alter("UPDATE capture SET architecture = 'aarch64'");
+    assert_contains(print("text", "asm", (struct query){0}), "decodes only those of x86_64");
+    assert_null(strstr(printed, " ret"));
+}
+
+static void test_later_frames_and_lines_replace_earlier_ones_across_commits(void **state)
+{
+    (void)state;
+    uint32_t location = add_work();
+    uint32_t code = writer_add_code(writer, &(struct code_row){1, 64, (uint8_t[]){0xc3}, 1});
+    struct frame_row frames[] = {{.function = 1, .line = 5}, {.function = 1, .line = 6}};
+    struct code_line_row lines[] = {{.function = 1, .line = 5}, {.function = 1, .line = 6}};
+    writer_set_frames(writer, location, frames, 2);
+    writer_set_code_lines(writer, code, lines, 2);
+    assert_int_equal(writer_commit(writer, &err), 0);
+    writer_set_frames(writer, location, frames + 1, 1);
+    writer_set_code_lines(writer, code, lines + 1, 1);
+    finish();
+    struct profile *profile = load(RECORDING);
+    assert_int_equal(profile->locations[location].frame_count, 1);
+    assert_int_equal(profile->frames[profile->locations[location].first_frame].line, 6);
+    assert_true(arrlen(profile->codes[code].lines) == 1 && profile->codes[code].lines[0].line == 6);
+    profile_free(profile);
+}
+
+static void test_more_names_than_one_block_holds_all_come_back(void **state)
+{
+    (void)state;
+    enum {
+        COUNT = 3000,
+        LENGTH = 2000
+    };
+    for (int i = 1; i <= COUNT; i++) {
+        char *name = xasprintf("%0*d", LENGTH, i);
+        struct function_row function = {name, i % 2 ? NULL : "",
+                                        .first_line = i % 3 ? 0 : UINT32_MAX};
+        assert_int_equal(writer_add_function(writer, &function), i);
+        free(name);
+    }
+    finish();
+    struct profile *profile = load(RECORDING);
+    assert_int_equal(arrlen(profile->functions), 1 + COUNT);
+    for (int i = 1; i <= COUNT; i++) {
+        const struct function_row *function = &profile->functions[i].row;
+        assert_true(strlen(function->name) == LENGTH && strtol(function->name, NULL, 10) == i);
+        assert_int_equal(function->signature == NULL, i % 2);
+        assert_int_equal(function->first_line, i % 3 ? 0 : UINT32_MAX);
+    }
     profile_free(profile);
 }
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(test_format_1_opens_whole)};
+    root = getcwd(NULL, 0);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_format_1_opens_whole),
+        cmocka_unit_test(test_format_2_opens_whole),
+        RECORDING_TEST(test_the_formats_add_up_in_one_directory),
+        RECORDING_TEST(test_tables_and_columns_that_a_later_release_adds_are_passed_over),
+        RECORDING_TEST(test_a_column_that_an_earlier_release_lacked_is_null),
+        RECORDING_TEST(test_kinds_go_by_name_and_an_unknown_one_counts_only_within_its_class),
+        RECORDING_TEST(test_the_code_of_another_architecture_is_not_decoded_as_ours),
+        RECORDING_TEST(test_later_frames_and_lines_replace_earlier_ones_across_commits),
+        RECORDING_TEST(test_more_names_than_one_block_holds_all_come_back),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <sqlite3.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -29,14 +28,6 @@ static void assert_refused(const char *path, const char *message)
     assert_null(load(path));
     assert_contains(err.message, message);
     assert_true(err.remedy[0]);
-}
-
-static void alter(const char *sql)
-{
-    sqlite3 *db;
-    assert_int_equal(sqlite3_open(RECORDING, &db), SQLITE_OK);
-    assert_int_equal(sqlite3_exec(db, sql, NULL, NULL, NULL), SQLITE_OK);
-    sqlite3_close(db);
 }
 
 static void test_the_previous_recording_is_kept_and_both_are_private(void **state)
@@ -115,7 +106,7 @@ static void test_each_kind_of_bad_file_gets_its_own_message(void **state)
     assert_int_equal(truncate(RECORDING, 5000), 0);
     assert_refused(RECORDING, "damaged");
     assert_int_equal(truncate(RECORDING, 0), 0);
-    alter("PRAGMA application_id = 1246319692; PRAGMA user_version = 2");
+    alter("PRAGMA application_id = 1246319692; PRAGMA user_version = 3");
     assert_refused(RECORDING, "newer jitline");
 }
 

@@ -40,19 +40,20 @@ static void write_part(struct part part)
         const char other[] = {(char)('a' + i), '\0'};
         uint32_t box = writer_add_container(writer, &(struct container_row){other, other});
         uint32_t idle = writer_add_process(writer, &(struct process_row){i + 50, 1, other, box});
-        writer_add_thread(writer, &(struct thread_row){idle, i + 50, other});
+        writer_add_thread(writer, &(struct thread_row){idle, i + 50, other, NULL});
         add_source(other, other);
         writer_add_stack(writer, (uint32_t[]){library(other, KIND_NATIVE, ROLE_NATIVE)}, 1);
     }
     uint32_t web = writer_add_container(writer, &(struct container_row){"web", "/web"});
     uint32_t process = writer_add_process(writer, &(struct process_row){10, 1, "python", web});
-    thread = writer_add_thread(writer, &(struct thread_row){process, 10, "main"});
+    thread = writer_add_thread(writer, &(struct thread_row){process, 10, "main", NULL});
     uint32_t source = add_source("/app.py", part.text ?: "def f():\n    work()\n");
     uint32_t function = writer_add_function(
         writer, &(struct function_row){.name = "f", .role = ROLE_NUMBA, .source = source});
     uint32_t code = writer_add_code(writer, &(struct code_row){function, 64, (uint8_t[]){0xc3}, 1});
     writer_set_code_lines(writer, code, &(struct code_line_row){0, 0, function, source, 2}, 1);
-    uint32_t line = writer_add_location(writer, &(struct location_row){64, code});
+    uint32_t line =
+        writer_add_location(writer, &(struct location_row){.address = 64, .code = code});
     writer_set_frames(writer, line, &(struct frame_row){function, source, 2, .user = true}, 1);
     writer_add_interval(writer, &(struct interval_row){.end_ns = MINUTE});
     SAMPLES(part.count, SAMPLE_USER, line, library("sin", KIND_NATIVE, ROLE_SUPPORT));

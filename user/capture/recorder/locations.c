@@ -15,6 +15,7 @@ struct function_state {
 struct module_state {
     struct broker *broker;
     struct frame_namer namer;
+    uint32_t mapping; /* 0 unless it is a binary that could be read */
     bool touched;
     struct recovered_lines recovered;
     struct {
@@ -92,6 +93,16 @@ static int open_beside_module(void *context, const char *path)
     return broker_open_from_vantage(state->broker, state->namer.module->vantage, path);
 }
 
+static uint32_t add_mapping(const struct frame_namer *namer)
+{
+    struct object_build build = guarded_build(namer->crash, namer->object);
+    struct mapping_row row = {namer->module->name, build.id, build.address, build.size,
+                              build.offset};
+    uint32_t id = build.size ? writer_add_mapping(namer->writer, &row) : 0;
+    free(build.id);
+    return id;
+}
+
 static struct module_state *get_module(struct locations *locations, struct module *module)
 {
     struct module_state *state = hmget(locations->modules, module);
@@ -117,6 +128,8 @@ static struct module_state *get_module(struct locations *locations, struct modul
     else if (module->fd >= 0)
         state->namer.object =
             guarded_from_file(state->namer.crash, module->fd, module->name, &opener);
+    if (module->kind == MODULE_FILE || module->kind == MODULE_VDSO)
+        state->mapping = add_mapping(&state->namer);
     if (module->kind == MODULE_FILE && module->name[0] == '/' && !state->namer.object &&
         !crash_cause(state->namer.crash)) {
         char *message = xasprintf("%s could not be read, so its functions have no names. It was "
@@ -223,7 +236,8 @@ uint32_t locations_get(struct locations *locations, struct site site)
 
     struct frame_row frames[MAX_INLINED];
     size_t count = frames_at(&state->namer, site.address, frames);
-    struct location_row row = {site.address, store_code(state, site.address, frames)};
+    struct location_row row = {site.address, store_code(state, site.address, frames),
+                               state->mapping};
     id = writer_add_location(locations->writer, &row);
     set_frames(locations, id, frames, count);
     hmput(state->locations, site.address, id);

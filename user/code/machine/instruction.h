@@ -7,6 +7,9 @@
 
 #include "base/error.h"
 
+/* The one that this build runs on and decodes, as `uname -m` spells it. */
+extern const char instruction_architecture[];
+
 enum instruction_kind {
     INSTRUCTION_PLAIN,      /* goes on to the next; so does a call */
     INSTRUCTION_PADDING,    /* does nothing */

@@ -92,15 +92,24 @@ static struct elf_file *try_servers(const char *path, const struct identity *wan
     return try_file(fd, xstrdup(path), wanted, found_path);
 }
 
+char *build_id_text(const uint8_t *id, size_t size)
+{
+    if (size < 2 || size > MAX_BUILD_ID)
+        return NULL;
+    char *hex = xcalloc(2 * size + 1, 1);
+    for (size_t i = 0; i < size; i++)
+        (void)snprintf(hex + 2 * i, 3, "%02x", id[i]);
+    return hex;
+}
+
 static struct elf_file *try_build_id(const struct file_opener *opener,
                                      const struct identity *wanted, char **found_path)
 {
-    if (wanted->build_id_size < 2 || wanted->build_id_size > MAX_BUILD_ID)
+    char *hex = build_id_text(wanted->build_id, wanted->build_id_size);
+    if (!hex)
         return NULL;
-    char hex[2 * MAX_BUILD_ID + 1];
-    for (size_t i = 0; i < wanted->build_id_size; i++)
-        (void)snprintf(hex + 2 * i, 3, "%02x", wanted->build_id[i]);
     char *path = xasprintf(DEBUG_ROOT "/.build-id/%.2s/%s.debug", hex, hex + 2);
+    free(hex);
     return try_path(opener, path, wanted, found_path);
 }
 

@@ -11,3 +11,6 @@ struct elf_file *debug_file_find(const struct elf_file *file, const char *path,
 /* The file that dwz moved shared DWARF into, by .gnu_debugaltlink; or NULL. */
 struct elf_file *debug_file_find_shared(const struct elf_file *file, const char *path,
                                         const struct file_opener *opener);
+
+/* In hexadecimal, for the caller to free. NULL if no real build id has that size. */
+char *build_id_text(const uint8_t *id, size_t size);

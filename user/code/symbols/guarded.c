@@ -24,6 +24,12 @@ void guarded_free(struct crash *crash, struct object *object)
     object_free(object);
 }
 
+struct object_build guarded_build(struct crash *crash, const struct object *object)
+{
+    CRASH_GUARD(crash, (struct object_build){0});
+    return object ? object_build(object) : (struct object_build){0};
+}
+
 bool guarded_find_symbol(struct crash *crash, struct object *object, uint64_t address,
                          struct object_symbol *symbol)
 {

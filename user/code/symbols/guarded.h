@@ -15,7 +15,8 @@ struct object *guarded_from_image(struct crash *crash, const void *image, size_t
 /* After a crash it only gives back the file's pages. */
 void guarded_free(struct crash *crash, struct object *object);
 
-/* These four accept a NULL object. */
+/* These five accept a NULL object. */
+struct object_build guarded_build(struct crash *crash, const struct object *object);
 bool guarded_find_symbol(struct crash *crash, struct object *object, uint64_t address,
                          struct object_symbol *symbol);
 bool guarded_has_function(struct crash *crash, struct object *object, const char *name);

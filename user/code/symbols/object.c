@@ -1,6 +1,7 @@
 /* Chooses among an object's sources of names and lines, and opens each when it is first needed. */
 #include "code/symbols/object.h"
 
+#include <elfutils/libdwelf.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -214,4 +215,22 @@ uint64_t object_digest(struct object *object)
                                                   object->digest);
     }
     return object->digest;
+}
+
+struct object_build object_build(const struct object *object)
+{
+    struct object_build build = {0};
+    array_each (extent, object->file->extents) {
+        if (!extent->executable || !extent->bytes || extent->address < build.address + build.size)
+            continue;
+        if (!build.size) {
+            build.address = extent->address;
+            build.offset = (uint64_t)(extent->bytes - object->file->bytes);
+        }
+        build.size = extent->address + extent->size - build.address;
+    }
+    const void *id;
+    ssize_t size = dwelf_elf_gnu_build_id(object->file->elf, &id);
+    build.id = size > 0 ? build_id_text(id, (size_t)size) : NULL;
+    return build;
 }

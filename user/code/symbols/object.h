@@ -39,5 +39,14 @@ uint64_t *object_line_boundaries(struct object *object, uint64_t start, uint64_t
 /* The machine code at [address, address + size), or NULL. */
 const uint8_t *object_code(struct object *object, uint64_t address, size_t size);
 
+/* Which build of a binary this is, and where its code lies. */
+struct object_build {
+    char *id; /* GNU's build id in hexadecimal, for the caller to free; NULL if it has none */
+    uint64_t address, size; /* from its first executable segment to its last */
+    uint64_t offset;        /* of `address` in the file */
+};
+
+struct object_build object_build(const struct object *object);
+
 /* Of a JIT's object: its code, its constants and the names that it links to, wherever it lies. */
 uint64_t object_digest(struct object *object);

@@ -9,6 +9,8 @@
 #include "code/x86/disassembler.h"
 #include "code/x86/encoding.h"
 
+const char instruction_architecture[] = "x86_64";
+
 static bool is_prefix(uint8_t byte)
 {
     return is_rex(byte) || (byte && strchr("\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3", byte));

@@ -212,6 +212,11 @@ int assembly_decode(struct assembly *assembly, struct asm_routine *routine, stru
     struct assembly_state *state = assembly->state;
     if (routine->instructions)
         return 0;
+    if (strcmp(state->profile->capture.architecture, instruction_architecture) != 0) {
+        error_set(err, "cannot show instructions: this jitline decodes only those of %s",
+                  instruction_architecture);
+        return error_remedy(err, "Make the report on a machine like the one that was profiled.");
+    }
     struct error cause;
     if (!state->decoder)
         state->decoder = instruction_decoder_new(&cause);

@@ -22,7 +22,7 @@ struct assembly {
 /* Counts the samples. Decodes nothing yet, so it is cheap. */
 struct assembly *assembly_build(const struct profile *profile, const struct query *query);
 
-/* Fails only if the disassembler does not load. A second call does nothing. */
+/* Fails for another architecture, or with no disassembler. A second call does nothing. */
 int assembly_decode(struct assembly *assembly, struct asm_routine *routine, struct error *err);
 
 /* Accepts NULL. */

@@ -12,7 +12,8 @@ static void add_routine(const char *name, const uint8_t *bytes, size_t size)
     uint32_t function =
         writer_add_function(writer, &(struct function_row){.name = name, .kind = KIND_NATIVE});
     uint32_t code = writer_add_code(writer, &(struct code_row){function, 0x1000, bytes, size});
-    uint32_t location = writer_add_location(writer, &(struct location_row){0x1000, code});
+    uint32_t location =
+        writer_add_location(writer, &(struct location_row){.address = 0x1000, .code = code});
     writer_set_frames(writer, location, &(struct frame_row){.function = function, .user = true}, 1);
     SAMPLES(test_capture.hz, SAMPLE_USER, location);
 }

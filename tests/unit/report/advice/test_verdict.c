@@ -52,7 +52,7 @@ static void measure_waits(void)
 
 static void use_thread(int32_t tid)
 {
-    thread = writer_add_thread(writer, &(struct thread_row){PROCESS, tid, "worker"});
+    thread = writer_add_thread(writer, &(struct thread_row){PROCESS, tid, "worker", NULL});
 }
 
 static void next_second(uint64_t start)

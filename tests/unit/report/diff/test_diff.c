@@ -31,7 +31,7 @@ static struct profile *record(struct program program)
     capture.hz = program.hz ? program.hz : 1000;
     writer_set_capture(writer, &capture);
     uint32_t process = writer_add_process(writer, &(struct process_row){10, 1, "python", 0});
-    thread = writer_add_thread(writer, &(struct thread_row){process, 10, "main"});
+    thread = writer_add_thread(writer, &(struct thread_row){process, 10, "main", NULL});
     double total = (double)(program.without_line + program.compiling);
     for (size_t i = 0; i < MOST_LINES; i++)
         total += (double)program.samples[i];

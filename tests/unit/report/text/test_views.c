@@ -81,7 +81,8 @@ static uint32_t add_code(const char *name, const uint8_t *bytes, size_t size)
 
 static uint32_t in_code(const char *name, uint32_t code, uint32_t offset)
 {
-    uint32_t location = writer_add_location(writer, &(struct location_row){0x1000 + offset, code});
+    uint32_t location = writer_add_location(
+        writer, &(struct location_row){.address = 0x1000 + offset, .code = code});
     uint32_t function = add_function(name);
     writer_set_frames(writer, location, &(struct frame_row){function, source, 2, .user = true}, 1);
     return location;

@@ -1,3 +1,4 @@
+-- Format 1, which jitline reads but no longer writes. docs/reference/recording.md explains it.
 CREATE TABLE capture (id INTEGER PRIMARY KEY, started_at_ns INT, hz INT, cpus INT, mode TEXT,
     host TEXT, kernel TEXT, title TEXT, wide INT, measured_sys INT, measured_waits INT,
     measured_faults INT);

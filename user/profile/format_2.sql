@@ -1,0 +1,30 @@
+-- Format 2. docs/reference/recording.md explains it, and says how to add a table or a column.
+CREATE TABLE capture (id INTEGER PRIMARY KEY, started_at_ns INT, hz INT, cpus INT, mode TEXT,
+    host TEXT, kernel TEXT, title TEXT, wide INT, measured_sys INT, measured_waits INT,
+    measured_faults INT, architecture TEXT, ending INT);
+CREATE TABLE note (id INTEGER PRIMARY KEY, code TEXT, message TEXT);
+CREATE TABLE container (id INTEGER PRIMARY KEY, name TEXT, cgroup TEXT);
+CREATE TABLE process (id INTEGER PRIMARY KEY, pid INT, ns_pid INT, command TEXT, container INT);
+CREATE TABLE thread (id INTEGER PRIMARY KEY, process INT, tid INT, name TEXT, python_name TEXT);
+CREATE TABLE source (id INTEGER PRIMARY KEY, path TEXT, text_zlib BLOB);
+CREATE TABLE object (id INTEGER PRIMARY KEY, path TEXT);
+CREATE TABLE mapping (id INTEGER PRIMARY KEY, path TEXT, build_id TEXT, address INT, size INT,
+    offset INT);
+CREATE TABLE code (id INTEGER PRIMARY KEY, function INT, address INT, bytes_zlib BLOB);
+CREATE TABLE stack_block (first_stack INTEGER PRIMARY KEY, data BLOB);
+CREATE TABLE interval (id INTEGER PRIMARY KEY, start_ns INT, end_ns INT, walked_in_kernel INT,
+    walked_from_copy INT, lost INT, counted_ns INT, cache_misses INT);
+CREATE TABLE sample_kind (id INTEGER PRIMARY KEY, name TEXT, class TEXT, unit TEXT);
+CREATE TABLE sample (interval INT, stack INT, thread INT, raw_leaf INT, kind INT, cut INT,
+    count INT, ns INT, PRIMARY KEY (interval, stack, thread, raw_leaf, kind, cut)) WITHOUT ROWID;
+CREATE TABLE usage (interval INT, process INT, rss_bytes INT, peak_rss_bytes INT, read_bytes INT,
+    written_bytes INT, PRIMARY KEY (interval, process)) WITHOUT ROWID;
+CREATE TABLE throttling (interval INT, container INT, throttled_ns INT,
+    PRIMARY KEY (interval, container)) WITHOUT ROWID;
+
+-- Blocks of rows of the table `name`, as block.proto describes them. These tables are only here:
+--   function (id, name, signature, kind, role, object, source, first_line, version)
+--   code_line (code, position, offset, depth, function, source, line)
+--   location (id, address, code, mapping)
+--   frame (location, depth, function, source, line, user, approximate)
+CREATE TABLE packed (id INTEGER PRIMARY KEY, name TEXT, data_zlib BLOB);
