@@ -1,6 +1,6 @@
 /*
- * Finds the text that code was made from, or else why it cannot be shown: see docs/source-text.md.
- * It is the recording thread's, and lasts for the whole capture.
+ * Finds the text that code was made from, or else why it cannot be shown: see
+ * docs/internals/source-text.md. It is the recording thread's, and lasts for the whole capture.
  */
 #pragma once
 

@@ -1,5 +1,5 @@
 /*
- * Gets lines for Numba code that was compiled without them: see docs/line-recovery.md.
+ * Gets lines for Numba code that was compiled without them: see docs/internals/line-recovery.md.
  *
  * The collecting thread says which JIT objects run, and the recording thread how much. A thread of
  * recovery's own has a helper copy them at once, as their process may end, and compile the hot

@@ -1,6 +1,6 @@
 /*
- * Runs a target's own interpreter where it can do no harm: see docs/sandbox.md for the guards.
- * All that comes out of it is untrusted.
+ * Runs a target's own interpreter where it can do no harm: see docs/internals/sandbox.md for the
+ * guards. All that comes out of it is untrusted.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* What bounds a program. docs/verdict.md gives the thresholds. */
+/* What bounds a program. docs/reference/verdict.md gives the thresholds. */
 #pragma once
 
 #include "report/advice/measures.h"

@@ -1,4 +1,4 @@
-/* What to change, from the evidence. docs/verdict.md gives the thresholds. */
+/* What to change, from the evidence. docs/reference/verdict.md gives the thresholds. */
 #pragma once
 
 #include "report/advice/bound.h"

@@ -1,6 +1,6 @@
 /*
- * What bounds a program, and what to change, in words. docs/verdict.md gives the thresholds.
- * The sentences may hold a target's bytes, such as a file's name.
+ * What bounds a program, and what to change, in words. docs/reference/verdict.md gives the
+ * thresholds. The sentences may hold a target's bytes, such as a file's name.
  */
 #pragma once
 

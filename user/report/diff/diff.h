@@ -1,4 +1,4 @@
-/* Compares two recordings, by function and by line. docs/diff.md gives the method. */
+/* Compares two recordings, by function and by line. docs/reference/diff.md gives the method. */
 #pragma once
 
 #include "report/diff/changes.h"

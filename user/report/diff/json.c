@@ -1,4 +1,4 @@
-/* A diff as JSON. docs/diff.md lists its keys, which scripts rely on. */
+/* A diff as JSON. docs/reference/json.md lists its keys, which scripts rely on. */
 #include <jansson.h>
 
 #include "base/clock.h"

@@ -1,4 +1,4 @@
-/* The JSON format. docs/reports.md lists its keys, which scripts rely on. */
+/* The JSON format. docs/reference/json.md lists its keys, which scripts rely on. */
 #include "base/clock.h"
 #include "base/containers.h"
 #include "report/advice/verdict.h"

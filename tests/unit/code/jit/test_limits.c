@@ -1,4 +1,5 @@
-/* Lists that loop, and sizes that a target declares but does not back. See docs/limits.md. */
+/* Lists that loop, and sizes that a target declares but does not back. See
+ * docs/reference/limits.md. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>

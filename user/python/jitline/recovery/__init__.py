@@ -1,4 +1,7 @@
-"""The helper that recovers lines: see docs/line-recovery.md. It starts in `service.serve()`."""
+"""The helper that recovers lines: see docs/internals/line-recovery.md.
+
+It starts in `service.serve()`.
+"""
 
 
 class Failure(Exception):
