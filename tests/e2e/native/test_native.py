@@ -134,7 +134,7 @@ def test_in_reduced_mode_a_sample_during_exec_does_not_hide_where_the_stack_star
 
 def test_an_instruction_with_no_line_borrows_only_from_code_that_runs(tmp_path):
     source = WORKLOADS / "lineless.c"
-    execute("clang", "-O2", "-gdwarf-4", source, "-o", tmp_path / "lineless")
+    execute("clang", "-O2", "-gdwarf-4", f"-I{SHARED}", source, "-o", tmp_path / "lineless")
     profile = run(tmp_path, tmp_path / "lineless")
     assert profile.lines_at(source, "never") == profile.lines_at(source, "nor") == []
     for lender in ("block", "loop"):
