@@ -65,6 +65,11 @@ def cpu_seconds(pid):
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
+def is_blocked(pid):
+    """Whether every thread of a live process sleeps."""
+    return all(") S " in task.read_text() for task in Path(f"/proc/{pid}/task").glob("*/stat"))
+
+
 def has_ended(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
@@ -243,15 +248,30 @@ def recording(directory, target, flags=(), **env):
     The Profile that it yields can be read after the block.
     """
     profile = Profile(Path(directory) / "profile.jitline")
-    with Process([JITLINE, "record", "-p", target.pid, *flags], cwd=directory, env=env) as recorder:
-        wait_until_sampling(recorder)
+    command = [JITLINE, "record", "-p", target.pid, *flags]
+    with sampling(command, cwd=directory, env=env) as recorder:
         yield profile
         recorder.send_signal(signal.SIGINT)
         profile.result = recorder.finish()
     assert profile.result.returncode == 0, profile.result.stderr
 
 
+@contextlib.contextmanager
+def sampling(command, start=Process, **options):
+    """Starts a `jitline record` command, and yields it once it says that it takes samples."""
+    ours, theirs = os.pipe()
+    with (
+        open(ours, "rb", 0) as ready,
+        start([*command, "--ready-fd", theirs], pass_fds=[theirs], **options) as recorder,
+    ):
+        os.close(theirs)
+        assert select.select([ready], [], [], PATIENCE_S)[0], "sampling does not start"
+        assert ready.read(1), recorder.finish().stderr
+        yield recorder
+
+
 def wait_until_sampling(recorder):
+    """For a recorder that cannot be given a pipe. Its first sample may be a moment later."""
     wait_until(
         lambda: recorder.poll() is not None or holds_perf_event(recorder.pid), "sampling starts"
     )

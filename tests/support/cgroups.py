@@ -6,11 +6,16 @@ import secrets
 import signal
 from pathlib import Path
 
+import pytest
+
 from support import wait_until
 
 
-def hierarchies():
-    """The directory and the path of our own cgroup, by v1 controller, and under "" for v2."""
+def hierarchies(*more):
+    """The directory and the path of our own cgroup, by v1 controller, and under "" for v2.
+
+    The v1 controllers are those that count CPU time, and any more that are named.
+    """
     paths = {}
     for line in Path("/proc/self/cgroup").read_text().splitlines():
         _, controllers, path = line.split(":", 2)
@@ -19,7 +24,7 @@ def hierarchies():
     for line in Path("/proc/self/mountinfo").read_text().splitlines():
         _, _, _, top, mount, *_, kind, _, options = line.split(" ")
         for name in {"cgroup2": [""], "cgroup": options.split(",")}.get(kind, []):
-            if name in ("", "cpu", "cpuacct") and Path(paths[name]).is_relative_to(top):
+            if name in ("", "cpu", "cpuacct", *more) and Path(paths[name]).is_relative_to(top):
                 found[name] = (Path(mount) / Path(paths[name]).relative_to(top), Path(paths[name]))
     return found
 
@@ -70,6 +75,21 @@ class Cgroup:
             (directory.parent / "cgroup.subtree_control").write_text("+cpu")
             (directory / "cpu.max").write_text(f"{quota} 100000")
 
+    def limit_disk(self, device, requests_per_s):
+        """Under v1, this needs a cgroup from `own_cgroup("blkio")`."""
+        number = f"{os.major(device.stat().st_rdev)}:{os.minor(device.stat().st_rdev)}"
+        if "blkio" in self.places:
+            for way in ("read", "write"):
+                file = self.places["blkio"][0] / f"blkio.throttle.{way}_iops_device"
+                file.write_text(f"{number} {requests_per_s}")
+        else:
+            directory = self.places[""][0]
+            if "io" not in (directory.parent / "cgroup.controllers").read_text().split():
+                pytest.skip("the io controller is not enabled for our cgroup")
+            (directory.parent / "cgroup.subtree_control").write_text("+io")
+            limits = f"riops={requests_per_s} wiops={requests_per_s}"
+            (directory / "io.max").write_text(f"{number} {limits}")
+
     def throttled_seconds(self):
         directory, _ = self.places.get("cpu") or self.places[""]
         fields = dict(line.split() for line in (directory / "cpu.stat").read_text().splitlines())
@@ -89,9 +109,9 @@ def remove(directory):
     return not directory.exists()
 
 
-def nursery():
+def nursery(*more):
     """Where new cgroups go."""
-    places = hierarchies()
+    places = hierarchies(*more)
     # Under v2, a cgroup that holds processes, as ours does, cannot give controllers to children.
     if "cpu" not in places and places[""][1] != Path("/"):
         places[""] = (places[""][0].parent, places[""][1].parent)
@@ -99,8 +119,8 @@ def nursery():
 
 
 @contextlib.contextmanager
-def own_cgroup():
-    top = Cgroup(nursery()).child(f"jitline-test-{secrets.token_hex(4)}")
+def own_cgroup(*more):
+    top = Cgroup(nursery(*more)).child(f"jitline-test-{secrets.token_hex(4)}")
     try:
         yield top
     finally:

@@ -16,8 +16,8 @@ from support import (
     cpu_seconds,
     execute,
     family,
+    sampling,
     wait_until,
-    wait_until_sampling,
 )
 
 # Its first process reaps orphans, and ends when its input does, which ends all the others.
@@ -84,8 +84,8 @@ class Namespace:
     def recording(self, directory, *flags, program=(JITLINE,), **options):
         """Runs `jitline record` for the length of the block. Read the Profile after it."""
         profile = Profile(Path(directory) / "profile.jitline")
-        with self.start(*program, "record", *flags, cwd=directory, **options) as recorder:
-            wait_until_sampling(recorder)
+        command = self.command(*program, "record", *flags, cwd=directory)
+        with sampling(command, Inside, **options) as recorder:
             yield profile
             recorder.send_signal(signal.SIGINT)
             profile.result = recorder.finish()

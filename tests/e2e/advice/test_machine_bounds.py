@@ -3,7 +3,8 @@
 from pathlib import Path
 
 import pytest
-from support import DEBIAN_PYTHON, marked_line, record, run, started
+from support import DEBIAN_PYTHON, execute, marked_line, recording, run, started
+from support.accuracy import about
 from support.cgroups import own_cgroup
 
 WORKLOADS = Path(__file__).with_name("workloads")
@@ -41,20 +42,31 @@ def test_atomics_on_one_cached_word_are_not_a_memory_bound(build, tmp_path):
     assert codes(profile) == []
 
 
-@pytest.mark.parametrize(("bound", "other"), [("disk", "swapping"), ("swapping", "disk")])
-def test_the_disk_bounds_a_program_whose_own_clocks_say_so(tmp_path, bound, other):
-    script = WORKLOADS / "storage.py"
-    profile = run(tmp_path, DEBIAN_PYTHON, "-S", script, bound)
-    running, blocked = map(float, profile.result.stdout.split())
-    assert profile["verdict"]["bound"] != other, profile.report()
-    # How fast the disk is, is not ours to choose.
-    if blocked > 1.5 * running:
-        assert profile["verdict"]["bound"] == bound, profile.report()
-        finding = profile["findings"][0]
-        assert (finding["code"], finding["line"]) == (bound, marked_line(script, bound))
-    elif running > 1.5 * blocked:
-        assert profile["verdict"]["bound"] != bound, profile.report()
-    assert profile["totals"]["written_bytes"] >= 1 << 22
+@pytest.fixture
+def slow_disk(tmp_path):
+    """A loop device, and a cgroup that gets few requests a second from it, whatever is beneath."""
+    (tmp_path / "disk").write_bytes(bytes(1 << 22))
+    device = Path(execute("losetup", "--find", "--show", tmp_path / "disk").stdout.strip())
+    with device.open("rb"), own_cgroup("blkio") as top:
+        execute("losetup", "--detach", device)  # This takes effect once it is closed.
+        limited = top.child("limited")
+        limited.limit_disk(device, requests_per_s=200)
+        yield device, limited
+
+
+@pytest.mark.parametrize("bound", ["disk", "swapping"])
+def test_the_disk_bounds_a_program_whose_own_clocks_say_so(slow_disk, tmp_path, bound):
+    script, (device, limited) = WORKLOADS / "storage.py", slow_disk
+    with started(*limited.command(DEBIAN_PYTHON, "-S", script, bound, device)) as process:
+        with recording(tmp_path, process) as profile:
+            process.tell()
+            running, blocked, written = map(float, process.read_line().split())
+    assert blocked > 3 * running
+    assert profile["verdict"]["bound"] == bound, profile.report()
+    finding = profile["findings"][0]
+    assert (finding["code"], finding["line"]) == (bound, marked_line(script, bound))
+    assert sum(row["waits"]["disk"] for row in profile["threads"]) == about(blocked)
+    assert profile["totals"]["written_bytes"] >= written
 
 
 def test_a_quota_bounds_a_program_that_it_throttles(busy, tmp_path):
@@ -62,7 +74,10 @@ def test_a_quota_bounds_a_program_that_it_throttles(busy, tmp_path):
         limited = top.child("limited")
         limited.limit(0.05)
         with started(*limited.command(busy, 170)) as process:
-            profile = record(tmp_path, process, seconds=0.1)
+            with recording(tmp_path, process) as profile:
+                before = limited.throttled_seconds()
+                process.wait_for_cpu(0.15)
+                throttled = limited.throttled_seconds() - before
     assert profile["verdict"]["bound"] == "cpu_quota", profile.report()
-    assert profile["totals"]["throttled_s"] > 0.3 * profile["totals"]["wall_s"]
+    assert profile["totals"]["throttled_s"] == about(throttled)
     assert "Throttled by a CPU quota: " in profile.result.stdout

@@ -63,13 +63,15 @@ def test_each_workload_gets_its_own_verdict_and_finding_and_no_other(workloads, 
 def test_evening_out_two_workers_could_at_most_halve_the_time(workloads):
     (finding,) = workloads["uneven_workers"]["findings"]
     assert finding["share"] == pytest.approx(0.5, abs=0.05)
-    assert finding["max_speedup"] == pytest.approx(2, abs=0.4)
+    assert finding["max_speedup"] == pytest.approx(2, abs=0.25)
 
 
 def test_idle_threads_do_not_drown_the_wait_that_matters(workloads):
     profile = workloads["sleep"]
     (sleep,), (idle,) = profile.lines_at(BOUNDS, "sleep"), profile.lines_at(BOUNDS, "idle")
-    assert sleep["waits"]["sleep"] == pytest.approx(1.8, abs=0.1)
+    # No less than was asked for, and no more than passed on the workload's own clock.
+    passed = float(profile.path.with_name("slept").read_text())
+    assert 0.98 * 1.8 <= sleep["waits"]["sleep"] <= passed + 0.01
     assert idle["waits"]["lock"] >= idle["idle_wait_s"] > 6 * 1.8
     assert "time.sleep" in profile.report()
     assert "tasks.get()" not in profile.report().partition("Waits")[2].partition("\n\n")[0]

@@ -23,6 +23,7 @@ from support import (
     jitline,
     wait_until,
 )
+from support.accuracy import about
 from support.agents import running_agent
 from support.namespaces import pid_namespace
 
@@ -39,6 +40,7 @@ def night(busy, tmp_path_factory):
     with pid_namespace() as host, running_agent(host, directory, *flags) as agent:
         with host.started(busy, 171) as early:
             agent.rotate(3)
+            wait_until(lambda: cpu_seconds(early.outer_pid) >= 2, "it has worked")
             early.send_signal(signal.SIGSTOP)
             used = cpu_seconds(early.outer_pid)
             agent.rotate(3)
@@ -52,7 +54,7 @@ def night(busy, tmp_path_factory):
 def test_a_process_that_spans_recordings_is_one_row_with_all_its_time(night, busy):
     profile, _, used = night
     (early,) = rows_of(profile, f"{busy} 171")
-    assert cpu(early) == pytest.approx(used, rel=0.3, abs=0.2)
+    assert cpu(early) == about(used)
     assert len(profile.functions("keep_busy")) == 1
     parts = [Profile(path) for path in profile.path.glob("*.jitline")]
     assert profile["totals"]["samples"] == sum(part["totals"]["samples"] for part in parts)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from support import PYPI_PYTHON, ROOT, execute
+from support.accuracy import about
 
 WORKLOADS = Path(__file__).with_name("workloads")
 PACKAGE = {"PYTHONPATH": ROOT / "user/python"}
@@ -42,8 +43,8 @@ def test_a_saved_region_loads_again_and_is_private(found, directory):
 
 def test_an_exception_passes_through_and_regions_may_overlap_in_threads(found):
     assert found["raised"] == "mine"
-    assert found["thread"]["__main__.spend"] == pytest.approx(0.2, rel=0.3)
-    assert found["despite"]["__main__.spend"] == pytest.approx(0.2, rel=0.3)
+    assert found["thread"]["__main__.spend"] == about(found["spent"])
+    assert found["despite"]["__main__.spend"] == about(found["spent"])
 
 
 def test_loading_another_kind_of_file_raises_the_programs_message(found):

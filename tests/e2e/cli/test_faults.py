@@ -23,6 +23,7 @@ from support import (
     wait_until,
     wait_until_sampling,
 )
+from support.accuracy import about
 
 WORKLOADS = Path(__file__).with_name("workloads")
 TROUBLED = WORKLOADS / "troubled.c"
@@ -106,8 +107,8 @@ def test_two_jitlines_at_once_each_see_everything(busy_process, tmp_path):
 
 def test_exec_starts_a_new_program_with_its_own_names(troubled, build, tmp_path):
     profile = run(tmp_path, troubled, "exec", build(SHARED / "busy.c"), 0.3)
-    assert profile.seconds_in("work") == pytest.approx(0.3, rel=0.25)
-    assert profile.seconds_in("keep_busy") == pytest.approx(0.3, rel=0.25)
+    assert profile.seconds_in("work") == about(0.3)
+    assert profile.seconds_in("keep_busy") == about(0.3)
     assert profile.complete_share >= 0.99
 
 

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import DEBIAN_PYTHON, SHARED, cpu, recording, run, started, wait_until
+from support import DEBIAN_PYTHON, SHARED, cpu, is_blocked, recording, run, started, wait_until
 from support.interpreters import RELEASES, commonest_stack, interpreter, python_frames
 
 WORKLOADS = Path(__file__).with_name("workloads")
@@ -120,8 +120,7 @@ def test_code_that_was_freed_and_replaced_never_gets_the_others_name(release, tm
 def test_threads_that_stay_blocked_have_their_python_lines(release, tmp_path):
     script = WORKLOADS / "python_blocked.py"
     with started(interpreter(release), script) as process:
-        tasks = list(Path(f"/proc/{process.pid}/task").glob("*/stat"))
-        wait_until(lambda: all(") S " in task.read_text() for task in tasks), "both are blocked")
+        wait_until(lambda: is_blocked(process.pid), "both are blocked")
         with recording(tmp_path, process) as profile:
             time.sleep(0.5)
     for marker in ("sleep", "read"):

@@ -109,10 +109,10 @@ def test_throttling_agrees_with_the_cgroup(host, top, busy, tmp_path):
         host.recording(tmp_path, "-a", "-F", 499) as profile,
     ):
         before = limited.throttled_seconds()
-        work(process, 0.1)
+        work(process, 0.15)
         throttled = limited.throttled_seconds() - before
     (row,) = (row for row in profile["containers"] if row["name"] == "limited.service")
-    assert row["throttled_s"] == pytest.approx(throttled, rel=0.3, abs=0.3)
+    assert row["throttled_s"] == pytest.approx(throttled, rel=0.15)
     assert throttled > 0.5
 
 

@@ -5,11 +5,11 @@ import fcntl
 import os
 import re
 import shutil
-import time
 from pathlib import Path
 
 import pytest
-from support import JITLINE, SHARED, cpu, execute, family, started, wait_until
+from support import JITLINE, SHARED, Profile, cpu, execute, family, sampling, started, wait_until
+from support.accuracy import about
 from support.cgroups import own_cgroup
 from support.namespaces import pid_namespace, wait_for_cpu
 
@@ -18,12 +18,13 @@ SCREEN_ROWS = 50
 
 def test_a_survey_covers_its_namespace_and_nothing_outside(host, busy, tmp_path):
     with started(busy, 170), host.started(busy, 171) as inside:
-        profile = host.survey(tmp_path, "-a", "-d", "1")
+        with host.recording(tmp_path, "-a") as profile:
+            wait_for_cpu(inside.outer_pid, 0.5)
         pid = inside.inner_pid
     found = [(row["pid"], row["command"]) for row in profile["processes"]]
     assert [row for row in found if str(busy) in row[1]] == [(pid, str(busy))]
     assert profile["capture"]["hz"] == 99
-    assert profile.samples_with("main", "keep_busy") > 0
+    assert profile.samples_with("main", "keep_busy") >= 30
 
 
 def test_five_hundred_short_lived_processes_are_named(host, busy, tmp_path):
@@ -32,12 +33,15 @@ def test_five_hundred_short_lived_processes_are_named(host, busy, tmp_path):
         shutil.copy(busy, tmp_path / f"brief-{number}")
     script = "for round in $(seq 10); do for each in ./brief-*; do $each 0.01; done; done"
     with host.recording(tmp_path, "-a") as profile:
-        host.execute("sh", "-c", script, cwd=tmp_path)
+        times = host.execute("sh", "-c", f"{script}; times", cwd=tmp_path).stdout
+    # The last line has the user and sys time of the shell's children.
+    used = sum(map(float, re.findall(r"0m([\d.]+)s", times.splitlines()[-1])))
     rows = [row for row in profile["processes"] if "brief-" in row["command"]]
     flags = [word for row in rows for word in ("--pid", row["pid"])]
     functions = profile.with_flags("--no-roll-up", *flags)["functions"]
     unnamed = [row for row in functions if re.search(r"^\[|\+0x", row["name"])]
     assert len(rows) > 250
+    assert cpu(*rows) == about(used)
     assert sum(row["user_s"] for row in unnamed) <= 0.05 * sum(row["user_s"] for row in functions)
 
 
@@ -46,13 +50,13 @@ def test_a_reused_pid_inherits_no_names(host, build, tmp_path):
         build(SHARED / "busy.c", "-no-pie", f"-Dkeep_busy={name}") for name in ("ant", "bee")
     )
     # The last pid is a setting of the namespace, not of the machine.
-    script = 'for each in "$@"; do echo 4999 > /proc/sys/kernel/ns_last_pid; "$each" 0.3; done; :'
+    script = 'for each in "$@"; do echo 4999 > /proc/sys/kernel/ns_last_pid; "$each" 0.6; done; :'
     with host.recording(tmp_path, "-a", "-F", 499) as profile:
         host.execute("sh", "-c", script, "sh", first, second)
     seconds = {row["command"]: cpu(row) for row in profile["processes"] if row["pid"] == 5000}
     for program, name in (first, "ant"), (second, "bee"):
-        assert seconds[str(program)] == pytest.approx(0.3, rel=0.4)
-        assert profile.seconds_in(name) == pytest.approx(seconds[str(program)], rel=0.1)
+        assert seconds[str(program)] == about(0.6)
+        assert profile.seconds_in(name) == pytest.approx(seconds[str(program)], rel=0.05)
 
 
 def test_a_library_loaded_in_mid_capture_is_named(host, tmp_path):
@@ -84,26 +88,25 @@ def stop_event(pid, descriptor):
 
 
 def test_sampling_resumes_on_a_cpu_whose_event_was_stopped(host, busy, tmp_path):
-    def worker():
+    with sampling(host.command(JITLINE, "record", "-a", cwd=tmp_path)) as recorder:
         names = {Path(f"/proc/{pid}/comm").read_text(): pid for pid in family(recorder.pid)}
-        pid = names.get("jitline-worker\n")
-        return pid and len(perf_events(pid)) == os.cpu_count() and pid
-
-    with host.start(JITLINE, "record", "-a", "-d", 4, cwd=tmp_path) as recorder:
-        pid = wait_until(worker, "every CPU is sampled")
-        time.sleep(0.2)  # An event is opened stopped, and started a moment later.
-        for descriptor in perf_events(pid):
-            stop_event(pid, descriptor)
+        worker = names["jitline-worker\n"]
+        assert len(perf_events(worker)) == os.cpu_count()
+        for descriptor in perf_events(worker):
+            stop_event(worker, descriptor)
         with host.started(busy):
-            assert "keep_busy" in recorder.finish().stdout
+            path = tmp_path / "profile.jitline"
+            wait_until(lambda: Profile(path).functions("keep_busy"), "it is sampled")
 
 
 def test_a_survey_ranks_containers_and_processes_before_lines(busy, tmp_path):
     with own_cgroup() as top, pid_namespace() as host:
         first, second = top.child(f"docker-{'a' * 64}.scope"), top.child(f"docker-{'b' * 64}.scope")
-        with host.started(*first.command(busy, 170)), host.started(*second.command(busy, 171)):
-            profile = host.survey(tmp_path, "-a", "-d", "1.5", "--arguments", "masked")
+        with host.recording(tmp_path, "-a", "--arguments", "masked") as profile:
+            host.execute(*first.command(busy, 0.7))
+            host.execute(*second.command(busy, 0.3))
     summary = profile.result.stdout
-    places = [summary.index(text) for text in ("CPUs busy", "aaaa", f"{busy} 171", "busy.c")]
+    ranked = ["CPUs busy", "aaaa", "bbbb", f"{busy} 0.7", f"{busy} 0.3", "busy.c"]
+    places = [summary.index(text) for text in ranked]
     assert places == sorted(places), summary
     assert len(summary.splitlines()) <= SCREEN_ROWS

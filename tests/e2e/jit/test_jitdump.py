@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-import pytest
 from support import cpu, record, run, started
+from support.accuracy import about
 
 WORKLOADS = Path(__file__).with_name("workloads")
 
@@ -20,7 +20,7 @@ def test_a_jitdump_gives_lines_and_unwind_rules_as_code_moves_and_is_replaced(bu
     lines = (row for row in profile["lines"] if row["kind"] == "jit" and cpu(row) > 0.02)
     seconds = {(row["function"], row["line"], row["source"]): cpu(row) for row in lines}
     expected = {("first_script", 2, "line 2"): 0.6, ("second_script", 5, "line 5"): 0.3}
-    assert seconds == pytest.approx(expected, rel=0.35)
+    assert seconds == about(expected)
     for name in "first_script", "second_script":
         assert profile.samples_with("main", "run_code", name) == profile.samples_with(name)
     assert profile["totals"]["walked_in_kernel"] > profile["totals"]["walked_from_copy"]

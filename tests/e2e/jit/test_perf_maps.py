@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support import DEBIAN_PYTHON, SHARED, cpu, record, run, started
+from support.accuracy import about
 
 WORKLOADS = Path(__file__).with_name("workloads")
 
@@ -23,7 +24,7 @@ def test_a_growing_perf_map_names_each_tenant_of_an_address(build, tmp_path):
     profile = run(tmp_path, build(WORKLOADS / "tiny_jit.c", "-fno-omit-frame-pointer"))
     seconds = {row["name"]: row["self_s"] for row in profile["functions"] if row["kind"] == "jit"}
     names = ["first tenant", "second tenant", "with a prefix", "written in two halves"]
-    assert seconds == pytest.approx(dict.fromkeys(names, 0.3), rel=0.3)
+    assert seconds == about(dict.fromkeys(names, 0.3))
     assert profile.samples_with("main", "run_code", "second tenant") > 200
 
 

@@ -2,21 +2,16 @@
 
 from pathlib import Path
 
-import pytest
 from support import cpu
+from support.accuracy import nearly_all_of
 
 WORKLOADS = Path(__file__).with_name("workloads")
-
-
-def about(seconds):
-    """A thread that is often preempted is sampled unevenly, so this is wide."""
-    return pytest.approx(seconds, rel=0.35)
 
 
 def assert_hot(profile, path, marker, function, seconds):
     """The marked line has that time, shows its own text, and is most of its function's."""
     rows = profile.lines_at(path, marker)
-    assert cpu(*rows) == about(seconds), profile.report("--view", "lines")
+    assert cpu(*rows) == nearly_all_of(seconds), profile.report("--view", "lines")
     assert {(row["function"], row["kind"], row["file"]) for row in rows} == {
         (function, "numba", str(path))
     }

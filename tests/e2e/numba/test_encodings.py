@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pytest
 from support import cpu
-
-from .hot_lines import about
+from support.accuracy import nearly_all_of
 
 SOURCE = """\
 import numba
@@ -43,7 +42,7 @@ sys.stdin.readline()
 seconds = {{}}
 for module, function in functions.items():
     start = time.thread_time()
-    while time.thread_time() < start + 0.2:
+    while time.thread_time() < start + 0.3:
         function(1.0)
     seconds[module] = time.thread_time() - start
 print(json.dumps(seconds), flush=True)
@@ -74,4 +73,4 @@ def test_source_shows_its_own_text_when_saved_with(saved, module):
     assert hottest["function"] == f"{module}.{SAVED[module][0]}"
     number = list(SAVED).index(module)
     assert hottest["source"].strip() == f"x = sqrt(sqrt(x + 1.5) + {number}.5)  # größer"
-    assert cpu(hottest) == about(seconds[module])
+    assert cpu(hottest) == nearly_all_of(seconds[module])

@@ -5,8 +5,9 @@ The workloads measure their own CPU time, which is the truth that the profile is
 
 import pytest
 from support import cpu
+from support.accuracy import about
 
-from .hot_lines import WORKLOADS, about, assert_hot, beneath
+from .hot_lines import WORKLOADS, assert_hot, beneath
 
 KINDS = WORKLOADS / "hot_kinds.py"
 HELPERS = WORKLOADS / "hot_kinds_helpers.py"

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from support import EXAMPLES, cpu, execute, marked_line, run
+from support.accuracy import about
 
 WORKLOADS = Path(__file__).with_name("workloads")
 COSTS = WORKLOADS / "known_costs.py"
@@ -118,7 +119,7 @@ def test_time_in_libm_is_charged_to_the_calling_line_and_itemised(costs):
 def test_specialisations_are_kept_apart(costs, truth):
     seconds = {row["signature"]: row["total_s"] for row in costs.functions("__main__.add_up")}
     expected = {"float64[::1]": truth["float64"], "int32[::1]": truth["int32"]}
-    assert seconds == pytest.approx(expected, rel=0.25)
+    assert seconds == about(expected)
 
 
 def test_a_line_without_machine_code_is_marked(costs):

@@ -4,8 +4,9 @@ import os
 
 import pytest
 from support import DEBIAN_PYTHON, PYPI_PYTHON, cpu, execute
+from support.accuracy import about
 
-from .hot_lines import WORKLOADS, about, beneath
+from .hot_lines import WORKLOADS, beneath
 
 PARALLEL = WORKLOADS / "hot_parallel.py"
 

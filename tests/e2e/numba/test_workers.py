@@ -2,8 +2,9 @@
 
 import pytest
 from support import cpu
+from support.accuracy import about
 
-from .hot_lines import WORKLOADS, about, assert_hot
+from .hot_lines import WORKLOADS, assert_hot
 
 WORKERS = WORKLOADS / "hot_workers.py"
 

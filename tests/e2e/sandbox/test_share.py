@@ -27,4 +27,4 @@ def test_helper_gets_about_half_of_a_crowded_cpu(target, busy, sessions):
 
         before, after = seconds_once_it_has_used(0.5), seconds_once_it_has_used(2)
     own, others = (late - early for early, late in zip(before, after, strict=True))
-    assert 0.3 < own / (own + others) < 0.95
+    assert own / (own + others) == pytest.approx(0.575, abs=0.225)

@@ -5,6 +5,7 @@ import zipfile
 
 import pytest
 from support import DEBIAN_PYTHON, PYPI_PYTHON, Profile, cpu, execute, record, run, started
+from support.accuracy import about
 from support.recordings import stored_bytes
 
 from .texts import BRIEFLY, FOREVER, HOT, WORK, assert_has_text, hot_row, other, source_notes, write
@@ -48,15 +49,16 @@ def test_two_execs_of_one_name_are_two_functions_and_one_note_says_why_they_have
 first, second = dict(globals()), dict(globals())
 exec({WORK!r}, first)
 exec({WORK.replace("* 7", "* 9")!r}, second)
-while time.process_time() < 1:
-    first["work"](300_000)
-    second["work"](100_000)
+for scope, seconds in (second, 0.25), (first, 0.75):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        scope["work"](20_000)
 """
     profile = run(tmp_path, DEBIAN_PYTHON, write(tmp_path / "app.py", script))
     small, large = sorted(
         cpu(row) for row in profile["functions"] if row["name"] == "__main__.work"
     )
-    assert large / small == pytest.approx(3, rel=0.4)
+    assert (small, large) == about((0.25, 0.75))
     assert [note["code"] for note in source_notes(profile)] == ["source_in_no_file"]
 
 

@@ -7,7 +7,8 @@ import time
 from pathlib import Path
 
 import pytest
-from support import PYPI_PYTHON, cpu, recording, run, started
+from support import PYPI_PYTHON, cpu, is_blocked, recording, run, started, wait_until
+from support.accuracy import about
 
 WORKLOADS = Path(__file__).with_name("workloads")
 WAITING = WORKLOADS / "waiting.c"
@@ -53,14 +54,16 @@ def test_a_long_wait_keeps_its_line(profile, truth, marker, step):
 def test_frequent_waits_add_up_although_few_are_unwound(profile, truth):
     steps = profile.functions("chatting") + profile.functions("ask")
     accounted = profile.seconds_in("chatting") + sum(row["wait_s"] for row in steps)
-    assert accounted == pytest.approx(truth["chatting"], rel=0.3)
+    assert accounted == about(truth["chatting"])
     assert on_line(profile, "short", "wait_s") > 0
 
 
-def test_waits_are_told_apart_by_cause(profile):
+def test_waits_are_told_apart_by_cause(profile, truth):
     seconds = seconds_by_cause(profile)
-    assert seconds["sleep"] == pytest.approx(0.3 + 0.301 + 0.4, abs=0.1)
-    assert 0.2 < seconds["lock"] < 0.4
+    # A sleep lasts what was asked for at least, and no longer than the step that waits for it.
+    steps = truth["sleeping"] + truth["locking"] + truth["pausing"]
+    assert 0.97 * (0.3 + 0.301 + 0.4) <= seconds["sleep"] <= steps + 0.01
+    assert 0.2 < seconds["lock"] <= truth["locking"] + 0.01
     assert seconds["network"] > 0.7
     assert seconds["disk"] > 0
     assert seconds["gil"] == 0
@@ -74,11 +77,11 @@ def test_running_and_waiting_add_up_to_a_threads_life(profile, truth):
 
 def test_a_thread_blocked_for_the_whole_capture_is_counted(program, tmp_path):
     with started(program, "blocked") as target:
-        time.sleep(0.1)
+        wait_until(lambda: is_blocked(target.pid), "it is blocked")
         with recording(tmp_path, target) as profile:
-            time.sleep(1.3)
+            time.sleep(1.3)  # longer than an interval
     assert on_line(profile, "blocked", "wait_s") == pytest.approx(
-        profile["totals"]["wall_s"], rel=0.2
+        profile["totals"]["wall_s"], rel=0.1
     )
 
 

@@ -129,8 +129,11 @@ def sleep_beside_idle_threads():
 
     for _ in range(8):
         threading.Thread(target=take_a_task, daemon=True).start()
+    start = time.monotonic()
     for _ in range(WAITS):
         time.sleep(SECONDS)  # @sleep
+    with open("slept", "w") as file:
+        print(time.monotonic() - start, file=file)
 
 
 def read_a_slow_pipe():

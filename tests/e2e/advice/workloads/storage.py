@@ -1,6 +1,7 @@
-"""Waits for the disk, in system calls or in page faults, as the argument says.
+"""Waits for a disk of 4 MB, in system calls or in page faults: `storage.py disk|swapping DEVICE`.
 
-Prints the seconds that it ran and was blocked, by the kernel's accounting.
+Prints `ready`, and waits for a line. Then works, prints the seconds that it ran and was blocked,
+by the kernel's accounting, and the bytes that it wrote, and waits again.
 """
 
 import mmap
@@ -10,6 +11,7 @@ import time
 from pathlib import Path
 
 SIZE = 1 << 22
+PAGES = 64
 
 
 def ready_seconds():
@@ -21,21 +23,25 @@ def blocked_seconds():
 
 
 def sync(descriptor):
-    os.pwrite(descriptor, b"x", 0)
+    os.pwrite(descriptor, bytes(mmap.PAGESIZE), 0)
     os.fsync(descriptor)  # @disk
+    return mmap.PAGESIZE
 
 
 def page_in(descriptor):
     os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
     with mmap.mmap(descriptor, SIZE) as pages:
         pages.madvise(mmap.MADV_RANDOM)
-        pages[:: mmap.PAGESIZE]  # @swapping
+        pages[:: SIZE // PAGES]  # @swapping
+    return 0
 
 
-with Path("data").open("w+b", buffering=0) as file:
-    start = blocked_seconds()
-    file.write(os.urandom(SIZE))
-    os.fsync(file.fileno())
-    while blocked_seconds() - start + time.process_time() < 0.7:
-        {"disk": sync, "swapping": page_in}[sys.argv[1]](file.fileno())
-print(time.process_time(), blocked_seconds() - start)
+work = {"disk": sync, "swapping": page_in}[sys.argv[1]]
+disk = os.open(sys.argv[2], os.O_RDWR)
+print("ready", flush=True)
+sys.stdin.readline()
+ran, blocked, written = time.process_time(), blocked_seconds(), 0
+while blocked_seconds() - blocked < 1.5:
+    written += work(disk)
+print(time.process_time() - ran, blocked_seconds() - blocked, written, flush=True)
+sys.stdin.readline()

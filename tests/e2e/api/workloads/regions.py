@@ -20,10 +20,10 @@ def early(values):
 
 def spend(function, seconds):
     values = np.ones(100_000)
-    function(values)
-    end = time.thread_time() + seconds
-    while time.thread_time() < end:
+    start = time.thread_time()
+    while time.thread_time() < start + seconds:
         function(values)
+    return time.thread_time() - start
 
 
 def seconds_by_function(profile):
@@ -32,11 +32,12 @@ def seconds_by_function(profile):
 
 def in_thread(found):
     with jitline.profile(recover_lines=False) as inner:
-        spend(np.sort, 0.2)
+        found["spent"] = spend(np.sort, 0.4)
     found["thread"] = seconds_by_function(inner)
 
 
 found = {}
+early(np.ones(1))
 spend(early, 0.5)  # before the region, and compiled without line tables
 with jitline.profile() as region:
     spend(early, 0.5)

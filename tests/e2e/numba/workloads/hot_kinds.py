@@ -17,7 +17,7 @@ from numba.experimental import jitclass
 from numba.extending import overload
 from numba.typed import Dict, List
 
-SECONDS = 0.2
+SECONDS = 0.3
 COUNT = 100_000
 
 

@@ -7,6 +7,7 @@ import json
 import sys
 import time
 from math import sqrt
+from pathlib import Path
 
 import numba
 import numpy as np
@@ -21,19 +22,16 @@ def rows(steps, out):
         out[row] = x
 
 
-@numba.njit
-def one_row(x, steps):
-    """The same work on one thread, where no spinning worker adds to its measure."""
-    for _ in range(steps):
-        x = sqrt(sqrt(x + 1.5) + 2.5)
-    return x
-
-
 @numba.njit(parallel=True)
 def fused(a):
     shifted = a + 1.0
     roots = np.sqrt(np.sqrt(np.sqrt(np.sqrt(np.sqrt(np.sqrt(shifted))))))  # @fused
     return roots.sum()
+
+
+def seconds_by_thread():
+    files = Path("/proc/self/task").glob("*/schedstat")
+    return {file.parent.name: int(file.read_text().split()[0]) / 1e9 for file in files}
 
 
 def repeat(work, seconds):
@@ -48,13 +46,12 @@ def main():
     uneven = np.array([1, 30_000_000])
     rows(np.array([1, 1]), out)
     fused(values)
-    one_row(1.0, 1)
     print("ready", flush=True)
     sys.stdin.readline()
-    start = time.thread_time()
-    one_row(1.0, uneven[1])
-    seconds = {"prange": time.thread_time() - start}
+    before = seconds_by_thread()
     rows(uneven, out)
+    # A worker with nothing to do spins only briefly, so the busiest is the one with the work.
+    seconds = {"prange": max(now - before.get(tid, 0) for tid, now in seconds_by_thread().items())}
     repeat(lambda: fused(values), 0.4)
     # Short pauses between tiny loops keep the workers spinning.
     tiny = np.array([1, 1])

@@ -101,14 +101,14 @@ def main():
     addresses = {name: worker.recv() for name, worker in workers.items()}
     print("ready", flush=True)
     sys.stdin.readline()
-    for worker, seconds in zip(workers.values(), (0.2, 0.4, 0.2, 0.4), strict=True):
+    for worker, seconds in zip(workers.values(), (0.3, 0.6, 0.3, 0.6), strict=True):
         worker.send(seconds)
     done = {name: worker.recv() | {"address": addresses[name]} for name, worker in workers.items()}
     with ThreadPoolExecutor(2) as pool:
-        done["light thread"], done["heavy thread"] = pool.map(spend, (shared, shared), (0.2, 0.4))
-    done["first definition"] = spend(first_definition, 0.2)
-    done["second definition"] = spend(twice, 0.4)
-    done["old"], done["new"] = spend(old, 0.2), spend(new, 0.4)
+        done["light thread"], done["heavy thread"] = pool.map(spend, (shared, shared), (0.3, 0.6))
+    done["first definition"] = spend(first_definition, 0.3)
+    done["second definition"] = spend(twice, 0.6)
+    done["old"], done["new"] = spend(old, 0.3), spend(new, 0.6)
     print(json.dumps(done), flush=True)
     sys.stdin.readline()
 

@@ -69,7 +69,7 @@ STEP locking(void)
 STEP chatting(void)
 {
     char byte;
-    for (double end = now() + 0.4; now() < end;) {
+    for (double end = now() + 0.8; now() < end;) {
         ask(0);
         check(read(replies[0], &byte, 1)); // @short
     }
