@@ -42,7 +42,7 @@ bench-agent:
 	@$(PACKAGES) install nodejs
 	@$(AS_ROOT) $(BENCH_PYTHON) tests/bench/agent_churn.py $(BENCH_FLAGS)
 
-bench-page:
+bench-page: matrix-venv
 	@$(PACKAGES) install chromium
 	@$(BENCH_PYTHON) tests/bench/page.py $(BENCH_FLAGS)
 

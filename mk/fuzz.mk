@@ -1,6 +1,6 @@
 # Each fuzz_NAME.c under tests/fuzz is a libFuzzer target, run under ASan and UBSan.
 #
-#   make fuzz-brief    a fixed number of runs from a fixed seed; part of `make test`
+#   make fuzz-brief    a fixed number of runs from a fixed seed; part of `make test-matrix`
 #   make fuzz          FUZZ_SECONDS for each, from a new seed, keeping what it learns
 #
 # FUZZERS='perf_map jitdump' chooses some. An input that fails is left in build/fuzz/failures.
@@ -27,7 +27,7 @@ FUZZ_MAKE = $(MAKE) $(SUBMAKE_FLAGS) --silent BUILD=$(FUZZ_BUILD) CC='$(CLANG)' 
 .PHONY: fuzz fuzz-brief
 fuzz fuzz-brief:
 	@$(PACKAGES) check libclang-rt-dev 2>/dev/null || { echo "The fuzzers need clang's runtimes," \
-		"from libclang-rt-dev. 'make test-packages' installs them." >&2; exit 1; }
+		"from libclang-rt-dev. 'make matrix-packages' installs them." >&2; exit 1; }
 	@echo "Building the fuzzers in $(FUZZ_BUILD)"
 	@+$(FUZZ_MAKE) $(FUZZERS:%=run-$@-%)
 

@@ -14,10 +14,11 @@ BUILD_PACKAGES := gcc libc6-dev clang llvm bpftool pkg-config protobuf-c-compile
 DEMO_PACKAGES := python3-numba python3-venv sudo
 
 # Node.js from elsewhere than the distribution brings its own npm, which conflicts with Debian's.
-TEST_PACKAGES := clang-format clang-tidy nodejs $(if $(shell command -v npm),,npm) libcmocka-dev \
-	libclang-rt-dev g++ libc6-dbg linux-perf mount procps strace tmux openssl python3-dev cython3 \
-	graphviz runc golang-go rustc musl-tools libdebuginfod1 curl unzip chromium dpkg-dev git \
-	groff-base zsh libtbb12 uwsgi-core uwsgi-plugin-python3 qemu-system-x86
+CORE_PACKAGES := python3-venv sudo clang-format clang-tidy nodejs $(if $(shell command -v npm),,npm) \
+	libcmocka-dev cython3 g++ graphviz groff-base libc6-dbg libdebuginfod1 mount openssl procps \
+	python3-dev runc strace tmux zsh
+MATRIX_PACKAGES := python3-numba chromium curl dpkg-dev git golang-go libclang-rt-dev libtbb12 \
+	musl-tools qemu-system-x86 rustc unzip uwsgi-core uwsgi-plugin-python3
 
 PACKAGES = CC='$(CC)' CLANG='$(CLANG)' CPPFLAGS='$(CPPFLAGS)' BPFTOOL='$(BPFTOOL)' mk/packages.sh
 
@@ -27,29 +28,40 @@ $(PACKAGES_FOUND): mk/packages.mk
 	@$(PACKAGES) check $(BUILD_PACKAGES)
 	@mkdir -p $(@D) && touch $@
 
-.PHONY: demo-packages test-packages
+.PHONY: demo-packages test-packages matrix-packages
 demo-packages:
 	@$(PACKAGES) install $(BUILD_PACKAGES) $(DEMO_PACKAGES)
 
 test-packages:
-	@$(PACKAGES) install $(BUILD_PACKAGES) $(DEMO_PACKAGES) $(TEST_PACKAGES)
+	@$(PACKAGES) install $(BUILD_PACKAGES) $(CORE_PACKAGES)
 
-# `make VENV=DIR` uses an environment that already has tests/requirements.txt, and leaves it alone.
+matrix-packages:
+	@$(PACKAGES) install $(BUILD_PACKAGES) $(CORE_PACKAGES) $(MATRIX_PACKAGES)
+
+# `make VENV=DIR` uses an environment that already has tests/requirements*.txt, and leaves it alone.
 ifeq ($(origin VENV),command line)
 VENV_READY :=
+MATRIX_VENV_READY :=
 else
 VENV := $(BUILD)/venv
 VENV_READY := $(VENV)/ready
+MATRIX_VENV_READY := $(VENV)/ready-for-matrix
 
 $(VENV_READY): tests/requirements.txt
 	@echo "Installing Numba and the test tools from PyPI into $(VENV)"
 	$(SYSTEM_PYTHON) -m venv $(VENV)
 	$(VENV)/bin/python -m pip install --quiet --disable-pip-version-check --upgrade -r $<
 	@touch $@
+
+$(MATRIX_VENV_READY): tests/requirements-matrix.txt $(VENV_READY)
+	@echo "Installing the matrix's tools from PyPI into $(VENV)"
+	$(VENV)/bin/python -m pip install --quiet --disable-pip-version-check --upgrade -r $<
+	@touch $@
 endif
 
-.PHONY: venv
+.PHONY: venv matrix-venv
 venv: $(VENV_READY)
+matrix-venv: $(MATRIX_VENV_READY)
 
 # For the steps that follow an installation: on every core, unless the caller chose a number.
 SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))

@@ -1,5 +1,6 @@
-# `make test` installs what is missing, then runs the linters and every test.
-# `make e2e PYTEST_FLAGS='-k skid'` runs some of the end-to-end tests, and installs no system package.
+# The tests, which docs/internals/testing.md describes. `make test` runs the core, and
+# `make test-matrix` the rest. Each says what it will install, and then installs what is missing.
+# `make e2e PYTEST_FLAGS='-k skid'` runs some end-to-end tests, and installs no system package.
 
 # ---- Unit tests: each test_NAME.c under tests/unit is a cmocka program
 
@@ -65,17 +66,75 @@ TEST_ENVIRONMENT = PYTHONDONTWRITEBYTECODE=1 CI='$(CI)' \
 	JITLINE_TEST_PYTHON='$(abspath $(VENV))/bin/python' \
 	JITLINE_TEST_PYTHONS='$(abspath $(PYTHONS))' JITLINE_TEST_GO='$(abspath $(BUILD))/go/bin/go'
 
-.PHONY: test e2e
-test: test-packages pythons
-	@$(MAKE) $(SUBMAKE_FLAGS) all venv $(UNIT_TESTS)
-	@$(MAKE) $(SUBMAKE_FLAGS) lint
-	@$(MAKE) --no-print-directory unit
-	@$(MAKE) --no-print-directory fuzz-brief
-	@$(MAKE) --no-print-directory e2e
+PYTEST = $(AS_ROOT) $(TEST_ENVIRONMENT) $(VENV)/bin/python -m pytest
 
-e2e: $(BUILD)/jitline venv $(SANDBOX_DRIVER) $(BUILD)/go/bin/go $(BUILD)/vm/vmlinuz
-	@[ "$$(id -u)" = 0 ] || echo "The end-to-end tests load BPF programs, so they run through sudo."
-	$(AS_ROOT) $(TEST_ENVIRONMENT) $(VENV)/bin/python -m pytest $(PYTEST_FLAGS)
+define CORE_PLAN
+make test: the linters, the unit tests, and end-to-end tests of every feature on one Python.
+It runs for about 9 minutes on two cores, the build included. First it installs what is missing of:
+  - the compilers, linters and tools from apt-get, up to 1.3 GB;
+  - Numba, pytest and the linters from PyPI and npm, 0.6 GB under $(BUILD)/.
+endef
+
+define MATRIX_PLAN
+make test-matrix: other Pythons, Numbas, kernels and languages, the packages, the browser, the
+fuzzers, and further variations of the features. It runs for about 15 minutes on two cores.
+First it installs what is missing of that which make test needs, and of:
+  - Debian's Numba, Chromium, QEMU, Go, Rust and other tools from apt-get, up to 1.9 GB;
+  - each CPython release, the newest Go, a kernel and tools from PyPI, 2.6 GB under $(BUILD)/.
+endef
+
+# Both commands have two stages. What holds on a busy machine runs side by side, with one job more
+# than there are cores because many tests mostly wait. The other tests then run one at a time.
+SIDE_BY_SIDE = --no-print-directory --output-sync=target \
+	$(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell expr $$(nproc) + 1))
+BECOME_ROOT = [ "$$(id -u)" = 0 ] || \
+	{ echo "The end-to-end tests load BPF programs, so they run through sudo."; sudo true; }
+
+.PHONY: test test-matrix
+test:
+	$(info $(CORE_PLAN))
+	@$(MAKE) --no-print-directory test-packages
+	@$(BECOME_ROOT)
+	@$(MAKE) $(SIDE_BY_SIDE) $(FEATURES:%=concurrent-core-%) unit lint
+	@$(MAKE) --no-print-directory serial-core
+
+test-matrix:
+	$(info $(MATRIX_PLAN))
+	@$(MAKE) --no-print-directory matrix-packages
+	@$(MAKE) --no-print-directory pythons
+	@$(BECOME_ROOT)
+	@$(MAKE) $(SIDE_BY_SIDE) $(FEATURES:%=concurrent-matrix-%) fuzz-brief
+	@$(MAKE) --no-print-directory serial-matrix
+
+FEATURES := $(notdir $(shell find $(wildcard tests/e2e) /dev/null -mindepth 1 -maxdepth 1 -type d \
+	-not -name '_*' | sort))
+CORE_NEEDS := $(BUILD)/jitline $(SANDBOX_DRIVER) venv
+MATRIX_NEEDS := $(CORE_NEEDS) matrix-venv $(BUILD)/go/bin/go $(BUILD)/vm/vmlinuz
+
+# $(call pytest_some,MARKS,FOLDER). Status 5 means that the folder has no such test.
+pytest_some = $(PYTEST) -q -m '$(1)' $(2) $(PYTEST_FLAGS) || [ $$? = 5 ]
+
+.PHONY: $(FEATURES:%=concurrent-core-%) $(FEATURES:%=concurrent-matrix-%) serial-core serial-matrix
+$(FEATURES:%=concurrent-core-%): concurrent-core-%: $(CORE_NEEDS)
+	@echo "pytest tests/e2e/$*"; $(call pytest_some,not matrix and concurrent,tests/e2e/$*)
+
+$(FEATURES:%=concurrent-matrix-%): concurrent-matrix-%: $(MATRIX_NEEDS)
+	@echo "pytest tests/e2e/$*"; $(call pytest_some,matrix and concurrent,tests/e2e/$*)
+
+serial-core: $(CORE_NEEDS)
+	@$(PYTEST) -m 'not matrix and not concurrent' $(PYTEST_FLAGS)
+
+serial-matrix: $(MATRIX_NEEDS)
+	@$(PYTEST) -m 'matrix and not concurrent' $(PYTEST_FLAGS)
+
+.PHONY: e2e e2e-matrix
+e2e: $(CORE_NEEDS)
+	@$(BECOME_ROOT)
+	$(PYTEST) -m 'not matrix' $(PYTEST_FLAGS)
+
+e2e-matrix: $(MATRIX_NEEDS) pythons
+	@$(BECOME_ROOT)
+	$(PYTEST) -m matrix $(PYTEST_FLAGS)
 
 # ---- The slow tests of Numba's lines, which are run by hand
 #

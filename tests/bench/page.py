@@ -5,7 +5,8 @@ from pathlib import Path
 
 from figures import MB, Goal, options_parser, positive, print_goals, print_machine
 from many_stacks import DEPTH, make_recording
-from support.exports import chromium, export
+from support.browser import chromium
+from support.exports import export
 from usage import Stopwatch
 
 # The page is built in one task, so the second frame after that follows its first full paint.

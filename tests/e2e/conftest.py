@@ -9,26 +9,33 @@ import pytest
 
 pytest.register_assert_rewrite("support", "e2e")
 
-from support import DEBIAN_PYTHON, PYPI_PYTHON, SHARED, execute, started  # noqa: E402
+from support import PYPI_PYTHON, SHARED, execute, started  # noqa: E402
+from support.interpreters import debian_numba  # noqa: E402
+from support.marks import matrix  # noqa: E402
 from support.namespaces import pid_namespace  # noqa: E402
 from support.users import User  # noqa: E402
 
 # A shell starts background jobs with SIGINT ignored, and the commands under test would inherit it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
-PYTHONS = {"debian": DEBIAN_PYTHON, "pypi": PYPI_PYTHON}
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI, a test that cannot run fails."""
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"No test may skip in CI: {report.longrepr}"
+    return report
 
 
-@pytest.fixture(scope="session", params=PYTHONS)
+@pytest.fixture(scope="session", params=["pypi", *matrix("debian")])
 def python(request):
-    """An interpreter with Numba: Debian's packages, then the current wheels from PyPI."""
-    path = PYTHONS[request.param]
-    assert path.exists(), f"{path} is missing: run `make test`, or set JITLINE_TEST_PYTHON"
-    # Some Ubuntu releases do not package Numba.
-    if path == DEBIAN_PYTHON and not os.environ.get("CI"):
-        if execute(path, "-c", "import numba", status=None).returncode != 0:
-            pytest.skip("python3-numba is not installed")
-    return path
+    """An interpreter with Numba: the current wheels from PyPI, or the distribution's packages."""
+    if request.param == "debian":
+        return debian_numba()
+    assert PYPI_PYTHON.exists(), "run `make venv`, or set JITLINE_TEST_PYTHON"
+    return PYPI_PYTHON
 
 
 @pytest.fixture(scope="session")

@@ -1,14 +1,10 @@
 """Recordings with known contents, and a browser, for the tests of the exports."""
 
-import contextlib
 import functools
-import shutil
 import sqlite3
 import zlib
 
-from playwright.sync_api import sync_playwright
-
-from support import EXAMPLES, PATIENCE_S, PYPI_PYTHON, ROOT, Profile, jitline, run
+from support import EXAMPLES, PYPI_PYTHON, ROOT, Profile, jitline, run
 
 # From user/profile/types.h.
 NUMBA, PYTHON, NATIVE, JIT, KERNEL = range(5)
@@ -192,12 +188,3 @@ def export(profile, path):
 def full_name(row, key="name"):
     """As the exports name a function of the JSON report."""
     return row[key] if row["signature"] is None else f"{row[key]}({row['signature']})"
-
-
-@contextlib.contextmanager
-def chromium():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert path, "Chromium is missing: run `make test`"
-    with sync_playwright() as playwright:
-        options = {"args": ["--disable-gpu", "--disable-quic"], "timeout": PATIENCE_S * 1000}
-        yield playwright.chromium.launch(executable_path=path, **options)

@@ -1,15 +1,27 @@
-"""The CPython releases that `make test` installs, and how to read Python frames from a profile."""
+"""The CPython releases that the tests profile, and how to read Python frames from a profile."""
 
+import functools
 import json
 import os
+import sys
 from pathlib import Path
 
 import pytest
 
 from support import DEBIAN_PYTHON, ROOT, execute
+from support.marks import matrix
 
 PYTHONS = Path(os.environ.get("JITLINE_TEST_PYTHONS", ROOT / "build/pythons"))
-RELEASES = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15"]
+# The one that `make test` has without installing another.
+OWN_RELEASE = f"{sys.version_info.major}.{sys.version_info.minor}"
+
+
+def releases(*names):
+    """Parameters for these releases. All but the distribution's own are for the matrix."""
+    return [name if name == OWN_RELEASE else matrix(name)[0] for name in names]
+
+
+RELEASES = releases("3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15")
 
 
 def interpreter(release):
@@ -17,8 +29,15 @@ def interpreter(release):
     for path in (PYTHONS / release / "bin/python", DEBIAN_PYTHON.with_name(f"python{release}")):
         if path.exists():
             return path
-    advice = f"CPython {release} is missing: install micromamba, and run `make pythons`"
-    return pytest.fail(advice) if os.environ.get("CI") else pytest.skip(advice)
+    pytest.skip(f"CPython {release} is missing: install micromamba, and run `make pythons`")
+
+
+@functools.cache
+def debian_numba():
+    """The distribution's Python, for its Numba. Some Ubuntu releases do not package one."""
+    if execute(DEBIAN_PYTHON, "-c", "import numba", status=None).returncode != 0:
+        pytest.skip("python3-numba is not installed")
+    return DEBIAN_PYTHON
 
 
 def build_settings(python):

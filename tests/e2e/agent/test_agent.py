@@ -112,6 +112,7 @@ def test_the_oldest_recordings_make_room_and_other_files_stay(host, tmp_path):
     assert old[-1].exists() and all(path.exists() for path in others)
 
 
+@pytest.mark.concurrent
 def test_recovered_lines_last_through_later_recordings(host, tmp_path):
     def has_lines(path):
         rows = Profile(path)["lines"]

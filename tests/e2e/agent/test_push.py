@@ -12,6 +12,8 @@ from support import execute, family, wait_until
 from support.agents import running_agent
 from support.pyroscope import PUSH_PATH, Pyroscope
 
+pytestmark = pytest.mark.concurrent
+
 
 @pytest.fixture(scope="module")
 def certificate(tmp_path_factory):

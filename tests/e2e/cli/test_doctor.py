@@ -2,7 +2,10 @@
 
 import re
 
+import pytest
 from support import JITLINE, PYPI_PYTHON, SHARED, execute, jitline, started
+
+pytestmark = pytest.mark.concurrent
 
 
 def test_as_root_bpf_mode_works():

@@ -56,6 +56,8 @@ sys.exit(7)
 """
 
 
+@pytest.mark.concurrent
+@pytest.mark.matrix
 def test_fifty_attaches_while_it_compiles(tmp_path):
     with started(PYPI_PYTHON, "-c", COMPILING) as target:
         for _ in range(50):
@@ -166,6 +168,7 @@ def test_with_full_buffers_kept_and_lost_add_up_and_the_loss_is_printed(troubled
     assert "samples_lost" in profile.note_codes
 
 
+@pytest.mark.matrix
 def test_more_distinct_stacks_than_the_map_holds_are_all_kept(troubled, tmp_path):
     profile = run(tmp_path, troubled, "distinct", flags=["-F", 4999], input="go\n", status=7)
     totals = profile["totals"]

@@ -8,6 +8,8 @@ import stat
 import pytest
 from support import JITLINE, PYPI_PYTHON, ROOT, Profile, execute, jitline, run
 
+pytestmark = pytest.mark.concurrent
+
 
 def snapshot(directory):
     return {

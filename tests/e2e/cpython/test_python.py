@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from support import DEBIAN_PYTHON, SHARED, cpu, is_blocked, recording, run, started, wait_until
-from support.interpreters import RELEASES, commonest_stack, interpreter, python_frames
+from support.interpreters import RELEASES, commonest_stack, interpreter, python_frames, releases
 
 WORKLOADS = Path(__file__).with_name("workloads")
 SHAPES = WORKLOADS / "python_shapes.py"
@@ -84,6 +84,7 @@ def test_attaching_finds_the_same_stacks(tmp_path):
     assert_stacks_agree(profile, tracebacks)
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize(
     ("release", "option"),
     [
@@ -106,7 +107,7 @@ def test_perf_trampolines_double_no_frame_and_cut_no_stack(release, option, tmp_
     assert working.complete_share >= 0.95
 
 
-@pytest.mark.parametrize("release", ["3.9", "3.11", "3.14"])
+@pytest.mark.parametrize("release", releases("3.9", "3.11", "3.14"))
 def test_code_that_was_freed_and_replaced_never_gets_the_others_name(release, tmp_path):
     profile = run(tmp_path, interpreter(release), WORKLOADS / "python_reuse.py")
     assert int(profile.result.stdout) > 0, "the two functions never shared an address"
@@ -116,7 +117,7 @@ def test_code_that_was_freed_and_replaced_never_gets_the_others_name(release, tm
         assert profile.samples_with(f"made_{other}", f"under_{own}") == 0
 
 
-@pytest.mark.parametrize("release", ["3.9", "3.11", "3.14t", "3.15"])
+@pytest.mark.parametrize("release", releases("3.9", "3.11", "3.14t", "3.15"))
 def test_threads_that_stay_blocked_have_their_python_lines(release, tmp_path):
     script = WORKLOADS / "python_blocked.py"
     with started(interpreter(release), script) as process:
@@ -152,6 +153,7 @@ def test_a_child_that_waits_once_and_is_gone_keeps_its_line(tmp_path):
     assert row["wait_s"] >= 0.04
 
 
+@pytest.mark.matrix
 def test_an_interpreter_that_cannot_be_read_costs_only_its_python_frames(tmp_path):
     """A copy of a release whose description of itself is damaged."""
     original = interpreter("3.13").resolve()
@@ -171,6 +173,7 @@ def test_an_interpreter_that_cannot_be_read_costs_only_its_python_frames(tmp_pat
     assert profile.samples_with("Py_BytesMain", LOOP) >= 0.5 * profile["totals"]["samples"]
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("release", ["3.13", "3.14", "3.15"])
 def test_a_loop_that_cpythons_jit_runs_keeps_its_lines(release, tmp_path):
     profile = run(tmp_path, interpreter(release), LOOPS, env={"PYTHON_JIT": 1})
@@ -180,6 +183,7 @@ def test_a_loop_that_cpythons_jit_runs_keeps_its_lines(release, tmp_path):
     assert profile.samples_with("py::") == 0 and profile.seconds_in("[unknown]") < 0.02
 
 
+@pytest.mark.matrix
 def test_a_dozen_subinterpreters_keep_their_frames(tmp_path):
     profile = run(tmp_path, interpreter("3.14"), LOOPS, 12)
     assert profile.seconds_in("__main__.spin") == pytest.approx(12 * 0.3, rel=0.15)

@@ -7,6 +7,8 @@ import pytest
 from support import JITLINE, ROOT, execute
 from support.interpreters import RELEASES, include_directory, interpreter
 
+pytestmark = pytest.mark.concurrent
+
 WORKLOADS = Path(__file__).with_name("workloads")
 
 

@@ -1,6 +1,9 @@
 """Each export is opened by its real reader, and agrees with the JSON."""
 
+import base64
 import collections
+import gzip
+import hashlib
 import json
 import pstats
 import re
@@ -20,6 +23,9 @@ from support.exports import (
     known_recording,
     real_recording,
 )
+from support.pyroscope import fields, last, numbers
+
+pytestmark = pytest.mark.concurrent
 
 SVG = "{http://www.w3.org/2000/svg}"
 SOLVE = "app.solve(float64[::1])"
@@ -83,6 +89,27 @@ def flames(path):
     return frames
 
 
+def test_pprof_decodes_to_the_samples_of_the_json(profile, tmp_path):
+    """By field number. The matrix has Go, and opens it with pprof itself."""
+    message = fields(gzip.decompress(export(profile, tmp_path / "a.pb.gz").read_bytes()))
+    strings = [text.decode() for text in message[6]]
+    column = [strings[last(fields(kind), 1)] for kind in message[1]].index("samples")
+    samples = sum(numbers(fields(sample)[2])[column] for sample in message[2])
+    assert samples == profile["totals"]["samples"]
+    assert full_name(profile["functions"][0]) in strings
+
+
+def test_the_page_is_one_file_that_holds_its_data_and_allows_only_its_own_script(profile, tmp_path):
+    """The matrix has Chromium, and drives the page in it."""
+    page = export(profile, tmp_path / "a.html").read_text()
+    script, data, samples = re.findall(r"<script[^>]*>(.*?)</script>", page, re.DOTALL)
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    assert f"default-src 'none'; script-src 'sha256-{digest}';" in page
+    assert profile["functions"][0]["name"] in json.dumps(json.loads(data), ensure_ascii=False)
+    assert gzip.decompress(base64.b64decode(samples))
+
+
+@pytest.mark.matrix
 def test_pprof_has_the_time_of_the_json(profile, tmp_path):
     path = export(profile, tmp_path / "a.pb.gz")
     totals = profile["totals"]
@@ -93,6 +120,7 @@ def test_pprof_has_the_time_of_the_json(profile, tmp_path):
     assert milliseconds == approx(1000 * cpu(totals), abs=0.1)
 
 
+@pytest.mark.matrix
 def test_pprof_has_lines_inlining_and_waits(known, tmp_path):
     path = export(known, tmp_path / "a.pprof")
     lines = pprof_top(path, "-lines")
@@ -105,6 +133,7 @@ def test_pprof_has_lines_inlining_and_waits(known, tmp_path):
     }
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize(
     "label, samples",
     [("container=api", 18), ("process=app.py", 82), ("thread=helper", 6), ("mode=sys", 5)],
@@ -211,6 +240,7 @@ def test_the_flame_graph_puts_callees_under_their_callers(known, tmp_path):
     }
 
 
+@pytest.mark.matrix
 def test_hostile_names_stay_text_in_pprof(hostile, tmp_path):
     path = export(hostile, tmp_path / "a.pprof")
     assert pprof_top(path) == {HOSTILE_TEXT: (100, 400), f"lib{HOSTILE_TEXT}": (300, 300)}
@@ -235,6 +265,7 @@ def test_hostile_names_stay_text_in_svg(hostile, tmp_path):
     assert tags == {"svg", "style", "rect", "text", "title"}
 
 
+@pytest.mark.matrix
 def test_an_export_of_no_samples_still_opens(empty, tmp_path):
     assert pprof_top(export(empty, tmp_path / "a.pprof")) == {}
     assert pstats.Stats(str(export(empty, tmp_path / "a.pstats"))).total_tt == 0

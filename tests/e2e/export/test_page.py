@@ -4,9 +4,9 @@ import re
 
 import pytest
 from support import PATIENCE_S, cpu
+from support.browser import chromium
 from support.exports import (
     HOSTILE_TEXT,
-    chromium,
     export,
     full_name,
     hostile_recording,
@@ -14,6 +14,8 @@ from support.exports import (
     real_recording,
     spread_recording,
 )
+
+pytestmark = [pytest.mark.matrix, pytest.mark.concurrent]
 
 SOLVE = "app.solve(float64[::1])"
 FRAME_HEIGHT = 19

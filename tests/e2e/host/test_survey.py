@@ -27,6 +27,7 @@ def test_a_survey_covers_its_namespace_and_nothing_outside(host, busy, tmp_path)
     assert profile.samples_with("main", "keep_busy") >= 30
 
 
+@pytest.mark.matrix
 def test_five_hundred_short_lived_processes_are_named(host, busy, tmp_path):
     # Many binaries, so that names cannot all come from the first process that ran.
     for number in range(50):

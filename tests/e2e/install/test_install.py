@@ -4,9 +4,11 @@ import os
 import stat
 
 import pytest
-from support import JITLINE, execute
+from support import JITLINE, ROOT, execute
 
 from .building import make
+
+pytestmark = pytest.mark.concurrent
 
 
 @pytest.fixture(scope="module")
@@ -59,3 +61,10 @@ def test_zsh_completes(prefix, typed, offered):
     """
     directory = prefix / "share/zsh/site-functions"
     assert offered in execute("zsh", "-fc", script, "-", directory, JITLINE, typed).stdout.split()
+
+
+def test_the_whole_manual_is_installed(prefix):
+    def pages(docs):
+        return {path.relative_to(docs) for path in docs.rglob("*")}
+
+    assert pages(prefix / "share/doc/jitline/docs") == pages(ROOT / "docs")

@@ -19,6 +19,8 @@ from support import (
 
 from .building import build_with, make
 
+pytestmark = [pytest.mark.matrix, pytest.mark.concurrent]
+
 UNOPTIMISED = {"CFLAGS": "-O0", "MAKEFLAGS": ""}
 
 

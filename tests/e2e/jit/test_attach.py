@@ -58,6 +58,7 @@ def test_once_warm_stacks_are_unwound_in_the_kernel(service, tmp_path):
     assert in_kernel / (in_kernel + from_copy) >= 0.99
 
 
+@pytest.mark.matrix
 def test_code_compiled_or_loaded_in_mid_capture_is_named(python, tmp_path):
     cache = {"NUMBA_CACHE_DIR": tmp_path / "cache"}
     execute(python, SERVICE, "fill-cache", env=cache)

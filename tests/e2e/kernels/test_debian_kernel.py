@@ -1,12 +1,13 @@
 """Debian 12's kernel with its own default settings, in a virtual machine that is booted once."""
 
-import os
 import re
 from pathlib import Path
 
 import pytest
 from support import PYPI_PYTHON
 from support.vm import IMAGES, booted
+
+pytestmark = pytest.mark.matrix
 
 WORKLOADS = Path(__file__).with_name("workloads")
 DITHER = WORKLOADS / "gamma_dither.py"
@@ -25,7 +26,6 @@ signal.pause()
 @pytest.fixture(scope="module")
 def machine(busy, tmp_path_factory):
     if not (IMAGES / "vmlinuz").exists():
-        assert not os.environ.get("CI"), "`make e2e` could not get the kernel"
         pytest.skip("Debian's 6.1 kernel is not to be had here")
     with booted(tmp_path_factory.mktemp("vm")) as machine:
         machine.run(f"install {busy} /run/bin/busy")

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from support import ROOT, SHARED, cpu, execute, record, started
 
+pytestmark = pytest.mark.matrix
+
 WORKLOADS = Path(__file__).with_name("workloads")
 GO, RUST, BUSY = WORKLOADS / "hashing.go", WORKLOADS / "hashing.rs", SHARED / "busy.c"
 

@@ -66,6 +66,7 @@ def row_of(survey, name):
     return row
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("name", FAILURES)
 def test_the_program_keeps_its_time_and_gets_a_note(survey, name):
     _, cause, loss = FAILURES[name]
@@ -73,12 +74,14 @@ def test_the_program_keeps_its_time_and_gets_a_note(survey, name):
     assert any(f"/{name}," in n and cause in n and loss in n for n in crash_notes(survey))
 
 
+@pytest.mark.matrix
 def test_a_later_program_has_its_names_lines_and_stacks(survey):
     assert survey.samples_with("main", "keep_busy") > 40
     assert survey.seconds_at(SHARED / "busy.c", "busy") > 0.05
     assert all(any(f"/{name}," in note for name in FAILURES) for note in crash_notes(survey))
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize(("name", "kept"), [("libdw-segv", "complete"), ("unwinder", "named")])
 def test_names_and_stacks_are_lost_apart(survey, name, kept):
     own = survey.with_flags("--pid", row_of(survey, name)["pid"])

@@ -4,11 +4,12 @@ import json
 
 import pytest
 from support import recording, run, started
+from support.marks import matrix
 
 from .hooks import make_hook
 
 
-@pytest.fixture(scope="module", params=["run", "record"])
+@pytest.fixture(scope="module", params=["run", *matrix("record")])
 def capture(request, tmp_path_factory):
     """Profiles a workload, and gives the profile and what the workload measured."""
 

@@ -7,6 +7,8 @@ from support import environment, execute
 
 from .hooks import hooked
 
+pytestmark = pytest.mark.concurrent
+
 
 def note_codes(hook):
     return [line.split("\t")[0] for line in (hook / "notes").read_text().splitlines()]

@@ -5,6 +5,8 @@ import shutil
 import pytest
 from support import PYPI_PYTHON, SHARED, execute, run
 
+pytestmark = pytest.mark.concurrent
+
 LAUNCHED = SHARED / "launched.py"
 
 
@@ -16,6 +18,7 @@ def test_a_module_run_with_dash_m_gets_lines(python, tmp_path):
     assert has_lines(run(tmp_path, python, "-m", "launched", env={"PYTHONPATH": SHARED}))
 
 
+@pytest.mark.matrix
 def test_a_console_script_in_a_directory_with_spaces_gets_lines(python, tmp_path):
     directory = tmp_path / "my tools"
     directory.mkdir()
@@ -31,6 +34,7 @@ def test_a_grandchild_gets_lines(python, tmp_path):
     assert has_lines(run(tmp_path, "sh", "-c", '"$@"; true', "sh", python, "-c", parent, LAUNCHED))
 
 
+@pytest.mark.matrix
 def test_the_programs_own_sitecustomize_still_runs(python, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("print('customised')\n")
     profile = run(tmp_path, python, LAUNCHED, env={"PYTHONPATH": tmp_path})

@@ -10,6 +10,8 @@ from support import Process, environment, execute
 
 from .hooks import hooked, make_hook
 
+pytestmark = pytest.mark.concurrent
+
 WORKLOADS = Path(__file__).with_name("workloads")
 KINDS = WORKLOADS / "every_kind.py"
 HELPERS = WORKLOADS / "every_kind_helpers.py"

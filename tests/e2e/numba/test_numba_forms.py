@@ -2,6 +2,7 @@
 
 import pytest
 from support import DEBIAN_PYTHON, PYPI_PYTHON, cpu, execute, record, run, started
+from support.interpreters import debian_numba
 
 REPEAT = """
 import sys, time
@@ -58,6 +59,7 @@ def script_of(directory, text, call):
     return directory / "app.py"
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("attached", [False, True], ids=["run", "record"])
 def test_a_parallel_function_with_a_boolean_argument_has_its_lines(tmp_path, attached):
     script = script_of(tmp_path, FLAGGED, "flagged(x, out, True)")
@@ -71,6 +73,7 @@ def test_a_parallel_function_with_a_boolean_argument_has_its_lines(tmp_path, att
     assert not profile.note_codes & {"line_tables_failed", "recovery_failed"}
 
 
+@pytest.mark.matrix
 def test_a_statement_that_defeats_the_hook_costs_only_its_own_line(tmp_path):
     fault = """import numba
 from _jitline_hook.places import Places
@@ -101,9 +104,10 @@ def test_a_debug_build_gets_its_note_also_when_it_comes_back_from_the_cache(pyth
         assert "numba_debuginfo" in run(tmp_path, python, script, 0.3, env=env).note_codes
 
 
+@pytest.mark.matrix
 def test_code_that_was_compiled_ahead_has_its_name_and_counts_as_numba(tmp_path):
     (tmp_path / "build.py").write_text(AHEAD)
-    execute(DEBIAN_PYTHON, "build.py", cwd=tmp_path)
+    execute(debian_numba(), "build.py", cwd=tmp_path)
     script = script_of(tmp_path, "import ahead", "ahead.roots(100_000)")
     profile = run(tmp_path, DEBIAN_PYTHON, script, 0.5)
     (row,) = profile.functions("__main__.roots")

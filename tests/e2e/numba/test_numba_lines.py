@@ -148,6 +148,7 @@ def executable_sections(elf):
     return [elf[start : start + size] for flags, start, size in headers if flags & 4 and size]
 
 
+@pytest.mark.matrix
 def test_machine_code_under_run_equals_that_of_a_plain_start(python, tmp_path):
     # Two plain starts of an older Numba differ too, unless they hash strings alike.
     settings = {"PYTHONPATH": EXAMPLES, "PYTHONHASHSEED": 0}

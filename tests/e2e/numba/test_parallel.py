@@ -1,10 +1,10 @@
 """A parallel loop's time is on its own lines, on each threading layer, and idle workers apart."""
 
-import os
-
 import pytest
-from support import DEBIAN_PYTHON, PYPI_PYTHON, cpu, execute
+from support import PYPI_PYTHON, cpu
 from support.accuracy import about
+from support.interpreters import debian_numba
+from support.marks import matrix
 
 from .hot_lines import WORKLOADS, beneath
 
@@ -12,20 +12,13 @@ PARALLEL = WORKLOADS / "hot_parallel.py"
 
 
 # Debian builds Numba without TBB, and its other layers differ only in being stripped.
-LAYERS = {
-    "workqueue": (PYPI_PYTHON, "workqueue"),
-    "omp": (PYPI_PYTHON, "omp"),
-    "tbb": (PYPI_PYTHON, "tbb"),
-    "debian workqueue": (DEBIAN_PYTHON, "workqueue"),
-    "debian omp": (DEBIAN_PYTHON, "omp"),
-}
+LAYERS = ["omp", *matrix("workqueue", "tbb", "debian workqueue", "debian omp")]
 
 
 @pytest.fixture(scope="module", params=LAYERS)
 def parallel(request, capture):
-    python, layer = LAYERS[request.param]
-    if not os.environ.get("CI") and execute(python, "-c", "import numba", status=None).returncode:
-        pytest.skip("python3-numba is not installed")
+    build, _, layer = request.param.rpartition(" ")
+    python = debian_numba() if build else PYPI_PYTHON
     settings = {"NUMBA_THREADING_LAYER": layer, "NUMBA_NUM_THREADS": 2}
     profile, measured = capture(python, PARALLEL, env=settings)
     assert measured["layer"] == layer

@@ -112,7 +112,10 @@ def test_a_user_without_sudo_gets_the_hot_numba_line_in_reduced_mode(user):
 
 def test_no_sudo_attaches_to_the_users_own_process_only(user, busy, busy_process):
     shutil.copy(busy, user.home)
-    script = "./busy >/dev/null 2>&1 & sleep 0.2; jitline record --no-sudo -p $! -d 1; kill $!"
+    script = """
+        mkfifo ready; ./busy >ready 2>&1 &
+        read -r _ <ready; jitline record --no-sudo -p $! -d 1; kill $!
+    """
     assert "keep_busy" in user.shell(script).stdout
     assert Profile(user.home / "profile.jitline")["capture"]["mode"] == "reduced"
     refused = user.shell(f"jitline record --no-sudo -p {busy_process.pid} -d 1", status=1)

@@ -5,10 +5,12 @@ import gzip
 import pytest
 from support import DEBIAN_PYTHON, PYPI_PYTHON, jitline, recording, run, started, wait_until
 from support.agents import running_agent
-from support.interpreters import interpreter
+from support.interpreters import interpreter, releases
 from support.namespaces import pid_namespace, wait_for_cpu
 from support.pyroscope import Pyroscope
 from support.recordings import stored_bytes
+
+pytestmark = pytest.mark.concurrent
 
 SECRET = "hunter2"
 ARGUMENTS = ["--password", f"{SECRET}a", f"--api-key={SECRET}b", f"db://bob:{SECRET}c@host/main"]
@@ -79,7 +81,7 @@ def test_all_arguments_are_kept_when_asked_for(script, tmp_path):
     assert profile["processes"][0]["command"].endswith(" ".join(ARGUMENTS))
 
 
-@pytest.mark.parametrize("release", ["3.11", "3.14"])  # The later keeps it in linecache.
+@pytest.mark.parametrize("release", releases("3.11", "3.14"))  # The later has it in linecache.
 def test_the_text_of_dash_c_is_not_kept(release, tmp_path):
     profile = run(
         tmp_path, interpreter(release), "-c", f"for _ in range(3_000_000): word = '{SECRET}'"

@@ -1,8 +1,11 @@
 """Recovery's own cache, and code that comes from Numba's."""
 
+import pytest
 from support import execute, marked_line, run
 
 from .programs import SCRIPT, TURN_S, Program, edit, messages, with_lines
+
+pytestmark = pytest.mark.concurrent
 
 
 def test_forked_workers_and_later_captures_need_no_compile_but_moved_lines_do(program):
@@ -23,6 +26,7 @@ def test_forked_workers_and_later_captures_need_no_compile_but_moved_lines_do(pr
     assert hottest["source"].endswith("@plain")
 
 
+@pytest.mark.matrix
 def test_a_damaged_cache_is_compiled_again(program):
     with program.start("plain") as process:
         program.attach(process)
@@ -40,6 +44,7 @@ def test_run_recovers_code_from_a_warm_cache_and_leaves_the_cache_alone(python, 
     assert cache and cache == {path: path.read_bytes() for path in tmp_path.glob("numba/**/*.nb?")}
 
 
+@pytest.mark.matrix
 def test_under_run_the_remedy_for_a_warm_cache_is_to_empty_it(program):
     execute(program.python, program.script, "cached", env=program.env, input="")
     edit(program.helpers, "math.cos", "math.sin")  # Numba does not notice.

@@ -5,16 +5,21 @@ from pathlib import Path
 
 import pytest
 from support import run
+from support.marks import matrix
 
 from .programs import HELPERS, SCRIPT, TURN_S, edit, messages, with_lines
+
+pytestmark = pytest.mark.concurrent
 
 
 @pytest.mark.parametrize(
     ("name", "old", "new"),
     [
         ("recovered.py", "x * 2.7", "x * 3.1"),
-        ("recovered.py", "import enum\n", "import enum\n# A comment.\n"),
-        ("recovered_helpers.py", "math.cos", "math.sin"),
+        *matrix(
+            ("recovered.py", "import enum\n", "import enum\n# A comment.\n"),
+            ("recovered_helpers.py", "math.cos", "math.sin"),
+        ),
     ],
     ids=["a float", "a comment", "a callee"],
 )
@@ -29,6 +34,7 @@ def test_an_edit_after_the_start_leaves_line_numbers_and_no_wrong_text(program, 
     assert any(name in message for message in messages(profile, "source_changed"))
 
 
+@pytest.mark.matrix
 def test_a_deleted_source_leaves_line_numbers_and_a_harmless_edit_leaves_the_text(program):
     with program.start("plain") as process:
         program.helpers.unlink()
@@ -39,6 +45,7 @@ def test_a_deleted_source_leaves_line_numbers_and_a_harmless_edit_leaves_the_tex
     assert "source_missing" in profile.note_codes
 
 
+@pytest.mark.matrix
 def test_an_old_file_put_in_the_place_of_the_source_gets_no_text(program, tmp_path):
     """A deployment turns a link from one release to another, and both are older than the start."""
     for release in ("one", "two"):

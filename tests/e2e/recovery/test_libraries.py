@@ -1,6 +1,6 @@
 """Real libraries, started plainly, get the lines that `run` gives them.
 
-`make test` tries one library on PyPI's Numba; `make test-libraries` tries all four.
+`make test-matrix` tries one library on PyPI's Numba; `make test-libraries` tries all four.
 """
 
 import collections
@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 import support
 from support import JITLINE, PYPI_PYTHON, Profile, cpu, recording, started
+
+pytestmark = pytest.mark.matrix
 
 WORKLOADS = Path(__file__).with_name("workloads")
 WORKLOAD = WORKLOADS / "libraries.py"

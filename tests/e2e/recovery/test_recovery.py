@@ -3,7 +3,8 @@
 from pathlib import Path
 
 import pytest
-from support import DEBIAN_PYTHON, cpu, execute, started
+from support import cpu, execute, started
+from support.interpreters import debian_numba
 
 from .programs import HELPERS, SCRIPT, TURN_S, Program, messages, numba_rows, with_lines
 
@@ -68,6 +69,7 @@ def test_code_that_differs_keeps_its_time_and_gets_a_reason_but_no_lines(everyth
     assert reason in message
 
 
+@pytest.mark.matrix
 def test_lines_are_recovered_where_llvmlite_is_stripped(program, tmp_path):
     where = "import llvmlite.binding; print(llvmlite.binding.__path__[0])"
     library = Path(execute(program.python, "-c", where).stdout.strip(), "libllvmlite.so")
@@ -79,8 +81,9 @@ def test_lines_are_recovered_where_llvmlite_is_stripped(program, tmp_path):
     assert profile.seconds_at(SCRIPT, "plain") > 0.2 * TURN_S, profile["notes"]
 
 
+@pytest.mark.matrix
 def test_an_embedded_python_is_recovered_with_the_interpreter_of_its_library(tmp_path):
-    program = Program(DEBIAN_PYTHON, tmp_path)
+    program = Program(debian_numba(), tmp_path)
     (tmp_path / "wsgi.py").write_text('import sys; sys.stdout = open(1, "w"); import recovered')
     server = ["uwsgi", "--plugin", "python3", "--honour-stdin", "--pythonpath", tmp_path]
     server += ["--pyargv", "plain", "--pyrun", tmp_path / "wsgi.py"]

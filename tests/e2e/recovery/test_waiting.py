@@ -7,6 +7,7 @@ import signal
 import time
 from pathlib import Path
 
+import pytest
 from support import (
     JITLINE,
     Process,
@@ -22,6 +23,7 @@ from support import (
 from .programs import SCRIPT, TURN_S, messages, with_lines
 
 
+@pytest.mark.matrix
 def test_a_target_that_ends_soon_on_a_full_machine_still_gets_its_lines(program):
     with contextlib.ExitStack() as stack:
         process = stack.enter_context(program.start("plain"))

@@ -13,9 +13,12 @@ import stat
 import tempfile
 from pathlib import Path
 
+import pytest
 from support import DEBIAN_PYTHON, execute, started
 
 from .driver import AS_USER, DRIVER, WAIT, inside, program, waiting_helper, with_mounts
+
+pytestmark = pytest.mark.concurrent
 
 
 def outside(expression):

@@ -10,6 +10,8 @@ from support import DEBIAN_PYTHON, has_ended, started, wait_until
 
 from .driver import DRIVER, WAIT, inside, refusal, waiting_helper, with_mounts
 
+pytestmark = pytest.mark.concurrent
+
 
 def test_helper_is_the_first_to_go_and_cannot_raise_its_priority(target):
     found = "[open('/proc/self/oom_score_adj').read(), attempt(os.setpriority, 0, 0, -1)]"

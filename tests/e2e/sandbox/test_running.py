@@ -11,6 +11,8 @@ from support import DEBIAN_PYTHON, execute, family, started
 
 from .driver import AS_USER, DRIVER, REFUSED, WAIT, inside, program, refusal, with_mounts
 
+pytestmark = pytest.mark.concurrent
+
 
 def test_numba_compiles_and_starts_threads_in_it(python):
     setup = "import numba, numpy; add = numba.njit(parallel=True)(lambda x: (x + 1).sum())"

@@ -6,13 +6,16 @@ import zipfile
 import pytest
 from support import DEBIAN_PYTHON, PYPI_PYTHON, Profile, cpu, execute, record, run, started
 from support.accuracy import about
+from support.marks import matrix
 from support.recordings import stored_bytes
 
 from .texts import BRIEFLY, FOREVER, HOT, WORK, assert_has_text, hot_row, other, source_notes, write
 
 
-@pytest.mark.parametrize("moves", [False, True], ids=["staying", "after chdir"])
-@pytest.mark.parametrize("decorator", ["", "import numba\n@numba.njit\n"], ids=["python", "numba"])
+@pytest.mark.parametrize("moves", [*matrix(False), True], ids=["staying", "after chdir"])
+@pytest.mark.parametrize(
+    "decorator", ["", *matrix("import numba\n@numba.njit\n")], ids=["python", "numba"]
+)
 def test_a_relative_name_is_found_where_it_was_loaded(tmp_path, moves, decorator):
     move = "import os; os.chdir('elsewhere')\n" if moves else ""
     text = decorator + WORK + move
@@ -82,6 +85,8 @@ def test_a_test_that_pytest_rewrote_has_its_text(tmp_path):
     assert_has_text(run(tmp_path, PYPI_PYTHON, "-m", "pytest", "-p", "no:cacheprovider"))
 
 
+@pytest.mark.concurrent
+@pytest.mark.matrix
 def test_a_frozen_program_is_started_once_and_a_note_says_why_it_has_no_text(tmp_path):
     """Its Numba code makes recovery look for an interpreter, and the program is not one."""
     text = f"""import os, numba

@@ -5,6 +5,7 @@ import py_compile
 import pytest
 from support import DEBIAN_PYTHON, PYPI_PYTHON, SHARED, execute, record, run, started
 from support.interpreters import RELEASES, interpreter
+from support.marks import matrix
 from support.namespaces import pid_namespace, wait_for_cpu
 from support.recordings import stored_bytes
 
@@ -19,6 +20,8 @@ from .texts import (
     source_notes,
     write,
 )
+
+pytestmark = pytest.mark.concurrent
 
 
 def assert_no_wrong_text(profile, name="work"):
@@ -48,7 +51,7 @@ def deploy(directory, text, change="constant"):
 
 
 @pytest.mark.parametrize("change", CHANGES)
-@pytest.mark.parametrize("swap", [switch_link, rename_folder])
+@pytest.mark.parametrize("swap", [switch_link, *matrix(rename_folder)])
 def test_another_release_in_its_place_is_not_shown(tmp_path, swap, change):
     with started(DEBIAN_PYTHON, deploy(tmp_path, WORK + FOREVER, change)) as process:
         swap(tmp_path)
@@ -67,7 +70,7 @@ def test_each_release_tells_the_same_text_from_another_after_a_switch(tmp_path, 
             check(record(tmp_path / name, process, 0.3))
 
 
-@pytest.mark.parametrize("swap", [switch_link, rename_folder])
+@pytest.mark.parametrize("swap", [switch_link, *matrix(rename_folder)])
 def test_another_release_is_not_shown_beside_numba_code(tmp_path, swap):
     text = f"import numba\n@numba.njit\n{WORK}{FOREVER}"
     with started(PYPI_PYTHON, deploy(tmp_path, text)) as process:
@@ -77,7 +80,7 @@ def test_another_release_is_not_shown_beside_numba_code(tmp_path, swap):
     assert_no_wrong_text(profile)
 
 
-@pytest.mark.parametrize("swap", [switch_link, rename_folder])
+@pytest.mark.parametrize("swap", [switch_link, *matrix(rename_folder)])
 def test_another_release_is_not_shown_beside_native_code(tmp_path, swap):
     text = (SHARED / "busy.c").read_text()
     write(tmp_path / "old/busy.c", text.replace("@busy", "NEVER RAN"))
@@ -98,7 +101,7 @@ def stale_pyc(directory, change, mode):
 
 
 @pytest.mark.parametrize("change", ["constant", "operator"])
-@pytest.mark.parametrize("mode", ["TIMESTAMP", "UNCHECKED_HASH"])
+@pytest.mark.parametrize("mode", ["TIMESTAMP", *matrix("UNCHECKED_HASH")])
 def test_a_stale_pyc_is_not_shown_with_the_text_beside_it(tmp_path, mode, change):
     stale_pyc(tmp_path, change, mode)
     main = write(tmp_path / "main.py", "from library import work\nassert work(3) == 21" + FOREVER)
