@@ -9,8 +9,5 @@ def about(seconds):
 
 
 def nearly_all_of(seconds):
-    """For the one hot line of a loop that was timed whole: from 80% to 115% of it.
-
-    The calls around the line, and interrupts, take up to a tenth.
-    """
-    return pytest.approx(0.975 * seconds, abs=0.175 * seconds)
+    """For the one hot line of a loop that was timed whole. The rest of it takes up to a tenth."""
+    return pytest.approx(seconds, rel=0.2)

@@ -23,7 +23,6 @@ from support import (
     jitline,
     wait_until,
 )
-from support.accuracy import about
 from support.agents import running_agent
 from support.namespaces import pid_namespace
 
@@ -54,7 +53,7 @@ def night(busy, tmp_path_factory):
 def test_a_process_that_spans_recordings_is_one_row_with_all_its_time(night, busy):
     profile, _, used = night
     (early,) = rows_of(profile, f"{busy} 171")
-    assert cpu(early) == about(used)
+    assert cpu(early) == pytest.approx(used, rel=0.2)  # only 200 samples at this rate
     assert len(profile.functions("keep_busy")) == 1
     parts = [Profile(path) for path in profile.path.glob("*.jitline")]
     assert profile["totals"]["samples"] == sum(part["totals"]["samples"] for part in parts)

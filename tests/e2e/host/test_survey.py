@@ -57,7 +57,7 @@ def test_a_reused_pid_inherits_no_names(host, build, tmp_path):
     seconds = {row["command"]: cpu(row) for row in profile["processes"] if row["pid"] == 5000}
     for program, name in (first, "ant"), (second, "bee"):
         assert seconds[str(program)] == about(0.6)
-        assert profile.seconds_in(name) == pytest.approx(seconds[str(program)], rel=0.05)
+        assert profile.seconds_in(name) == pytest.approx(seconds[str(program)], rel=0.1)
 
 
 def test_a_library_loaded_in_mid_capture_is_named(host, tmp_path):

@@ -2,7 +2,7 @@
 
 import pytest
 from support import cpu
-from support.accuracy import about
+from support.accuracy import about, nearly_all_of
 
 from .hot_lines import WORKLOADS, assert_hot
 
@@ -18,14 +18,16 @@ def test_threads_and_workers_merge_on_one_line(workers):
     profile, done = workers
     forked = sum(done[name]["seconds"] for name in ("forked", "light thread", "heavy thread"))
     seconds = {row["function"]: cpu(row) for row in profile.lines_at(WORKERS, "shared")}
-    assert seconds == {"__main__.shared": about(forked + done["spawned"]["seconds"])}
+    assert seconds == {"__main__.shared": nearly_all_of(forked + done["spawned"]["seconds"])}
 
 
 @pytest.mark.parametrize("name", ["forked", "spawned", "light thread", "heavy thread"])
 def test_each_thread_and_worker_can_be_seen_alone(workers, name):
     profile, done = workers
     choice = ("--thread", done[name]["tid"]) if "thread" in name else ("--pid", done[name]["pid"])
-    assert profile.with_flags(*choice).seconds_at(WORKERS, "shared") == about(done[name]["seconds"])
+    assert profile.with_flags(*choice).seconds_at(WORKERS, "shared") == nearly_all_of(
+        done[name]["seconds"]
+    )
 
 
 def test_workers_with_different_code_at_one_address_stay_apart(workers):

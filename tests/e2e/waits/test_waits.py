@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 from support import PYPI_PYTHON, cpu, is_blocked, recording, run, started, wait_until
-from support.accuracy import about
 
 WORKLOADS = Path(__file__).with_name("workloads")
 WAITING = WORKLOADS / "waiting.c"
@@ -54,7 +53,8 @@ def test_a_long_wait_keeps_its_line(profile, truth, marker, step):
 def test_frequent_waits_add_up_although_few_are_unwound(profile, truth):
     steps = profile.functions("chatting") + profile.functions("ask")
     accounted = profile.seconds_in("chatting") + sum(row["wait_s"] for row in steps)
-    assert accounted == about(truth["chatting"])
+    # The split between lines is an estimate from the few stacks that chance chose.
+    assert accounted == pytest.approx(truth["chatting"], rel=0.25)
     assert on_line(profile, "short", "wait_s") > 0
 
 
