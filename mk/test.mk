@@ -83,8 +83,14 @@ First it installs what is missing of that which make test needs, and of:
   - each CPython release, the newest Go, a kernel and tools from PyPI, 2.6 GB under $(BUILD)/.
 endef
 
-# Both commands have two stages. What holds on a busy machine runs side by side, with one job more
-# than there are cores because many tests mostly wait. The other tests then run one at a time.
+FEATURES := $(notdir $(shell find $(wildcard tests/e2e) /dev/null -mindepth 1 -maxdepth 1 -type d \
+	-not -name '_*' | sort))
+CORE_NEEDS := venv $(BUILD)/jitline $(SANDBOX_DRIVER)
+MATRIX_NEEDS := $(CORE_NEEDS) matrix-venv $(BUILD)/go/bin/go $(BUILD)/vm/vmlinuz
+
+# Both commands build, and then have two stages. What holds on a busy machine runs side by side,
+# with the long jobs first, and with one job more than there are cores because many tests mostly
+# wait. The other tests then run one at a time.
 SIDE_BY_SIDE = --no-print-directory --output-sync=target \
 	$(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell expr $$(nproc) + 1))
 BECOME_ROOT = [ "$$(id -u)" = 0 ] || \
@@ -94,22 +100,19 @@ BECOME_ROOT = [ "$$(id -u)" = 0 ] || \
 test:
 	$(info $(CORE_PLAN))
 	@$(MAKE) --no-print-directory test-packages
+	@$(MAKE) $(SUBMAKE_FLAGS) $(CORE_NEEDS) $(UNIT_TESTS)
 	@$(BECOME_ROOT)
-	@$(MAKE) $(SIDE_BY_SIDE) $(FEATURES:%=concurrent-core-%) unit lint
+	@$(MAKE) $(SIDE_BY_SIDE) unit $(FEATURES:%=concurrent-core-%) lint
 	@$(MAKE) --no-print-directory serial-core
 
 test-matrix:
 	$(info $(MATRIX_PLAN))
 	@$(MAKE) --no-print-directory matrix-packages
 	@$(MAKE) --no-print-directory pythons
+	@$(MAKE) $(SUBMAKE_FLAGS) $(MATRIX_NEEDS)
 	@$(BECOME_ROOT)
 	@$(MAKE) $(SIDE_BY_SIDE) $(FEATURES:%=concurrent-matrix-%) fuzz-brief
 	@$(MAKE) --no-print-directory serial-matrix
-
-FEATURES := $(notdir $(shell find $(wildcard tests/e2e) /dev/null -mindepth 1 -maxdepth 1 -type d \
-	-not -name '_*' | sort))
-CORE_NEEDS := $(BUILD)/jitline $(SANDBOX_DRIVER) venv
-MATRIX_NEEDS := $(CORE_NEEDS) matrix-venv $(BUILD)/go/bin/go $(BUILD)/vm/vmlinuz
 
 # $(call pytest_some,MARKS,FOLDER). Status 5 means that the folder has no such test.
 pytest_some = $(PYTEST) -q -m '$(1)' $(2) $(PYTEST_FLAGS) || [ $$? = 5 ]
