@@ -138,59 +138,59 @@ static bool take_ids(uid_t uid, gid_t gid)
 }
 
 /* Looks up paths with a vantage's rights, from enter() until leave(). */
-struct visit {
+struct guise {
     struct __user_cap_header_struct header;
     struct __user_cap_data_struct ours[_LINUX_CAPABILITY_U32S_3];
 };
 
-static void leave(struct visit *visit)
+static void leave(struct guise *guise)
 {
     int cause = errno;
     take_ids(geteuid(), getegid());
-    syscall(SYS_capset, &visit->header, visit->ours);
+    syscall(SYS_capset, &guise->header, guise->ours);
     errno = cause;
 }
 
-static bool enter(struct visit *visit, const struct vantage *vantage)
+static bool enter(struct guise *guise, const struct vantage *vantage)
 {
     struct __user_cap_data_struct theirs[_LINUX_CAPABILITY_U32S_3];
-    visit->header = (struct __user_cap_header_struct){.version = _LINUX_CAPABILITY_VERSION_3};
-    if (!vantage || syscall(SYS_capget, &visit->header, visit->ours))
+    guise->header = (struct __user_cap_header_struct){.version = _LINUX_CAPABILITY_VERSION_3};
+    if (!vantage || syscall(SYS_capget, &guise->header, guise->ours))
         return false;
     const struct credentials *user = &vantage->identity.credentials;
-    memcpy(theirs, visit->ours, sizeof(theirs));
+    memcpy(theirs, guise->ours, sizeof(theirs));
     theirs[0].effective &= user->capabilities;
     theirs[1].effective = 0;
 
     /* A broker that cannot change its groups can still serve its own user. */
     bool has_groups = setgroups(user->group_count, user->groups) == 0 || user->uid == geteuid();
     if (has_groups && take_ids(user->uid, user->gid) &&
-        syscall(SYS_capset, &visit->header, theirs) == 0)
+        syscall(SYS_capset, &guise->header, theirs) == 0)
         return true;
-    leave(visit);
+    leave(guise);
     return false;
 }
 
 int vantages_open(struct vantages *vantages, int number, const char *path)
 {
-    struct visit visit;
+    struct guise guise;
     const struct vantage *vantage = find(vantages, number);
-    if (!enter(&visit, vantage))
+    if (!enter(&guise, vantage))
         return -1;
     int fd = reopen_if_regular(vantages, path_locate(vantage->root, path, 0));
-    leave(&visit);
+    leave(&guise);
     return fd;
 }
 
 int vantages_path_history(struct vantages *vantages, int number, const char *path,
                           uint64_t since_ns)
 {
-    struct visit visit;
+    struct guise guise;
     const struct vantage *vantage = find(vantages, number);
-    if (!enter(&visit, vantage))
+    if (!enter(&guise, vantage))
         return -1;
     enum path_history history = path_history(vantage->root, path, since_ns);
-    leave(&visit);
+    leave(&guise);
     return (int)history;
 }
 

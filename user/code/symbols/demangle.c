@@ -28,7 +28,7 @@ enum {
 
 typedef int demangler(const char *symbol, int options, demangle_callbackref write, void *context);
 
-struct demangled {
+struct bounded_text {
     char text[MAX_DEMANGLED];
     size_t length;
     jmp_buf overflow;
@@ -36,7 +36,7 @@ struct demangled {
 
 static void append(const char *text, size_t length, void *context)
 {
-    struct demangled *output = context;
+    struct bounded_text *output = context;
     if (length > sizeof(output->text) - output->length)
         longjmp(output->overflow, 1);
     memcpy(output->text + output->length, text, length);
@@ -45,7 +45,7 @@ static void append(const char *text, size_t length, void *context)
 
 static char *expand(demangler *run, const char *symbol, int options)
 {
-    struct demangled output;
+    struct bounded_text output;
     output.length = 0;
     if (setjmp(output.overflow))
         return NULL;
