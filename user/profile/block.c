@@ -14,7 +14,7 @@ enum {
     NULL_LENGTH = -1,
 };
 
-void block_add(struct row_block *block, const struct field *fields, size_t count)
+void block_add(struct pending_rows *block, const struct field *fields, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         struct block_column *column = &block->columns[i];
@@ -31,12 +31,12 @@ void block_add(struct row_block *block, const struct field *fields, size_t count
     }
 }
 
-bool block_is_full(const struct row_block *block)
+bool block_is_full(const struct pending_rows *block)
 {
     return block->size >= FULL_SIZE;
 }
 
-uint8_t *block_encode(struct row_block *block, const char *const *names, size_t *size)
+uint8_t *block_encode(struct pending_rows *block, const char *const *names, size_t *size)
 {
     Packed__Column columns[SCHEMA_COLUMN_LIMIT], *list[SCHEMA_COLUMN_LIMIT];
     Packed__Block message = PACKED__BLOCK__INIT;
@@ -58,7 +58,7 @@ uint8_t *block_encode(struct row_block *block, const char *const *names, size_t 
         arrfree(block->columns[i].numbers);
         arrfree(block->columns[i].texts);
     }
-    *block = (struct row_block){0};
+    *block = (struct pending_rows){0};
     return bytes;
 }
 

@@ -20,7 +20,7 @@ struct field {
 };
 
 /* Rows that wait to be stored. All zero is empty. */
-struct row_block {
+struct pending_rows {
     struct block_column {
         int64_t *numbers, last;
         uint8_t *texts;
@@ -30,13 +30,13 @@ struct row_block {
 };
 
 /* Every row has the same count and types of fields. A text is cut after 1 MB. */
-void block_add(struct row_block *block, const struct field *fields, size_t count);
+void block_add(struct pending_rows *block, const struct field *fields, size_t count);
 
 /* Whether it must be encoded before another row is added. */
-bool block_is_full(const struct row_block *block);
+bool block_is_full(const struct pending_rows *block);
 
 /* Empties `block`. `names` are its columns', and end with NULL. The caller frees the result. */
-uint8_t *block_encode(struct row_block *block, const char *const *names, size_t *size);
+uint8_t *block_encode(struct pending_rows *block, const char *const *names, size_t *size);
 
 struct block_reader;
 

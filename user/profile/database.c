@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/containers.h"
+#include "base/slurp.h"
 #include "base/strings.h"
 #include "profile/schema.h"
 
@@ -165,17 +166,12 @@ static const char *cause_of_failure(sqlite3 *db)
 /* Reading from a copy in memory needs no path, takes no lock, and leaves no file behind. */
 static int open_image(struct database *database, int fd, const char *name, struct error *err)
 {
-    uint8_t *image = database->image = xrealloc(NULL, database->size);
-    for (size_t done = 0; done < database->size;) {
-        ssize_t size = pread(fd, image + done, database->size - done, (off_t)done);
-        if (size < 0)
-            return error_set_errno(err, "cannot read %s", name);
-        if (size == 0)
-            return database_damaged(name, "it is cut short", err);
-        done += (size_t)size;
-    }
+    size_t length;
+    uint8_t *image = database->image = slurp_borrowed(fd, database->size, &length);
+    if (!image)
+        return error_set_errno(err, "cannot read %s", name);
     /* SQLite would take the missing end of the last page for zeros. */
-    if (database->size < declared_size(image))
+    if (length < database->size || length < declared_size(image))
         return database_damaged(name, "it is cut short", err);
     image[HEADER_WRITE_FORMAT] = image[HEADER_READ_FORMAT] = FORMAT_WITHOUT_LOG;
     sqlite3_int64 size = (sqlite3_int64)database->size;

@@ -191,7 +191,7 @@ static void add_codes(struct merger *merger, struct profile *whole, const struct
         struct code code = {.row = part->codes[i].row};
         code.row.function = merger->ids[FUNCTIONS][code.row.function];
         code.row.bytes = (const uint8_t *)keep_bytes(merger, code.row.bytes, code.row.size);
-        array_each (original, &*part->codes[i].lines) {
+        array_each (original, part->codes[i].lines) {
             struct code_line_row line = *original;
             line.function = merger->ids[FUNCTIONS][line.function];
             line.source = merger->ids[SOURCES][line.source];
@@ -306,7 +306,7 @@ static void add_measurements(struct merger *merger, struct profile *whole,
                              const struct profile *part)
 {
     merger->remainder = 0;
-    array_each (original, &*part->samples) {
+    array_each (original, part->samples) {
         struct sample sample = *original;
         if (!move_interval(merger, &sample.interval))
             continue;
@@ -318,14 +318,14 @@ static void add_measurements(struct merger *merger, struct profile *whole,
         if (sample.row.count || sample.row.ns)
             arrput(whole->samples, sample);
     }
-    array_each (original, &*part->usages) {
+    array_each (original, part->usages) {
         struct usage usage = *original;
         if (!move_interval(merger, &usage.interval))
             continue;
         usage.row.process = merger->ids[PROCESSES][usage.row.process];
         arrput(whole->usages, usage);
     }
-    array_each (original, &*part->throttlings) {
+    array_each (original, part->throttlings) {
         struct throttling throttling = *original;
         if (!move_interval(merger, &throttling.interval))
             continue;
@@ -403,7 +403,7 @@ bool merger_add(struct merger *merger, const struct profile *part)
     add_stacks(merger, whole, part);
     add_intervals(merger, whole, part);
     add_measurements(merger, whole, part);
-    array_each (note, &*part->notes)
+    array_each (note, part->notes)
         merger_add_note(merger, note->code, note->message);
     for (size_t i = 0; i < TABLE_COUNT; i++)
         arrfree(merger->ids[i]);

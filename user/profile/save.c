@@ -44,7 +44,7 @@ static void save_code(struct saver *saver, const struct code *code)
     struct code_row row = code->row;
     struct code_line_row *lines = NULL;
     row.function = saver->functions[row.function];
-    array_each (line, &*code->lines) {
+    array_each (line, code->lines) {
         arrput(lines, *line);
         arrlast(lines).function = saver->functions[line->function];
         arrlast(lines).source = saver->sources[line->source];
@@ -98,11 +98,11 @@ static void save_contents(struct saver *saver, struct contents *contents)
 static void save_intervals(struct saver *saver, const struct profile *profile)
 {
     struct contents *contents = xcalloc(arrlenu(profile->intervals), sizeof(*contents));
-    array_each (sample, &*profile->samples)
+    array_each (sample, profile->samples)
         arrput(contents[sample->interval].samples, sample);
-    array_each (usage, &*profile->usages)
+    array_each (usage, profile->usages)
         arrput(contents[usage->interval].usages, usage);
-    array_each (throttling, &*profile->throttlings)
+    array_each (throttling, profile->throttlings)
         arrput(contents[throttling->interval].throttlings, throttling);
     for (ptrdiff_t i = 0; i < arrlen(profile->intervals); i++) {
         if (i > 0)
@@ -128,7 +128,7 @@ int profile_save(const struct profile *profile, const char *path, struct error *
         .stacks = xcalloc(arrlenu(profile->stacks), sizeof(uint32_t)),
     };
     writer_set_capture(writer, &profile->capture);
-    array_each (note, &*profile->notes)
+    array_each (note, profile->notes)
         writer_add_note(writer, note->code, note->message);
     save_owners(&saver, profile);
     save_functions(&saver, profile);

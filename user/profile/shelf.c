@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
+#include "base/sort.h"
 #include "base/strings.h"
 #include "profile/series.h"
 
@@ -26,8 +27,7 @@ char **shelf_names(const char *directory, const char *suffix)
         if (ends_with(entry->d_name, suffix) && series_parse_name(entry->d_name, &start))
             arrput(names, xstrdup(entry->d_name));
     closedir(listing);
-    if (names)
-        qsort(names, arrlenu(names), sizeof(*names), compare_names);
+    SORT(names, compare_names);
     return names;
 }
 

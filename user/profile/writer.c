@@ -89,7 +89,7 @@ struct writer {
     char *path;
     struct store store;
     sqlite3_stmt *statements[STATEMENT_COUNT];
-    struct row_block blocks[PACKED_TABLE_COUNT];
+    struct pending_rows blocks[PACKED_TABLE_COUNT];
     uint32_t packed_rows[PACKED_TABLE_COUNT];
     uint8_t *deflated; /* the bytes of the latest field that deflated() made */
     struct known_row *known_rows, *known_stacks;

@@ -23,7 +23,7 @@ static struct block_reader *open_columns(const void *bytes, size_t size)
 
 static uint8_t *write_again(struct block_reader *reader, size_t *size)
 {
-    struct row_block block = {0};
+    struct pending_rows block = {0};
     struct field fields[SCHEMA_COLUMN_LIMIT] = {0};
     while (block_next(reader, fields)) {
         use_bytes(fields[ID].bytes, fields[ID].size);
@@ -62,7 +62,7 @@ void make_seeds(void)
         {{.number = INT64_MIN}, {FIELD_TEXT, 0, NULL, 0}},
         {{.number = INT64_MAX}, {FIELD_TEXT, 0, "", 0}},
     };
-    struct row_block block = {0};
+    struct pending_rows block = {0};
     for (size_t i = 0; i < sizeof(rows) / sizeof(*rows); i++)
         block_add(&block, rows[i], COLUMNS);
     size_t size;
