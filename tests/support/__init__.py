@@ -144,6 +144,11 @@ def execute(*command, status=0, input=None, **options):
     return result
 
 
+def tool(name):
+    """The distribution's first: another user's tool manager may not work under sudo."""
+    return shutil.which(name, path="/usr/bin") or name
+
+
 def jitline(*arguments, **options):
     return execute(JITLINE, *arguments, **options)
 

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 
 import pytest
 from pytest import approx
-from support import cpu, execute, jitline
+from support import cpu, execute, jitline, tool
 from support.exports import (
     HOSTILE_TEXT,
     PYTHON,
@@ -55,7 +55,8 @@ def empty(known):
 
 
 def pprof(path, *flags):
-    result = execute("go", "tool", "pprof", *flags, path)
+    # Debian 12's Go comes with pprof built. A newer one takes a minute to build it.
+    result = execute(tool("go"), "tool", "pprof", *flags, path)
     assert "ymboliz" not in result.stderr
     return result.stdout
 

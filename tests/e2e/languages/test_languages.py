@@ -1,21 +1,15 @@
 """Go, Rust and musl programs have names, lines and whole stacks."""
 
 import os
-import shutil
 from pathlib import Path
 
 import pytest
-from support import ROOT, SHARED, cpu, execute, record, started
+from support import ROOT, SHARED, cpu, execute, record, started, tool
 
 pytestmark = pytest.mark.matrix
 
 WORKLOADS = Path(__file__).with_name("workloads")
 GO, RUST, BUSY = WORKLOADS / "hashing.go", WORKLOADS / "hashing.rs", SHARED / "busy.c"
-
-
-def tool(name):
-    """The distribution's first: another user's tool manager may not work under sudo."""
-    return shutil.which(name, path="/usr/bin") or name
 
 
 def profile_of(directory, *command):
