@@ -6,6 +6,7 @@ import pytest
 from support import DEBIAN_PYTHON, execute, marked_line, recording, run, started
 from support.accuracy import about
 from support.cgroups import own_cgroup
+from support.marks import matrix
 
 WORKLOADS = Path(__file__).with_name("workloads")
 
@@ -19,9 +20,9 @@ def codes(profile):
     [
         ("memory", "many", False),
         ("memory", "none", True),
-        ("memory", "absent", True),
-        ("arithmetic", "none", False),
-        ("arithmetic", "many", True),
+        *matrix(
+            ("memory", "absent", True), ("arithmetic", "none", False), ("arithmetic", "many", True)
+        ),
     ],
 )
 def test_a_counter_of_cache_misses_confirms_the_bound_that_it_agrees_with(

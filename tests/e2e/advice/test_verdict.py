@@ -113,6 +113,7 @@ def test_the_interpreters_c_frames_are_hidden_unless_asked_for(workloads):
     assert profile.samples_with("_PyEval_EvalFrameDefault", "interpret") > 200
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize(("second", "expected"), [(1, ["idle_workers"]), (30_000_000, [])])
 def test_idle_openmp_workers_are_found_too(tmp_path, second, expected):
     settings = {"NUMBA_NUM_THREADS": 2, "NUMBA_THREADING_LAYER": "omp"}

@@ -24,6 +24,7 @@ from support import (
     wait_until,
 )
 from support.agents import running_agent
+from support.marks import matrix
 from support.namespaces import pid_namespace
 
 
@@ -138,7 +139,7 @@ def bpf_objects(pids):
     return found
 
 
-@pytest.mark.parametrize("victims", ["the first process", "every process"])
+@pytest.mark.parametrize("victims", ["the first process", *matrix("every process")])
 def test_sigkill_leaves_recordings_that_open_and_no_bpf_object(host, busy, tmp_path, victims):
     bpftool = execute(ROOT / "mk/packages.sh", "locate", "bpftool").stdout.strip()
 

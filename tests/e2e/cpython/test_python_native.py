@@ -21,6 +21,7 @@ def shares_within(profile, function):
     return {name: seconds / cpu(within["totals"]) for name, seconds in within["categories"].items()}
 
 
+@pytest.mark.matrix
 def test_ten_million_trivial_calls_are_dispatch_and_interpreter_time(mixed):
     shares = shares_within(mixed, "__main__.call_often")
     assert shares["dispatch"] + shares["interpreter"] >= 0.9, shares

@@ -101,6 +101,7 @@ def test_from_a_cgroup_namespace_paths_are_still_the_hosts(host, top, busy, tmp_
     assert profile.seconds_in("keep_busy") > 0.8 * cpu(profile["totals"])
 
 
+@pytest.mark.matrix
 def test_throttling_agrees_with_the_cgroup(host, top, busy, tmp_path):
     limited = top.child("limited.service")
     limited.limit(0.05)

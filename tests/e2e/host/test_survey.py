@@ -88,6 +88,7 @@ def stop_event(pid, descriptor):
     os.close(process)
 
 
+@pytest.mark.matrix
 def test_sampling_resumes_on_a_cpu_whose_event_was_stopped(host, busy, tmp_path):
     with sampling(host.command(JITLINE, "record", "-a", cwd=tmp_path)) as recorder:
         names = {Path(f"/proc/{pid}/comm").read_text(): pid for pid in family(recorder.pid)}

@@ -45,6 +45,7 @@ def test_a_late_attach_names_numba_functions(attached, service):
     assert service.poll() is None
 
 
+@pytest.mark.matrix
 def test_once_warm_stacks_are_unwound_in_the_kernel(service, tmp_path):
     # Warming up takes samples, not time: each page of the interpreter is learnt when first met.
     profile = record(tmp_path, service, 2.5, ["-F", 3999, "--no-recover-lines"])

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 from support import DEBIAN_PYTHON, SHARED, cpu, record, run, started
 from support.accuracy import about
-from support.marks import matrix
 
 WORKLOADS = Path(__file__).with_name("workloads")
 
@@ -45,7 +44,8 @@ def test_nodes_perf_map_names_javascript_functions(tmp_path):
     assert sum(row["total_s"] for row in named) > 0.5 * cpu(profile["totals"])
 
 
-@pytest.mark.parametrize("flags", [[], *matrix(["--reduced"])], ids=["whole", "reduced"])
+@pytest.mark.matrix
+@pytest.mark.parametrize("flags", [[], ["--reduced"]], ids=["whole", "reduced"])
 def test_a_perf_map_that_is_written_at_exit_names_the_whole_run(build, tmp_path, flags):
     profile = run(tmp_path, build(WORKLOADS / "late_jit.c", "-fno-omit-frame-pointer"), flags=flags)
     os.unlink(f"/tmp/perf-{profile['processes'][0]['pid']}.map")

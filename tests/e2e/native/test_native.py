@@ -123,6 +123,7 @@ def test_a_stripped_program_without_debug_files_still_unwinds(build, tmp_path):
     assert profile.complete_share >= 0.99
 
 
+@pytest.mark.matrix
 def test_in_reduced_mode_a_sample_during_exec_does_not_hide_where_the_stack_starts(build, tmp_path):
     """The work is under the dynamic linker's entry point, which has no unwind rule."""
     library = build(SHARED / "busy.c", "-shared", "-fPIC", "-Wl,-init,main")

@@ -6,6 +6,8 @@ import pytest
 from support import cpu
 from support.accuracy import nearly_all_of
 
+pytestmark = pytest.mark.matrix
+
 SOURCE = """\
 import numba
 from math import sqrt

@@ -98,6 +98,7 @@ def test_an_array_expression_is_no_recursion_and_a_method_is_where_it_is_written
     assert files == {"np/arraymath.py"}
 
 
+@pytest.mark.matrix
 def test_a_debug_build_gets_its_note_also_when_it_comes_back_from_the_cache(python, tmp_path):
     script = script_of(tmp_path, DEVIATION, "deviation(x)")
     for env in ({"NUMBA_DEBUGINFO": 1}, {}):

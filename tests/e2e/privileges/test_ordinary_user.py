@@ -122,6 +122,7 @@ def test_no_sudo_attaches_to_the_users_own_process_only(user, busy, busy_process
     assert "sudo" in refused.stderr
 
 
+@pytest.mark.matrix
 def test_a_region_without_sudo_recovers_the_lines_of_code_compiled_before_it(user):
     user.allow("")
     shutil.copytree(ROOT / "user/python/jitline", user.home / "jitline")

@@ -8,6 +8,8 @@ from support import EXAMPLES, JITLINE, Process, Profile, cpu, execute, family, r
 
 from .programs import with_lines
 
+pytestmark = pytest.mark.matrix
+
 
 @pytest.fixture(scope="module")
 def dithered(python, tmp_path_factory):

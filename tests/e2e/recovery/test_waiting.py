@@ -35,6 +35,7 @@ def test_a_target_that_ends_soon_on_a_full_machine_still_gets_its_lines(program)
     assert profile.seconds_at(SCRIPT, "plain") > 0.4, profile["notes"]
 
 
+@pytest.mark.matrix
 def test_the_functions_come_first_when_recovery_is_slow(program):
     def helper_of(recorder):
         for pid in family(recorder.pid):

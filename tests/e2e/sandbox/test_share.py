@@ -5,12 +5,13 @@ import os
 
 import pytest
 from support import cpu_seconds, family, started, wait_until
-from support.marks import matrix
 
 from .driver import DRIVER
 
+pytestmark = pytest.mark.matrix
 
-@pytest.mark.parametrize("sessions", [1, *matrix(12)], ids=["one session", "many"])
+
+@pytest.mark.parametrize("sessions", [1, 12], ids=["one session", "many"])
 def test_helper_gets_about_half_of_a_crowded_cpu(target, busy, sessions):
     """A twelfth would be its due. Its share is judged against what the crowd gets meanwhile."""
     pinned = ("taskset", "-c", max(os.sched_getaffinity(0)))

@@ -65,6 +65,7 @@ for scope, seconds in (second, 0.25), (first, 0.75):
     assert [note["code"] for note in source_notes(profile)] == ["source_in_no_file"]
 
 
+@pytest.mark.matrix
 def test_a_function_that_joblib_ships_has_its_text_and_idle_helpers_do_not_lead(tmp_path):
     script = f"""from joblib import Parallel, delayed
 {WORK}
@@ -77,6 +78,7 @@ if __name__ == "__main__":
     assert "net/pipe" not in profile.report()
 
 
+@pytest.mark.matrix
 def test_a_test_that_pytest_rewrote_has_its_text(tmp_path):
     test = "def test_it():\n    assert work(5_000_000) > 0\n"
     write(

@@ -10,6 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import pytest
 from support import JITLINE, PATIENCE_S, PYPI_PYTHON, SHARED, Profile, execute, family, wait_until
 from support.cgroups import own_cgroup
 from support.namespaces import pid_namespace
@@ -140,6 +141,7 @@ def test_a_numba_process_gets_its_lines_while_it_is_watched(host, tmp_path):
         top.shows(r"\d%.* total = math\.sin")
 
 
+@pytest.mark.matrix
 def test_a_paused_view_stands_still_while_sampling_goes_on(host, busy, tmp_path):
     with watching(host, tmp_path, "--arguments", "masked") as top:
         top.shows("samples, 0 lost")
