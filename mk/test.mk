@@ -70,7 +70,7 @@ PYTEST = $(AS_ROOT) $(TEST_ENVIRONMENT) $(VENV)/bin/python -m pytest
 
 define CORE_PLAN
 make test: the linters, the unit tests, and end-to-end tests of every feature on one Python.
-It runs for about 10 minutes on two cores, the build included. First it installs what is missing of:
+It runs for about 11 minutes on two cores, the build included. First it installs what is missing of:
   - the compilers, linters and tools from apt-get, up to 1.3 GB;
   - Numba, pytest and the linters from PyPI and npm, 0.6 GB under $(BUILD)/.
 endef
