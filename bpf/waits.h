@@ -52,7 +52,7 @@ static __always_inline void start_wait(struct waiter *waiter, struct task_struct
     const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
     __u32 state = task->__state;
     waiter->cause = preempted || !state ? WAIT_CPU : blocking_cause(task, regs, state);
-    waiter->run_delay_ns = bpf_core_field_exists(task->sched_info) ? task->sched_info.run_delay : 0;
+    waiter->woken_ns = 0;
     waiter->ip = regs->ip;
     waiter->sp = regs->sp;
     waiter->fp = regs->bp;
@@ -103,21 +103,11 @@ static __always_inline void unwind_wait(struct waiter *waiter, struct task_struc
     leave_sampler(cpu);
 }
 
-/* The scheduler adds the present stay on its queue to run_delay only after the tracepoint. */
-static __always_inline __u64 time_ready(const struct waiter *waiter, struct task_struct *task)
-{
-    if (!bpf_core_field_exists(task->sched_info) || !bpf_core_field_exists(task->se.cfs_rq))
-        return 0;
-    __u64 queued = task->sched_info.last_queued, clock = task->se.cfs_rq->rq->clock;
-    return task->sched_info.run_delay - waiter->run_delay_ns +
-           (queued && clock > queued ? clock - queued : 0);
-}
-
-static __always_inline void end_wait(struct waiter *waiter, struct task_struct *task, __u64 now)
+static __always_inline void end_wait(struct waiter *waiter, __u64 now)
 {
     __u64 since = waiter->since_ns, length = now > since ? now - since : 0;
     __u64 cause = BOUNDED(waiter->cause, 8);
-    __u64 ready = cause == WAIT_CPU ? 0 : time_ready(waiter, task);
+    __u64 woken = waiter->woken_ns, ready = woken && now > woken ? now - woken : 0;
     ready = ready < length ? ready : length;
     __u32 count = cause < WAIT_CAUSE_COUNT ? waiter->recent[cause] : 0;
     __u32 others = count > UNWOUND_IN_ANY_WINDOW ? count / (UNWOUND_IN_ANY_WINDOW / 2) - 1 : 0;
@@ -148,6 +138,20 @@ static __always_inline void retire_waiter(struct task_struct *task)
     bpf_map_delete_elem(&waiters, &key);
 }
 
+/*
+ * The scheduler's own sum of a thread's time on its queue, run_delay, would spare us this program.
+ * But on a busy machine it now and then takes in a whole sleep.
+ */
+SEC("tp_btf/sched_wakeup")
+int BPF_PROG(follow_wakeup, struct task_struct *task)
+{
+    __u32 key = task->pid;
+    struct waiter *waiter = bpf_map_lookup_elem(&waiters, &key);
+    if (waiter && waiter->since_ns && waiter->cause != WAIT_CPU && !waiter->woken_ns)
+        waiter->woken_ns = bpf_ktime_get_ns();
+    return 0;
+}
+
 SEC("tp_btf/sched_switch")
 int BPF_PROG(follow_switch, bool preempted, struct task_struct *leaving, struct task_struct *coming)
 {
@@ -156,7 +160,7 @@ int BPF_PROG(follow_switch, bool preempted, struct task_struct *leaving, struct 
     __u64 now = 0;
     if (woken && woken->since_ns) {
         now = bpf_ktime_get_ns();
-        end_wait(woken, coming, now);
+        end_wait(woken, now);
     }
     struct waiter *waiting = get_waiter(leaving);
     if (waiting) {

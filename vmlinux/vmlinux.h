@@ -67,23 +67,6 @@ struct signal_struct {
     unsigned long maxrss;
 };
 
-struct sched_info {
-    unsigned long long run_delay;
-    unsigned long long last_queued;
-};
-
-struct rq {
-    __u64 clock;
-};
-
-struct cfs_rq {
-    struct rq *rq;
-};
-
-struct sched_entity {
-    struct cfs_rq *cfs_rq;
-};
-
 struct task_io_accounting {
     __u64 rchar;
     __u64 wchar;
@@ -124,8 +107,6 @@ struct task_struct {
     unsigned int in_iowait : 1;
     int pid;
     int tgid;
-    struct sched_entity se;
-    struct sched_info sched_info;
     struct task_io_accounting ioac;
     struct mm_struct *mm;
     struct task_struct *real_parent;

@@ -54,6 +54,7 @@ static int configure(struct sampler_bpf *bpf, const struct scope *scope, bool wi
     bpf_map__set_max_entries(bpf->maps.waiters, with_waits ? MOST_WAITERS : 1);
     bpf->rodata->measures_waits = with_waits;
     bpf_program__set_autoload(bpf->progs.follow_switch, with_waits);
+    bpf_program__set_autoload(bpf->progs.follow_wakeup, with_waits);
     bpf->rodata->launched_pid = scope->starts_at_exec ? (uint32_t)scope->pids[0] : 0;
     bpf->rodata->scope_kind = scope->kind;
     bpf->rodata->pid_namespace = (uint32_t)procfs_namespace(0, "pid");

@@ -1,17 +1,16 @@
 """Time off the CPU, page faults and input and output land on the line that caused them."""
 
-import contextlib
 import json
-import sqlite3
+import os
 import time
 from pathlib import Path
 
 import pytest
 from support import PYPI_PYTHON, cpu, is_blocked, recording, run, started, wait_until
+from support.recordings import query
 
 WORKLOADS = Path(__file__).with_name("workloads")
 WAITING = WORKLOADS / "waiting.c"
-KINDS = {5: "disk", 6: "network", 7: "sleep", 8: "lock", 9: "gil", 10: "cpu", 11: "other"}
 
 
 @pytest.fixture(scope="module")
@@ -29,14 +28,13 @@ def truth(profile):
     return json.loads(profile.result.stdout)
 
 
-def query(profile, statement):
-    with contextlib.closing(sqlite3.connect(profile.path)) as database:
-        return database.execute(statement).fetchall()
-
-
 def seconds_by_cause(profile):
-    rows = query(profile, "SELECT kind, sum(ns) / 1e9 FROM sample GROUP BY kind")
-    return dict.fromkeys(KINDS.values(), 0) | {KINDS[k]: s for k, s in rows if k in KINDS}
+    rows = query(
+        profile.path,
+        "SELECT name, total(ns) / 1e9 FROM sample_kind LEFT JOIN sample ON kind = id "
+        "WHERE class = 'wait' GROUP BY name",
+    )
+    return {name.removeprefix("wait_"): seconds for name, seconds in rows}
 
 
 def on_line(profile, marker, key):
@@ -56,6 +54,17 @@ def test_frequent_waits_add_up_although_few_are_unwound(profile, truth):
     # The split between lines is an estimate from the few stacks that chance chose.
     assert accounted == pytest.approx(truth["chatting"], rel=0.25)
     assert on_line(profile, "short", "wait_s") > 0
+
+
+def test_a_sleep_ends_at_the_wake_up_and_the_rest_is_a_wait_for_a_cpu(build, tmp_path):
+    source = WORKLOADS / "sleepers.c"
+    profile = run(tmp_path, "taskset", "-c", max(os.sched_getaffinity(0)), build(source))
+    truth = json.loads(profile.result.stdout)
+    [line] = profile.lines_at(source, "sleep")
+    waits, late = line["waits"], truth["elapsed"] - truth["asked"]
+    assert waits["sleep"] >= 0.97 * truth["asked"]
+    assert waits["cpu"] >= 0.5 * late
+    assert waits["sleep"] + waits["cpu"] == pytest.approx(truth["elapsed"], rel=0.1)
 
 
 def test_waits_are_told_apart_by_cause(profile, truth):
@@ -106,7 +115,9 @@ def test_page_faults_are_counted_on_the_line_that_touches_the_page(profile, trut
 
 
 def test_memory_and_bytes_are_counted_to_the_end(profile, truth):
-    ((peak, written),) = query(profile, "SELECT max(peak_rss_bytes), sum(written_bytes) FROM usage")
+    ((peak, written),) = query(
+        profile.path, "SELECT max(peak_rss_bytes), sum(written_bytes) FROM usage"
+    )
     assert peak == pytest.approx(truth["pages"] * 4096, rel=0.1)
     assert written == pytest.approx(20 << 20, rel=0.1)
 
