@@ -1,14 +1,14 @@
-# `make lint` checks C, Python and the page; `make format` rewrites them. Each C file that passes clang-tidy
-# leaves a stamp, so only what changed is checked again, and -j spreads the work.
+# `make lint` checks the layout, C, Python and the page; `make format` rewrites them. Each C file
+# that passes clang-tidy leaves a stamp, so only what changed is checked again, and -j spreads the
+# work. clang-tidy's analyzer, which follows every path, takes most of the time. It has stamps of
+# its own, so that `make test` can leave it to `make test-matrix`.
 
 C_FILES := $(call files_under,bpf include vmlinux user tests,*.[ch]) $(call files_under,tests,*.cpp)
 
 # What make compiles, what the tests compile for themselves, and the BPF program.
 COMPILED := $(SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES) $(wildcard $(BENCH_SOURCES)/*.c)
-TIDY_HOST := $(COMPILED:%.c=$(BUILD)/%.tidy)
-TIDY_WORKLOADS := $(patsubst %.c,$(BUILD)/%.tidy,\
-	$(filter-out $(COMPILED),$(filter tests/%.c,$(C_FILES))))
-TIDY_BPF := $(patsubst %.c,$(BUILD)/%.tidy,$(wildcard bpf/*.c))
+WORKLOADS := $(filter-out $(COMPILED),$(filter tests/%.c,$(C_FILES)))
+TIDIED := $(COMPILED) $(WORKLOADS) $(wildcard bpf/*.c)
 
 BIOME_VERSION := 2.6.11
 BIOME_DIRECTORY := $(BUILD)/biome-$(BIOME_VERSION)
@@ -20,25 +20,38 @@ $(BIOME):
 	npm install --prefix $(BIOME_DIRECTORY) --silent --no-audit --no-fund --ignore-scripts \
 		@biomejs/biome@$(BIOME_VERSION)
 
-# clang-tidy counts the warnings that it hid, even when quiet, so its output is shown only on failure.
+# Between them, they are all that .clang-tidy asks for.
+checks_tidy = -clang-analyzer-*
+checks_analyzer = -bugprone-*,-misc-*,-readability-*
+
+# $(call tidy,OPTIONS). It counts the warnings that it hid, so its output is shown only on failure.
+# .clang-tidy makes warnings errors itself; -Werror would do so in system headers' macros too.
 define tidy
 @echo "clang-tidy $<"
 @mkdir -p $(@D)
-@clang-tidy --quiet $(2) $< -- $(1) >$@ 2>&1 || { cat $@; exit 1; }
+@clang-tidy --quiet --checks='$(checks_$(subst .,,$(suffix $@)))' $< -- $(1) -Wno-error \
+	>$@ 2>&1 || { cat $@; exit 1; }
 endef
 
-# The object file stands for the headers that its source includes.
-$(TIDY_HOST): $(BUILD)/%.tidy: %.c $(BUILD)/%.o .clang-tidy
-	$(call tidy,$(C_OPTIONS))
+# An object file stands for the headers that its source includes.
+define tidy_rules
+$(COMPILED:%.c=$(BUILD)/%.$(1)): $(BUILD)/%.$(1): %.c $(BUILD)/%.o .clang-tidy
+	$$(call tidy,$$(C_OPTIONS))
 
-$(TIDY_WORKLOADS): $(BUILD)/%.tidy: %.c $(filter tests/%.h,$(C_FILES)) .clang-tidy
-	$(call tidy,-D_GNU_SOURCE -Iuser -Iinclude -I. -Itests/support/workloads $(WARNINGS))
+$(WORKLOADS:%.c=$(BUILD)/%.$(1)): $(BUILD)/%.$(1): %.c $(filter tests/%.h,$(C_FILES)) .clang-tidy
+	$$(call tidy,-D_GNU_SOURCE -Iuser -Iinclude -I. -Itests/support/workloads $(WARNINGS))
 
-$(TIDY_BPF): $(BUILD)/%.tidy: %.c $(BPF_HEADERS) $(FLAGS)/bpf .clang-tidy
-	$(call tidy,$(BPF_OPTIONS))
+$(BUILD)/bpf/%.$(1): bpf/%.c $(BPF_HEADERS) $(FLAGS)/bpf .clang-tidy
+	$$(call tidy,$$(BPF_OPTIONS))
 
-.PHONY: lint lint-layout lint-format lint-tidy lint-python lint-page format format-page
-lint: lint-layout lint-format lint-python lint-page lint-tidy
+lint-$(1): $(TIDIED:%.c=$(BUILD)/%.$(1))
+endef
+$(foreach part,tidy analyzer,$(eval $(call tidy_rules,$(part))))
+
+.PHONY: lint lint-quick lint-layout lint-format lint-tidy lint-analyzer lint-python lint-page \
+	format format-page
+lint: lint-quick lint-analyzer
+lint-quick: lint-layout lint-format lint-python lint-page lint-tidy
 
 lint-layout:
 	$(SYSTEM_PYTHON) mk/layout.py
@@ -46,8 +59,6 @@ lint-layout:
 lint-format:
 	@echo clang-format
 	@clang-format --dry-run --Werror $(C_FILES)
-
-lint-tidy: $(TIDY_HOST) $(TIDY_WORKLOADS) $(TIDY_BPF)
 
 lint-python: venv
 	$(VENV)/bin/ruff check

@@ -102,7 +102,7 @@ test:
 	@$(MAKE) --no-print-directory test-packages
 	@$(MAKE) $(SUBMAKE_FLAGS) $(CORE_NEEDS) $(UNIT_TESTS)
 	@$(BECOME_ROOT)
-	@$(MAKE) $(SIDE_BY_SIDE) unit $(FEATURES:%=concurrent-core-%) lint
+	@$(MAKE) $(SIDE_BY_SIDE) unit $(FEATURES:%=concurrent-core-%) lint-quick
 	@$(MAKE) --no-print-directory serial-core
 
 test-matrix:
@@ -111,7 +111,7 @@ test-matrix:
 	@$(MAKE) --no-print-directory pythons
 	@$(MAKE) $(SUBMAKE_FLAGS) $(MATRIX_NEEDS)
 	@$(BECOME_ROOT)
-	@$(MAKE) $(SIDE_BY_SIDE) $(FEATURES:%=concurrent-matrix-%) fuzz-brief
+	@$(MAKE) $(SIDE_BY_SIDE) $(FEATURES:%=concurrent-matrix-%) fuzz-brief lint-analyzer
 	@$(MAKE) --no-print-directory serial-matrix
 
 # $(call pytest_some,MARKS,FOLDER). Status 5 means that the folder has no such test.
