@@ -1,4 +1,4 @@
-# The benchmarks, which docs/performance.md describes. Run them on an otherwise idle machine.
+# The benchmarks, which docs/internals/benchmark.md describes. Run them on an otherwise idle machine.
 # `make bench BENCH_FLAGS=--help` lists the options, and so for the other targets.
 
 BENCH_PACKAGES := linux-perf bpftrace gdb libc6-dbg mount time

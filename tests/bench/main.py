@@ -1,6 +1,6 @@
 """What jitline costs, beside other profilers and against its goals.
 
-docs/performance.md has the method. A part is a module whose `run` prints its tables and returns
+docs/internals/benchmark.md has the method. A part is a module whose `run` prints its tables and returns
 its goals.
 """
 
