@@ -1,7 +1,7 @@
 """What jitline costs, beside other profilers and against its goals.
 
-docs/internals/benchmark.md has the method. A part is a module whose `run` prints its tables and returns
-its goals.
+docs/internals/benchmark.md has the method. A part is a module whose `run` prints its tables and
+returns its goals.
 """
 
 import argparse

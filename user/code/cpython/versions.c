@@ -1,4 +1,4 @@
-/* tests/e2e/test_python_layouts.py holds every figure here against the releases' own headers. */
+/* test_python_layouts.py holds every figure here against the releases' own headers. */
 #include "code/cpython/versions.h"
 
 #include <string.h>
