@@ -105,6 +105,14 @@ static inline void add_sample(struct sample_row sample, const uint32_t *stack)
     add_sample((struct sample_row){.kind = (what), .count = (how_many)},                           \
                (uint32_t[]){__VA_ARGS__, 0})
 
+/* Adds samples of a function named "work", and returns their location. */
+static inline uint32_t add_work(uint64_t count)
+{
+    uint32_t location = library("work", KIND_NATIVE, ROLE_NATIVE);
+    SAMPLES(count, SAMPLE_USER, location);
+    return location;
+}
+
 static inline void alter(const char *sql)
 {
     sqlite3 *db;

@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import signal
-import sqlite3
 import time
 from datetime import datetime, timezone
 from pathlib import Path
@@ -26,6 +25,7 @@ from support import (
 from support.agents import running_agent
 from support.marks import matrix
 from support.namespaces import pid_namespace
+from support.recordings import query
 
 
 def rows_of(profile, program):
@@ -161,8 +161,7 @@ def test_sigkill_leaves_recordings_that_open_and_no_bpf_object(host, busy, tmp_p
 
     for path in agent.recordings:
         jitline("report", path)
-        with contextlib.closing(sqlite3.connect(path)) as database:
-            assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+        assert query(path, "PRAGMA integrity_check") == [("ok",)]
     with running_agent(host, tmp_path, "-F", 99) as successor:
         profile = successor.stop()
     assert profile.seconds_in("keep_busy") > 0.15

@@ -1,12 +1,11 @@
 """Code from a JIT is named in a process that was started with no setting at all."""
 
-import contextlib
 import re
-import sqlite3
-from pathlib import Path
 
 import pytest
+from e2e.jit.perf_maps import perf_map_of
 from support import SHARED, cpu, execute, jitline, record, recording, started
+from support.recordings import query
 
 SERVICE = SHARED / "service.py"
 
@@ -21,15 +20,6 @@ def service(python, tmp_path_factory):
 @pytest.fixture(scope="module")
 def attached(service, tmp_path_factory):
     return record(tmp_path_factory.mktemp("attached"), service, 3.0)
-
-
-@contextlib.contextmanager
-def perf_map_of(process):
-    path = Path(f"/tmp/perf-{process.pid}.map")
-    try:
-        yield path
-    finally:
-        path.unlink(missing_ok=True)
 
 
 def hot_numba_functions(profile):
@@ -52,10 +42,10 @@ def test_once_warm_stacks_are_unwound_in_the_kernel(service, tmp_path):
     totals = profile["totals"]
     assert totals["walked_from_copy"] > 0
     assert totals["walked_in_kernel"] + totals["walked_from_copy"] == totals["samples"]
-    with contextlib.closing(sqlite3.connect(profile.path)) as database:
-        in_kernel, from_copy = database.execute(
-            "SELECT sum(walked_in_kernel), sum(walked_from_copy) FROM interval WHERE start_ns > 5e8"
-        ).fetchone()
+    [(in_kernel, from_copy)] = query(
+        profile.path,
+        "SELECT sum(walked_in_kernel), sum(walked_from_copy) FROM interval WHERE start_ns > 5e8",
+    )
     assert in_kernel / (in_kernel + from_copy) >= 0.99
 
 

@@ -1,23 +1,14 @@
 """Code from any JIT is named by its perf map, and keeps its time without one."""
 
-import contextlib
 import os
 from pathlib import Path
 
 import pytest
+from e2e.jit.perf_maps import perf_map_of
 from support import DEBIAN_PYTHON, SHARED, cpu, record, run, started
 from support.accuracy import about
 
 WORKLOADS = Path(__file__).with_name("workloads")
-
-
-@contextlib.contextmanager
-def perf_map_of(process):
-    path = Path(f"/tmp/perf-{process.pid}.map")
-    try:
-        yield path
-    finally:
-        path.unlink(missing_ok=True)
 
 
 def test_a_growing_perf_map_names_each_tenant_of_an_address(build, tmp_path):

@@ -5,7 +5,7 @@
 
 #include "agent/requests.h"
 
-static void add_work(const char *command, const char *container, uint32_t location)
+static void add_program(const char *command, const char *container, uint32_t location)
 {
     uint32_t id =
         container ? writer_add_container(writer, &(struct container_row){container, ""}) : 0;
@@ -43,11 +43,11 @@ static void test_a_service_is_a_container_or_else_a_program(void **state)
 {
     (void)state;
     uint32_t location = library("work", KIND_NATIVE, ROLE_NATIVE);
-    add_work("/usr/bin/python3 a.py", NULL, location);
-    add_work("python3 b.py", NULL, location);
-    add_work("python3 c.py", "shop/web-7d9f/app", location);
-    add_work("nginx", "nginx.service", location);
-    add_work("./caf\xe9", NULL, location);
+    add_program("/usr/bin/python3 a.py", NULL, location);
+    add_program("python3 b.py", NULL, location);
+    add_program("python3 c.py", "shop/web-7d9f/app", location);
+    add_program("nginx", "nginx.service", location);
+    add_program("./caf\xe9", NULL, location);
     assert_string_equal(series_lines(NULL), "service_name=python3;\n"
                                             "service_name=shop/app;container=shop/web-7d9f/app;\n"
                                             "service_name=nginx.service;container=nginx.service;\n"
@@ -57,7 +57,7 @@ static void test_a_service_is_a_container_or_else_a_program(void **state)
 static void test_a_given_label_replaces_ours(void **state)
 {
     (void)state;
-    add_work("python3", NULL, library("work", KIND_NATIVE, ROLE_NATIVE));
+    add_program("python3", NULL, library("work", KIND_NATIVE, ROLE_NATIVE));
     struct pprof_label *labels = NULL;
     arrput(labels, ((struct pprof_label){"service_name", "mine"}));
     assert_string_equal(series_lines(labels), "service_name=mine;\n");

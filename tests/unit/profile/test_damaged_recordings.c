@@ -54,17 +54,10 @@ static void assert_refused(const char *cause)
     run_refused(command_diff, (char *[]){"diff", RECORDING, RECORDING, NULL}, cause);
 }
 
-static uint32_t add_work(void)
-{
-    uint32_t location = library("work", KIND_NATIVE, ROLE_NATIVE);
-    SAMPLES(1, SAMPLE_USER, location);
-    return location;
-}
-
 static void test_a_recording_cut_anywhere_is_refused(void **state)
 {
     (void)state;
-    add_work();
+    add_work(1);
     finish();
     struct stat status;
     assert_int_equal(stat(RECORDING, &status), 0);
@@ -81,7 +74,7 @@ static void test_a_recording_cut_anywhere_is_refused(void **state)
 static void test_bad_rows_are_refused(void **state)
 {
     (void)state;
-    add_work();
+    add_work(1);
     finish();
     alter("UPDATE sample SET count = 1 << 40");
     assert_refused("table 'sample': a number is out of range");
@@ -136,14 +129,14 @@ static void add_bare_stacks(uint32_t location, size_t depth, size_t count)
 static void test_a_small_file_that_inflates_to_huge_stacks_is_refused(void **state)
 {
     (void)state;
-    add_bare_stacks(add_work(), 15000, 1000);
+    add_bare_stacks(add_work(1), 15000, 1000);
     assert_refused("more frames than the limit");
 }
 
 static void test_a_small_file_that_inlines_its_way_to_huge_stacks_is_refused(void **state)
 {
     (void)state;
-    uint32_t location = add_work();
+    uint32_t location = add_work(1);
     struct frame_row frames[64] = {0};
     writer_set_frames(writer, location, frames, COUNT_OF(frames));
     add_bare_stacks(location, 0, 1000);
@@ -154,7 +147,7 @@ static void test_a_small_file_that_inlines_its_way_to_huge_stacks_is_refused(voi
 static void test_the_deepest_real_recursion_is_not_refused(void **state)
 {
     (void)state;
-    uint32_t stack[1301] = {0}, calls[] = {add_work(), add_work()};
+    uint32_t stack[1301] = {0}, calls[] = {add_work(1), add_work(1)};
     struct frame_row frames[4] = {0};
     writer_set_frames(writer, calls[0], frames, COUNT_OF(frames));
     for (uint32_t number = 0; number < 4000; number++) {

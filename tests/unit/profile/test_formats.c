@@ -150,17 +150,10 @@ static void test_the_formats_add_up_in_one_directory(void **state)
     profile_free(profile);
 }
 
-static uint32_t add_work(void)
-{
-    uint32_t location = library("work", KIND_NATIVE, ROLE_NATIVE);
-    SAMPLES(100, SAMPLE_USER, location);
-    return location;
-}
-
 static void test_tables_and_columns_that_a_later_release_adds_are_passed_over(void **state)
 {
     (void)state;
-    add_work();
+    add_work(100);
     char *before = xstrdup(print("json", "summary", (struct query){0}));
     alter("CREATE TABLE call (function INT, count INT); INSERT INTO call VALUES (1, 5);"
           "ALTER TABLE sample ADD COLUMN bytes INT; UPDATE sample SET bytes = 4096;"
@@ -172,7 +165,7 @@ static void test_tables_and_columns_that_a_later_release_adds_are_passed_over(vo
 static void test_a_column_that_an_earlier_release_lacked_is_null(void **state)
 {
     (void)state;
-    add_work();
+    add_work(100);
     char *before = xstrdup(print("json", "summary", (struct query){0}));
     alter("ALTER TABLE thread DROP COLUMN python_name; DROP TABLE mapping");
     assert_string_equal(print("json", "summary", (struct query){0}), before);
@@ -182,7 +175,7 @@ static void test_a_column_that_an_earlier_release_lacked_is_null(void **state)
 static void test_kinds_go_by_name_and_an_unknown_one_counts_only_within_its_class(void **state)
 {
     (void)state;
-    add_work();
+    add_work(100);
     finish();
     alter("UPDATE sample_kind SET name = iif(name = 'user', 'sys', 'user') WHERE id < 2;"
           "INSERT INTO sample_kind VALUES (NULL, 'wait_gpu', 'wait', 'nanoseconds'),"
@@ -215,7 +208,7 @@ static void test_the_code_of_another_architecture_is_not_decoded_as_ours(void **
 static void test_later_frames_and_lines_replace_earlier_ones_across_commits(void **state)
 {
     (void)state;
-    uint32_t location = add_work();
+    uint32_t location = add_work(100);
     uint32_t code = writer_add_code(writer, &(struct code_row){1, 64, (uint8_t[]){0xc3}, 1});
     struct frame_row frames[] = {{.function = 1, .line = 5}, {.function = 1, .line = 6}};
     struct code_line_row lines[] = {{.function = 1, .line = 5}, {.function = 1, .line = 6}};

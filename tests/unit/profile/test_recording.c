@@ -18,11 +18,6 @@ static uint64_t samples_in(const char *path)
     return count;
 }
 
-static void add_work(uint64_t count)
-{
-    SAMPLES(count, SAMPLE_USER, library("work", KIND_NATIVE, ROLE_NATIVE));
-}
-
 static void assert_refused(const char *path, const char *message)
 {
     assert_null(load(path));
