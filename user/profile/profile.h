@@ -76,6 +76,12 @@ struct profile {
     void **owned; /* what the strings and bytes point to */
 };
 
+/* What a thread is called in every view: Python's name for it if known, or else the kernel's. */
+static inline const char *thread_name(const struct thread_row *thread)
+{
+    return thread->python_name ? thread->python_name : thread->name;
+}
+
 /* Holds only the placeholders at id 0. */
 struct profile *profile_new(void);
 
