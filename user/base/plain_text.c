@@ -1,14 +1,12 @@
 #include "base/plain_text.h"
 
 #include <stdbool.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/alloc.h"
 
-/* The length of the well-formed UTF-8 character at `bytes`, or 0. */
-static size_t decode(const uint8_t *bytes, size_t size, uint32_t *point)
+size_t utf8_decode(const uint8_t *bytes, size_t size, uint32_t *point)
 {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
     size_t length = bytes[0] < 0x80 ? 1 : (size_t)__builtin_clz(~((uint32_t)bytes[0] << 24));
@@ -37,7 +35,7 @@ char *plain_text(const char *bytes, size_t size)
     char *out = text;
     for (size_t at = 0; at < size;) {
         uint32_t point;
-        size_t length = decode((const uint8_t *)bytes + at, size - at, &point);
+        size_t length = utf8_decode((const uint8_t *)bytes + at, size - at, &point);
         if (length && !acts_on_display(point)) {
             out = mempcpy(out, bytes + at, length);
             at += length;

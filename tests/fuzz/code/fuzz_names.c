@@ -1,7 +1,8 @@
-/* A symbol, then after a NUL its name in DWARF: as Numba's, Cython's, C++'s, and as a path. */
+/* A symbol, then after a NUL its name in DWARF: as Numba's, Cython's, C++'s, a path, a glob. */
 #include <string.h>
 
 #include "base/containers.h"
+#include "base/glob.h"
 #include "base/plain_text.h"
 #include "capture/recovery/proof.h"
 #include "code/numba/classify.h"
@@ -51,6 +52,7 @@ void fuzz(struct input input)
     classify_source_is_user(other);
     classify_native(other, symbol, false);
     classify_python(other, symbol);
+    glob_matches(symbol, other);
     free(other);
     free(symbol);
 }
@@ -80,5 +82,6 @@ void make_seeds(void)
     SEED("__pyx_pymod_exec_mod");
     SEED("_ZNK2ns1A3getIiEET_PFviES1_.cold@plt");
     SEED("_ZN4core3fmt5write17h0123456789abcdefE");
+    SEED("*[![:alpha:]a-\xc3\xb6]?\\*\0x1\xc3\xb6*");
     SEED("_RNvCs1234_4core5write\0\xe2\x80\xae\xf0\x9f\x99\x82\x1b[2J");
 }

@@ -1,9 +1,9 @@
 #include "report/analysis/query.h"
 
-#include <fnmatch.h>
 #include <stdio.h>
 
 #include "base/containers.h"
+#include "base/glob.h"
 #include "base/strings.h"
 
 const char *const category_names[CATEGORY_COUNT] = {"numba", "dispatch", "compile", "interpreter",
@@ -22,16 +22,10 @@ bool query_keeps_interval(const struct query *query, const struct interval_row *
            (!query->has_until || middle < query->until_ns);
 }
 
-/* A name pasted from a report matches itself, even if it has brackets. */
-static bool matches(const char *glob, const char *text)
-{
-    return strcmp(glob, text) == 0 || fnmatch(glob, text, 0) == 0;
-}
-
 static bool any_matches(const char **globs, const char *text)
 {
     array_each (glob, globs)
-        if (matches(*glob, text))
+        if (glob_matches(*glob, text))
             return true;
     return false;
 }
@@ -42,7 +36,7 @@ static bool matches_tail(const char *glob, const char *text, char separator)
         MOST_PARTS = 64
     };
     for (int part = 0; text && part < MOST_PARTS; part++) {
-        if (matches(glob, text))
+        if (glob_matches(glob, text))
             return true;
         text = strchr(text, separator);
         text = text ? text + 1 : NULL;
@@ -70,7 +64,7 @@ static bool has_id(const char *cgroup, const char *id)
 static bool keeps_container(const struct query *query, const struct container_row *container)
 {
     array_each (wanted, query->containers)
-        if (matches(*wanted, container->name) || matches(*wanted, container->cgroup) ||
+        if (glob_matches(*wanted, container->name) || glob_matches(*wanted, container->cgroup) ||
             has_id(container->cgroup, *wanted))
             return true;
     return !query->containers;
