@@ -19,7 +19,7 @@ static uint32_t take(const char **text)
     uint32_t point = bytes[0];
     size_t length = point < 0x80 ? 1 : utf8_decode(bytes, LONGEST_CHARACTER, &point);
     *text += length ? length : 1;
-    return length ? point : MALFORMED + bytes[0];
+    return length ? point : (uint32_t)MALFORMED + bytes[0];
 }
 
 static uint32_t take_escaped(const char **glob)
