@@ -7,7 +7,7 @@
 
 #include "profile/schema.h"
 
-/* One column of one row. A NULL is read as all zero. */
+/* One column of one row. */
 struct field {
     enum {
         FIELD_NUMBER,
@@ -17,6 +17,7 @@ struct field {
     int64_t number;
     const void *bytes; /* of a text or a blob, which is NULL without them */
     size_t size;
+    bool is_null; /* set when it is read, and then the rest is zero */
 };
 
 /* Rows that wait to be stored. All zero is empty. */

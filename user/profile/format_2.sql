@@ -13,12 +13,12 @@ CREATE TABLE mapping (id INTEGER PRIMARY KEY, path TEXT, build_id TEXT, address 
 CREATE TABLE code (id INTEGER PRIMARY KEY, function INT, address INT, bytes_zlib BLOB);
 CREATE TABLE stack_block (first_stack INTEGER PRIMARY KEY, data BLOB);
 CREATE TABLE interval (id INTEGER PRIMARY KEY, start_ns INT, end_ns INT, walked_in_kernel INT,
-    walked_from_copy INT, lost INT, counted_ns INT, cache_misses INT);
+    walked_from_copy INT, lost INT, counted_ns INT, cache_misses INT, blocked_ns INT);
 CREATE TABLE sample_kind (id INTEGER PRIMARY KEY, name TEXT, class TEXT, unit TEXT);
 CREATE TABLE sample (interval INT, stack INT, thread INT, raw_leaf INT, kind INT, cut INT,
     count INT, ns INT, PRIMARY KEY (interval, stack, thread, raw_leaf, kind, cut)) WITHOUT ROWID;
 CREATE TABLE usage (interval INT, process INT, rss_bytes INT, peak_rss_bytes INT, read_bytes INT,
-    written_bytes INT, PRIMARY KEY (interval, process)) WITHOUT ROWID;
+    written_bytes INT, blocked_ns INT, PRIMARY KEY (interval, process)) WITHOUT ROWID;
 CREATE TABLE throttling (interval INT, container INT, throttled_ns INT,
     PRIMARY KEY (interval, container)) WITHOUT ROWID;
 

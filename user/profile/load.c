@@ -53,6 +53,14 @@ static uint64_t next_up_to(struct loader *loader, int64_t most)
     return sound ? (uint64_t)value : 0;
 }
 
+/* -1 if it was not measured, or the column is missing. */
+static int64_t next_measure(struct loader *loader)
+{
+    bool is_null = loader->field->is_null;
+    int64_t value = next_any(loader);
+    return is_null || value < 0 ? -1 : value;
+}
+
 static uint32_t next_u32(struct loader *loader)
 {
     return (uint32_t)next_up_to(loader, UINT32_MAX);
@@ -303,6 +311,7 @@ static void load_interval(struct loader *loader, struct profile *profile)
     interval.lost = next_up_to(loader, COUNT_LIMIT);
     interval.counted_ns = next_up_to(loader, INT64_MAX);
     interval.cache_misses = next_up_to(loader, INT64_MAX);
+    interval.blocked_ns = next_measure(loader);
     require(loader, interval.start_ns <= interval.end_ns, "an interval ends before it starts");
     arrput(profile->intervals, interval);
 }
@@ -343,6 +352,7 @@ static void load_usage(struct loader *loader, struct profile *profile)
     usage.row.peak_rss_bytes = next_any(loader);
     usage.row.read_bytes = next_any(loader);
     usage.row.written_bytes = next_any(loader);
+    usage.row.blocked_ns = next_measure(loader);
     arrput(profile->usages, usage);
 }
 
@@ -384,13 +394,14 @@ static const struct table_loader {
     {load_interval,
      {"interval",
       {"id", "start_ns", "end_ns", "walked_in_kernel", "walked_from_copy", "lost", "counted_ns",
-       "cache_misses"}}},
+       "cache_misses", "?blocked_ns"}}},
     {load_sample_kind, {"?sample_kind", {"id", "name", "class", "unit"}}},
     {load_sample,
      {"sample", {"interval", "stack", "thread", "raw_leaf", "kind", "cut", "count", "ns"}}},
     {load_usage,
      {"usage",
-      {"interval", "process", "rss_bytes", "peak_rss_bytes", "read_bytes", "written_bytes"}}},
+      {"interval", "process", "rss_bytes", "peak_rss_bytes", "read_bytes", "written_bytes",
+       "?blocked_ns"}}},
     {load_throttling, {"throttling", {"interval", "container", "throttled_ns"}}},
 };
 

@@ -22,6 +22,8 @@ const struct sample_kind_facts sample_kinds[SAMPLE_KIND_COUNT] = {
     [SAMPLE_WAIT_GIL] = {"wait_gil", CLASS_WAIT, WAIT_GIL},
     [SAMPLE_WAIT_CPU] = {"wait_cpu", CLASS_WAIT, WAIT_CPU},
     [SAMPLE_WAIT_OTHER] = {"wait_other", CLASS_WAIT, WAIT_OTHER},
+    [SAMPLE_WAIT_TIMED_LOCK] = {"wait_timed_lock", CLASS_WAIT, WAIT_LOCK},
+    [SAMPLE_WAIT_STOPPED] = {"wait_stopped", CLASS_WAIT, WAIT_OTHER},
 };
 
 enum sample_kind sample_kind_of_wait(enum wait_cause cause)

@@ -18,6 +18,10 @@ enum sample_kind {
     SAMPLE_WAIT_GIL,
     SAMPLE_WAIT_CPU,
     SAMPLE_WAIT_OTHER,
+
+    /* Special cases of the causes above. */
+    SAMPLE_WAIT_TIMED_LOCK, /* it has a timeout, so it ends even if nobody releases the lock */
+    SAMPLE_WAIT_STOPPED,    /* by a signal or a tracer, or frozen with its cgroup */
     SAMPLE_KIND_COUNT,
 };
 
@@ -49,6 +53,7 @@ static inline bool sample_is_wait(enum sample_kind kind)
     return sample_kinds[kind].class == CLASS_WAIT;
 }
 
+/* The general kind for that cause. */
 enum sample_kind sample_kind_of_wait(enum wait_cause cause);
 
 /*

@@ -86,7 +86,8 @@ static struct field plain_field(sqlite3_stmt *row, int column)
 {
     int type = sqlite3_column_type(row, column);
     if (type != SQLITE_TEXT && type != SQLITE_BLOB)
-        return (struct field){.number = sqlite3_column_int64(row, column)};
+        return (struct field){.number = sqlite3_column_int64(row, column),
+                              .is_null = type == SQLITE_NULL};
     const void *bytes = sqlite3_column_blob(row, column);
     return (struct field){.type = FIELD_BLOB,
                           .bytes = bytes ? bytes : "",
@@ -147,6 +148,8 @@ static void read_block(const struct table_reading *reading, const struct packed_
                        "a block of its rows lacks a column");
     }
     struct field fields[SCHEMA_COLUMN_LIMIT] = {0};
+    for (size_t i = 0; i < reading->width; i++)
+        fields[i].is_null = true; /* unless the block has that column */
     while (!reading->tables->fault && block_next(block, fields))
         hand_over(reading, fields);
     block_close(block);

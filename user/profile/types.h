@@ -163,6 +163,7 @@ struct usage_row {
     int64_t peak_rss_bytes; /* so far */
     int64_t read_bytes;
     int64_t written_bytes;
+    int64_t blocked_ns; /* it lived, and none of its threads ran or was ready to */
 };
 
 /* CPU samples: walked_in_kernel + walked_from_copy are kept, and kept + lost were taken. */
@@ -174,4 +175,5 @@ struct interval_row {
     uint64_t lost;
     uint64_t counted_ns;   /* the CPU time that a hardware counter watched, if there was one */
     uint64_t cache_misses; /* in that time */
+    int64_t blocked_ns;    /* no thread of any target ran or was ready to; -1 if it is unknown */
 };

@@ -76,11 +76,11 @@ static const char *const statement_sql[STATEMENT_COUNT] = {
     [ADD_MAPPING] = "INSERT INTO mapping VALUES (NULL, ?, ?, ?, ?, ?)",
     [ADD_CODE] = "INSERT INTO code VALUES (NULL, ?, ?, ?)",
     [ADD_STACK_BLOCK] = "INSERT INTO stack_block VALUES (?, ?)",
-    [ADD_INTERVAL] = "INSERT INTO interval VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+    [ADD_INTERVAL] = "INSERT INTO interval VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
     [ADD_SAMPLE_KIND] = "INSERT INTO sample_kind VALUES (?, ?, ?, ?)",
     [ADD_SAMPLE] = "INSERT INTO sample VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE "
                    "SET count = count + excluded.count, ns = ns + excluded.ns",
-    [ADD_USAGE] = "REPLACE INTO usage VALUES (?, ?, ?, ?, ?, ?)",
+    [ADD_USAGE] = "REPLACE INTO usage VALUES (?, ?, ?, ?, ?, ?, ?)",
     [ADD_THROTTLING] = "INSERT INTO throttling VALUES (?, ?, ?) ON CONFLICT DO UPDATE "
                        "SET throttled_ns = throttled_ns + excluded.throttled_ns",
 };
@@ -426,7 +426,7 @@ void writer_add_interval(struct writer *writer, const struct interval_row *inter
                 VALUES(number(interval->start_ns), number(interval->end_ns),
                        number(interval->walked_in_kernel), number(interval->walked_from_copy),
                        number(interval->lost), number(interval->counted_ns),
-                       number(interval->cache_misses)));
+                       number(interval->cache_misses), number(interval->blocked_ns)));
 }
 
 void writer_add_sample(struct writer *writer, const struct sample_row *sample)
@@ -442,7 +442,7 @@ void writer_add_usage(struct writer *writer, const struct usage_row *usage)
     execute(writer, ADD_USAGE,
             VALUES(number(writer->interval), number(usage->process), number(usage->rss_bytes),
                    number(usage->peak_rss_bytes), number(usage->read_bytes),
-                   number(usage->written_bytes)));
+                   number(usage->written_bytes), number(usage->blocked_ns)));
 }
 
 void writer_add_throttling(struct writer *writer, uint32_t container, uint64_t throttled_ns)

@@ -65,7 +65,7 @@ static void check_code(const struct profile *profile)
 static void check_measurements(const struct profile *profile)
 {
     assert_memory_equal(&profile->intervals[1],
-                        (&(struct interval_row){0, NS_PER_S, 50, 10, 1, 50 * NS_PER_MS, 7000}),
+                        (&(struct interval_row){0, NS_PER_S, 50, 10, 1, 50 * NS_PER_MS, 7000, -1}),
                         sizeof(struct interval_row));
     assert_int_equal(arrlen(profile->samples), 4);
     const struct sample *samples = profile->samples;

@@ -29,7 +29,7 @@ static struct usage_row *get_row(struct usage_meter *usage, const struct process
 {
     uint32_t serial = process->identity.serial;
     if (hmgeti(usage->rows, serial) < 0)
-        hmput(usage->rows, serial, ((struct usage_row){serial, -1, -1, 0, 0}));
+        hmput(usage->rows, serial, ((struct usage_row){serial, -1, -1, 0, 0, -1}));
     return &hmgetp(usage->rows, serial)->value;
 }
 

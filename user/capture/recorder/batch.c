@@ -7,7 +7,9 @@
 
 struct batch *batch_new(void)
 {
-    return xcalloc(1, sizeof(struct batch));
+    struct batch *batch = xcalloc(1, sizeof(*batch));
+    batch->interval.blocked_ns = -1;
+    return batch;
 }
 
 void batch_free(struct batch *batch)

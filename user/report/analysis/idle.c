@@ -68,11 +68,10 @@ bool wait_is_idle(const struct profile *profile, const bool *parked, const struc
                   const struct sample_row *sample)
 {
     const struct thread_row *thread = &profile->threads[sample->thread];
-    if ((sample->kind == SAMPLE_WAIT_NETWORK || sample->kind == SAMPLE_WAIT_LOCK) &&
-        waits_for_a_job(profile, trace))
+    bool on_lock = sample->kind == SAMPLE_WAIT_LOCK || sample->kind == SAMPLE_WAIT_TIMED_LOCK;
+    if ((sample->kind == SAMPLE_WAIT_NETWORK || on_lock) && waits_for_a_job(profile, trace))
         return true;
     if (!sample_is_wait(sample->kind) || thread->tid == profile->processes[thread->process].pid)
         return false;
-    return trace->idle_worker ||
-           (sample->kind == SAMPLE_WAIT_LOCK && (!trace->user_depth || parked[sample->thread]));
+    return trace->idle_worker || (on_lock && (!trace->user_depth || parked[sample->thread]));
 }
