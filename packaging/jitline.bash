@@ -15,7 +15,7 @@ _jitline() {
         choices=$("$program" --help | sed -n 's/^  \([a-z-]*\) .*/\1/p')
     elif [[ $previous == -p || $previous == --pid || $command == perf-map ]]; then
         choices=$(cd /proc && echo [0-9]*)
-    elif [[ $previous == --view || $previous == --format ]]; then
+    elif [[ $previous == --view || $previous == --format || $previous == --weight ]]; then
         choices=$("$program" report --help | sed -n "/^  $previous /,/^  -/s/^      \([a-z-]*\) .*/\1/p")
     elif [[ $word == -* ]]; then
         choices=$("$program" "$command" --help 2>/dev/null | grep -oE -- '--(\[no-\])?[a-z-]+' |

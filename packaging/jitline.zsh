@@ -12,7 +12,7 @@ elif ((CURRENT == 2)); then
     _describe command subcommands
 elif [[ $previous == (-p|--pid) || $words[2] == perf-map ]]; then
     _pids
-elif [[ $previous == (--view|--format) ]]; then
+elif [[ $previous == (--view|--format|--weight) ]]; then
     compadd -- $($program report --help | sed -n "/^  $previous /,/^  -/s/^      \([a-z-]*\) .*/\1/p")
 elif [[ $PREFIX == -* ]]; then
     compadd -- $($program $words[2] --help 2>/dev/null | grep -oE -- '--(\[no-\])?[a-z-]+' |

@@ -24,6 +24,7 @@ struct report_request {
 enum {
     OPTION_VIEW = OPTION_AFTER_SELECTION,
     OPTION_FORMAT,
+    OPTION_WEIGHT,
     OPTION_SORT,
     OPTION_LIMIT,
     OPTION_MIN_SHARE,
@@ -33,6 +34,7 @@ static const struct option long_options[] = {
     {"view", required_argument, NULL, OPTION_VIEW},
     {"format", required_argument, NULL, OPTION_FORMAT},
     {"output", required_argument, NULL, 'o'},
+    {"weight", required_argument, NULL, OPTION_WEIGHT},
     {"sort", required_argument, NULL, OPTION_SORT},
     {"limit", required_argument, NULL, OPTION_LIMIT},
     {"min-share", required_argument, NULL, OPTION_MIN_SHARE},
@@ -51,6 +53,9 @@ static int print_help(void)
     puts("  --format FORMAT");
     for (const struct format *format = report_formats; format->name; format++)
         printf("      %-21s%s\n", format->name, format->description);
+    puts("  --weight WEIGHT          what callers, the trees, folded, svg and dot measure");
+    for (enum weight weight = 0; weight < WEIGHT_COUNT; weight++)
+        printf("      %-21s%s\n", weights[weight].name, weights[weight].description);
     puts("  -o, --output FILE        write to FILE, whose extension implies the format\n"
          "  --sort KEY               order functions by self, total, user, sys, wait or name\n"
          "  --limit COUNT            show this many functions in functions, callers and asm\n"
@@ -74,6 +79,10 @@ static int take_option(struct report_request *request, int option, char **argv)
     case 'o':
         request->output = optarg;
         return GO_ON;
+    case OPTION_WEIGHT:
+        return weight_named(optarg, &request->options.weight)
+                   ? GO_ON
+                   : cli_usage_error("report", "unknown weight '%s': choose cpu or wait", optarg);
     case OPTION_SORT:
         return report_sort_named(optarg, &request->options.sort)
                    ? GO_ON
@@ -107,6 +116,38 @@ static int parse_request(struct report_request *request, int argc, char **argv)
     return selection_check(&request->selection, "report");
 }
 
+/* An export has no place to say why it is empty. */
+static void explain_empty_export(const struct profile *profile,
+                                 const struct report_options *options)
+{
+    struct cost whole = {0};
+    bool *kept = xcalloc(arrlenu(profile->threads), sizeof(*kept));
+    for (uint32_t id = 0; id < arrlenu(profile->threads); id++)
+        kept[id] = query_keeps_thread(&options->query, profile, id);
+    array_each (sample, profile->samples)
+        if (kept[sample->row.thread] &&
+            query_keeps_interval(&options->query, &profile->intervals[sample->interval]))
+            cost_add_sample(&whole, &sample->row);
+    free(kept);
+    const char *lack = weight_lack(options->weight, profile, &whole);
+    if (lack)
+        fprintf(stderr, "Note: %s\n", lack);
+}
+
+/* A weight that would change nothing is dropped, and the user is told. */
+static void settle_weight(struct report_request *request)
+{
+    const struct view *view = request->options.view;
+    bool is_text = request->format->write == report_write_text;
+    if (request->options.weight == WEIGHT_CPU ||
+        (is_text ? view && view->is_weighted : request->format->is_weighted))
+        return;
+    request->options.weight = WEIGHT_CPU;
+    fputs("Note: --weight changes only the views callers, top-down and bottom-up, and the formats "
+          "folded, svg and dot.\n",
+          stderr);
+}
+
 static int write_report(struct report_request *request, const struct input *input,
                         struct output *output, struct error *err)
 {
@@ -120,6 +161,8 @@ static int write_report(struct report_request *request, const struct input *inpu
         return -1;
     output_suit_terminal(&request->options, output->stream);
     request->format->write(profile, &request->options, output->stream);
+    if (request->format->is_weighted)
+        explain_empty_export(profile, &request->options);
     profile_free(profile);
     return 0;
 }
@@ -158,6 +201,7 @@ int command_report(int argc, char **argv)
     if (status == GO_ON) {
         struct error err;
         request.format = choose_format(&request);
+        settle_weight(&request);
         signal(SIGPIPE, SIG_IGN);
         signal(SIGXFSZ, SIG_IGN);
         status = report(&request, &err) < 0 ? cli_fail(&err) : 0;

@@ -10,31 +10,33 @@
 #include "report/text/views.h"
 
 const struct view report_views[] = {
-    {"summary", "the hottest lines, on one screen", view_summary},
-    {"lines", "every function's source, line by line", view_lines},
-    {"functions", "own and total time of each function", view_functions},
-    {"callers", "who calls each function, and what it calls", view_callers},
-    {"top-down", "the tree of calls, from the roots", view_top_down},
-    {"bottom-up", "the hottest functions, each above the tree of its callers", view_bottom_up},
-    {"asm", "the hottest functions' instructions and loops", view_asm},
-    {"threads", "time and waits by thread", print_threads},
-    {"processes", "time by process", view_processes},
-    {"containers", "time by container", view_containers},
+    {"summary", "the hottest lines, on one screen", view_summary, false},
+    {"lines", "every function's source, line by line", view_lines, false},
+    {"functions", "own and total time of each function", view_functions, false},
+    {"callers", "who calls each function, and what it calls", view_callers, true},
+    {"top-down", "the tree of calls, from the roots", view_top_down, true},
+    {"bottom-up", "the hottest functions, each above the tree of its callers", view_bottom_up,
+     true},
+    {"asm", "the hottest functions' instructions and loops", view_asm, false},
+    {"threads", "time and waits by thread", print_threads, false},
+    {"processes", "time by process", view_processes, false},
+    {"containers", "time by container", view_containers, false},
     {0},
 };
 
 const struct format report_formats[] = {
-    {"text", ".txt .text ", "the chosen view", report_write_text, false, NULL},
-    {"json", ".json ", "every figure, whatever the view", report_write_json, false, NULL},
+    {"text", ".txt .text ", "the chosen view", report_write_text, false, NULL, false},
+    {"json", ".json ", "every figure, whatever the view", report_write_json, false, NULL, false},
     {"folded", ".folded .collapsed ", "a stack a line, for flame graph tools", report_write_folded,
-     false, NULL},
-    {"html", ".html .htm ", "one page for a browser; works offline", report_write_html, false,
-     NULL},
-    {"svg", ".svg ", "a flame graph", report_write_svg, false, NULL},
-    {"dot", ".dot .gv ", "a pruned call graph, for Graphviz", report_write_dot, false, NULL},
-    {"pprof", ".pprof .gz ", "for go tool pprof and Pyroscope", report_write_pprof, true, NULL},
+     false, NULL, true},
+    {"html", ".html .htm ", "one page for a browser; works offline", report_write_html, false, NULL,
+     false},
+    {"svg", ".svg ", "a flame graph", report_write_svg, false, NULL, true},
+    {"dot", ".dot .gv ", "a pruned call graph, for Graphviz", report_write_dot, false, NULL, true},
+    {"pprof", ".pprof .gz ", "for go tool pprof and Pyroscope", report_write_pprof, true, NULL,
+     false},
     {"pstats", ".pstats .prof ", "for Python's pstats, snakeviz and gprof2dot", report_write_pstats,
-     true, "the call counts in a pstats file are samples, not calls"},
+     true, "the call counts in a pstats file are samples, not calls", false},
     {0},
 };
 
@@ -101,8 +103,15 @@ void report_write_text(const struct profile *profile, const struct report_option
     struct page page = {.out = out, .options = options, .profile = profile, .tally = tally};
     page.texts = source_texts_new(profile);
     print_header(&page);
-    if (!cost_is_zero(&tally->cost))
-        (options->view ? options->view : report_views)->print(&page);
+    const struct view *view = options->view ? options->view : report_views;
+    const char *lack =
+        view->is_weighted ? weight_lack(options->weight, profile, &tally->cost) : NULL;
+    if (lack) {
+        page_end_line(&page);
+        page_paragraph(&page, lack);
+    } else if (!cost_is_zero(&tally->cost)) {
+        view->print(&page);
+    }
     print_footer(&page);
     source_texts_free(page.texts);
     tally_free(tally);

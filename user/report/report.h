@@ -13,6 +13,7 @@ struct format {
     void (*write)(const struct profile *profile, const struct report_options *options, FILE *out);
     bool binary;         /* so not for a terminal */
     const char *caution; /* what its reader must be told, or NULL */
+    bool is_weighted;    /* as a view may be */
 };
 
 /* Each ends with a row that has no name. The first row is the default. */

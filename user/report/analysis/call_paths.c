@@ -4,6 +4,7 @@
 
 struct path_walk {
     const struct profile *profile;
+    enum weight weight;
     bool roll_up;
     bool *named; /* by function: --function matches it */
     struct call_step *steps;
@@ -71,8 +72,8 @@ static size_t add_rolled_up(struct path_walk *walk, const struct trace *trace)
 static void add_trace(const struct trace *trace, void *context)
 {
     struct path_walk *walk = context;
-    struct call_path path = {.samples = cost_cpu(&trace->cost)};
-    if (!path.samples)
+    struct call_path path = {.amount = weights[walk->weight].amount(&trace->cost)};
+    if (!path.amount)
         return;
     if (trace->interrupt)
         add_overhead(walk, OVERHEAD_INTERRUPT);
@@ -84,11 +85,14 @@ static void add_trace(const struct trace *trace, void *context)
     arrfree(walk->steps);
 }
 
-void call_paths_visit(const struct profile *profile, const struct query *query,
+void call_paths_visit(const struct profile *profile, const struct query *query, enum weight weight,
                       call_path_visitor *visit, void *context)
 {
-    struct path_walk walk = {
-        .profile = profile, .roll_up = !query->no_roll_up, .visit = visit, .context = context};
+    struct path_walk walk = {.profile = profile,
+                             .weight = weight,
+                             .roll_up = !query->no_roll_up,
+                             .visit = visit,
+                             .context = context};
     walk.named = xcalloc(arrlenu(profile->functions), sizeof(bool));
     for (size_t id = 0; id < arrlenu(profile->functions); id++)
         walk.named[id] = query_matches_function(query, &profile->functions[id].row);

@@ -7,6 +7,7 @@
 
 #include "base/containers.h"
 #include "report/analysis/tally.h"
+#include "report/analysis/weight.h"
 
 struct call_step {
     uint32_t callable;     /* a merged function, or an overhead: see callable_overhead() */
@@ -17,13 +18,13 @@ struct call_path {
     const struct call_step *steps; /* root first; a function that calls itself has several */
     size_t depth;                  /* at least 1 */
     size_t charged;                /* the step whose self time this is */
-    uint64_t samples;              /* never 0 */
+    uint64_t amount;               /* of the weight; never 0 */
 };
 
 /* The path is valid during the call. */
 typedef void call_path_visitor(const struct call_path *path, void *context);
 
-void call_paths_visit(const struct profile *profile, const struct query *query,
+void call_paths_visit(const struct profile *profile, const struct query *query, enum weight weight,
                       call_path_visitor *visit, void *context);
 
 /* Overheads are numbered after the functions. OVERHEAD_COUNT for a function. */

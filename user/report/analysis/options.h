@@ -2,6 +2,7 @@
 #pragma once
 
 #include "report/analysis/query.h"
+#include "report/analysis/weight.h"
 
 struct page;
 
@@ -9,6 +10,7 @@ struct view {
     const char *name;
     const char *description;
     void (*print)(struct page *page);
+    bool is_weighted; /* it measures what the options' `weight` says */
 };
 
 enum sort_key {
@@ -23,6 +25,7 @@ enum sort_key {
 struct report_options {
     struct query query;
     const struct view *view; /* for text */
+    enum weight weight;
     enum sort_key sort;
     size_t limit; /* of functions; 0 leaves it to the view */
     bool has_least_percent;

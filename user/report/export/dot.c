@@ -36,73 +36,81 @@ static void put_label(FILE *out, char *plain, size_t most_characters)
     free(plain);
 }
 
+struct node {
+    uint32_t function;
+    uint64_t self, total;
+    uint64_t interest;
+    const struct function_stack *last; /* that added to it, so that recursion counts once */
+};
+
 /*
  * By function id. A function earns its place by paying, by leading to what pays, or by being just
  * beneath it. Going by total time alone would fill the graph with the insides of a compiler.
  */
-static uint64_t *measure_interest(const struct function_stacks *stacks)
+static struct node *measure_nodes(const struct function_stacks *stacks)
 {
-    size_t count = arrlenu(stacks->tally->profile->functions);
-    uint64_t *interest = xcalloc(count, sizeof(*interest));
-    const struct function_stack **last = xcalloc(count, sizeof(*last));
+    struct node *nodes = NULL;
+    for (uint32_t id = 0; id < arrlenu(stacks->tally->profile->functions); id++)
+        arrput(nodes, (struct node){.function = id});
     array_each (stack, stacks->stacks) {
-        interest[stack->functions[stack->paying]] += PAYING_WEIGHT * stack->samples;
-        for (size_t i = 0; i < stack->depth && i <= stack->paying + LEVELS_BENEATH; i++) {
-            uint32_t function = stack->functions[i];
-            interest[function] += last[function] == stack ? 0 : stack->samples;
-            last[function] = stack;
+        nodes[stack->functions[stack->paying]].self += stack->amount;
+        nodes[stack->functions[stack->paying]].interest += PAYING_WEIGHT * stack->amount;
+        for (size_t i = 0; i < stack->depth; i++) {
+            struct node *node = &nodes[stack->functions[i]];
+            if (node->last == stack)
+                continue;
+            node->total += stack->amount;
+            node->interest += i <= stack->paying + LEVELS_BENEATH ? stack->amount : 0;
+            node->last = stack;
         }
     }
-    free(last);
-    return interest;
-}
-
-static int compare_interest(const void *left, const void *right, void *context)
-{
-    const struct function_tally *a = left, *b = right;
-    const uint64_t *interest = context;
-    return descending(interest[a->function], interest[b->function])
-               ?: descending(b->function, a->function);
-}
-
-static struct function_tally *choose_nodes(const struct function_stacks *stacks)
-{
-    const struct tally *tally = stacks->tally;
-    uint64_t *interest = measure_interest(stacks);
-    struct function_tally *nodes = NULL;
-    array_each (function, tally->functions)
-        if (tally_percent(tally, function->total) >= LEAST_NODE_PERCENT &&
-            tally_percent(tally, interest[function->function]) >= LEAST_NODE_PERCENT)
-            arrput(nodes, *function);
-    if (nodes)
-        qsort_r(nodes, arrlenu(nodes), sizeof(*nodes), compare_interest, interest);
-    if (arrlen(nodes) > MOST_NODES)
-        arrdeln(nodes, MOST_NODES, arrlen(nodes) - MOST_NODES);
-    free(interest);
     return nodes;
 }
 
-static void put_node(FILE *out, const struct tally *tally, const struct function_tally *function)
+static int compare_interest(const void *left, const void *right)
 {
-    const struct function_row *row = &tally->profile->functions[function->function].row;
-    const char *file = row->source ? tally->profile->sources[row->source].path : row->object;
-    uint64_t self = cost_cpu(&function->cost);
-    fprintf(out, "    f%u [label=\"", function->function);
+    const struct node *a = left, *b = right;
+    return descending(a->interest, b->interest) ?: descending(b->function, a->function);
+}
+
+/* Counts all that have any time in `*sampled`. */
+static struct node *choose_nodes(const struct function_stacks *stacks, size_t *sampled)
+{
+    struct node *all = measure_nodes(stacks), *nodes = NULL;
+    array_each (node, all) {
+        *sampled += node->total > 0;
+        if (scale_percent(&stacks->scale, node->total) >= LEAST_NODE_PERCENT &&
+            scale_percent(&stacks->scale, node->interest) >= LEAST_NODE_PERCENT)
+            arrput(nodes, *node);
+    }
+    SORT(nodes, compare_interest);
+    if (arrlen(nodes) > MOST_NODES)
+        arrdeln(nodes, MOST_NODES, arrlen(nodes) - MOST_NODES);
+    arrfree(all);
+    return nodes;
+}
+
+static void put_node(FILE *out, const struct profile *profile, const struct scale *scale,
+                     const struct node *node)
+{
+    const struct function_row *row = &profile->functions[node->function].row;
+    const char *file = row->source ? profile->sources[row->source].path : row->object;
+    fprintf(out, "    f%u [label=\"", node->function);
     put_label(out, export_function_name(row), NAME_CHARACTERS);
     if (file) {
         fputs("\\n", out);
         put_label(out, export_text(path_name(file)), NAME_CHARACTERS);
     }
-    fprintf(out, "\\nself %.3f s (%.1f%%)\\ntotal %.3f s (%.1f%%)\"", tally_seconds(tally, self),
-            tally_percent(tally, self), tally_seconds(tally, function->total),
-            tally_percent(tally, function->total));
+    fprintf(out, "\\nself %.3f s (%.1f%%)\\ntotal %.3f s (%.1f%%)\"",
+            scale_seconds(scale, node->self), scale_percent(scale, node->self),
+            scale_seconds(scale, node->total), scale_percent(scale, node->total));
     fprintf(out, ", fillcolor=\"%s\", fontsize=%.0f];\n", shade_styles[shade_of(row)].colour,
-            10 + 1.4 * sqrt(tally_percent(tally, self)));
+            10 + 1.4 * sqrt(scale_percent(scale, node->self)));
 }
 
-static void put_edge(FILE *out, const struct tally *tally, const struct call_edge *edge)
+static void put_edge(FILE *out, const struct scale *scale, const struct call_edge *edge)
 {
-    double percent = tally_percent(tally, edge->total);
+    double percent = scale_percent(scale, edge->total);
     if (percent >= LEAST_EDGE_PERCENT)
         fprintf(out, "    f%u -> f%u [label=\" %.1f%%\", penwidth=%.1f, weight=%.0f%s];\n",
                 edge->caller, edge->callee, percent, 0.7 + percent / 20, 1 + percent,
@@ -112,15 +120,13 @@ static void put_edge(FILE *out, const struct tally *tally, const struct call_edg
 void report_write_dot(const struct profile *profile, const struct report_options *options,
                       FILE *out)
 {
-    struct function_stacks stacks = function_stacks_build(profile, &options->query);
-    const struct tally *tally = stacks.tally;
-    struct function_tally *nodes = choose_nodes(&stacks);
+    struct function_stacks stacks =
+        function_stacks_build(profile, &options->query, options->weight);
     size_t sampled = 0;
-    array_each (function, tally->functions)
-        sampled += function->total > 0;
+    struct node *nodes = choose_nodes(&stacks, &sampled);
 
     fputs("digraph profile {\n    graph [fontname=\"sans-serif\", labelloc=t, label=\"", out);
-    put_label(out, export_caption(tally), SIZE_MAX);
+    put_label(out, export_caption(profile, &stacks.scale), SIZE_MAX);
     fprintf(out, "\\n%zu of %zu functions. A dashed call passes through some of the rest.\"];\n",
             arrlenu(nodes), sampled);
     fputs("    node [fontname=\"sans-serif\", shape=box, style=\"filled,rounded\", penwidth=0];\n"
@@ -129,11 +135,11 @@ void report_write_dot(const struct profile *profile, const struct report_options
     bool *kept = xcalloc(arrlenu(profile->functions), sizeof(*kept));
     array_each (node, nodes) {
         kept[node->function] = true;
-        put_node(out, tally, node);
+        put_node(out, profile, &stacks.scale, node);
     }
     struct call_edge *edges = function_stacks_edges(&stacks, kept);
     array_each (edge, edges)
-        put_edge(out, tally, edge);
+        put_edge(out, &stacks.scale, edge);
     fputs("}\n", out);
 
     arrfree(edges);

@@ -37,17 +37,19 @@ char *export_function_name(const struct function_row *function)
     return plain;
 }
 
-char *export_caption(const struct tally *tally)
+char *export_caption(const struct profile *profile, const struct scale *scale)
 {
-    uint64_t samples = cost_cpu(&tally->cost);
-    char *title = export_text(tally->profile->capture.title);
+    char samples[64] = "";
+    if (!weights[scale->weight].per_second)
+        snprintf(samples, sizeof(samples), " in %s sample%s", count_text(scale->whole).text,
+                 scale->whole == 1 ? "" : "s");
+    char *title = export_text(profile->capture.title);
     size_t shown = strnlen(title, TITLE_BYTES);
     while ((title[shown] & 0xc0) == 0x80)
         shown--;
-    char *caption =
-        xasprintf("%.*s%s%s%.2f s of CPU time in %s sample%s", (int)shown, title,
-                  title[shown] ? "…" : "", *title ? ": " : "", tally_seconds(tally, samples),
-                  count_text(samples).text, samples == 1 ? "" : "s");
+    char *caption = xasprintf("%.*s%s%s%.2f s of %s%s", (int)shown, title, title[shown] ? "…" : "",
+                              *title ? ": " : "", scale_seconds(scale, scale->whole),
+                              weights[scale->weight].noun, samples);
     free(title);
     return caption;
 }

@@ -31,7 +31,7 @@ char *export_text(const char *bytes);
 char *export_function_name(const struct function_row *function);
 
 /* Such as "python app.py: 4.90 s of CPU time in 4,895 samples". */
-char *export_caption(const struct tally *tally);
+char *export_caption(const struct profile *profile, const struct scale *scale);
 
 /* What pictures colour a frame by. Dark text can be read on every colour. */
 enum shade {

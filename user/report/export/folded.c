@@ -1,4 +1,4 @@
-/* The folded format: each distinct CPU stack, root first, then its count of samples. */
+/* The folded format: each distinct stack, root first, then its count of samples or microseconds. */
 #include <inttypes.h>
 
 #include "base/containers.h"
@@ -9,11 +9,12 @@
 struct folded_stack {
     uint32_t *names;
     size_t depth;
-    uint64_t samples;
+    uint64_t amount;
 };
 
 struct folder {
     const struct profile *profile;
+    const struct weight_facts *weight;
     struct {
         char *key;
         bool value;
@@ -48,8 +49,9 @@ static uint32_t name_number(struct folder *folder, uint32_t function)
 static void add_trace(const struct trace *trace, void *context)
 {
     struct folder *folder = context;
-    struct folded_stack stack = {.depth = trace->depth, .samples = cost_cpu(&trace->cost)};
-    if (!stack.samples)
+    struct folded_stack stack = {.depth = trace->depth,
+                                 .amount = folder->weight->amount(&trace->cost)};
+    if (!stack.amount)
         return;
     stack.names = xcalloc(trace->depth, sizeof(*stack.names));
     for (size_t i = 0; i < trace->depth; i++)
@@ -70,7 +72,7 @@ static int compare_stacks(const void *left, const void *right, void *context)
 void report_write_folded(const struct profile *profile, const struct report_options *options,
                          FILE *out)
 {
-    struct folder folder = {.profile = profile};
+    struct folder folder = {.profile = profile, .weight = &weights[options->weight]};
     folder.function_names = xcalloc(arrlenu(profile->functions), sizeof(uint32_t));
     sh_new_arena(folder.names);
     struct query query = options->query;
@@ -83,13 +85,14 @@ void report_write_folded(const struct profile *profile, const struct report_opti
     for (size_t i = 0; i < count; i++) {
         struct folded_stack *stack = &folder.stacks[i];
         if (i + 1 < count && compare_stacks(stack, stack + 1, &folder) == 0) {
-            stack[1].samples += stack->samples;
+            stack[1].amount += stack->amount;
         } else if (!ferror(out)) {
             for (size_t j = 0; j < stack->depth; j++) {
                 fputs_unlocked(folder.names[stack->names[j]].key, out);
                 fputc_unlocked(j + 1 < stack->depth ? ';' : ' ', out);
             }
-            fprintf(out, "%" PRIu64 "\n", stack->samples);
+            uint64_t unit = folder.weight->per_count;
+            fprintf(out, "%" PRIu64 "\n", (stack->amount + unit / 2) / unit ?: 1);
         }
         free(stack->names);
     }

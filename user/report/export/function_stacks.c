@@ -6,6 +6,7 @@
 
 struct gatherer {
     const struct profile *profile;
+    enum weight weight;
     struct function_stack *stacks;
 };
 
@@ -24,9 +25,10 @@ static void gather(const struct trace *trace, const struct charge *charge, void 
     struct gatherer *gatherer = context;
     const struct profile *profile = gatherer->profile;
     struct counted_frames counted = export_frames(trace, charge);
-    struct function_stack stack = {
-        .depth = counted.depth, .paying = counted.paying, .samples = cost_cpu(&trace->cost)};
-    if (!stack.samples)
+    struct function_stack stack = {.depth = counted.depth,
+                                   .paying = counted.paying,
+                                   .amount = weights[gatherer->weight].amount(&trace->cost)};
+    if (!stack.amount)
         return;
     stack.functions = xcalloc(stack.depth, sizeof(*stack.functions));
     for (size_t i = 0; i < stack.depth; i++)
@@ -35,11 +37,12 @@ static void gather(const struct trace *trace, const struct charge *charge, void 
 }
 
 struct function_stacks function_stacks_build(const struct profile *profile,
-                                             const struct query *query)
+                                             const struct query *query, enum weight weight)
 {
-    struct gatherer gatherer = {.profile = profile};
+    struct gatherer gatherer = {.profile = profile, .weight = weight};
     struct tally *tally = tally_build_observed(profile, query, gather, &gatherer);
-    return (struct function_stacks){tally, gatherer.stacks};
+    return (struct function_stacks){tally, scale_of(weight, profile, &tally->cost),
+                                    gatherer.stacks};
 }
 
 void function_stacks_free(struct function_stacks *stacks)
@@ -70,8 +73,8 @@ static void add_edges(struct edge_entry **entries, const struct function_stack *
         if (caller != SIZE_MAX) {
             struct edge_entry *entry = entry_for(
                 entries, (struct edge_key){stack->functions[caller], stack->functions[i]});
-            entry->edge.total += entry->last == stack ? 0 : stack->samples;
-            entry->edge.self += i == stack->paying ? stack->samples : 0;
+            entry->edge.total += entry->last == stack ? 0 : stack->amount;
+            entry->edge.self += i == stack->paying ? stack->amount : 0;
             entry->edge.direct |= caller + 1 == i;
             entry->last = stack;
         }

@@ -156,7 +156,7 @@ static void put_placeholder(FILE *out, const struct tally *tally)
 void report_write_pstats(const struct profile *profile, const struct report_options *options,
                          FILE *out)
 {
-    struct function_stacks stacks = function_stacks_build(profile, &options->query);
+    struct function_stacks stacks = function_stacks_build(profile, &options->query, WEIGHT_CPU);
     fputc('{', out);
     if (stacks.stacks)
         put_functions(out, &stacks);

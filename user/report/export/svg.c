@@ -24,11 +24,12 @@ enum {
 struct box {
     size_t first, end;
     size_t row; /* 0 for the whole; below that, 1 + the function's place in the stacks */
-    uint64_t left, samples;
+    uint64_t left, amount;
 };
 
 struct picture {
-    const struct tally *tally;
+    const struct profile *profile;
+    struct scale scale;
     const struct function_stack *stacks;
     FILE *out;
 };
@@ -46,9 +47,9 @@ static int compare_stacks(const void *left, const void *right, void *context)
     return descending(a->depth, b->depth);
 }
 
-static double pixels(const struct picture *picture, uint64_t samples)
+static double pixels(const struct picture *picture, uint64_t amount)
 {
-    return tally_percent(picture->tally, samples) / 100 * (WIDTH - 2 * MARGIN);
+    return scale_percent(&picture->scale, amount) / 100 * (WIDTH - 2 * MARGIN);
 }
 
 static void add_children(const struct picture *picture, struct box parent, struct box **boxes)
@@ -58,13 +59,13 @@ static void add_children(const struct picture *picture, struct box parent, struc
     /* Stacks that end in the parent are sorted after the rest. */
     while (child.end < parent.end && stacks[child.end].depth > parent.row) {
         child.first = child.end;
-        child.left += child.samples;
-        child.samples = 0;
+        child.left += child.amount;
+        child.amount = 0;
         uint32_t function = stacks[child.first].functions[parent.row];
         while (child.end < parent.end && stacks[child.end].depth > parent.row &&
                stacks[child.end].functions[parent.row] == function)
-            child.samples += stacks[child.end++].samples;
-        if (pixels(picture, child.samples) >= NARROWEST)
+            child.amount += stacks[child.end++].amount;
+        if (pixels(picture, child.amount) >= NARROWEST)
             arrput(*boxes, child);
     }
 }
@@ -94,23 +95,25 @@ static const char *fitting_end(const char *name, size_t room)
 
 static void put_box(const struct picture *picture, const struct box *box)
 {
-    const struct tally *tally = picture->tally;
+    const struct scale *scale = &picture->scale;
     FILE *out = picture->out;
     const struct function_row *function =
         box->row
-            ? &tally->profile->functions[picture->stacks[box->first].functions[box->row - 1]].row
+            ? &picture->profile->functions[picture->stacks[box->first].functions[box->row - 1]].row
             : NULL;
     char *name = function ? export_function_name(function) : xstrdup("all");
-    double width = pixels(picture, box->samples);
+    double width = pixels(picture, box->amount);
 
     /* A nested picture clips a label whose characters are wider than we reckon. */
     fprintf(out, "<svg x=\"%.1f\" y=\"%zu\" width=\"%.1f\" height=\"%d\"><title>",
             MARGIN + pixels(picture, box->left), TOP + box->row * ROW,
             width > 2 ? width - 0.5 : width, ROW - 1);
     put_text(out, name, SIZE_MAX);
-    fprintf(out, "\n%.3f s, %.1f%%, %s sample%s</title>", tally_seconds(tally, box->samples),
-            tally_percent(tally, box->samples), count_text(box->samples).text,
-            box->samples == 1 ? "" : "s");
+    fprintf(out, "\n%.3f s, %.1f%%", scale_seconds(scale, box->amount),
+            scale_percent(scale, box->amount));
+    if (!weights[scale->weight].per_second)
+        fprintf(out, ", %s sample%s", count_text(box->amount).text, box->amount == 1 ? "" : "s");
+    fputs("</title>", out);
     fprintf(out, "<rect width=\"100%%\" height=\"100%%\" rx=\"2\" fill=\"%s\"/>",
             function ? shade_styles[shade_of(function)].colour : "#c9d1d9");
     if (width >= PADDING + 3 * CHARACTER_WIDTH) {
@@ -137,7 +140,7 @@ static void put_heading(const struct picture *picture, size_t rows)
             "<rect class=\"paper\" width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n"
             "<text class=\"ink\" x=\"%d\" y=\"24\" font-size=\"14\" font-weight=\"bold\">",
             WIDTH, height, WIDTH, height, MARGIN);
-    char *caption = export_caption(picture->tally);
+    char *caption = export_caption(picture->profile, &picture->scale);
     put_text(out, caption, SIZE_MAX);
     free(caption);
     fputs("</text>\n", out);
@@ -152,13 +155,14 @@ static void put_heading(const struct picture *picture, size_t rows)
 void report_write_svg(const struct profile *profile, const struct report_options *options,
                       FILE *out)
 {
-    struct function_stacks stacks = function_stacks_build(profile, &options->query);
-    struct picture picture = {stacks.tally, stacks.stacks, out};
+    struct function_stacks stacks =
+        function_stacks_build(profile, &options->query, options->weight);
+    struct picture picture = {profile, stacks.scale, stacks.stacks, out};
     size_t count = arrlenu(stacks.stacks);
     struct box *boxes = NULL;
     if (count) {
         qsort_r(stacks.stacks, count, sizeof(*stacks.stacks), compare_stacks, profile->functions);
-        arrput(boxes, ((struct box){.end = count, .samples = cost_cpu(&stacks.tally->cost)}));
+        arrput(boxes, ((struct box){.end = count, .amount = stacks.scale.whole}));
     }
     /* Row by row, so that a deep stack cannot overflow ours. */
     for (size_t i = 0; i < arrlenu(boxes); i++)

@@ -118,14 +118,18 @@ void page_paragraph(struct page *page, const char *text)
     page->limit = limit;
 }
 
-void page_share(struct page *page, uint64_t samples)
+void page_percent(struct page *page, double percent)
 {
-    double percent = tally_percent(page->tally, samples);
-    if (samples == 0 || percent < 0.05)
-        page_print(page, STYLE_PLAIN, "%*s", SHARE_WIDTH, samples ? "<0.1%" : "");
+    if (percent < 0.05)
+        page_print(page, STYLE_PLAIN, "%*s", SHARE_WIDTH, percent > 0 ? "<0.1%" : "");
     else
         page_print(page, percent >= HOT_PERCENT ? STYLE_HOT : STYLE_PLAIN, "%*.1f%%",
                    SHARE_WIDTH - 1, percent);
+}
+
+void page_share(struct page *page, uint64_t samples)
+{
+    page_percent(page, tally_percent(page->tally, samples));
 }
 
 void page_cost(struct page *page, const struct cost *cost)

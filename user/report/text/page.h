@@ -37,7 +37,10 @@ enum {
     SHARE_WIDTH = 7
 };
 
-/* A percentage of all CPU time in SHARE_WIDTH columns; blank for none. */
+/* In SHARE_WIDTH columns; blank for 0. */
+void page_percent(struct page *page, double percent);
+
+/* The same for a share of all CPU time. */
 void page_share(struct page *page, uint64_t samples);
 
 /* User and sys shares. Sys time that was not measured is "?". */

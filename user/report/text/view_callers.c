@@ -30,9 +30,9 @@ struct graph {
     uint32_t path_number;
 };
 
-static void add_edge(struct edge **edges, struct call_step key, uint64_t samples)
+static void add_edge(struct edge **edges, struct call_step key, uint64_t amount)
 {
-    uint64_t sum = hmget(*edges, key) + samples;
+    uint64_t sum = hmget(*edges, key) + amount;
     hmput(*edges, key, sum);
 }
 
@@ -47,8 +47,8 @@ static void add_path(const struct call_path *path, void *context)
         if (function->caller_seen == number)
             continue;
         function->caller_seen = number;
-        function->total += path->samples;
-        add_edge(&function->callers, i ? path->steps[i - 1] : nobody, path->samples);
+        function->total += path->amount;
+        add_edge(&function->callers, i ? path->steps[i - 1] : nobody, path->amount);
     }
     for (size_t i = path->depth; i-- > 0;) {
         struct neighbours *function = &graph->functions[path->steps[i].callable];
@@ -60,7 +60,7 @@ static void add_path(const struct call_path *path, void *context)
             call = path->steps[i];
             call.callable = path->steps[i + 1].callable;
         }
-        add_edge(&function->callees, call, path->samples);
+        add_edge(&function->callees, call, path->amount);
     }
 }
 
@@ -73,10 +73,9 @@ static int compare_edges(const void *left, const void *right)
     return order ? order : descending(b->key.line, a->key.line);
 }
 
-static void print_time(struct page *page, uint64_t samples, const char *label)
+static void print_time(struct page *page, uint64_t amount, const char *label)
 {
-    page_share(page, samples);
-    page_print(page, STYLE_PLAIN, "%9.3f", tally_seconds(page->tally, samples));
+    page_amount(page, amount);
     page_print(page, STYLE_DIM, "   %-11s", label);
 }
 
@@ -112,10 +111,11 @@ static void print_edges(struct page *page, struct edge *edges, uint64_t total, b
 
 static void print_function(struct page *page, uint32_t id, const struct neighbours *function)
 {
+    struct scale scale = page_scale(page);
     page_end_line(page);
     page_function(page, STYLE_BOLD, id, false);
-    page_print(page, STYLE_BOLD, "   %.1f%%   %.3f s", tally_percent(page->tally, function->total),
-               tally_seconds(page->tally, function->total));
+    page_print(page, STYLE_BOLD, "   %.1f%%   %.3f s", scale_percent(&scale, function->total),
+               scale_seconds(&scale, function->total));
     page_print(page, STYLE_DIM, "%s   %s", function->recursive ? "   (recursive)" : "",
                short_path(page_function_file(page, id)));
     page_end_line(page);
@@ -126,28 +126,58 @@ static void print_function(struct page *page, uint32_t id, const struct neighbou
 static bool is_wanted(const struct page *page, uint32_t id, const struct neighbours *function)
 {
     const struct query *query = &page->options->query;
+    struct scale scale = page_scale(page);
     if (!function->total)
         return false;
     if (query->functions)
         return query_matches_function(query, &page->profile->functions[id].row);
-    return tally_percent(page->tally, function->total) >= page_least_percent(page);
+    return scale_percent(&scale, function->total) >= page_least_percent(page);
+}
+
+static int compare_totals(const void *left, const void *right)
+{
+    const struct function_tally *a = left, *b = right;
+    return descending(a->total, b->total) ?: descending(b->function, a->function);
+}
+
+/* With the graph's totals, the largest first. The tally lacks callers that only lead to waits. */
+static struct function_tally *list_wanted(const struct page *page, const struct graph *graph)
+{
+    size_t count = arrlenu(page->profile->functions);
+    const struct cost **costs = xcalloc(count, sizeof(struct cost *));
+    array_each (function, page->tally->functions)
+        costs[function->function] = &function->cost;
+    struct function_tally *wanted = NULL;
+    for (uint32_t id = 0; id < count; id++) {
+        struct function_tally function = {.function = id, .total = graph->functions[id].total};
+        if (costs[id])
+            function.cost = *costs[id];
+        if (is_wanted(page, id, &graph->functions[id]))
+            arrput(wanted, function);
+    }
+    free(costs);
+    SORT(wanted, compare_totals);
+    return wanted;
 }
 
 void view_callers(struct page *page)
 {
     size_t callables = arrlenu(page->profile->functions) + OVERHEAD_COUNT;
     struct graph graph = {.functions = xcalloc(callables, sizeof(struct neighbours))};
-    call_paths_visit(page->profile, &page->options->query, add_path, &graph);
+    call_paths_visit(page->profile, &page->options->query, page->options->weight, add_path, &graph);
+    print_weight(page);
 
-    size_t limit = page->options->limit ? page->options->limit : DEFAULT_LIMIT, count = 0;
-    const struct function_tally **sorted = functions_sorted(page);
-    for (size_t i = 0; i < arrlenu(sorted); i++) {
-        uint32_t id = sorted[i]->function;
-        if (is_wanted(page, id, &graph.functions[id]) && count++ < limit)
-            print_function(page, id, &graph.functions[id]);
-    }
+    struct function_tally *wanted = list_wanted(page, &graph);
+    const struct function_tally **sorted = NULL;
+    array_each (function, wanted)
+        arrput(sorted, function);
+    functions_sort(page, sorted);
+    size_t count = arrlenu(sorted), limit = page->options->limit ?: DEFAULT_LIMIT;
+    for (size_t i = 0; i < count && i < limit; i++)
+        print_function(page, sorted[i]->function, &graph.functions[sorted[i]->function]);
     print_left_out(page, count > limit ? count - limit : 0);
     arrfree(sorted);
+    arrfree(wanted);
     for (size_t i = 0; i < callables; i++) {
         hmfree(graph.functions[i].callers);
         hmfree(graph.functions[i].callees);

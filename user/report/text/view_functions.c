@@ -7,9 +7,10 @@
 #include "report/text/view_calls.h"
 #include "report/text/views.h"
 
-static uint64_t sort_value(const struct function_tally *function, enum sort_key key)
+static uint64_t sort_value(const struct function_tally *function,
+                           const struct report_options *options)
 {
-    switch (key) {
+    switch (options->sort) {
     case SORT_TOTAL:
         return function->total;
     case SORT_USER:
@@ -19,7 +20,7 @@ static uint64_t sort_value(const struct function_tally *function, enum sort_key 
     case SORT_WAIT:
         return function->cost.wait_ns;
     default:
-        return cost_cpu(&function->cost);
+        return weights[options->weight].amount(&function->cost);
     }
 }
 
@@ -32,8 +33,15 @@ static int compare_functions(const void *left, const void *right, void *context)
     enum sort_key key = page->options->sort;
     int order = key == SORT_NAME
                     ? strcmp(functions[a->function].row.name, functions[b->function].row.name)
-                    : descending(sort_value(a, key), sort_value(b, key));
+                    : descending(sort_value(a, page->options), sort_value(b, page->options));
     return order ? order : (a > b) - (a < b);
+}
+
+void functions_sort(const struct page *page, const struct function_tally **functions)
+{
+    if (functions)
+        qsort_r(functions, arrlenu(functions), sizeof(struct function_tally *), compare_functions,
+                (void *)page);
 }
 
 const struct function_tally **functions_sorted(const struct page *page)
@@ -41,10 +49,26 @@ const struct function_tally **functions_sorted(const struct page *page)
     const struct function_tally **sorted = NULL;
     array_each (function, page->tally->functions)
         arrput(sorted, function);
-    if (sorted)
-        qsort_r(sorted, arrlenu(sorted), sizeof(struct function_tally *), compare_functions,
-                (void *)page);
+    functions_sort(page, sorted);
     return sorted;
+}
+
+void page_amount(struct page *page, uint64_t amount)
+{
+    struct scale scale = page_scale(page);
+    page_percent(page, scale_percent(&scale, amount));
+    page_print(page, STYLE_PLAIN, "%9.3f", scale_seconds(&scale, amount));
+}
+
+void print_weight(struct page *page)
+{
+    struct scale scale = page_scale(page);
+    if (scale.weight == WEIGHT_CPU)
+        return;
+    page_end_line(page);
+    page_print(page, STYLE_PLAIN, "Shares are of %.3f s of %s, summed over threads.",
+               scale_seconds(&scale, scale.whole), weights[scale.weight].noun);
+    page_end_line(page);
 }
 
 void page_callable(struct page *page, enum style style, uint32_t callable)

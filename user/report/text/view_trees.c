@@ -28,7 +28,7 @@ struct tree_row {
     bool last; /* of its parent's children that are shown */
 };
 
-static uint32_t descend(struct tree *tree, uint32_t parent, uint32_t callable, uint64_t samples)
+static uint32_t descend(struct tree *tree, uint32_t parent, uint32_t callable, uint64_t amount)
 {
     if (parent && tree->nodes[parent].callable == callable) {
         tree->nodes[parent].recursive = true;
@@ -42,7 +42,7 @@ static uint32_t descend(struct tree *tree, uint32_t parent, uint32_t callable, u
         arrput(tree->nodes, (struct node){.callable = callable});
         arrput(tree->nodes[parent].children, child);
     }
-    tree->nodes[child].total += samples;
+    tree->nodes[child].total += amount;
     return child;
 }
 
@@ -53,9 +53,9 @@ static void add_path(const struct call_path *path, void *context)
     uint32_t at = 0;
     for (size_t i = 0; i < count; i++) {
         size_t step = tree->bottom_up ? path->charged - i : i;
-        at = descend(tree, at, path->steps[step].callable, path->samples);
+        at = descend(tree, at, path->steps[step].callable, path->amount);
         if (step == path->charged)
-            tree->nodes[at].self += path->samples;
+            tree->nodes[at].self += path->amount;
     }
 }
 
@@ -75,8 +75,9 @@ static bool push_children(const struct page *page, const struct tree *tree, stru
     size_t count = arrlenu(children), shown = 0;
     if (children)
         qsort_r(children, count, sizeof(*children), compare_children, tree->nodes);
-    while (shown < count && tally_percent(page->tally, tree->nodes[children[shown]].total) >=
-                                page_least_percent(page))
+    struct scale scale = page_scale(page);
+    while (shown < count &&
+           scale_percent(&scale, tree->nodes[children[shown]].total) >= page_least_percent(page))
         shown++;
     for (size_t i = shown; i-- > 0;) {
         struct tree_row place = {children[i], parent.depth + 1, i + 1 == shown};
@@ -102,10 +103,10 @@ static void print_node(struct page *page, const struct tree *tree, struct tree_r
                        bool *open)
 {
     const struct node *node = &tree->nodes[place.node];
-    page_share(page, node->total);
-    page_print(page, STYLE_PLAIN, "%9.3f", tally_seconds(page->tally, node->total));
+    struct scale scale = page_scale(page);
+    page_amount(page, node->total);
     if (!tree->bottom_up)
-        page_share(page, node->self);
+        page_percent(page, scale_percent(&scale, node->self));
     page_print(page, STYLE_PLAIN, "   ");
     print_branches(page, place, open);
     page_callable(page, place.depth == 1 ? STYLE_BOLD : STYLE_PLAIN, node->callable);
@@ -120,7 +121,8 @@ static void print_tree(struct page *page, bool bottom_up)
 {
     struct tree tree = {.bottom_up = bottom_up};
     arrput(tree.nodes, (struct node){0});
-    call_paths_visit(page->profile, &page->options->query, add_path, &tree);
+    call_paths_visit(page->profile, &page->options->query, page->options->weight, add_path, &tree);
+    print_weight(page);
     page_end_line(page);
     page_print(page, STYLE_DIM, "%s",
                bottom_up ? "   self   self s   function, then its callers"
