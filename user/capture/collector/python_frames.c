@@ -300,6 +300,11 @@ static void add_frames(const struct python_frames *all, struct python_process *s
     bool has_anchors = state->module->cpython->version.layout.code_instructions;
     size_t count =
         cpython_place_frames(stack->words, stack->word_count, has_anchors, native, frames);
+    /* During a switch of greenlets, the thread's state still leads to the frames of another. */
+    const struct module *root = batch->sites[arrlenu(batch->sites) - native->count].module;
+    while (count && frames[count - 1].runner == native->count && native->is_whole && root &&
+           cfi_switches_stacks(root->cfi))
+        count--;
     size_t loops = 0;
     for (size_t i = 0; i < native->count; i++)
         loops += native->parts[i] == PART_OF_LOOP;

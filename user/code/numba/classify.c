@@ -29,6 +29,7 @@ static const struct rule package_rules[] = {
     {"llvmlite/*", ROLE_COMPILE},
     {"llvmlite.libs/*", ROLE_SUPPORT},
     {"jitline/*", ROLE_SUPPORT},
+    {"greenlet/_greenlet.*", ROLE_SUPPORT},
     {"numpy/*", ROLE_NATIVE},
     {"numpy.libs/*", ROLE_NATIVE},
     /* Numba reaches BLAS and LAPACK through these. */
@@ -43,13 +44,13 @@ static const struct rule package_rules[] = {
  * people call their own directories numpy and numba too, so we look for its inner layout.
  */
 static const char *const package_layouts[] = {
-    "/numba/core/",          "/numba/cpython/",    "/numba/np/",      "/numba/parfors/",
-    "/numba/typed/",         "/numba/stencils/",   "/numba/cext/",    "/numba/experimental/",
-    "/numba/misc/",          "/numba/_dispatcher", "/numba/_dynfunc", "/numba/_helperlib",
-    "/numba/_devicearray",   "/numba/mviewbuf",    "/numpy/_core/",   "/numpy/core/",
-    "/numpy/lib/_",          "/numpy/linalg/_",    "/numpy/random/_", "/numpy/random/mtrand",
-    "/numpy/fft/_",          "/numpy.libs/",       "/llvmlite/ir/",   "/llvmlite/binding/",
-    "/scipy/linalg/cython_",
+    "/numba/core/",          "/numba/cpython/",      "/numba/np/",      "/numba/parfors/",
+    "/numba/typed/",         "/numba/stencils/",     "/numba/cext/",    "/numba/experimental/",
+    "/numba/misc/",          "/numba/_dispatcher",   "/numba/_dynfunc", "/numba/_helperlib",
+    "/numba/_devicearray",   "/numba/mviewbuf",      "/numpy/_core/",   "/numpy/core/",
+    "/numpy/lib/_",          "/numpy/linalg/_",      "/numpy/random/_", "/numpy/random/mtrand",
+    "/numpy/fft/_",          "/numpy.libs/",         "/llvmlite/ir/",   "/llvmlite/binding/",
+    "/scipy/linalg/cython_", "/greenlet/_greenlet.",
 };
 
 /* By a shared library's name, without its version. */

@@ -10,6 +10,7 @@
 #include "code/unwind/bare_code.h"
 #include "code/unwind/cfi_expression.h"
 #include "code/unwind/derived_rules.h"
+#include "code/unwind/greenlet.h"
 
 #define BIT(number) (1U << (number))
 #define CALLEE_SAVED (BIT(REGISTER_BX) | BIT(REGISTER_FP) | 0xfU << (REGISTER_R8 + 4))
@@ -18,6 +19,7 @@ struct cfi {
     Dwarf_CFI *table;
     struct derived_rules *derived; /* for the functions of a JIT or musl that the table lacks */
     struct go_table *go;
+    struct greenlet *greenlet;
 };
 
 static Dwarf_Frame *find_rules(struct cfi *cfi, uint64_t address)
@@ -44,6 +46,7 @@ struct cfi *cfi_new(const struct elf_file *file)
         return cfi;
     cfi->table = dwarf_getcfi_elf(file->elf);
     cfi->go = go_table_new(file);
+    cfi->greenlet = greenlet_new(file);
     if (file->header.e_type == ET_REL || (!cfi->go && has_bare_c_library(cfi, file)))
         cfi->derived = derived_rules_new(file);
     return cfi;
@@ -57,7 +60,13 @@ void cfi_free(struct cfi *cfi)
         dwarf_cfi_end(cfi->table);
     derived_rules_free(cfi->derived);
     go_table_free(cfi->go);
+    greenlet_free(cfi->greenlet);
     free(cfi);
+}
+
+bool cfi_switches_stacks(const struct cfi *cfi)
+{
+    return cfi && cfi->greenlet;
 }
 
 /* Where the caller's value of a register is. No operations: undefined, or else left alone. */
@@ -141,6 +150,8 @@ static enum cfi_result apply_derived(struct cfi *cfi, uint64_t address, struct c
 enum cfi_result cfi_step(struct cfi *cfi, uint64_t address, struct cfi_frame *frame,
                          const struct memory_reader *stack)
 {
+    if (greenlet_is_root(cfi->greenlet, address))
+        return CFI_ROOT;
     Dwarf_Frame *rules = find_rules(cfi, address);
     if (!rules)
         return apply_derived(cfi, address, frame, stack);
@@ -254,7 +265,9 @@ size_t cfi_page_rows(struct cfi *cfi, uint64_t address, struct unwind_row rows[R
         Dwarf_Frame *rules = find_rules(cfi, address + offset);
         if (rules && dwarf_frame_info(rules, NULL, &end, &is_signal) == REGISTER_IP) {
             any = true;
-            row = simplify(rules, is_signal);
+            row = greenlet_is_root(cfi->greenlet, address + offset)
+                      ? (struct unwind_row){.kind = RULE_ROOT}
+                      : simplify(rules, is_signal);
         } else {
             any |= find_derived(cfi, address + offset, &row, &end);
         }

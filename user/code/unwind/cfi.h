@@ -22,6 +22,9 @@ enum cfi_result {
 struct cfi *cfi_new(const struct elf_file *file);
 void cfi_free(struct cfi *cfi);
 
+/* Whether the object has roots in the middle of a thread's stack: see greenlet.h. Accepts NULL. */
+bool cfi_switches_stacks(const struct cfi *cfi);
+
 /* Turns `frame`, which is executing at `address`, into its caller's. */
 enum cfi_result cfi_step(struct cfi *cfi, uint64_t address, struct cfi_frame *frame,
                          const struct memory_reader *stack);
