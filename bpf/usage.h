@@ -25,7 +25,7 @@ int list_threads(struct bpf_iter__task *context)
     if (!pid)
         return 0;
     if (measures_waits)
-        meet_blocked_thread(task);
+        meet_thread(task);
     struct usage_record record = usage_of(task, pid);
     bpf_seq_write(context->meta->seq, &record, sizeof(record));
     return 0;
@@ -35,7 +35,7 @@ SEC("tp_btf/sched_process_exit")
 int BPF_PROG(report_exit, struct task_struct *task)
 {
     if (measures_waits)
-        retire_waiter(task);
+        retire_waiter(find_waiter(task->pid));
     __u32 pid = scope_kind == SCOPE_PROCESSES && is_running() ? target_process_id(task) : 0;
     if (!pid)
         return 0;

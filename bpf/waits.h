@@ -1,6 +1,7 @@
 /* Times the targets' waits, and unwinds some of them: see wait_records.h. */
 #pragma once
 
+#include "bpf/blocked.h"
 #include "bpf/sample.h"
 #include "system_calls.h"
 
@@ -15,43 +16,98 @@ struct {
     __type(value, struct waiter);
 } waiters SEC(".maps");
 
-static const struct waiter new_waiter;
+static const struct waiter blank_waiter;
+
+static __always_inline struct waiter *find_waiter(__u32 key)
+{
+    struct waiter *waiter = key ? bpf_map_lookup_elem(&waiters, &key) : NULL;
+    return waiter && waiter->state != WAITER_BLANK ? waiter : NULL;
+}
+
+static __always_inline __u64 as_member(enum waiter_state state)
+{
+    if (state == WAITER_GONE)
+        return 0;
+    return state == WAITER_ASLEEP ? MEMBER_ALIVE : MEMBER_ALIVE + MEMBER_RUNNABLE;
+}
+
+/* The clocks change by just what the waiter does, so no event that is missed makes them drift. */
+static __always_inline void set_state(struct waiter *waiter, enum waiter_state state, __u64 now)
+{
+    if (waiter->state == state)
+        return;
+    __u64 change = as_member(state) - as_member(__sync_lock_test_and_set(&waiter->state, state));
+    if (change)
+        change_threads(waiter->pid, change, now);
+}
+
+static __always_inline void describe_waiter(struct waiter *waiter, struct task_struct *task)
+{
+    waiter->has_user_stack = has_user_stack(task);
+    waiter->first_sp = BPF_CORE_READ(task, mm, start_stack);
+    bpf_probe_read_kernel_str(waiter->thread_name, sizeof(waiter->thread_name), task->comm);
+}
+
+/* The thread's own CPU and the one that lists threads may both be here. */
+static __always_inline struct waiter *add_waiter(struct task_struct *task, __u32 key, __u32 pid)
+{
+    bpf_map_update_elem(&waiters, &key, &blank_waiter, BPF_NOEXIST);
+    struct waiter *waiter = bpf_map_lookup_elem(&waiters, &key);
+    if (!waiter) {
+        miss_thread(pid);
+        return NULL;
+    }
+    waiter->pid = pid;
+    waiter->tid = visible_id(task);
+    waiter->call = -1;
+    if (__sync_val_compare_and_swap(&waiter->state, WAITER_BLANK, WAITER_NEW) == WAITER_BLANK)
+        change_threads(pid, as_member(WAITER_NEW), bpf_ktime_get_ns());
+    return waiter;
+}
 
 static __always_inline struct waiter *get_waiter(struct task_struct *task)
 {
     __u32 key = task->pid;
-    struct waiter *waiter = key ? bpf_map_lookup_elem(&waiters, &key) : NULL;
+    struct waiter *waiter = find_waiter(key);
     if (waiter || !key || (task->flags & PF_EXITING))
         return waiter;
     __u32 pid = is_running() ? target_process_id(task) : 0;
-    if (!pid || bpf_map_update_elem(&waiters, &key, &new_waiter, BPF_NOEXIST))
-        return NULL;
-    waiter = bpf_map_lookup_elem(&waiters, &key);
-    if (waiter) {
-        waiter->pid = pid;
-        waiter->tid = visible_id(task);
-    }
-    return waiter;
+    return pid ? add_waiter(task, key, pid) : NULL;
 }
 
-static __always_inline enum wait_cause blocking_cause(struct task_struct *task,
-                                                      const struct pt_regs *regs, __u32 state)
+static __always_inline bool is_frozen_by_v1(struct task_struct *task, __u32 state)
 {
-    enum wait_cause cause = system_call_wait(regs);
-    bool for_device = (state & TASK_UNINTERRUPTIBLE) && !(state & TASK_NOLOAD);
-    if (BITFIELD(task, in_iowait))
-        return cause == WAIT_LOCK ? WAIT_LOCK : WAIT_DISK;
-    if (for_device)
-        return cause == WAIT_NETWORK || cause == WAIT_DISK ? WAIT_DISK : WAIT_OTHER;
-    return state & (TASK_STOPPED | TASK_TRACED) ? WAIT_OTHER : cause;
+    return (state & TASK_FROZEN) || (task->flags & (PF_FROZEN | PF_KTHREAD)) == PF_FROZEN;
 }
 
-static __always_inline void start_wait(struct waiter *waiter, struct task_struct *task,
-                                       bool preempted, __u64 now)
+static __always_inline bool is_stopped(struct task_struct *task, __u32 state)
+{
+    return (state & (TASK_STOPPED | TASK_TRACED)) || is_frozen_by_v1(task, state) ||
+           (bpf_core_field_exists(task->frozen) && BITFIELD(task, frozen));
+}
+
+static __always_inline __u8 blocking_cause(struct waiter *waiter, struct task_struct *task,
+                                           const struct pt_regs *regs, __u32 state)
+{
+    /* A call with a timeout goes on under another number once its thread has been stopped. */
+    if (regs_system_call(regs) != __NR_restart_syscall)
+        waiter->call = (__s16)regs_system_call(regs);
+    if (is_stopped(task, state))
+        return WAIT_STOPPED;
+    __u8 cause = system_call_wait(waiter->call, regs);
+    if (BITFIELD(task, in_iowait))
+        return cause == WAIT_LOCK || cause == WAIT_TIMED_LOCK ? cause : WAIT_DISK;
+    if ((state & TASK_UNINTERRUPTIBLE) && !(state & TASK_NOLOAD))
+        return cause == WAIT_NETWORK || cause == WAIT_DISK ? WAIT_DISK : WAIT_OTHER;
+    return cause;
+}
+
+/* `state` is 0 for a thread that is ready to run. */
+static __always_inline void start_wait(struct waiter *waiter, struct task_struct *task, __u32 state,
+                                       __u64 now)
 {
     const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
-    __u32 state = task->__state;
-    waiter->cause = preempted || !state ? WAIT_CPU : blocking_cause(task, regs, state);
+    waiter->cause = state ? blocking_cause(waiter, task, regs, state) : WAIT_CPU;
     waiter->woken_ns = 0;
     waiter->ip = regs->ip;
     waiter->sp = regs->sp;
@@ -71,19 +127,12 @@ static __always_inline bool should_unwind(struct waiter *waiter, __u64 now)
         waiter->window = now >> WINDOW_SHIFT;
         __builtin_memset(waiter->recent, 0, sizeof(waiter->recent));
     }
-    __u64 cause = BOUNDED(waiter->cause, 8);
-    if (cause >= WAIT_CAUSE_COUNT)
+    __u64 cause = BOUNDED(waiter->cause, 16);
+    if (cause >= WAIT_KIND_COUNT)
         return false;
     __u64 count = ++waiter->recent[cause];
     return count <= UNWOUND_IN_ANY_WINDOW || (hash_mix(hash_mix(now, count), now) >> 32) * count <
                                                  (UNWOUND_IN_ANY_WINDOW / 2ULL << 32);
-}
-
-static __always_inline void describe_waiter(struct waiter *waiter, struct task_struct *task)
-{
-    waiter->has_user_stack = has_user_stack(task);
-    waiter->first_sp = BPF_CORE_READ(task, mm, start_stack);
-    bpf_probe_read_kernel_str(waiter->thread_name, sizeof(waiter->thread_name), task->comm);
 }
 
 static __always_inline void unwind_wait(struct waiter *waiter, struct task_struct *task)
@@ -106,16 +155,16 @@ static __always_inline void unwind_wait(struct waiter *waiter, struct task_struc
 static __always_inline void end_wait(struct waiter *waiter, __u64 now)
 {
     __u64 since = waiter->since_ns, length = now > since ? now - since : 0;
-    __u64 cause = BOUNDED(waiter->cause, 8);
+    __u64 cause = BOUNDED(waiter->cause, 16);
     __u64 woken = waiter->woken_ns, ready = woken && now > woken ? now - woken : 0;
     ready = ready < length ? ready : length;
-    __u32 count = cause < WAIT_CAUSE_COUNT ? waiter->recent[cause] : 0;
+    __u32 count = cause < WAIT_KIND_COUNT ? waiter->recent[cause] : 0;
     __u32 others = count > UNWOUND_IN_ANY_WINDOW ? count / (UNWOUND_IN_ANY_WINDOW / 2) - 1 : 0;
     struct wait_end_record record = {
         RECORD_WAIT_END, cause, others < 0xffff ? others : 0xffff, waiter->tid, since, now, ready};
     bool sent = (waiter->unwound || length >= LONG_WAIT_NS) &&
                 bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_NO_WAKEUP) == 0;
-    if (!sent && cause < WAIT_CAUSE_COUNT) {
+    if (!sent && cause < WAIT_KIND_COUNT) {
         waiter->skipped[cause].count++;
         waiter->skipped[cause].ns += length - ready;
         waiter->skipped[WAIT_CPU].ns += ready;
@@ -123,11 +172,10 @@ static __always_inline void end_wait(struct waiter *waiter, __u64 now)
     waiter->since_ns = 0;
 }
 
-static __always_inline void retire_waiter(struct task_struct *task)
+/* An exiting thread stays in the map until its last switch, as freeing its memory is work too. */
+static __always_inline void retire_waiter(struct waiter *waiter)
 {
-    __u32 key = task->pid;
-    const struct waiter *waiter = bpf_map_lookup_elem(&waiters, &key);
-    if (!waiter)
+    if (!waiter || waiter->exiting)
         return;
     struct waiter_exit_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
     if (record) {
@@ -135,6 +183,12 @@ static __always_inline void retire_waiter(struct task_struct *task)
         record->waiter = *waiter;
         bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
     }
+    waiter->exiting = true;
+}
+
+static __always_inline void remove_waiter(struct waiter *waiter, __u32 key, __u64 now)
+{
+    set_state(waiter, WAITER_GONE, now);
     bpf_map_delete_elem(&waiters, &key);
 }
 
@@ -145,44 +199,114 @@ static __always_inline void retire_waiter(struct task_struct *task)
 SEC("tp_btf/sched_wakeup")
 int BPF_PROG(follow_wakeup, struct task_struct *task)
 {
+    struct waiter *waiter = find_waiter(task->pid);
+    if (!waiter)
+        return 0;
+    __u64 now = bpf_ktime_get_ns();
+    set_state(waiter, WAITER_RUNNABLE, now);
+    if (waiter->since_ns && waiter->cause != WAIT_CPU && !waiter->woken_ns)
+        waiter->woken_ns = now;
+    return 0;
+}
+
+SEC("tp_btf/sched_wakeup_new")
+int BPF_PROG(follow_new_thread, struct task_struct *task)
+{
+    struct waiter *waiter = get_waiter(task);
+    if (waiter)
+        describe_waiter(waiter, task);
+    return 0;
+}
+
+/* A launched command becomes a target here. A thread that was not the first has a new id. */
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(follow_exec, struct task_struct *task, __u32 old_id)
+{
     __u32 key = task->pid;
-    struct waiter *waiter = bpf_map_lookup_elem(&waiters, &key);
-    if (waiter && waiter->since_ns && waiter->cause != WAIT_CPU && !waiter->woken_ns)
-        waiter->woken_ns = bpf_ktime_get_ns();
+    struct waiter *waiter = find_waiter(key);
+    if (waiter && waiter->exiting) /* it is the first thread's, whose last switch came too late */
+        remove_waiter(waiter, key, bpf_ktime_get_ns());
+    waiter = get_waiter(task);
+    __u64 now = bpf_ktime_get_ns();
+    if (waiter)
+        send_clock(waiter->pid, false, now);
+    struct waiter *former = old_id != key ? find_waiter(old_id) : NULL;
+    if (former) {
+        retire_waiter(former);
+        remove_waiter(former, old_id, now);
+    }
     return 0;
 }
 
 SEC("tp_btf/sched_switch")
 int BPF_PROG(follow_switch, bool preempted, struct task_struct *leaving, struct task_struct *coming)
 {
-    __u32 key = coming->pid;
-    struct waiter *woken = key ? bpf_map_lookup_elem(&waiters, &key) : NULL;
+    struct waiter *woken = find_waiter(coming->pid);
     __u64 now = 0;
-    if (woken && woken->since_ns) {
+    if (woken) {
         now = bpf_ktime_get_ns();
-        end_wait(woken, now);
+        set_state(woken, WAITER_RUNNABLE, now);
+        if (woken->since_ns)
+            end_wait(woken, now);
     }
     struct waiter *waiting = get_waiter(leaving);
-    if (waiting) {
-        now = now ? now : bpf_ktime_get_ns();
-        start_wait(waiting, leaving, preempted, now);
-        if (should_unwind(waiting, now))
-            unwind_wait(waiting, leaving);
+    if (!waiting)
+        return 0;
+    now = now ? now : bpf_ktime_get_ns();
+    __u32 state = preempted ? 0 : leaving->__state;
+    if (state & TASK_DEAD) {
+        remove_waiter(waiting, leaving->pid, now);
+        return 0;
     }
+    set_state(waiting, state ? WAITER_ASLEEP : WAITER_RUNNABLE, now);
+    if (waiting->exiting)
+        return 0;
+    start_wait(waiting, leaving, state, now);
+    if (should_unwind(waiting, now))
+        unwind_wait(waiting, leaving);
     return 0;
 }
 
-/* A thread that is blocked when the capture starts may never be switched, so it is sought out. */
-static __always_inline void meet_blocked_thread(struct task_struct *task)
+/* 0 for a thread that is on a CPU, whatever it is about to do. */
+static __always_inline __u32 sleeping_state(struct task_struct *task)
 {
-    __u32 key = task->pid;
-    if (!task->__state || bpf_map_lookup_elem(&waiters, &key))
-        return;
+    return bpf_core_field_exists(task->on_cpu) && BITFIELD(task, on_cpu) ? 0 : task->__state;
+}
+
+/* The freezer of cgroup v1 freezes and thaws a sleeping thread without waking it. */
+static __always_inline bool was_frozen_or_thawed(const struct waiter *waiter,
+                                                 struct task_struct *task, __u32 state)
+{
+    if (waiter->state != WAITER_ASLEEP || !waiter->since_ns)
+        return false;
+    return waiter->cause == WAIT_STOPPED ? (state & TASK_INTERRUPTIBLE) && !is_stopped(task, state)
+                                         : is_frozen_by_v1(task, state);
+}
+
+/* A thread may never be switched during the capture, so all are sought out in every interval. */
+static __always_inline void meet_thread(struct task_struct *task)
+{
     struct waiter *waiter = get_waiter(task);
     if (!waiter)
         return;
-    describe_waiter(waiter, task);
-    start_wait(waiter, task, false, bpf_ktime_get_ns());
+    /* Read only now, so that any later change is one that the programs above see. */
+    __u32 state = sleeping_state(task);
+    __u64 now = bpf_ktime_get_ns();
+    if (task->__state & TASK_DEAD) { /* its last switch may have come before its waiter */
+        remove_waiter(waiter, task->pid, now);
+        return;
+    }
+    if (waiter->state == WAITER_NEW)
+        describe_waiter(waiter, task);
+    if (!state)
+        return;
+    if (__sync_val_compare_and_swap(&waiter->state, WAITER_NEW, WAITER_ASLEEP) == WAITER_NEW)
+        change_threads(waiter->pid, -MEMBER_RUNNABLE, now);
+    else if (was_frozen_or_thawed(waiter, task, state))
+        end_wait(waiter, now);
+    else
+        return;
+    start_wait(waiter, task, state, now);
     if (!BPF_CORE_READ(task, __state)) /* it woke meanwhile, and the switch may have missed it */
         waiter->since_ns = 0;
 }

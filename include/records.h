@@ -11,6 +11,7 @@
 
 #include <linux/types.h>
 
+#include "blocked_clock.h"
 #include "registers.h"
 #include "wait_records.h"
 
@@ -26,6 +27,7 @@ enum record_type {
     RECORD_WAIT_END,
     RECORD_WAITER_EXIT,
     RECORD_USAGE,
+    RECORD_BLOCKED_CLOCK,
 };
 
 enum record_event {
@@ -33,7 +35,7 @@ enum record_event {
     EVENT_SYS,
     EVENT_MINOR_FAULT,
     EVENT_MAJOR_FAULT,
-    EVENT_WAIT, /* plus its enum wait_cause */
+    EVENT_WAIT, /* plus its enum wait_cause or special_wait */
 };
 
 /* How the walk of the user stack ended. */

@@ -10,16 +10,18 @@
 #define __NR_futex_waitv 449
 #endif
 
-static inline __attribute__((always_inline)) enum wait_cause
-system_call_wait(const struct pt_regs *regs)
+/* Returns a cause. `call` is the call's number, and `regs` hold its arguments. */
+static inline __attribute__((always_inline)) __u8 system_call_wait(int call,
+                                                                   const struct pt_regs *regs)
 {
-    switch (regs_system_call(regs)) {
+    switch (call) {
     case __NR_futex:
     case __NR_futex_waitv:
+    case __NR_semtimedop: /* the fourth argument of each is its timeout */
+        return regs->r10 ? WAIT_TIMED_LOCK : WAIT_LOCK;
     case __NR_flock:
     case __NR_fcntl:
     case __NR_semop:
-    case __NR_semtimedop:
         return WAIT_LOCK;
     case __NR_nanosleep:
     case __NR_clock_nanosleep:

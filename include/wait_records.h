@@ -21,6 +21,22 @@
 #define MINOR_FAULT_PERIOD 127
 #define MAJOR_FAULT_PERIOD 1
 
+/* Cases of those causes that are counted apart. Here, a "cause" may be either. */
+enum special_wait {
+    WAIT_TIMED_LOCK = WAIT_CAUSE_COUNT,
+    WAIT_STOPPED,
+    WAIT_KIND_COUNT,
+};
+
+/* What a thread counts as in its process's clock of blocked time. */
+enum waiter_state {
+    WAITER_BLANK, /* it has only just been put in the map */
+    WAITER_NEW,   /* runnable, until something shows otherwise */
+    WAITER_RUNNABLE,
+    WAITER_ASLEEP,
+    WAITER_GONE,
+};
+
 struct wait_total {
     __u64 count;
     __u64 ns;
@@ -37,10 +53,14 @@ struct waiter {
     __u8 unwound;
     __u8 in_system_call;
     __u8 has_user_stack;
+    __u8 exiting; /* its waits have been reported, and no more are timed */
+    __u8 padding;
+    __s16 call; /* the last system call that it waited in */
+    __u32 state;
     __u32 window; /* the stretch of time that `recent` counts in */
-    __u32 recent[WAIT_CAUSE_COUNT];
+    __u32 recent[WAIT_KIND_COUNT];
     struct wait_total
-        skipped[WAIT_CAUSE_COUNT]; /* those that got no record, since the thread was met */
+        skipped[WAIT_KIND_COUNT]; /* those that got no record, since the thread was met */
     char thread_name[16];
 };
 

@@ -8,14 +8,18 @@
 #include <linux/types.h>
 #include <stdbool.h>
 
+#define TASK_INTERRUPTIBLE 0x0001
 #define TASK_UNINTERRUPTIBLE 0x0002
 #define TASK_STOPPED 0x0004
 #define TASK_TRACED 0x0008
+#define TASK_DEAD 0x0080
 #define TASK_NOLOAD 0x0400
+#define TASK_FROZEN 0x8000 /* since Linux 6.1 */
 
 #define PF_EXITING 0x00000004
 #define PF_IO_WORKER 0x00000010
 #define PF_FORKNOEXEC 0x00000040
+#define PF_FROZEN 0x00010000 /* before Linux 6.1; since then, only a kernel thread has this bit */
 #define PF_KTHREAD 0x00200000
 
 /* This layout is also the perf_event program's context, which is ABI, so it is not relocated. */
@@ -105,6 +109,8 @@ struct task_struct {
     unsigned int flags;
     unsigned int in_execve : 1;
     unsigned int in_iowait : 1;
+    unsigned int frozen : 1;
+    int on_cpu;
     int pid;
     int tgid;
     struct task_io_accounting ioac;

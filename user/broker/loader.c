@@ -52,9 +52,12 @@ static int configure(struct sampler_bpf *bpf, const struct scope *scope, bool wi
 {
     size_maps(bpf, scope->kind != SCOPE_PROCESSES);
     bpf_map__set_max_entries(bpf->maps.waiters, with_waits ? MOST_WAITERS : 1);
+    bpf_map__set_max_entries(bpf->maps.blocked_clocks, with_waits ? MOST_WAITERS + 1 : 1);
     bpf->rodata->measures_waits = with_waits;
     bpf_program__set_autoload(bpf->progs.follow_switch, with_waits);
     bpf_program__set_autoload(bpf->progs.follow_wakeup, with_waits);
+    bpf_program__set_autoload(bpf->progs.follow_new_thread, with_waits);
+    bpf_program__set_autoload(bpf->progs.follow_exec, with_waits);
     bpf->rodata->launched_pid = scope->starts_at_exec ? (uint32_t)scope->pids[0] : 0;
     bpf->rodata->scope_kind = scope->kind;
     bpf->rodata->pid_namespace = (uint32_t)procfs_namespace(0, "pid");
@@ -160,11 +163,17 @@ struct loader *loader_load(const struct scope *scope, bool with_waits, struct de
         add_targets(loader, scope);
 
     const struct bpf_map *shared[MAP_COUNT] = {
-        [MAP_RING] = bpf->maps.ring,           [MAP_COUNTERS] = bpf->maps.counters,
-        [MAP_CONTROL] = bpf->maps.control,     [MAP_REPEATS_0] = bpf->maps.repeats_0,
-        [MAP_REPEATS_1] = bpf->maps.repeats_1, [MAP_PROCESSES] = bpf->maps.processes,
-        [MAP_PAGES] = bpf->maps.pages,         [MAP_ROWS] = bpf->maps.rows,
-        [MAP_WAITERS] = bpf->maps.waiters,     [MAP_INTERPRETERS] = bpf->maps.interpreters,
+        [MAP_RING] = bpf->maps.ring,
+        [MAP_COUNTERS] = bpf->maps.counters,
+        [MAP_CONTROL] = bpf->maps.control,
+        [MAP_REPEATS_0] = bpf->maps.repeats_0,
+        [MAP_REPEATS_1] = bpf->maps.repeats_1,
+        [MAP_PROCESSES] = bpf->maps.processes,
+        [MAP_PAGES] = bpf->maps.pages,
+        [MAP_ROWS] = bpf->maps.rows,
+        [MAP_WAITERS] = bpf->maps.waiters,
+        [MAP_INTERPRETERS] = bpf->maps.interpreters,
+        [MAP_BLOCKED_CLOCKS] = bpf->maps.blocked_clocks,
     };
     for (maps->count = 0; maps->count < MAP_COUNT; maps->count++)
         maps->fds[maps->count] =

@@ -75,6 +75,7 @@ enum sampler_map {
     MAP_PAGES,
     MAP_ROWS,
     MAP_WAITERS,
+    MAP_BLOCKED_CLOCKS,
     MAP_INTERPRETERS,
     LINK_THREADS, /* not a map: the iterator over the targets' threads */
     MAP_COUNT,

@@ -187,13 +187,15 @@ int capture_start(struct capture *capture, struct writer *writer, struct error *
     array_each (pid, pids)
         process_table_get(capture->processes, *pid, capture->started_ns);
     arrfree(pids);
+    /* Whoever waits for the start is to have Python frames from its first line. */
+    collector_read(capture->collector);
     return 0;
 }
 
 static int end_interval(struct capture *capture, struct error *err)
 {
     uint64_t now = monotonic_ns();
-    struct batch *batch = collector_turn(capture->collector);
+    struct batch *batch = collector_turn(capture->collector, capture->turned_ns, now);
     batch->interval.start_ns = capture->turned_ns - capture->started_ns;
     batch->interval.end_ns = now - capture->started_ns;
     capture->turned_ns = now;

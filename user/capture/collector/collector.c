@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/containers.h"
 #include "broker/perf_events.h"
+#include "capture/collector/blocked.h"
 #include "capture/collector/python_frames.h"
 #include "capture/collector/rules.h"
 #include "capture/collector/stack_copy.h"
@@ -34,12 +35,13 @@ struct collector {
     struct rules *rules;
     struct stack_copies *copies;
     struct python_frames *python;
-    struct waits *waits; /* NULL if not measured, as is the next */
+    struct waits *waits; /* NULL if not measured, as are the next two */
+    struct blocked_meter *blocked;
     struct usage_meter *usage;
     struct batch *wait_stack; /* holds the sites of one wait, on their way to `waits` */
     struct module **met;
     struct collector_options options;
-    int threads_link;
+    int threads_link, blocked_clocks;
     struct generation generations[2];
     struct sampler_totals reported;
     uint64_t turned_ns;
@@ -182,6 +184,14 @@ static bool unwind_blocked(void *context, const struct waiter *waiter, struct wa
     return true;
 }
 
+static bool has_interpreter(const struct site *sites)
+{
+    array_each (site, sites)
+        if (site->module && site->module->cpython)
+            return true;
+    return false;
+}
+
 static void on_sample(void *context, const struct sample_record *record, const uint64_t *words)
 {
     static const enum stack_cut cuts[] = {
@@ -230,7 +240,9 @@ static void on_sample(void *context, const struct sample_record *record, const u
     }
     add_sites(collector, batch, &sample, process, &stack);
     if (is_wait) {
-        waits_started(collector->waits, &(struct wait_stack){sample, batch->sites},
+        /* The kernel walks no Python frames until it has been told of the interpreter. */
+        bool is_partial = !record->interpreter_words && has_interpreter(batch->sites);
+        waits_started(collector->waits, &(struct wait_stack){sample, batch->sites, is_partial},
                       record->event - EVENT_WAIT);
         return;
     }
@@ -258,6 +270,9 @@ static void on_other(void *context, const void *record)
     } else if (type == RECORD_USAGE && collector->usage) {
         events_catch_up(collector->events, ((const struct usage_record *)record)->time_ns);
         usage_thread_exited(collector->usage, record);
+    } else if (type == RECORD_BLOCKED_CLOCK && collector->blocked) {
+        events_catch_up(collector->events, ((const struct blocked_clock_record *)record)->time_ns);
+        blocked_program_ended(collector->blocked, record);
     }
 }
 
@@ -283,6 +298,7 @@ struct collector *collector_new(const struct descriptors *maps, struct process_t
     collector->events = events;
     collector->options = *options;
     collector->threads_link = maps->fds[LINK_THREADS];
+    collector->blocked_clocks = maps->fds[MAP_BLOCKED_CLOCKS];
     collector->wait_stack = batch_new();
     if (options->waits)
         collector->waits =
@@ -313,6 +329,7 @@ void collector_free(struct collector *collector)
     batch_free(collector->wait_stack);
     arrfree(collector->met);
     waits_free(collector->waits);
+    blocked_free(collector->blocked);
     usage_free(collector->usage);
     python_frames_free(collector->python);
     rules_free(collector->rules);
@@ -334,11 +351,12 @@ void collector_set_running(struct collector *collector, bool running)
         reduced_start(collector->options.reduced, &collector->callbacks);
     else
         reduced_stop(collector->options.reduced);
-    /* Listing the threads is also how the kernel meets those that are already blocked. */
-    if (running && collector->options.usage)
-        collector->usage = usage_new(collector->threads_link, collector->processes);
-    else if (running && collector->waits)
-        usage_free(usage_new(collector->threads_link, collector->processes));
+    if (running && (collector->options.usage || collector->waits))
+        collector->usage =
+            usage_new(collector->threads_link, collector->processes, collector->options.usage);
+    if (running && collector->waits)
+        collector->blocked =
+            blocked_new(collector->blocked_clocks, collector->processes, collector->usage);
 }
 
 static void follow_perf_maps(struct collector *collector)
@@ -451,13 +469,15 @@ static void report_totals(struct collector *collector, struct batch *batch)
     collector->reported = totals;
 }
 
-struct batch *collector_turn(struct collector *collector)
+struct batch *collector_turn(struct collector *collector, uint64_t start_ns, uint64_t now)
 {
-    uint64_t now = monotonic_ns();
     events_catch_up(collector->events, now);
+    int64_t blocked_ns =
+        collector->blocked ? blocked_turn(collector->blocked, now, now - start_ns) : -1;
     struct generation *ended =
         &collector->generations[collector->sampler ? sampler_turn(collector->sampler) : 0];
     struct batch *batch = ended->batch;
+    batch->interval.blocked_ns = blocked_ns;
     ended->batch = batch_new();
     hmfree(ended->by_hash);
 

@@ -35,5 +35,5 @@ uint64_t collector_read(struct collector *collector);
 /* The Python code and JIT objects that were first met since the last call. Free with arrfree(). */
 struct module **collector_take_met(struct collector *collector);
 
-/* Ends the interval. The caller sets the batch's times. */
-struct batch *collector_turn(struct collector *collector);
+/* Ends the interval that began at `start_ns`. The caller sets the batch's times. */
+struct batch *collector_turn(struct collector *collector, uint64_t start_ns, uint64_t now);

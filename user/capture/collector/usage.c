@@ -7,6 +7,7 @@
 #include "host/procfs.h"
 
 #define LONGEST_LISTING (16 << 20)
+#define NOT_YET_ADDED (-2) /* a row's blocked time, which -1 would keep unknown */
 
 struct bytes {
     uint64_t read, written;
@@ -14,6 +15,7 @@ struct bytes {
 
 struct usage_meter {
     int threads_link;
+    bool counts_bytes;
     struct process_table *processes;
     struct {
         uint32_t key; /* a tid */
@@ -28,8 +30,10 @@ struct usage_meter {
 static struct usage_row *get_row(struct usage_meter *usage, const struct process *process)
 {
     uint32_t serial = process->identity.serial;
+    int64_t bytes = usage->counts_bytes ? 0 : -1;
     if (hmgeti(usage->rows, serial) < 0)
-        hmput(usage->rows, serial, ((struct usage_row){serial, -1, -1, 0, 0, -1}));
+        hmput(usage->rows, serial,
+              ((struct usage_row){serial, -1, -1, bytes, bytes, NOT_YET_ADDED}));
     return &hmgetp(usage->rows, serial)->value;
 }
 
@@ -57,15 +61,16 @@ static void count_living_threads(struct usage_meter *usage)
     size_t size = 0;
     char *listing = slurp(bpf_iter_create(usage->threads_link), LONGEST_LISTING, &size);
     const struct usage_record *records = (const struct usage_record *)listing;
-    for (size_t i = 0; i < size / sizeof(*records); i++)
+    for (size_t i = 0; usage->counts_bytes && i < size / sizeof(*records); i++)
         count(usage, &records[i]);
     free(listing);
 }
 
-struct usage_meter *usage_new(int threads_link, struct process_table *processes)
+struct usage_meter *usage_new(int threads_link, struct process_table *processes, bool counts_bytes)
 {
     struct usage_meter *usage = xcalloc(1, sizeof(*usage));
     usage->threads_link = threads_link;
+    usage->counts_bytes = counts_bytes;
     usage->processes = processes;
     count_living_threads(usage);
     hmfree(usage->rows);
@@ -89,6 +94,15 @@ void usage_thread_exited(struct usage_meter *usage, const struct usage_record *r
     (void)hmdel(usage->counted, record->tid);
 }
 
+void usage_add_blocked(struct usage_meter *usage, const struct process *process, int64_t ns)
+{
+    int64_t *sum = &get_row(usage, process)->blocked_ns;
+    if (*sum == NOT_YET_ADDED || ns < 0)
+        *sum = ns;
+    else if (*sum >= 0)
+        *sum += ns;
+}
+
 static void read_kilobytes(const char *status, const char *name, int64_t *bytes)
 {
     const char *value = procfs_field(status, name);
@@ -105,7 +119,9 @@ void usage_flush(struct usage_meter *usage, struct batch *batch)
         if (!process->recorded || hmgeti(usage->rows, process->identity.serial) < 0)
             continue;
         struct usage_row *row = get_row(usage, process);
-        char *status = process_read_file(process, "status", NULL);
+        if (row->blocked_ns == NOT_YET_ADDED)
+            row->blocked_ns = -1;
+        char *status = usage->counts_bytes ? process_read_file(process, "status", NULL) : NULL;
         read_kilobytes(status, "VmRSS", &row->rss_bytes);
         read_kilobytes(status, "VmHWM", &row->peak_rss_bytes);
         free(status);

@@ -1,4 +1,4 @@
-/* Each chosen process's memory, and the bytes that it reads and writes. */
+/* Each process's memory, the bytes that it reads and writes, and its blocked time. */
 #pragma once
 
 #include "capture/recorder/batch.h"
@@ -7,11 +7,18 @@
 
 struct usage_meter;
 
-/* `threads_link` is the BPF iterator over the targets' threads. Counting starts now. */
-struct usage_meter *usage_new(int threads_link, struct process_table *processes);
+/*
+ * `threads_link` is the BPF iterator over the targets' threads. Counting starts now. Listing the
+ * threads is also how the kernel meets those that are not switched, so it is done even without
+ * `counts_bytes`, which leaves memory and bytes unknown.
+ */
+struct usage_meter *usage_new(int threads_link, struct process_table *processes, bool counts_bytes);
 void usage_free(struct usage_meter *usage);
 
 void usage_thread_exited(struct usage_meter *usage, const struct usage_record *record);
+
+/* -1 makes this interval's unknown. */
+void usage_add_blocked(struct usage_meter *usage, const struct process *process, int64_t ns);
 
 /* Adds a row for each process that the recording knows of. */
 void usage_flush(struct usage_meter *usage, struct batch *batch);

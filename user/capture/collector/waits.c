@@ -18,22 +18,23 @@ struct account {
     struct site *sites;
     uint64_t hash;
     bool is_gil;
-    struct wait_total charged[WAIT_CAUSE_COUNT];
+    struct wait_total charged[WAIT_KIND_COUNT];
     uint64_t
-        weights[WAIT_CAUSE_COUNT]; /* its short waits, which stand for those that were skipped */
+        weights[WAIT_KIND_COUNT]; /* its short waits, which stand for those that were skipped */
 };
 
 struct thread {
     struct account *accounts;
-    struct wait_total skipped[WAIT_CAUSE_COUNT]; /* as the kernel last told */
-    struct wait_total unplaced[WAIT_CAUSE_COUNT];
+    struct wait_total skipped[WAIT_KIND_COUNT]; /* as the kernel last told */
+    struct wait_total unplaced[WAIT_KIND_COUNT];
     struct batch_sample identity;
     bool exited;
 
     /* The wait under way, if its stack is known. */
     uint64_t since_ns, charged_until_ns;
     ptrdiff_t account;
-    enum wait_cause cause;
+    int cause;
+    bool is_partial;
 };
 
 struct waits {
@@ -115,14 +116,15 @@ static ptrdiff_t get_account(struct waits *waits, struct thread *thread,
     return index;
 }
 
-void waits_started(struct waits *waits, const struct wait_stack *stack, enum wait_cause cause)
+void waits_started(struct waits *waits, const struct wait_stack *stack, int cause)
 {
     struct thread *thread = get_thread(waits, (uint32_t)stack->sample.tid);
     thread->identity = stack->sample;
     thread->account = get_account(waits, thread, stack);
     thread->since_ns = thread->charged_until_ns = stack->sample.time_ns;
     thread->cause = cause;
-    if (++waits->started_since_poll >= UNWOUND_IN_ANY_WINDOW / 2)
+    thread->is_partial = stack->is_partial;
+    if (++waits->started_since_poll >= UNWOUND_IN_ANY_WINDOW / 2 || stack->is_partial)
         waits->busy_until_ns = monotonic_ns() + NS_PER_S;
 }
 
@@ -167,7 +169,7 @@ static void share(struct account *account, int cause, struct wait_total skipped,
 /* Skipped waits go to the stacks of the unwound ones of the same cause, in proportion. */
 static void share_skipped(struct thread *thread, const struct waiter *waiter)
 {
-    for (int cause = 0; cause < WAIT_CAUSE_COUNT; cause++) {
+    for (int cause = 0; cause < WAIT_KIND_COUNT; cause++) {
         if (waiter->skipped[cause].ns <= thread->skipped[cause].ns)
             continue;
         struct wait_total skipped = {waiter->skipped[cause].count - thread->skipped[cause].count,
@@ -199,17 +201,24 @@ static void unwind_if_long(void *context, const void *key, const void *value)
 {
     struct waits *waits = context;
     const struct waiter *waiter = value;
-    if (!waiter->since_ns || waiter->unwound || waiter->since_ns + LONG_WAIT_NS > waits->polled_ns)
+    if (!waiter->since_ns || waiter->since_ns + LONG_WAIT_NS > waits->polled_ns)
         return;
     struct thread *thread = note_waiter(waits, waiter);
-    struct wait_stack stack;
+    bool lacks_stack = !waiter->unwound && !thread->since_ns;
+    bool lacks_frames = thread->is_partial && thread->since_ns == waiter->since_ns;
+    struct wait_stack stack = {0};
     struct waiter after;
     /* The stack is read while the thread is free to wake, so check that it has not. */
-    if (thread->since_ns < waiter->since_ns &&
-        waits->source.unwind(waits->source.context, waiter, &stack) &&
-        bpf_map_lookup_elem(waits->source.waiters_fd, key, &after) == 0 &&
-        after.since_ns == waiter->since_ns && !thread->since_ns)
+    if (!(lacks_stack || lacks_frames) ||
+        !waits->source.unwind(waits->source.context, waiter, &stack) ||
+        bpf_map_lookup_elem(waits->source.waiters_fd, key, &after) != 0 ||
+        after.since_ns != waiter->since_ns)
+        return;
+    if (lacks_stack)
         waits_started(waits, &stack, waiter->cause);
+    else if (!stack.sample.cut)
+        thread->account = get_account(waits, thread, &stack);
+    thread->is_partial = false;
 }
 
 static void find_long_waits(struct waits *waits)
@@ -240,6 +249,8 @@ static void bring_up_to_date(void *context, const void *key, const void *value)
     (void)key;
     const struct flush *flush = context;
     const struct waiter *waiter = value;
+    if (waiter->exiting)
+        return;
     struct thread *thread = note_waiter(flush->waits, waiter);
     thread->exited = false;
     share_skipped(thread, waiter);
@@ -252,20 +263,33 @@ static void bring_up_to_date(void *context, const void *key, const void *value)
     }
 }
 
+static enum sample_kind kind_of(int cause, bool lock_is_gil)
+{
+    switch (cause) {
+    case WAIT_LOCK:
+        return lock_is_gil ? SAMPLE_WAIT_GIL : SAMPLE_WAIT_LOCK;
+    case WAIT_TIMED_LOCK:
+        return lock_is_gil ? SAMPLE_WAIT_GIL : SAMPLE_WAIT_TIMED_LOCK;
+    case WAIT_STOPPED:
+        return SAMPLE_WAIT_STOPPED;
+    default:
+        return sample_kind_of_wait(cause);
+    }
+}
+
 static void add_samples(struct batch *batch, struct batch_sample sample,
                         const struct account *account, const struct wait_total *totals)
 {
     sample.first_site = arrlenu(batch->sites);
     sample.user_sites = account ? (uint16_t)arrlen(account->sites) : 0;
-    for (int cause = 0; cause < WAIT_CAUSE_COUNT && sample.pid; cause++) {
+    for (int cause = 0; cause < WAIT_KIND_COUNT && sample.pid; cause++) {
         if (!totals[cause].ns)
             continue;
         while (arrlenu(batch->sites) < sample.first_site + sample.user_sites) {
             struct site site = account->sites[arrlenu(batch->sites) - sample.first_site];
             arrput(batch->sites, site);
         }
-        bool for_gil = cause == WAIT_LOCK && account && account->is_gil;
-        sample.kind = sample_kind_of_wait(for_gil ? WAIT_GIL : cause);
+        sample.kind = kind_of(cause, account && account->is_gil);
         sample.count = totals[cause].count;
         sample.ns = totals[cause].ns;
         arrput(batch->samples, sample);
@@ -280,7 +304,7 @@ static void flush_thread(struct thread *thread, struct batch *batch)
         struct account *account = &thread->accounts[i];
         bool was_used = false, is_waiting = thread->since_ns && thread->account == i;
         add_samples(batch, account->sample, account, account->charged);
-        for (int cause = 0; cause < WAIT_CAUSE_COUNT; cause++) {
+        for (int cause = 0; cause < WAIT_KIND_COUNT; cause++) {
             was_used |= account->weights[cause] > 0;
             account->weights[cause] /= 4096;
         }

@@ -10,6 +10,7 @@ struct waits;
 struct wait_stack {
     struct batch_sample sample; /* all but its kind, amounts and first site */
     const struct site *sites;
+    bool is_partial; /* unwinding it again may give more, which is done if the wait is long */
 };
 
 struct waits_source {
@@ -24,7 +25,7 @@ struct waits *waits_new(const struct waits_source *source);
 void waits_free(struct waits *waits);
 
 /* The ring buffer's records. A wait starts at its sample's time. */
-void waits_started(struct waits *waits, const struct wait_stack *stack, enum wait_cause cause);
+void waits_started(struct waits *waits, const struct wait_stack *stack, int cause);
 void waits_ended(struct waits *waits, const struct wait_end_record *record);
 void waits_thread_exited(struct waits *waits, const struct waiter *waiter);
 
