@@ -78,10 +78,8 @@ static void read_clock(void *context, const void *key, const void *clock)
         turn->all_ns = ns;
         return;
     }
-    const struct process *process =
-        process_table_find(turn->blocked->processes, (int)pid, turn->now_ns);
-    if (process)
-        usage_add_blocked(turn->blocked->usage, process, ns);
+    usage_add_blocked(turn->blocked->usage,
+                      process_table_get(turn->blocked->processes, (int)pid, turn->now_ns), ns);
 }
 
 int64_t blocked_turn(struct blocked_meter *blocked, uint64_t now_ns, uint64_t interval_ns)

@@ -54,7 +54,6 @@ struct waits *waits_new(const struct waits_source *source)
     struct waits *waits = xcalloc(1, sizeof(*waits));
     waits->source = *source;
     waits->gil = gil_new();
-    waits->busy_until_ns = monotonic_ns() + 2 * BUSY_POLL_NS; /* for those blocked at the start */
     return waits;
 }
 
@@ -232,7 +231,9 @@ static void find_long_waits(struct waits *waits)
 uint64_t waits_poll(struct waits *waits)
 {
     uint64_t now = monotonic_ns();
-    if (now > waits->busy_until_ns && waits->polled_ns)
+    if (!waits->polled_ns) /* for those blocked at the start */
+        waits->busy_until_ns = now + NS_PER_S / 4;
+    if (now > waits->busy_until_ns)
         return UINT64_MAX;
     if (now - waits->polled_ns >= BUSY_POLL_NS)
         find_long_waits(waits);
