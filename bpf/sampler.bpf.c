@@ -2,6 +2,7 @@
  */
 #include "bpf/cache_misses.h"
 #include "bpf/sample.h"
+#include "bpf/threads.h"
 #include "bpf/usage.h"
 #include "bpf/waits.h"
 

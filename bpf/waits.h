@@ -86,6 +86,19 @@ static __always_inline bool is_stopped(struct task_struct *task, __u32 state)
            (bpf_core_field_exists(task->frozen) && BITFIELD(task, frozen));
 }
 
+static __always_inline __u8 cause_of_call(struct task_struct *task, int call,
+                                          const struct pt_regs *regs, __u32 state)
+{
+    __u64 arguments[4];
+    regs_first_arguments(regs, arguments);
+    __u8 cause = system_call_wait(call, arguments);
+    if (BITFIELD(task, in_iowait))
+        return cause == WAIT_LOCK || cause == WAIT_TIMED_LOCK ? cause : WAIT_DISK;
+    if ((state & TASK_UNINTERRUPTIBLE) && !(state & TASK_NOLOAD))
+        return device_wait(cause);
+    return cause;
+}
+
 static __always_inline __u8 blocking_cause(struct waiter *waiter, struct task_struct *task,
                                            const struct pt_regs *regs, __u32 state)
 {
@@ -94,12 +107,7 @@ static __always_inline __u8 blocking_cause(struct waiter *waiter, struct task_st
         waiter->call = (__s16)regs_system_call(regs);
     if (is_stopped(task, state))
         return WAIT_STOPPED;
-    __u8 cause = system_call_wait(waiter->call, regs);
-    if (BITFIELD(task, in_iowait))
-        return cause == WAIT_LOCK || cause == WAIT_TIMED_LOCK ? cause : WAIT_DISK;
-    if ((state & TASK_UNINTERRUPTIBLE) && !(state & TASK_NOLOAD))
-        return cause == WAIT_NETWORK || cause == WAIT_DISK ? WAIT_DISK : WAIT_OTHER;
-    return cause;
+    return cause_of_call(task, waiter->call, regs, state);
 }
 
 /* `state` is 0 for a thread that is ready to run. */

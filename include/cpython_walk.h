@@ -112,8 +112,8 @@ struct cpython_entries {
 };
 
 /* A dictionary's keys object is a header, an index whose size varies, and the entries. */
-CPYTHON_INLINE struct cpython_entries cpython_find_entries(const struct cpython_walk *walk,
-                                                           __u64 dictionary)
+CPYTHON_INLINE struct cpython_entries cpython_entries_of_keys(const struct cpython_walk *walk,
+                                                              __u64 keys)
 {
     enum {
         OLD_SIZE = 8,
@@ -126,8 +126,6 @@ CPYTHON_INLINE struct cpython_entries cpython_find_entries(const struct cpython_
         WITH_HASH = 24,
         WITHOUT_HASH = 16,
     };
-    __u64 keys =
-        cpython_word(walk, dictionary + walk->process.layout.object_size + 2 * sizeof(__u64));
     if (!walk->process.layout.code_instructions) { /* before 3.11 */
         __u64 size = cpython_word(walk, keys + OLD_SIZE);
         __u64 width = size <= 0xff ? 1 : size <= 0xffff ? 2 : 4;
@@ -139,6 +137,13 @@ CPYTHON_INLINE struct cpython_entries cpython_find_entries(const struct cpython_
     if ((__u8)cpython_word(walk, keys + KIND))
         return (struct cpython_entries){first, WITHOUT_HASH, count};
     return (struct cpython_entries){first + sizeof(__u64), WITH_HASH, count};
+}
+
+CPYTHON_INLINE struct cpython_entries cpython_find_entries(const struct cpython_walk *walk,
+                                                           __u64 dictionary)
+{
+    __u64 keys = dictionary + walk->process.layout.object_size + 2 * sizeof(__u64);
+    return cpython_entries_of_keys(walk, cpython_word(walk, keys));
 }
 
 /* Folds into `walk->print` an object's address, its size and the end of its contents. */

@@ -49,6 +49,14 @@ static inline __s64 regs_system_call(const struct pt_regs *regs)
     return (__s64)regs->orig_ax;
 }
 
+static inline void regs_first_arguments(const struct pt_regs *regs, __u64 arguments[4])
+{
+    arguments[0] = regs->di;
+    arguments[1] = regs->si;
+    arguments[2] = regs->dx;
+    arguments[3] = regs->r10;
+}
+
 static inline void regs_by_dwarf_number(const struct pt_regs *regs, struct registers *out)
 {
     *out = (struct registers){{regs->ax, regs->dx, regs->cx, regs->bx, regs->si, regs->di, regs->bp,

@@ -10,15 +10,20 @@
 #define __NR_futex_waitv 449
 #endif
 
-/* Returns a cause. `call` is the call's number, and `regs` hold its arguments. */
-static inline __attribute__((always_inline)) __u8 system_call_wait(int call,
-                                                                   const struct pt_regs *regs)
+/* The cause of a wait for a device, which no signal ends, in a call that has that `cause`. */
+static inline __attribute__((always_inline)) __u8 device_wait(__u8 cause)
+{
+    return cause == WAIT_NETWORK || cause == WAIT_DISK ? WAIT_DISK : WAIT_OTHER;
+}
+
+/* Returns a cause, from the call's number and its first four arguments. */
+static inline __attribute__((always_inline)) __u8 system_call_wait(int call, const __u64 *arguments)
 {
     switch (call) {
     case __NR_futex:
     case __NR_futex_waitv:
     case __NR_semtimedop: /* the fourth argument of each is its timeout */
-        return regs->r10 ? WAIT_TIMED_LOCK : WAIT_LOCK;
+        return arguments[3] ? WAIT_TIMED_LOCK : WAIT_LOCK;
     case __NR_flock:
     case __NR_fcntl:
     case __NR_semop:
@@ -31,10 +36,10 @@ static inline __attribute__((always_inline)) __u8 system_call_wait(int call,
         return WAIT_SLEEP;
     case __NR_select:
     case __NR_pselect6: /* on no descriptor, they are a way to sleep */
-        return (__u32)regs->di ? WAIT_NETWORK : WAIT_SLEEP;
+        return (__u32)arguments[0] ? WAIT_NETWORK : WAIT_SLEEP;
     case __NR_poll:
     case __NR_ppoll:
-        return (__u32)regs->si ? WAIT_NETWORK : WAIT_SLEEP;
+        return (__u32)arguments[1] ? WAIT_NETWORK : WAIT_SLEEP;
     case __NR_read:
     case __NR_write:
     case __NR_readv:

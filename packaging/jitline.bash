@@ -15,6 +15,8 @@ _jitline() {
         choices=$("$program" --help | sed -n 's/^  \([a-z-]*\) .*/\1/p')
     elif [[ $previous == -p || $previous == --pid || $command == perf-map ]]; then
         choices=$(cd /proc && echo [0-9]*)
+    elif [[ $command == dump && $previous == --format ]]; then
+        choices="text json"
     elif [[ $previous == --view || $previous == --format || $previous == --weight ]]; then
         choices=$("$program" report --help | sed -n "/^  $previous /,/^  -/s/^      \([a-z-]*\) .*/\1/p")
     elif [[ $word == -* ]]; then

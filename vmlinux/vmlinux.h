@@ -120,6 +120,7 @@ struct task_struct {
     struct pid *thread_pid;
     struct signal_struct *signal;
     struct css_set *cgroups;
+    unsigned long nvcsw, nivcsw;
     __u64 start_time;
     __u64 self_exec_id;
     char comm[16];

@@ -106,8 +106,10 @@ static void group_samples(struct encoder *encoder)
         }
         arrput(encoder->services[service_of[id] - 1].samples, *sample);
     }
-    array_each (thread, profile->threads)
+    array_each (thread, profile->threads) {
         thread->name = "";
+        thread->python_name = NULL;
+    }
     profile->capture.title = "jitline agent";
     arrfree(profile->notes);
     free(service_of);

@@ -34,8 +34,11 @@ int broker_sample_cpu(struct broker *broker, int cpu, enum sampled_event event, 
 int broker_sample_thread(struct broker *broker, int tid, int cpu, uint64_t period,
                          bool *sees_kernel, struct error *err);
 
-/* /proc/PID/NAME, for reading: mem, maps, cmdline, environ, auxv, stat, status, cgroup or io.
- * Or cwd, which then holds the path of that directory as the process sees it. */
+/*
+ * /proc/PID/NAME, for reading: mem, maps, cmdline, environ, auxv, stat, status, cgroup or io; or
+ * status, syscall or wchan under task/TID/. Or cwd, which then holds the path of that directory as
+ * the process sees it.
+ */
 int broker_open_process_file(struct broker *broker, int pid, const char *name, struct error *err);
 
 /* The file that is mapped at exactly [start, end), even if it has been deleted. */

@@ -175,10 +175,11 @@ struct loader *loader_load(const struct scope *scope, bool with_waits, struct de
         [MAP_INTERPRETERS] = bpf->maps.interpreters,
         [MAP_BLOCKED_CLOCKS] = bpf->maps.blocked_clocks,
     };
-    for (maps->count = 0; maps->count < MAP_COUNT; maps->count++)
-        maps->fds[maps->count] =
-            dup(maps->count == LINK_THREADS ? bpf_link__fd(bpf->links.list_threads)
-                                            : bpf_map__fd(shared[maps->count]));
+    for (maps->count = 0; maps->count < LINK_THREADS; maps->count++)
+        maps->fds[maps->count] = dup(bpf_map__fd(shared[maps->count]));
+    maps->fds[LINK_THREADS] = dup(bpf_link__fd(bpf->links.list_threads));
+    maps->fds[LINK_THREAD_STATES] = dup(bpf_link__fd(bpf->links.describe_threads));
+    maps->count = MAP_COUNT;
     return loader;
 
 fail:

@@ -77,7 +77,9 @@ enum sampler_map {
     MAP_WAITERS,
     MAP_BLOCKED_CLOCKS,
     MAP_INTERPRETERS,
-    LINK_THREADS, /* not a map: the iterator over the targets' threads */
+    /* Not maps, but iterators over the targets' threads: for their usage, and for their states. */
+    LINK_THREADS,
+    LINK_THREAD_STATES,
     MAP_COUNT,
 };
 

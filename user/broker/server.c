@@ -11,6 +11,7 @@
 
 #include "base/containers.h"
 #include "base/slurp.h"
+#include "base/strings.h"
 #include "broker/cgroup_scope.h"
 #include "broker/loader.h"
 #include "broker/perf_events.h"
@@ -21,7 +22,8 @@
 #include "host/procfs.h"
 #include "host/runtime_files.h"
 
-#define LARGEST_STAT 4096
+#define LARGEST_STAT (1 << 20)
+#define LONGEST_ID 10
 
 struct server {
     bool has_scope;
@@ -102,10 +104,30 @@ static int file_holding(char *text)
     return copy;
 }
 
+/* What follows "task/TID/" in `name`, or NULL. */
+static const char *thread_file(const char *name)
+{
+    const char *id = starts_with(name, "task/") ? name + strlen("task/") : "";
+    size_t digits = strspn(id, "0123456789");
+    return digits && digits <= LONGEST_ID && id[digits] == '/' ? id + digits + 1 : NULL;
+}
+
+static bool is_allowed(const char *name)
+{
+    static const char *const of_process[] = {
+        "mem", "maps", "cmdline", "environ", "auxv", "stat", "status", "cgroup", "io", "cwd", NULL};
+    static const char *const of_thread[] = {"status", "syscall", "wchan", NULL};
+    const char *last = thread_file(name);
+    for (const char *const *allowed = last ? of_thread : of_process; *allowed; allowed++)
+        if (strcmp(last ?: name, *allowed) == 0)
+            return true;
+    return false;
+}
+
 static int open_or_copy(int pid, const char *name)
 {
-    /* The kernel blanks the addresses in stat for a reader that may not trace the process. */
-    if (strcmp(name, "stat") == 0)
+    /* The kernel blanks the addresses in these for a reader that may not trace the process. */
+    if (strcmp(name, "stat") == 0 || thread_file(name))
         return file_holding(slurp(procfs_open(pid, name), LARGEST_STAT, NULL));
     if (strcmp(name, "cwd") != 0)
         return procfs_open(pid, name);
@@ -120,14 +142,8 @@ static int open_or_copy(int pid, const char *name)
 static int open_process_file(const struct server *server, int pid, const char *name,
                              struct error *err)
 {
-    static const char *const allowed[] = {"mem",  "maps",   "cmdline", "environ", "auxv",
-                                          "stat", "status", "cgroup",  "io",      "cwd"};
-    int fd = -1;
     errno = EINVAL;
-    for (size_t i = 0; i < COUNT_OF(allowed); i++) {
-        if (strcmp(name, allowed[i]) == 0 && in_scope(server, pid))
-            fd = open_or_copy(pid, name);
-    }
+    int fd = is_allowed(name) && in_scope(server, pid) ? open_or_copy(pid, name) : -1;
     return fd < 0 ? explain_unreadable(pid, err) : fd;
 }
 

@@ -17,6 +17,7 @@
 #include "host/procfs.h"
 
 #define INTERVAL_NS NS_PER_S
+#define SNAPSHOT_ROUND_NS (2 * NS_PER_MS)
 
 struct capture {
     struct capture_options options;
@@ -26,25 +27,40 @@ struct capture {
     struct events *events;
     struct cpus *cpus;
     struct reduced *reduced; /* instead of `maps` and `cpus` */
+    bool is_reduced;
     struct error why_reduced;
     struct collector *collector;
     struct recorder *recorder;
     struct originals *originals;
     struct recovery *recovery;
-    int *target_fds; /* a pidfd for each chosen process that still runs */
+    struct thread_status *threads; /* of a snapshot */
+    int *target_fds;               /* a pidfd for each chosen process that still runs */
     uint64_t started_ns, turned_ns, end_ns;
 };
 
-static int prepare_bpf(struct capture *capture, struct error *err)
+static int prepare_collector(struct capture *capture, struct error *err)
 {
     const struct capture_options *options = &capture->options;
-    struct collector_options collected = {options->waits, options->scope.kind == SCOPE_PROCESSES,
-                                          NULL, capture->recovery};
-    if (broker_load_sampler(capture->context.broker, options->waits, &capture->maps, err))
-        return -1;
-    capture->collector =
-        collector_new(&capture->maps, capture->processes, capture->events, &collected, err);
+    bool measures = !capture->is_reduced && !options->is_snapshot;
+    struct collector_options collected = {
+        .waits = measures && options->waits,
+        .usage = measures && options->scope.kind == SCOPE_PROCESSES,
+        .reduced = capture->reduced,
+        .recovery = capture->recovery,
+        .scope = &options->scope,
+        .is_snapshot = options->is_snapshot,
+    };
+    static const struct descriptors no_maps;
+    capture->collector = collector_new(capture->is_reduced ? &no_maps : &capture->maps,
+                                       capture->processes, capture->events, &collected, err);
     return capture->collector ? 0 : -1;
+}
+
+static int prepare_bpf(struct capture *capture, struct error *err)
+{
+    if (broker_load_sampler(capture->context.broker, capture->options.waits, &capture->maps, err))
+        return -1;
+    return prepare_collector(capture, err);
 }
 
 /* BPF if it can be had. Otherwise chosen processes get reduced mode, and wider targets the error.
@@ -63,22 +79,22 @@ static int choose_mode(struct capture *capture, struct error *err)
     }
     capture->reduced = reduced_new(capture->context.broker, &options->scope, options->hz,
                                    capture->events, capture->processes, err);
-    if (!capture->reduced)
-        return -1;
-    capture->collector = collector_new(
-        &capture->maps, capture->processes, capture->events,
-        &(struct collector_options){.reduced = capture->reduced, .recovery = capture->recovery},
-        err);
-    return 0;
+    capture->is_reduced = true;
+    /* Only a thread that is running needs a perf event for its stack to be read. */
+    return capture->reduced || options->is_snapshot ? prepare_collector(capture, err) : -1;
 }
 
 static void note_reduced_mode(const struct capture *capture, struct writer *writer)
 {
     const struct error *why = &capture->why_reduced;
-    char *message =
-        xasprintf("Reduced mode: %s. It cannot see %sPython lines, waits or page faults.%s%s",
-                  why->message, reduced_measures_sys(capture->reduced) ? "" : "sys time, ",
-                  why->remedy[0] ? " " : "", why->remedy);
+    const char *limits =
+        capture->options.is_snapshot
+            ? "Native stacks may stop short, and a running thread may have Python's frames alone."
+        : reduced_measures_sys(capture->reduced)
+            ? "It cannot see Python lines, waits or page faults."
+            : "It cannot see sys time, Python lines, waits or page faults.";
+    char *message = xasprintf("Reduced mode: %s. %s%s%s", why->message, limits,
+                              why->remedy[0] ? " " : "", why->remedy);
     writer_add_note(writer, "reduced_mode", message);
     free(message);
 }
@@ -137,6 +153,7 @@ void capture_free(struct capture *capture)
     array_each (fd, capture->target_fds)
         close(*fd);
     arrfree(capture->target_fds);
+    thread_statuses_free(capture->threads);
     free(capture);
 }
 
@@ -148,7 +165,7 @@ static int start_recorder(struct capture *capture, struct writer *writer, struct
         .started_at_ns = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - capture->started_ns),
         .hz = capture->options.hz,
         .cpus = (uint32_t)get_nprocs(),
-        .mode = capture->reduced ? "reduced" : "bpf",
+        .mode = capture->is_reduced ? "reduced" : "bpf",
         .host = system.nodename,
         .kernel = system.release,
         .title = capture->options.title,
@@ -160,7 +177,7 @@ static int start_recorder(struct capture *capture, struct writer *writer, struct
         .ending = ENDING_CUT_SHORT,
     };
     writer_set_capture(writer, &row);
-    if (capture->reduced)
+    if (capture->is_reduced)
         note_reduced_mode(capture, writer);
     capture->recorder =
         recorder_start(capture->context.broker, writer, capture->originals, capture->recovery, err);
@@ -176,9 +193,10 @@ int capture_start(struct capture *capture, struct writer *writer, struct error *
     if (start_recorder(capture, writer, err))
         return -1;
     collector_set_running(capture->collector, true);
-    if (!capture->reduced)
+    if (!capture->is_reduced)
         capture->cpus = cpus_new(capture->context.broker, capture->events, capture->options.hz,
-                                 capture->options.scope.kind == SCOPE_PROCESSES);
+                                 capture->options.scope.kind == SCOPE_PROCESSES &&
+                                     !capture->options.is_snapshot);
     if (capture->cpus && cpus_sample(capture->cpus, err) < 0)
         return -1;
 
@@ -257,8 +275,27 @@ int capture_run_until(struct capture *capture, uint64_t deadline_ns, int stop_fd
     }
 }
 
+static void take_snapshot(struct capture *capture, int stop_fd)
+{
+    while (collector_advance(capture->collector) &&
+           wait_for_work(capture, stop_fd, SNAPSHOT_ROUND_NS))
+        collector_read(capture->collector);
+    capture->threads = collector_finish_snapshot(capture->collector);
+}
+
+struct thread_status *capture_take_threads(struct capture *capture)
+{
+    struct thread_status *threads = capture->threads;
+    capture->threads = NULL;
+    return threads;
+}
+
 int capture_run(struct capture *capture, int stop_fd, struct error *err)
 {
+    if (capture->options.is_snapshot) {
+        take_snapshot(capture, stop_fd);
+        return 0;
+    }
     return capture_run_until(capture, UINT64_MAX, stop_fd, err);
 }
 

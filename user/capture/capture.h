@@ -3,6 +3,7 @@
 
 #include "broker/client.h"
 #include "capture/recovery/recovery.h"
+#include "host/threads.h"
 #include "profile/writer.h"
 
 struct capture;
@@ -13,7 +14,8 @@ struct capture_options {
     uint64_t duration_ns; /* 0 for no limit */
     bool use_gdb_jit;
     bool waits;
-    bool reduced; /* even where BPF can be had */
+    bool reduced;     /* even where BPF can be had */
+    bool is_snapshot; /* it takes one stack of each thread, and then ends */
     enum arguments arguments;
     struct recovery_options recovery;
     const char *title;
@@ -45,5 +47,8 @@ int capture_finish(struct capture *capture, struct error *err);
 /* After capture_finish(), it may be given time to compile. capture_conclude() comes last. */
 struct recovery *capture_recovery(struct capture *capture);
 void capture_conclude(struct capture *capture);
+
+/* After capture_finish(): the threads of a snapshot, for the caller to free. */
+struct thread_status *capture_take_threads(struct capture *capture);
 
 void capture_free(struct capture *capture);

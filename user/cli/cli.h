@@ -20,6 +20,7 @@ enum {
 /* One file a subcommand. `argv[0]` is its name. Each returns the exit status. */
 int command_run(int argc, char **argv);
 int command_record(int argc, char **argv);
+int command_dump(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_top(int argc, char **argv);
 int command_agent(int argc, char **argv);

@@ -13,6 +13,7 @@ static const struct {
 } commands[] = {
     {"run", command_run, "launch a command and profile it with its children"},
     {"record", command_record, "attach to running processes"},
+    {"dump", command_dump, "print every thread's stack, now"},
     {"report", command_report, "show or export a recording"},
     {"diff", command_diff, "compare two recordings, by function and by line"},
     {"top", command_top, "watch containers, processes, functions and lines live"},

@@ -35,7 +35,8 @@ static void show_functions(int recording)
               stderr);
 }
 
-void cli_recover_lines(struct recovery *recovery, int stop_signal, int recording)
+void cli_recover_lines(struct recovery *recovery, int stop_signal, int recording,
+                       bool shows_progress)
 {
     sigset_t signals;
     sigemptyset(&signals);
@@ -43,7 +44,7 @@ void cli_recover_lines(struct recovery *recovery, int stop_signal, int recording
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGHUP);
     sigaddset(&signals, stop_signal);
-    bool visible = recording >= 0 && isatty(STDERR_FILENO), shown = false;
+    bool visible = shows_progress && isatty(STDERR_FILENO), shown = false;
     uint64_t began = monotonic_ns();
     struct recovery_progress progress;
 

@@ -167,7 +167,7 @@ static int record(struct capture *capture, struct writer **writer, int recording
         return error_set_errno(err, "cannot write to --ready-fd");
     if (!tell(ready, WORKER_SAMPLES))
         return error_set(err, "jitline ended before its capture began");
-    if (!options->quiet && !options->launched && isatty(STDERR_FILENO))
+    if (!options->quiet && !options->launched && !options->present && isatty(STDERR_FILENO))
         fputs("Sampling. Press Ctrl-C to stop.\n", stderr);
 
     int result = options->collect
@@ -176,7 +176,8 @@ static int record(struct capture *capture, struct writer **writer, int recording
     if (capture_finish(capture, result ? NULL : err))
         result = -1;
     if (result == 0 && !options->collect)
-        cli_recover_lines(capture_recovery(capture), PARENT_GONE, recording);
+        cli_recover_lines(capture_recovery(capture), PARENT_GONE, options->present ? -1 : recording,
+                          recording >= 0);
     capture_conclude(capture);
     if (result == 0)
         writer_mark_ended(*writer);
@@ -204,6 +205,7 @@ static int work(int socket, const struct session_options *options, int ready, st
     if (!options->chose_recovery)
         chosen.recovery.enabled = chosen.scope.kind == SCOPE_PROCESSES && !options->collect;
     chosen.arguments = session_arguments(options);
+    chosen.recovery.is_snapshot = chosen.is_snapshot;
     chosen.recovery.is_launched = options->launched;
     chosen.recovery.exit_gate = options->hook ? numba_hook_exit_gate(options->hook) : 0;
     struct capture *capture = capture_prepare(broker, &chosen, err);
@@ -214,14 +216,18 @@ static int work(int socket, const struct session_options *options, int ready, st
     privileges_drop();
 
     int result = writer ? record(capture, &writer, recording, options, ready, err) : -1;
+    struct thread_status *threads = capture ? capture_take_threads(capture) : NULL;
     capture_free(capture);
     broker_disconnect(broker);
     if (writer_close(writer, result ? NULL : err))
         result = -1;
     malloc_trim(0);
-    if (result == 0 && !options->quiet)
+    if (result == 0 && options->present)
+        result = options->present(recording, threads, options->present_context, err);
+    else if (result == 0 && !options->quiet)
         result =
             cli_print_report_of_fd(recording, &(struct report_options){0}, options->summary, err);
+    thread_statuses_free(threads);
     return result;
 }
 
@@ -229,7 +235,9 @@ bool session_start(struct session *session, int broker, const struct session_opt
 {
     struct error err;
     int ready[2];
-    *session = (struct session){.output = options->output, .launched = options->launched};
+    *session = (struct session){.output = options->output,
+                                .launched = options->launched,
+                                .is_snapshot = options->capture.is_snapshot};
     if (pipe2(ready, O_CLOEXEC) || (session->worker = fork()) < 0) {
         error_set_errno(&err, "cannot start the worker process");
         cli_fail(&err);
@@ -285,7 +293,8 @@ bool session_wait(struct session *session)
     if (WIFSIGNALED(status)) {
         struct error err;
         error_set(&err, "the capture ended early: %s", strsignal(WTERMSIG(status)));
-        error_remedy(&err, "The recording holds what was sampled until then.");
+        if (!session->is_snapshot)
+            error_remedy(&err, "The recording holds what was sampled until then.");
         cli_fail(&err);
     } else if (session->output) {
         placement_tidy(session->output);

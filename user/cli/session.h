@@ -1,5 +1,5 @@
 /*
- * What `run` and `record` share: their options, and the three processes of a capture.
+ * What the capturing commands share: their options, and the three processes of a capture.
  *
  *   jitline            keeps the user's identity, starts the others, and waits
  *   ├─ jitline-broker  has the privileges
@@ -33,6 +33,10 @@ struct session_options {
     int (*collect)(struct capture *capture, struct writer **writer, int stop_fd, void *context,
                    struct error *err);
     void *collect_context;
+    /* For a snapshot: prints it, in place of the summary. */
+    int (*present)(int recording, const struct thread_status *threads, void *context,
+                   struct error *err);
+    void *present_context;
 };
 
 enum {
@@ -88,7 +92,7 @@ enum arguments session_arguments(const struct session_options *options);
 struct session {
     pid_t worker;
     const char *output;
-    bool launched;
+    bool launched, is_snapshot;
 };
 
 /* Blocks the signals that a session waits for, which it adds to `watched`. */

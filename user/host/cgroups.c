@@ -303,3 +303,25 @@ char **hierarchy_paths(const struct hierarchy *hierarchy)
     fts_close(walk);
     return paths;
 }
+
+bool cgroups_are_frozen(const struct hierarchy *hierarchies, const char *membership)
+{
+    static const struct {
+        const char *controller, *file, *sign;
+    } freezers[] = {{CGROUP_V2, "cgroup.events", "frozen 1"},
+                    {"freezer", "freezer.state", "FROZEN"}};
+    bool found = false;
+    for (size_t i = 0; i < COUNT_OF(freezers) && !found; i++) {
+        char *path = cgroups_path_of(hierarchies, membership, freezers[i].controller);
+        char *directory =
+            hierarchy_directory(cgroups_find(hierarchies, freezers[i].controller), path);
+        char *file = directory ? xasprintf("%s/%s", directory, freezers[i].file) : NULL;
+        char *state = file ? slurp_at(AT_FDCWD, file, LARGEST_LIST, NULL) : NULL;
+        found = state && strstr(state, freezers[i].sign);
+        free(state);
+        free(file);
+        free(directory);
+        free(path);
+    }
+    return found;
+}

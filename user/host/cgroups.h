@@ -34,6 +34,9 @@ const struct hierarchy *cgroups_holding(const struct hierarchy *hierarchies, con
 /* The first of its controllers that every task has a state in: CGROUP_V2, a name, or NULL. */
 const char *hierarchy_controller(const struct hierarchy *hierarchy);
 
+/* Whether a freezer holds the process, from the text of its /proc/PID/cgroup. */
+bool cgroups_are_frozen(const struct hierarchy *hierarchies, const char *membership);
+
 /* The rest return a string to free, or NULL. */
 
 /* A process's path for a controller, from the text of its /proc/PID/cgroup. */

@@ -62,6 +62,15 @@ const char *procfs_field(const char *text, const char *name)
     return NULL;
 }
 
+int procfs_own_id(const char *status)
+{
+    int id = 0;
+    const char *ids = procfs_field(status, "NSpid") ?: procfs_field(status, "Pid");
+    for (char *end; ids && *ids == '\t'; ids = end)
+        id = (int)strtol(ids + 1, &end, 10);
+    return id;
+}
+
 uint64_t procfs_namespace(int pid, const char *kind)
 {
     char name[32];

@@ -34,6 +34,9 @@ char *procfs_working_directory(int directory);
 /* The value after "`name`:" in the text of a file such as status or io, or NULL. */
 const char *procfs_field(const char *text, const char *name);
 
+/* From the text of status, which may be NULL: the id in the innermost PID namespace, or 0. */
+int procfs_own_id(const char *status);
+
 /* The inode that identifies a namespace ("pid", "mnt", "user"), or 0. */
 uint64_t procfs_namespace(int pid, const char *kind);
 

@@ -51,9 +51,10 @@ struct module {
     uint32_t first_line;
     uint64_t table_digest, body_digest; /* of Python code; the second is 0 if it was not read */
     struct source_clues *clues;         /* of the user's Python code; it then has the next too */
-    struct python *python;              /* that made this Python code or JIT object, or NULL */
-    struct cpython_binary *cpython;     /* the interpreter that a file holds, or NULL */
-    bool is_cpythons;                   /* made by its JIT, or a stub that `-X perf` asks for */
+    bool wants_text;       /* Python code whose text is stored, whether or not it is the user's */
+    struct python *python; /* that made this Python code or JIT object, or NULL */
+    struct cpython_binary *cpython; /* the interpreter that a file holds, or NULL */
+    bool is_cpythons;               /* made by its JIT, or a stub that `-X perf` asks for */
     struct crash naming_crash, unwinding_crash; /* of the recording and the collecting thread */
 
     unsigned users;

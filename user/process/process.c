@@ -50,11 +50,10 @@ void process_forget_next_command(struct process *process, uint64_t time_ns)
 static void read_status(struct process *process)
 {
     char *status = process_read_file(process, "status", NULL);
-    const char *uid = procfs_field(status, "Uid"), *pids = procfs_field(status, "NSpid");
+    const char *uid = procfs_field(status, "Uid");
     if (uid)
         process->uid = (uid_t)strtoul(uid, NULL, 10);
-    for (char *end; pids && *pids == '\t'; pids = end)
-        process->identity.ns_pid = (int)strtol(pids + 1, &end, 10);
+    process->identity.ns_pid = procfs_own_id(status) ?: process->identity.ns_pid;
     free(status);
 }
 

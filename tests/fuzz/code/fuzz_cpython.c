@@ -83,7 +83,11 @@ static size_t examine(struct input input)
         sample[i] = take_number(&input, 8);
     struct cpython_interpreter interpreter = {&version, RUNTIME, memory_of(&input)};
     struct cpython_blocked_thread thread = {RUNTIME, sample[0] & 2};
-    size_t count = cpython_walk_blocked(&interpreter, thread, 1, walked);
+    struct cpython_thread_state *states = cpython_list_threads(&interpreter);
+    size_t agreed = cpython_walk_running(&interpreter, states, thread, 1, walked);
+    size_t count = cpython_walk_blocked(&interpreter, states, thread, 1, walked);
+    REQUIRE(agreed <= count);
+    arrfree(states);
     return examine_words(&interpreter, sample, SAMPLE_WORDS) +
            examine_words(&interpreter, walked, count);
 }

@@ -1,6 +1,6 @@
 /*
- * What is read of CPython's objects to check source text: a code object's instructions, names and
- * constants, sys.modules and linecache.
+ * What is read of CPython's objects to check source text and to name threads: a code object's
+ * instructions, names and constants, sys.modules, linecache and threading.
  *
  *   | release | the address of a code object | memory, which starts with _PyRuntime |
  */
@@ -9,6 +9,7 @@
 #include "base/containers.h"
 #include "code/cpython/body.h"
 #include "code/cpython/modules.h"
+#include "code/cpython/threading.h"
 #include "fuzz.h"
 
 enum {
@@ -16,7 +17,23 @@ enum {
     SEED_RELEASE = 11,
 };
 
-/* Returns how many of the three were found. */
+static bool wants_thread(void *context, int id)
+{
+    (void)context;
+    REQUIRE(id > 0);
+    return true;
+}
+
+static bool take_name(void *found, int id, char *name)
+{
+    REQUIRE(id > 0 && *name);
+    use_text(name);
+    free(name);
+    *(bool *)found = true;
+    return true;
+}
+
+/* Returns how many of the four were found. */
 static int examine(struct input input)
 {
     struct cpython_version version;
@@ -34,8 +51,11 @@ static int examine(struct input input)
         cpython_cells_update(&interpreter, &cells);
     map_each (cell, cells)
         REQUIRE(strlen(cell->text) == cell->size);
+    bool has_name = false;
+    struct cpython_thread_asker asker = {1, wants_thread, take_name, &has_name};
+    cpython_threading_read(&interpreter, &(struct cpython_threading){0}, &asker);
 
-    int found = (arrlen(body.constants) > 0) + (path != NULL) + (shlen(cells) > 0);
+    int found = has_name + (arrlen(body.constants) > 0) + (path != NULL) + (shlen(cells) > 0);
     cpython_cells_free(cells);
     free(path);
     cpython_body_clear(&body);
@@ -102,7 +122,7 @@ static uint64_t tuple_of(const uint64_t *items)
 /* Keys and values in turn. */
 static uint64_t dictionary_of(const uint64_t *pairs, size_t count)
 {
-    uint64_t object = object_of("dict", count, 40), keys = allocate(40 + 24 * count);
+    uint64_t object = object_of("dict", count, 48), keys = allocate(40 + 24 * count);
     set(object + 32, keys);
     set(keys + 9, 3);
     set(keys + 24, count);
@@ -125,6 +145,34 @@ static uint64_t code_object(void)
     return code;
 }
 
+static uint64_t number_of(uint64_t value)
+{
+    uint64_t object = object_of("int", 2, 32);
+    set(object + 24, value >> 30 << 32 | (value & ((1 << 30) - 1)));
+    return object;
+}
+
+static uint64_t threading_module(void)
+{
+    enum {
+        ID = 7,
+        MUSL_ID = 48
+    };
+    uint64_t pthread = allocate(MUSL_ID + 8);
+    set(pthread, pthread);
+    set(pthread + MUSL_ID, ID);
+    allocate(720); /* so that glibc's place for the id is empty */
+    uint64_t attributes[] = {string_of("_name"), string_of("loader"), string_of("_native_id"),
+                             number_of(ID)};
+    uint64_t thread = allocate(24), type = allocate(version.details.type_dictionary_offset + 8U);
+    set(type + version.details.type_dictionary_offset, 16);
+    set(thread + version.layout.object_type, type);
+    set(thread + 16, dictionary_of(attributes, 2));
+    uint64_t active[] = {number_of(pthread), thread};
+    uint64_t globals[] = {string_of("_active"), dictionary_of(active, 1)};
+    return object_of("module", dictionary_of(globals, 1), 24);
+}
+
 void make_seeds(void)
 {
     cpython_version_by_number(SEED_RELEASE, &version);
@@ -134,15 +182,16 @@ void make_seeds(void)
     uint64_t cell[] = {string_of("<cell>"), TUPLE(lines, object_of("NoneType", 0, 24), lines)};
     uint64_t globals[] = {string_of("cache"), dictionary_of(cell, 1), string_of("path"), lines};
     uint64_t modules[] = {string_of("linecache"),
-                          object_of("module", dictionary_of(globals, 2), 24)};
+                          object_of("module", dictionary_of(globals, 2), 24),
+                          string_of("threading"), threading_module()};
     set(runtime + version.layout.runtime_interpreters, state);
-    set(state + version.details.interpreter_modules, dictionary_of(modules, 1));
+    set(state + version.details.interpreter_modules, dictionary_of(modules, 2));
 
     uint64_t head = code_object() << 8 | (SEED_RELEASE - OLDEST_CPYTHON);
     uint8_t *seed = NULL;
     put(&seed, &head, sizeof(head));
     put(&seed, memory, arrlenu(memory));
-    REQUIRE(examine((struct input){seed, arrlenu(seed)}) == 3);
+    REQUIRE(examine((struct input){seed, arrlenu(seed)}) == 4);
     add_seed(seed, arrlenu(seed));
     arrfree(seed);
     arrfree(memory);

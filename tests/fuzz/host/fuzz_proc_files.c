@@ -1,7 +1,7 @@
 /*
  * The files of /proc, which hold names and paths that a target chose.
  *
- *   | maps NUL | status NUL | stat NUL | kallsyms NUL | cmdline |
+ *   | maps NUL | status NUL | syscall NUL | stat NUL | kallsyms NUL | cmdline |
  */
 #include <string.h>
 
@@ -10,8 +10,10 @@
 #include "code/symbols/kallsyms.h"
 #include "fuzz.h"
 #include "host/procfs.h"
+#include "host/threads.h"
 #include "process/command_line.h"
 #include "process/mappings.h"
+#include "wait_records.h"
 
 #define KERNEL_TEXT 0xffffffff81000000
 
@@ -33,12 +35,17 @@ static void read_maps(char *text)
     free(text);
 }
 
-static void read_status(char *text)
+static void read_status(char *text, char *call)
 {
+    struct thread_record thread = {0};
+    if (thread_record_parse(text, call, &thread))
+        REQUIRE(thread.state < THREAD_STATE_COUNT && thread.cause < WAIT_KIND_COUNT);
+    free(call);
     struct credentials credentials;
     if (procfs_parse_credentials(text, &credentials))
         REQUIRE(credentials.group_count <= MAX_GROUPS);
     use_text(procfs_field(text, "NSpid"));
+    procfs_own_id(text);
     free(text);
 }
 
@@ -68,7 +75,8 @@ static void read_kallsyms(char *text)
 void fuzz(struct input input)
 {
     read_maps(take_text(&input));
-    read_status(take_text(&input));
+    char *status = take_text(&input);
+    read_status(status, take_text(&input));
     read_stat(take_text(&input));
     read_kallsyms(take_text(&input));
 
@@ -88,7 +96,8 @@ void make_seeds(void)
         "1000-3000 r-xp 00001000 08:01 77   /my lib.so (deleted)\n"
         "2000-4000 rwxp 00000000 00:00 0 \n5000-6000 r-xp 00000000 00:00 0   [vdso]\n\0"
         "Name:\ta\\nUid:\nUid:\t1\t1\t1\t1\nGid:\t2\t2\t2\t2\nGroups:\t4 24 \nNSpid:\t9\t1\n"
-        "CapEff:\t000001ffffffffff\n\0"
+        "CapEff:\t000001ffffffffff\nState:\tD (disk sleep)\nvoluntary_ctxt_switches:\t5\n\0"
+        "202 0x1 0x2 0x3 0x4 0x5 0x6 0x7ffc0 0x7f00\n\0"
         "9 (a) R (b) S 1 9 9 0 -1 4194368 0 0 0 0 0 0 0 0 20 0 1 0 5150 0\n\0"
         "ffffffff81000000 T _text\nffffffff81000000 T start\nffffffff81000040 t __pfx_f\n"
         "ffffffff81000050 t f\t[module]\nffffffff81000080 D data\n\0"

@@ -9,6 +9,7 @@
 #include "capture/collector/python_frames.h"
 #include "capture/collector/rules.h"
 #include "capture/collector/stack_copy.h"
+#include "capture/collector/thread_names.h"
 #include "capture/collector/unwind.h"
 #include "capture/collector/usage.h"
 #include "capture/collector/waits.h"
@@ -35,7 +36,9 @@ struct collector {
     struct rules *rules;
     struct stack_copies *copies;
     struct python_frames *python;
-    struct waits *waits; /* NULL if not measured, as are the next two */
+    struct thread_names *names;
+    struct snapshot *snapshot; /* if there is one, it gets every stack */
+    struct waits *waits;       /* NULL if not measured, as are the next two */
     struct blocked_meter *blocked;
     struct usage_meter *usage;
     struct batch *wait_stack; /* holds the sites of one wait, on their way to `waits` */
@@ -126,6 +129,8 @@ static void add_sites(struct collector *collector, struct batch *batch, struct b
     python_frames_merge(collector->python, process, stack, batch, sample);
     for (size_t i = first; i < arrlenu(batch->sites); i++)
         meet(collector, process, batch->sites[i]);
+    if (sample->user_sites)
+        thread_names_meet(collector->names, sample, batch->sites + first);
 }
 
 /* `kept` counts CPU samples only. */
@@ -147,41 +152,56 @@ static struct batch *empty_wait_stack(struct collector *collector)
     return collector->wait_stack;
 }
 
-/* A blocked thread's stack holds still, so it is read where it is. */
-static bool unwind_blocked(void *context, const struct waiter *waiter, struct wait_stack *stack)
+/* The stack of a thread that is off its CPU holds still, so it is read where it is. */
+static void unwind_listed(void *context, const struct thread_record *thread, uint64_t time_ns,
+                          struct wait_stack *stack)
 {
     struct collector *collector = context;
-    if (!waiter->has_user_stack)
-        return false;
-    struct process *process =
-        process_table_get(collector->processes, (int)waiter->pid, waiter->since_ns);
+    struct process *process = process_table_get(collector->processes, (int)thread->pid, time_ns);
     struct unwind_input input = {
         .process = process,
-        .time_ns = waiter->since_ns,
-        .registers.value =
-            {[REGISTER_IP] = waiter->ip, [REGISTER_SP] = waiter->sp, [REGISTER_FP] = waiter->fp},
-        .known = 1U << REGISTER_IP | 1U << REGISTER_SP | 1U << REGISTER_FP,
-        .in_system_call = waiter->in_system_call,
-        .first_sp = waiter->first_sp,
+        .time_ns = time_ns,
+        .registers = thread->registers,
+        .known = thread->known,
+        .in_system_call = thread->call >= 0,
+        .first_sp = thread->first_sp,
         .stack = process_memory(process),
     };
     struct native_frame frames[MAX_NATIVE_FRAMES];
-    size_t count;
+    size_t count = 0;
     stack->sample = (struct batch_sample){
         .process = process->identity.serial,
-        .pid = (int)waiter->pid,
-        .tid = (int)waiter->tid,
-        .cut = unwind_copy(&input, frames, &count),
-        .time_ns = waiter->since_ns,
+        .pid = (int)thread->pid,
+        .tid = (int)thread->tid,
+        .cut = thread->known ? unwind_copy(&input, frames, &count) : CUT_NONE,
+        .time_ns = time_ns,
     };
-    memcpy(stack->sample.thread_name, waiter->thread_name, sizeof(waiter->thread_name) - 1);
+    memcpy(stack->sample.thread_name, thread->name, sizeof(thread->name) - 1);
     uint64_t words[MAX_CPYTHON_WORDS];
     struct python_stack python = {frames, count, words, 0};
-    python.word_count = python_frames_read_blocked(collector->python, process, (int)waiter->tid,
-                                                   frames, count, words);
+    struct python_thread sought = {(int)thread->tid, time_ns, !thread->is_off_cpu};
+    python.word_count =
+        python_frames_read(collector->python, process, sought, frames, count, words);
     add_sites(collector, empty_wait_stack(collector), &stack->sample, process, &python);
     stack->sites = collector->wait_stack->sites;
-    return true;
+}
+
+static bool unwind_blocked(void *context, const struct waiter *waiter, struct wait_stack *stack)
+{
+    struct thread_record thread = {
+        .pid = waiter->pid,
+        .tid = waiter->tid,
+        .is_off_cpu = true,
+        .call = waiter->in_system_call ? 0 : -1, /* which one does not matter */
+        .first_sp = waiter->first_sp,
+        .known = 1U << REGISTER_IP | 1U << REGISTER_SP | 1U << REGISTER_FP,
+        .registers.value =
+            {[REGISTER_IP] = waiter->ip, [REGISTER_SP] = waiter->sp, [REGISTER_FP] = waiter->fp},
+    };
+    memcpy(thread.name, waiter->thread_name, sizeof(thread.name));
+    if (waiter->has_user_stack)
+        unwind_listed(context, &thread, waiter->since_ns, stack);
+    return waiter->has_user_stack;
 }
 
 static bool has_interpreter(const struct site *sites)
@@ -208,7 +228,11 @@ static void on_sample(void *context, const struct sample_record *record, const u
     struct collector *collector = context;
     struct generation *generation = &collector->generations[record->generation & 1];
     bool is_wait = record->event >= EVENT_WAIT;
-    struct batch *batch = is_wait ? empty_wait_stack(collector) : generation->batch;
+    if (collector->snapshot && (!snapshot_wants(collector->snapshot, (int)record->tid) ||
+                                (!is_wait && record->event > EVENT_SYS)))
+        return;
+    struct batch *batch =
+        is_wait || collector->snapshot ? empty_wait_stack(collector) : generation->batch;
     events_catch_up(collector->events, record->time_ns);
     struct process *process =
         process_table_get(collector->processes, (int)record->pid, record->time_ns);
@@ -238,7 +262,21 @@ static void on_sample(void *context, const struct sample_record *record, const u
         sample.cut = finish_copy(collector, process, record, native, frames, &stack.count);
         stack.frames = frames;
     }
+    uint64_t read_later[MAX_CPYTHON_WORDS];
+    if (collector->snapshot && !collector->sampler && stack.count) {
+        struct python_thread thread = {sample.tid, record->time_ns, true};
+        stack.words = read_later;
+        stack.word_count = python_frames_read(collector->python, process, thread, stack.frames,
+                                              stack.count, read_later);
+    }
     add_sites(collector, batch, &sample, process, &stack);
+    for (size_t i = record->kernel_words; i--;) /* all but the first are return addresses */
+        arrput(batch->sites, ((struct site){NULL, words[i] - (i > 0)}));
+    if (collector->snapshot) {
+        snapshot_offer(collector->snapshot, &(struct wait_stack){sample, batch->sites, false},
+                       is_wait ? record->event - EVENT_WAIT : WAIT_CPU);
+        return;
+    }
     if (is_wait) {
         /* The kernel walks no Python frames until it has been told of the interpreter. */
         bool is_partial = !record->interpreter_words && has_interpreter(batch->sites);
@@ -252,8 +290,6 @@ static void on_sample(void *context, const struct sample_record *record, const u
         count_samples(&sample, 1, &batch->interval.walked_in_kernel);
         hmput(generation->by_hash, record->hash, arrlenu(batch->samples));
     }
-    for (size_t i = record->kernel_words; i--;) /* all but the first are return addresses */
-        arrput(batch->sites, ((struct site){NULL, words[i] - (i > 0)}));
     arrput(batch->samples, sample);
 }
 
@@ -263,9 +299,9 @@ static void on_other(void *context, const void *record)
     uint8_t type = *(const uint8_t *)record;
     if (type == RECORD_STACK_PAGE) {
         stack_copies_add(collector->copies, record);
-    } else if (type == RECORD_WAIT_END) {
+    } else if (type == RECORD_WAIT_END && collector->waits) {
         waits_ended(collector->waits, record);
-    } else if (type == RECORD_WAITER_EXIT) {
+    } else if (type == RECORD_WAITER_EXIT && collector->waits) {
         waits_thread_exited(collector->waits, &((const struct waiter_exit_record *)record)->waiter);
     } else if (type == RECORD_USAGE && collector->usage) {
         events_catch_up(collector->events, ((const struct usage_record *)record)->time_ns);
@@ -304,11 +340,18 @@ struct collector *collector_new(const struct descriptors *maps, struct process_t
         collector->waits =
             waits_new(&(struct waits_source){maps->fds[MAP_WAITERS], unwind_blocked, collector});
     collector->copies = stack_copies_new();
-    collector->python =
-        python_frames_new(options->reduced ? -1 : maps->fds[MAP_INTERPRETERS], processes);
+    collector->python = python_frames_new(maps->count ? maps->fds[MAP_INTERPRETERS] : -1, processes,
+                                          options->is_snapshot);
+    collector->names = thread_names_new(processes, options->scope->kind != SCOPE_PROCESSES);
+    if (options->is_snapshot)
+        collector->snapshot = snapshot_new(&(struct snapshot_source){
+            {maps->count ? maps->fds[LINK_THREAD_STATES] : -1, options->scope, processes},
+            maps->count || options->reduced,
+            unwind_listed,
+            collector});
     collector->generations[0].batch = batch_new();
     collector->generations[1].batch = batch_new();
-    if (options->reduced)
+    if (!maps->count)
         return collector;
     collector->sampler = sampler_new(maps, &collector->callbacks, err);
     collector->rules = collector->sampler ? rules_new(maps, collector->sampler, err) : NULL;
@@ -331,6 +374,8 @@ void collector_free(struct collector *collector)
     waits_free(collector->waits);
     blocked_free(collector->blocked);
     usage_free(collector->usage);
+    snapshot_free(collector->snapshot);
+    thread_names_free(collector->names);
     python_frames_free(collector->python);
     rules_free(collector->rules);
     sampler_free(collector->sampler);
@@ -347,9 +392,9 @@ void collector_set_running(struct collector *collector, bool running)
 {
     if (collector->sampler)
         sampler_set_running(collector->sampler, running);
-    else if (running)
+    else if (collector->options.reduced && running)
         reduced_start(collector->options.reduced, &collector->callbacks);
-    else
+    else if (collector->options.reduced)
         reduced_stop(collector->options.reduced);
     if (running && (collector->options.usage || collector->waits))
         collector->usage =
@@ -385,7 +430,20 @@ uint64_t collector_read(struct collector *collector)
     }
     uint64_t for_waits = collector->waits ? waits_poll(collector->waits) : UINT64_MAX;
     uint64_t for_maps = collector->has_perf_maps ? PERF_MAP_POLL_NS : 10 * PERF_MAP_POLL_NS;
-    return for_waits < for_maps ? for_waits : for_maps;
+    uint64_t for_names = thread_names_poll(collector->names);
+    uint64_t soonest = for_waits < for_maps ? for_waits : for_maps;
+    return for_names < soonest ? for_names : soonest;
+}
+
+bool collector_advance(struct collector *collector)
+{
+    events_catch_up(collector->events, monotonic_ns());
+    return snapshot_advance(collector->snapshot);
+}
+
+struct thread_status *collector_finish_snapshot(struct collector *collector)
+{
+    return snapshot_finish(collector->snapshot, collector->generations[0].batch);
 }
 
 /* A JIT may list its code some time after it has run. CPython's own gets no frame. */
@@ -451,6 +509,8 @@ static void report_totals(struct collector *collector, struct batch *batch)
     struct sampler_totals totals =
         collector->sampler ? sampler_totals(collector->sampler)
                            : (struct sampler_totals){.lost = events_lost(collector->events)};
+    if (collector->snapshot) /* it waits for another sample in place of one that is lost */
+        totals.lost = 0;
     batch->interval.lost += totals.lost - collector->reported.lost;
     batch->interval.counted_ns = totals.counted_ns - collector->reported.counted_ns;
     batch->interval.cache_misses = totals.cache_misses - collector->reported.cache_misses;
@@ -484,6 +544,7 @@ struct batch *collector_turn(struct collector *collector, uint64_t start_ns, uin
     if (collector->waits)
         waits_flush(collector->waits, batch, now);
     complete_samples(collector, batch);
+    thread_names_turn(collector->names, batch);
     if (collector->usage)
         usage_flush(collector->usage, batch);
     report_totals(collector, batch);

@@ -6,6 +6,7 @@
 
 #include "capture/collector/events.h"
 #include "capture/collector/reduced.h"
+#include "capture/collector/snapshot.h"
 #include "capture/recorder/batch.h"
 #include "capture/recovery/recovery.h"
 
@@ -14,11 +15,14 @@ struct collector;
 struct collector_options {
     bool waits;
     bool usage;
-    struct reduced *reduced; /* if set, samples come from it, and there are no maps */
+    struct reduced *reduced; /* without maps, samples come from it. A snapshot may have neither */
     struct recovery *recovery;
+    const struct scope *scope;
+    bool is_snapshot;
 };
 
-/* `maps` are the sampler's. The arguments must outlive the collector. */
+/* `maps` are the sampler's, and in reduced mode are empty. The arguments must outlive the
+ * collector. */
 struct collector *collector_new(const struct descriptors *maps, struct process_table *processes,
                                 struct events *events, const struct collector_options *options,
                                 struct error *err);
@@ -31,6 +35,12 @@ void collector_set_running(struct collector *collector, bool running);
 
 /* Takes in what is waiting. Returns how soon it wants to be called again, in nanoseconds. */
 uint64_t collector_read(struct collector *collector);
+
+/* For a snapshot: one round of it. Returns false when it is complete. */
+bool collector_advance(struct collector *collector);
+
+/* Then, before the last turn: its threads, for the caller to free. */
+struct thread_status *collector_finish_snapshot(struct collector *collector);
 
 /* The Python code and JIT objects that were first met since the last call. Free with arrfree(). */
 struct module **collector_take_met(struct collector *collector);

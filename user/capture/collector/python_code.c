@@ -26,11 +26,14 @@ struct python_code {
     size_t bytes;
     struct code_entry *dropped; /* kept for an interval, as a batch may still use their modules */
     struct module *unknown, *unknown_in_library;
+    bool with_libraries;
 };
 
-struct python_code *python_code_new(void)
+struct python_code *python_code_new(bool with_libraries)
 {
-    return xcalloc(1, sizeof(struct python_code));
+    struct python_code *known = xcalloc(1, sizeof(*known));
+    known->with_libraries = with_libraries;
+    return known;
 }
 
 static void free_entries(struct code_entry *entries)
@@ -89,18 +92,22 @@ static struct source_clues *gather_clues(const struct python_sample *sample, uin
 }
 
 /* The body tells which text is the user's code, and which of two strings that exec() ran. */
-static struct module *get_module(const struct python_sample *sample, const uint64_t *frame,
+static struct module *get_module(const struct python_code *known,
+                                 const struct python_sample *sample, const uint64_t *frame,
                                  struct cpython_code *code)
 {
-    bool is_new, is_users = classify_python(code->file, code->name).user;
-    if (is_users || (code->file[0] == '<' && classify_source_is_user(code->file)))
+    bool is_new, wants_text = classify_python(code->file, code->name).user ||
+                              (known->with_libraries && code->file[0] == '/');
+    if (wants_text || (code->file[0] == '<' && classify_source_is_user(code->file)))
         cpython_code_complete(&sample->interpreter, frame, code);
     struct module_origin origin = process_origin(sample->process);
     struct module *module =
         modules_get_python_code(sample->process->context->modules, code,
                                 sample->interpreter.version->minor, &origin, &is_new);
-    if (is_new && is_users && (module->python = python_use(python_of(sample->process))))
+    if (is_new && wants_text && (module->python = python_use(python_of(sample->process)))) {
         module->clues = gather_clues(sample, frame[CPYTHON_GLOBALS], code);
+        module->wants_text = known->with_libraries;
+    }
     return module;
 }
 
@@ -113,8 +120,8 @@ static struct code_entry *read_entry(struct python_code *known, const struct pyt
                                    &code) &&
          !cpython_code_read(&sample->interpreter, frame, &code)))
         return NULL;
-    struct code_entry entry = {key, code.is_scaffolding ? NULL : get_module(sample, frame, &code),
-                               code.lines};
+    struct code_entry entry = {
+        key, code.is_scaffolding ? NULL : get_module(known, sample, frame, &code), code.lines};
     known->bytes += BYTES_PER_CODE + arrlenu(code.lines) * sizeof(*code.lines);
     code.lines = NULL;
     cpython_code_clear(&code);

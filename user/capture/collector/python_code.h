@@ -6,7 +6,8 @@
 
 struct python_code;
 
-struct python_code *python_code_new(void);
+/* Unless `with_libraries`, only the user's code gets the clues by which its text is found. */
+struct python_code *python_code_new(bool with_libraries);
 void python_code_free(struct python_code *known);
 
 enum python_site {

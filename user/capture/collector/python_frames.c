@@ -14,6 +14,7 @@
 #include "process/locate.h"
 #include "process/mapped_file.h"
 #include "process/python.h"
+#include "process/threads.h"
 
 #define FOLLOW_NS NS_PER_MS
 #define FEWEST_DOUBTFUL 20 /* a few stacks always go wrong as a process starts and ends */
@@ -25,6 +26,8 @@ struct python_process {
     uint64_t runtime;
     uint32_t tag; /* of those two, so it is a forked child's too */
     struct python_code *code;
+    struct cpython_thread_state *threads; /* as they were at `listed_ns` */
+    uint64_t listed_ns;
     uint64_t stacks, stacks_without_frames, stacks_with_gone_code;
     bool was_sampled, noted_problem, noted_missing, noted_gone;
     bool knows_of_jit, uses_jit;
@@ -32,6 +35,7 @@ struct python_process {
 
 struct python_frames {
     int map;
+    bool with_library_text;
     struct process_table *table;
     uint64_t followed_ns;
     struct {
@@ -40,10 +44,12 @@ struct python_frames {
     } * processes;
 };
 
-struct python_frames *python_frames_new(int map, struct process_table *processes)
+struct python_frames *python_frames_new(int map, struct process_table *processes,
+                                        bool with_library_text)
 {
     struct python_frames *python = xcalloc(1, sizeof(*python));
     python->map = map;
+    python->with_library_text = with_library_text;
     python->table = processes;
     return python;
 }
@@ -52,6 +58,7 @@ static void free_process(struct python_process *state)
 {
     python_code_free(state->code);
     module_release(state->module);
+    arrfree(state->threads);
     free(state);
 }
 
@@ -97,12 +104,13 @@ static void adopt(const struct python_frames *python, struct python_process *sta
     const struct cpython_binary *binary = module->cpython;
     module_release(state->module);
     state->module = module_use(module);
+    state->listed_ns = 0;
     state->runtime = binary->runtime - bias;
     state->tag = (uint32_t)cpython_mix(cpython_mix(0, module->id), state->runtime);
     if (binary->problem)
         return;
     if (!state->code)
-        state->code = python_code_new();
+        state->code = python_code_new(python->with_library_text);
     struct cpython_process told = {state->runtime, state->tag, process->identity.serial,
                                    binary->version.layout};
     if (!process->ended_ns)
@@ -173,12 +181,14 @@ static struct cpython_interpreter interpreter_of(const struct python_process *st
                                         process_memory(process)};
 }
 
-size_t python_frames_read_blocked(struct python_frames *python, struct process *process, int tid,
-                                  const struct native_frame *frames, size_t count,
-                                  uint64_t words[MAX_CPYTHON_WORDS])
+size_t python_frames_read(struct python_frames *python, struct process *process,
+                          struct python_thread thread, const struct native_frame *frames,
+                          size_t count, uint64_t words[MAX_CPYTHON_WORDS])
 {
     struct python_process *state = get_process(python, process);
-    bool runs_python = false;
+    if (!count && !state->module)
+        search_mappings(python, state, process);
+    bool runs_python = !count && state->module;
     for (size_t i = 0; i < count; i++) {
         const struct mapping *mapping;
         struct site site = process_locate(process, frames[i].address, monotonic_ns(), &mapping);
@@ -188,9 +198,18 @@ size_t python_frames_read_blocked(struct python_frames *python, struct process *
     if (!runs_python || state->module->cpython->problem)
         return 0;
     struct cpython_interpreter interpreter = interpreter_of(state, process);
-    struct cpython_blocked_thread thread = {
-        frames[count - 1].sp, tid == process->identity.pid ? process->identity.ns_pid : 0};
-    return cpython_walk_blocked(&interpreter, thread, state->tag, words);
+    if (state->listed_ns <= thread.since_ns) {
+        state->listed_ns = monotonic_ns();
+        arrfree(state->threads);
+        state->threads = cpython_list_threads(&interpreter);
+    }
+    struct cpython_blocked_thread sought = {count ? frames[count - 1].sp : 0, 0};
+    if (thread.tid == process->identity.pid)
+        sought.own_id = process->identity.ns_pid;
+    else if (!count)
+        sought.own_id = process_thread_own_id(process, thread.tid);
+    return (thread.may_run ? cpython_walk_running : cpython_walk_blocked)(
+        &interpreter, state->threads, sought, state->tag, words);
 }
 
 static bool is_common(const struct python_process *state, uint64_t count)
@@ -267,8 +286,10 @@ static bool interleave(struct python_process *state, const struct python_sample 
 {
     struct site sites[MAX_NATIVE_FRAMES];
     size_t first = arrlenu(batch->sites) - native->count;
-    memcpy(sites, batch->sites + first, native->count * sizeof(*sites));
-    arrsetlen(batch->sites, first);
+    if (native->count) {
+        memcpy(sites, batch->sites + first, native->count * sizeof(*sites));
+        arrsetlen(batch->sites, first);
+    }
 
     bool all_found = true, runs[MAX_NATIVE_FRAMES + 1] = {0};
     for (size_t i = 0; i < count; i++)
@@ -301,7 +322,8 @@ static void add_frames(const struct python_frames *all, struct python_process *s
     size_t count =
         cpython_place_frames(stack->words, stack->word_count, has_anchors, native, frames);
     /* During a switch of greenlets, the thread's state still leads to the frames of another. */
-    const struct module *root = batch->sites[arrlenu(batch->sites) - native->count].module;
+    const struct module *root =
+        native->count ? batch->sites[arrlenu(batch->sites) - native->count].module : NULL;
     while (count && frames[count - 1].runner == native->count && native->is_whole && root &&
            cfi_switches_stacks(root->cfi))
         count--;
@@ -328,7 +350,7 @@ void python_frames_merge(struct python_frames *python, struct process *process,
                          const struct python_stack *stack, struct batch *batch,
                          struct batch_sample *sample)
 {
-    if (!stack->count || stack->count > MAX_NATIVE_FRAMES)
+    if ((!stack->count && !stack->word_count) || stack->count > MAX_NATIVE_FRAMES)
         return;
     struct python_process *state = get_process(python, process);
     enum native_part parts[MAX_NATIVE_FRAMES];

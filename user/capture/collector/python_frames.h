@@ -8,7 +8,8 @@
 struct python_frames;
 
 /* `map` is the kernel's map of interpreters and stays the caller's. -1 if there is none. */
-struct python_frames *python_frames_new(int map, struct process_table *processes);
+struct python_frames *python_frames_new(int map, struct process_table *processes,
+                                        bool with_library_text);
 
 /* Call it while the modules still exist. Accepts NULL. */
 void python_frames_free(struct python_frames *python);
@@ -34,13 +35,19 @@ void python_frames_merge(struct python_frames *python, struct process *process,
                          const struct python_stack *stack, struct batch *batch,
                          struct batch_sample *sample);
 
+struct python_thread {
+    int tid;
+    uint64_t since_ns; /* a time since which it has been in its state */
+    bool may_run;      /* see cpython_walk_running() */
+};
+
 /*
- * Fills `words` as the kernel would, for a thread that is blocked and has these native frames, and
- * returns how many there are. They hold only if the thread has not run in the meantime.
+ * Fills `words` as the kernel would, for a thread that has these native frames, and returns how
+ * many there are. They hold only if the thread has not run in the meantime. `count` may be 0.
  */
-size_t python_frames_read_blocked(struct python_frames *python, struct process *process, int tid,
-                                  const struct native_frame *frames, size_t count,
-                                  uint64_t words[MAX_CPYTHON_WORDS]);
+size_t python_frames_read(struct python_frames *python, struct process *process,
+                          struct python_thread thread, const struct native_frame *frames,
+                          size_t count, uint64_t words[MAX_CPYTHON_WORDS]);
 
 /* Call it once an interval, before any process is forgotten. Adds notes to `batch`. */
 void python_frames_turn(struct python_frames *python, struct batch *batch);

@@ -1,6 +1,5 @@
 #include "capture/collector/reduced.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -13,6 +12,8 @@
 #include "broker/perf_events.h"
 #include "broker/scope.h"
 #include "host/procfs.h"
+#include "host/threads.h"
+#include "process/threads.h"
 
 #define LARGEST_RING_BYTES (4 << 20) /* of one CPU: a sample takes 60 kB */
 #define ALL_RINGS_BYTES (32 << 20)
@@ -43,14 +44,10 @@ static int *list_threads(const struct scope *scope)
 {
     int *pids = scope_processes(scope), *tids = NULL;
     array_each (pid, pids) {
-        int fd = procfs_open(*pid, "task");
-        DIR *threads = fd < 0 ? NULL : fdopendir(fd);
-        for (const struct dirent *entry; threads && (entry = readdir(threads));) {
-            if (entry->d_name[0] != '.')
-                arrput(tids, (int)strtol(entry->d_name, NULL, 10));
-        }
-        if (threads)
-            closedir(threads);
+        int *threads = threads_of_process(*pid);
+        array_each (tid, threads)
+            arrput(tids, *tid);
+        arrfree(threads);
     }
     arrfree(pids);
     return tids;
@@ -127,22 +124,6 @@ static void read_name(struct thread_facts *facts, const struct process *process,
     free(name);
 }
 
-/* Where the main thread's stack starts, or 0. Until an exec has ended, /proc gives a false place.
- */
-static uint64_t read_first_sp(struct process *process)
-{
-    enum {
-        START_STACK = 28
-    }; /* as proc(5) numbers the fields; the name is the second */
-    char *stat = process_read_file(process, "stat", NULL);
-    const char *at = stat ? strrchr(stat, ')') : NULL;
-    for (int field = 2; at && field < START_STACK; field++)
-        at = strchr(at + 1, ' ');
-    uint64_t first_sp = at ? strtoull(at, NULL, 10) : 0;
-    free(stat);
-    return first_sp;
-}
-
 static void describe_thread(struct reduced *reduced, struct sample_record *record)
 {
     struct process *process =
@@ -157,7 +138,7 @@ static void describe_thread(struct reduced *reduced, struct sample_record *recor
     }
     /* A sample with a user stack shows that the exec is over. */
     if (!facts.first_sp && record->stack == STACK_COPIED)
-        facts.first_sp = read_first_sp(process);
+        facts.first_sp = process_first_sp(process);
     hmput(reduced->threads, record->tid, facts);
     record->first_sp = facts.first_sp;
     memcpy(record->thread_name, facts.name, sizeof(facts.name));

@@ -20,6 +20,9 @@ void batch_free(struct batch *batch)
         process_identity_clear(process);
     array_each (note, batch->notes)
         free(note->message);
+    array_each (name, batch->thread_names)
+        free(*name);
+    arrfree(batch->thread_names);
     arrfree(batch->new_processes);
     arrfree(batch->samples);
     arrfree(batch->sites);

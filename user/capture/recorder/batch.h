@@ -8,6 +8,7 @@ struct batch_sample {
     uint32_t process; /* its serial */
     int pid, tid;
     char thread_name[16];
+    const char *python_name; /* among the batch's `thread_names`; NULL if it is not known */
     enum sample_kind kind;
     enum stack_cut cut;
     uint64_t time_ns; /* of the first */
@@ -31,6 +32,7 @@ struct batch {
     struct process_identity *new_processes;
     struct batch_sample *samples;
     struct site *sites;
+    char **thread_names;
     struct usage_row *usage; /* with serials for processes */
     struct container_throttling *throttlings;
     struct batch_note *notes;

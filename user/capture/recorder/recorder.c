@@ -36,7 +36,7 @@ static void write_sample(struct recorder *recorder, const struct batch_sample *s
                          const struct site *sites)
 {
     struct thread_row thread = {hmget(recorder->processes, sample->process), sample->tid,
-                                sample->thread_name, NULL};
+                                sample->thread_name, sample->python_name};
     struct sample_row row = {
         .thread = writer_add_thread(recorder->writer, &thread),
         .kind = sample->kind,

@@ -174,13 +174,13 @@ static uint32_t get_row(struct sources *sources, const char *path, const struct 
 
 uint32_t sources_get(struct sources *sources, struct source_use use)
 {
-    if (!use.path || !use.is_users)
+    if (!use.path || !(use.is_users || use.module->wants_text))
         return use.path ? get_row(sources, use.path, NULL) : 0;
     const struct original *original = originals_get(sources->originals, use.module, use.path);
     if (original->absence == ABSENCE_NONE)
         return get_row(sources, original->path, &original->digest);
-    return explain(sources, get_row(sources, original->path, NULL), original->path,
-                   original->absence);
+    uint32_t row = get_row(sources, original->path, NULL);
+    return use.is_users ? explain(sources, row, original->path, original->absence) : row;
 }
 
 bool sources_have_text(struct sources *sources, uint32_t source)

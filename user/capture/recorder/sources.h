@@ -13,7 +13,7 @@ void sources_free(struct sources *sources);
 struct source_use {
     struct module *module;
     const char *path; /* as the module has it; may be NULL */
-    bool is_users;    /* only the user's code gets its text */
+    bool is_users;    /* other code gets its text only if its module wants it */
 };
 
 /* Its row, or 0 if it has no path. Notes why, if it should have text and has none. */

@@ -32,6 +32,14 @@ static int most_samples_first(const void *a, const void *b)
     return (left->samples < right->samples) - (left->samples > right->samples);
 }
 
+static bool is_noteworthy(const struct recovery *recovery, uint64_t samples)
+{
+    if (recovery->options.is_snapshot)
+        return samples > 0;
+    return samples >= FEWEST_NOTEWORTHY_SAMPLES &&
+           (double)samples >= NOTEWORTHY_SHARE * (double)recovery->samples;
+}
+
 /* Also starts the counts again, for the next recording. */
 static struct gap *find_gaps(struct recovery *recovery)
 {
@@ -40,8 +48,7 @@ static struct gap *find_gaps(struct recovery *recovery)
         const struct subject *subject = *each;
         array_each (function, subject->functions) {
             bool has_lines = subject->state == SUBJECT_SETTLED && !function->reason;
-            if (!has_lines && function->samples >= FEWEST_NOTEWORTHY_SAMPLES &&
-                (double)function->samples >= NOTEWORTHY_SHARE * (double)recovery->samples) {
+            if (!has_lines && is_noteworthy(recovery, function->samples)) {
                 struct gap gap = {function->name, reason_for(recovery, subject, function), subject,
                                   function->samples};
                 arrput(gaps, gap);
@@ -54,7 +61,8 @@ static struct gap *find_gaps(struct recovery *recovery)
     return gaps;
 }
 
-static void note_command(struct writer *writer, const struct gap *gaps, bool is_launched)
+static void note_command(struct writer *writer, const struct gap *gaps,
+                         const struct recovery_options *options)
 {
     char *list = NULL;
     int pids[MOST_PIDS];
@@ -74,11 +82,13 @@ static void note_command(struct writer *writer, const struct gap *gaps, bool is_
     if (!list)
         return;
     char *message =
-        is_launched ? xstrdup("Some Numba code has no lines, as it came from a cache. To get them, "
-                              "leave out --no-recover-lines.")
-                    : xasprintf("Some Numba code has no lines. To get them without a restart: "
-                                "sudo jitline record -p %s -d 10",
-                                list);
+        options->is_launched
+            ? xstrdup("Some Numba code has no lines, as it came from a cache. To get them, "
+                      "leave out --no-recover-lines.")
+            : xasprintf("Some Numba code has no lines. To get them without a restart: "
+                        "sudo jitline %s -p %s%s",
+                        options->is_snapshot ? "dump" : "record", list,
+                        options->is_snapshot ? "" : " -d 10");
     writer_add_note(writer, "lines_not_recovered", message);
     free(message);
     free(list);
@@ -154,7 +164,7 @@ void recovery_write_notes(struct recovery *recovery, struct writer *writer)
 {
     pthread_mutex_lock(&recovery->lock);
     struct gap *gaps = find_gaps(recovery);
-    note_command(writer, gaps, recovery->options.is_launched);
+    note_command(writer, gaps, &recovery->options);
     note_reasons(writer, gaps, recovery->options.is_launched);
     pthread_mutex_unlock(&recovery->lock);
     arrfree(gaps);

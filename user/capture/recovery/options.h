@@ -12,6 +12,9 @@ struct recovery_options {
      */
     double cpu_budget;
 
+    /* The capture has one sample of each thread, so all the code in them counts as hot. */
+    bool is_snapshot;
+
     /* The target is our own command, which was started with the hook. */
     bool is_launched;
 

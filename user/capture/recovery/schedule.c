@@ -14,6 +14,8 @@
 
 bool recovery_is_hot(const struct recovery *recovery, const struct subject *subject)
 {
+    if (recovery->options.is_snapshot)
+        return subject->samples > 0;
     if (recovery->options.cpu_budget > 0)
         return subject->samples >= (uint64_t)recovery->hz * LEAST_SECONDS_IN_BACKGROUND;
     return subject->samples >= FEWEST_SAMPLES &&

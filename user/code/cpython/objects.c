@@ -103,6 +103,25 @@ bool cpython_has_type(const struct cpython_interpreter *interpreter, uint64_t ob
     return strcmp(found, name) == 0;
 }
 
+uint64_t cpython_read_unsigned(const struct cpython_interpreter *interpreter, uint64_t object)
+{
+    enum {
+        DIGIT_BITS = 30,
+        SIGN_MASK = 3, /* from 3.12, the low bits of the size; both are clear if it is positive */
+        FLAG_BITS = 3,
+    };
+    uint64_t at = object + interpreter->version->layout.object_size;
+    uint64_t count =
+        cpython_has_type(interpreter, object, "int") ? cpython_read_word(interpreter, at) : 0;
+    if (interpreter->version->minor >= 12)
+        count = count & SIGN_MASK ? 0 : count >> FLAG_BITS;
+    uint32_t digits[2] = {0};
+    if (!count || count > COUNT_OF(digits) ||
+        !read_memory(interpreter, at + sizeof(count), digits, count * sizeof(*digits)))
+        return 0;
+    return (uint64_t)digits[1] << DIGIT_BITS | digits[0];
+}
+
 static bool read_words(const struct cpython_interpreter *interpreter, uint64_t address,
                        size_t count, uint64_t **words)
 {

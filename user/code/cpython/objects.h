@@ -30,6 +30,9 @@ char *cpython_read_global(const struct cpython_interpreter *interpreter, uint64_
 /* The word at `address`; 0 if it cannot be read. */
 uint64_t cpython_read_word(const struct cpython_interpreter *interpreter, uint64_t address);
 
+/* An int from 0 to 2**60 - 1; 0 if it is anything else. */
+uint64_t cpython_read_unsigned(const struct cpython_interpreter *interpreter, uint64_t object);
+
 /* The items of a tuple or list, to be freed with arrfree(). False if it is neither, or too long. */
 bool cpython_read_items(const struct cpython_interpreter *interpreter, uint64_t object,
                         uint64_t **items);

@@ -87,8 +87,10 @@ static struct cpython_details details_of(unsigned minor, const struct cpython_la
     static const struct {
         uint16_t modules;
         uint8_t no_operation;
-    } releases[NEWEST_CPYTHON - OLDEST_CPYTHON + 1] = {{856, 9}, {856, 9}, {888, 9}, {944, 9},
-                                                       {0, 30},  {0, 27},  {0, 25}};
+        uint16_t type_keys; /* from the end of the object's header */
+    } releases[NEWEST_CPYTHON - OLDEST_CPYTHON + 1] = {{856, 9, 848}, {856, 9, 856}, {888, 9, 856},
+                                                       {944, 9, 864}, {0, 30, 864},  {0, 27, 864},
+                                                       {0, 25, 872}};
     uint16_t after_size = layout->object_size + 8;
     struct cpython_details details = {
         .code_constants = 56, .code_names = 64, .code_locals = {72, 88, 80}, .code_bytecode = 48};
@@ -99,6 +101,12 @@ static struct cpython_details details_of(unsigned minor, const struct cpython_la
     details.interpreter_modules = releases[minor - OLDEST_CPYTHON].modules;
     details.no_operation = releases[minor - OLDEST_CPYTHON].no_operation;
     details.tuple_items = after_size + (minor >= 14 ? 8 : 0); /* they then keep their hash */
+    details.type_size = layout->object_size + 16;
+    details.type_flags = layout->object_size + 152;
+    details.type_dictionary_offset = layout->object_size + 272;
+    details.type_keys = layout->object_size + releases[minor - OLDEST_CPYTHON].type_keys;
+    details.dictionary_values = layout->object_size + 24;
+    details.values_items = minor >= 13 ? 8 : 0;
     return details;
 }
 

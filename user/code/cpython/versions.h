@@ -17,6 +17,10 @@ struct cpython_details {
     uint16_t code_locals[3]; /* each is a tuple of names */
     uint16_t code_bytecode;  /* a bytes object, unless the layout has `code_instructions` */
     uint16_t tuple_items;
+    uint16_t type_size, type_flags, type_dictionary_offset;
+    uint16_t type_keys;         /* the names of its instances' attributes */
+    uint16_t dictionary_values; /* of a split one; its keys come just before */
+    uint16_t values_items;
     uint8_t no_operation; /* the opcode of NOP */
 };
 

@@ -37,7 +37,10 @@ static void rank_owners(struct owner_tally *owners)
     SORT(owners, compare_owners);
 }
 
-/* A thread that renames itself has a row for each name. The last one stands for it. */
+/*
+ * A thread that is renamed has a row for each name. The last one stands for it, unless only an
+ * earlier one has Python's name.
+ */
 static void merge_threads(struct tally *tally)
 {
     struct thread_key {
@@ -52,11 +55,12 @@ static void merge_threads(struct tally *tally)
         const struct thread_row *row = &tally->profile->threads[id];
         struct thread_key key = {row->process, row->tid};
         size_t later = hmget(last, key);
-        if (later) {
-            add_owner(&tally->threads[later], &tally->threads[id]);
-            tally->threads[id] = (struct owner_tally){0};
-        } else {
-            hmput(last, key, id);
+        bool stands = !later || (row->python_name && !tally->profile->threads[later].python_name);
+        size_t kept = stands ? id : later, merged = stands ? later : id;
+        hmput(last, key, kept);
+        if (merged) {
+            add_owner(&tally->threads[kept], &tally->threads[merged]);
+            tally->threads[merged] = (struct owner_tally){0};
         }
     }
     hmfree(last);

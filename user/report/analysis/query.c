@@ -79,7 +79,8 @@ bool query_keeps_thread(const struct query *query, const struct profile *profile
     return keeps_pid(query, process->pid) &&
            keeps_container(query, &profile->containers[process->container]) &&
            (!query->threads || any_matches(query->threads, tid) ||
-            any_matches(query->threads, row->name));
+            any_matches(query->threads, row->name) ||
+            any_matches(query->threads, thread_name(row)));
 }
 
 bool query_matches_function(const struct query *query, const struct function_row *function)

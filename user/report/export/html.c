@@ -75,8 +75,8 @@ static void add_owners(json_t *data, const struct tally *tally)
         const struct thread_row *thread = &profile->threads[owner->id];
         json_array_append_new(threads,
                               json_pack("{sI si so sI sI}", "id", (json_int_t)owner->id, "number",
-                                        thread->tid, "name", html_string(thread->name), "process",
-                                        (json_int_t)thread->process, "container",
+                                        thread->tid, "name", html_string(thread_name(thread)),
+                                        "process", (json_int_t)thread->process, "container",
                                         (json_int_t)profile->processes[thread->process].container));
     }
     json_object_set_new(data, "containers", containers);

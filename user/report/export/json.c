@@ -211,7 +211,8 @@ static json_t *task_json(const struct tally *tally, const struct owner_tally *ow
     set(object, "ns_pid", json_integer(process->ns_pid));
     if (thread) {
         set(object, "tid", json_integer(thread->tid));
-        set(object, "name", text(thread->name));
+        set(object, "name", text(thread_name(thread)));
+        set(object, "kernel_name", text(thread->name));
     }
     set(object, "command", text(process->command));
     set(object, "container",

@@ -198,7 +198,7 @@ static Pprof__Label *thread_labels(struct encoder *encoder, uint32_t id)
         add_label(encoder, labels, options->labels[i].key, options->labels[i].value);
     add_label(encoder, labels, "process", process->command);
     add_id_label(encoder, labels, "pid", process->pid);
-    add_label(encoder, labels, "thread", thread->name);
+    add_label(encoder, labels, "thread", thread_name(thread));
     add_id_label(encoder, labels, "tid", thread->tid);
     if (process->container)
         add_label(encoder, labels, "container",

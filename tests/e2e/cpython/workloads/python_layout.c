@@ -10,6 +10,9 @@
 #include <stddef.h>
 
 #define MINOR PY_MINOR_VERSION
+#if MINOR >= 11
+#include <internal/pycore_dict.h>
+#endif
 #if MINOR >= 14
 #include <internal/pycore_interpframe.h>
 #elif MINOR >= 11
@@ -117,6 +120,14 @@ static void compare_details(const struct cpython_details *found)
 {
     SAME(no_operation, NOP);
     FIELD(tuple_items, PyTupleObject, ob_item);
+    FIELD(type_size, PyTypeObject, tp_basicsize);
+    FIELD(type_flags, PyTypeObject, tp_flags);
+    FIELD(type_dictionary_offset, PyTypeObject, tp_dictoffset);
+    FIELD(type_keys, PyHeapTypeObject, ht_cached_keys);
+    FIELD(dictionary_values, PyDictObject, ma_values);
+#if MINOR >= 11
+    FIELD(values_items, PyDictValues, values);
+#endif
     FIELD(code_constants, PyCodeObject, co_consts);
     FIELD(code_names, PyCodeObject, co_names);
 #if MINOR < 11

@@ -100,7 +100,11 @@ static struct cpython_interpreter make_interpreter(void)
 
 static size_t walk(const struct cpython_interpreter *interpreter, uint64_t *words)
 {
-    return cpython_walk_blocked(interpreter, (struct cpython_blocked_thread){BASE, 0}, 1, words);
+    struct cpython_thread_state *states = cpython_list_threads(interpreter);
+    size_t count = cpython_walk_blocked(interpreter, states,
+                                        (struct cpython_blocked_thread){BASE, 0}, 1, words);
+    arrfree(states);
+    return count;
 }
 
 static void test_code_replaced_at_the_same_addresses_is_not_named(void **state)
