@@ -43,7 +43,7 @@ static inline int set_up(void **state)
     if (!mkdtemp(directory) || chdir(directory) < 0 || !(writer = writer_create(RECORDING, &err)))
         return -1;
     writer_set_capture(writer, &test_capture);
-    uint32_t process = writer_add_process(writer, &(struct process_row){10, 1, "python", 0});
+    uint32_t process = writer_add_process(writer, &(struct process_row){10, 1, "python", 0, NULL});
     thread = writer_add_thread(writer, &(struct thread_row){process, 10, "main", NULL});
     writer_add_interval(writer, &(struct interval_row){.end_ns = NS_PER_S});
     return 0;

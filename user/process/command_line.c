@@ -31,13 +31,14 @@ static const struct runner runners[] = {
     {"@(dotnet|julia|lua|luajit|Rscript)", "-e", "", "", "-"},
 };
 
-/* What the libraries that start Python workers give them as code. */
+/* What those who start Python workers give them as code. */
 static const struct {
     const char *code, *name;
 } workers[] = {
     {"*multiprocessing.spawn import spawn_main*", "[multiprocessing worker]"},
     {"*multiprocessing.forkserver import main*", "[multiprocessing fork server]"},
     {"from *.resource_tracker import main*", "[resource tracker]"},
+    {"\"\"\"jitline recovers lines *", HELPER_NAME},
 };
 
 bool arguments_named(const char *name, enum arguments *arguments)
@@ -213,4 +214,49 @@ char *command_line_of_file(const char *contents, size_t size, enum arguments arg
     char *line = size ? command_line_of_words(words, arguments) : NULL;
     arrfree(words);
     return line;
+}
+
+/* A line does not show where a word ends, so "/My Work/app.py" has to be put together again. */
+static size_t script_length(const char *script)
+{
+    size_t first = strcspn(script, " ");
+    const char *end = strstr(script, ".py");
+    while (end && end[3] && end[3] != ' ')
+        end = strstr(end + 1, ".py");
+    size_t length = end ? (size_t)(end - script) + strlen(".py") : 0;
+    bool is_one_path = length > first && memchr(script, '/', first) &&
+                       !memchr(script + 1, '.', first - 1) && !memmem(script, first, "bin/", 4) &&
+                       !memmem(script, length, " -", 2) && !memmem(script, length, " /", 2);
+    return is_one_path ? length : first;
+}
+
+/* `rest` is the line from `subject` on. */
+static char *describe_subject(const struct runner *runner, char *const *subject, const char *rest)
+{
+    size_t joined = joined_option(runner->code_option, *subject);
+    if (matches(runner->code_option, *subject)) {
+        const char *name = subject[1] ? worker_name(rest + (subject[1] - subject[0])) : NULL;
+        return xstrdup(name ? name : *subject);
+    }
+    if (joined)
+        return xstrndup(*subject, joined);
+    if (matches(runner->name_option, *subject) && subject[1])
+        return xasprintf("%s %s", *subject, subject[1]);
+    return xstrndup(rest, rest[0] == '[' && strchr(rest, ']') ? strcspn(rest, "]") + 1
+                                                              : script_length(rest));
+}
+
+char *command_line_subject(const char *line)
+{
+    char *copy = xstrndup(line, LONGEST_COMMAND), **words = NULL, *state = NULL;
+    for (char *word = strtok_r(copy, " ", &state); word; word = strtok_r(NULL, " ", &state))
+        arrput(words, word);
+    arrput(words, NULL);
+    const struct runner *runner = words[0] ? runner_named(words[0]) : NULL;
+    char *const *subject = runner ? find_subject(runner, words + 1) : NULL;
+    char *text =
+        subject && *subject ? describe_subject(runner, subject, line + (*subject - copy)) : NULL;
+    arrfree(words);
+    free(copy);
+    return text;
 }

@@ -27,6 +27,7 @@ void process_free(struct process *process)
     if (process->memory >= 0)
         close(process->memory);
     free(process->identity.command);
+    free(process->identity.title);
     free(process->former_command);
     free(process);
 }
@@ -47,6 +48,7 @@ void process_inherit(struct process *process, struct process *parent, bool is_ex
     process->started_ns = parent->started_ns;
     process->listed_ns = parent->memory < 0 && !parent->vantage ? 0 : parent->listed_ns;
     process->identity.command = xstrdup(parent->identity.command);
+    process->has_own_command = parent->has_own_command;
     mappings_copy(&process->mappings, &parent->mappings);
     process->jit = jit_code_inherit(parent->jit);
 }

@@ -10,6 +10,7 @@
 #include "host/procfs.h"
 
 #define LARGEST_PROC_FILE (32 << 20)
+#define TITLE_SETTLES_NS (50 * NS_PER_MS)
 
 char *process_read_file(struct process *process, const char *name, size_t *size)
 {
@@ -19,26 +20,71 @@ char *process_read_file(struct process *process, const char *name, size_t *size)
     return slurp(fd, LARGEST_PROC_FILE, size);
 }
 
-static bool read_command(struct process *process)
+/* A title is one word, however many spaces it has, where a command has a word for each argument. */
+static bool is_one_word(const char *words, size_t size)
+{
+    while (size && !words[size - 1])
+        size--;
+    return strlen(words) >= size;
+}
+
+/* A child that was forked just now may still have its parent's title. */
+static bool has_settled(const struct process *process)
+{
+    return monotonic_ns() - process->born_ns >= TITLE_SETTLES_NS;
+}
+
+/* Takes over `command`. */
+static void set_command(struct process *process, char *command, bool is_as_executed)
+{
+    const char *known = process->identity.command;
+    process->has_own_command = is_as_executed;
+    process->keeps_command = is_as_executed || has_settled(process);
+    if (known && strcmp(known, command) == 0) {
+        free(command);
+        return;
+    }
+    free(process->former_command);
+    process->former_command = process->identity.command;
+    process->identity.command = command;
+    process->renamed_ns = monotonic_ns();
+}
+
+/* Takes over `title`. */
+static void set_title(struct process *process, char *title)
+{
+    process->titled_ns = monotonic_ns();
+    free(process->identity.title);
+    process->identity.title = title;
+    if (!has_settled(process) || process->context->arguments == ARGUMENTS_NONE ||
+        strcmp(title, process->identity.command) == 0) {
+        free(title);
+        process->identity.title = NULL;
+    }
+}
+
+bool process_read_command(struct process *process)
 {
     size_t size = 0;
     char *words = process_read_file(process, "cmdline", &size);
-    char *command = words ? command_line_of_file(words, size, process->context->arguments) : NULL;
-    const char *known = process->identity.command;
-    bool found = command != NULL;
-    if (found && (!known || strcmp(known, command) != 0)) {
-        free(process->former_command);
-        process->former_command = process->identity.command;
-        process->identity.command = xstrdup(command);
-        process->renamed_ns = monotonic_ns();
-    }
-    free(command);
+    char *line = words ? command_line_of_file(words, size, process->context->arguments) : NULL;
+    bool found = line != NULL, one_word = found && is_one_word(words, size);
+    if (one_word && (process->has_own_command || process->keeps_command))
+        set_title(process, line);
+    else if (found && !process->keeps_command)
+        set_command(process, line, !one_word || !strpbrk(words, " :"));
+    else
+        free(line);
     free(words);
     return found;
 }
 
 void process_forget_next_command(struct process *process, uint64_t time_ns)
 {
+    if (process->titled_ns > time_ns) {
+        free(process->identity.title);
+        process->identity.title = NULL;
+    }
     if (process->renamed_ns <= time_ns)
         return;
     free(process->identity.command);
@@ -62,7 +108,7 @@ bool process_find_container(struct process *process, struct container **containe
     struct container_table *table = process->context->containers;
     char *membership = table ? process_read_file(process, "cgroup", NULL) : NULL;
     /* Under cgroup v1 a process that is exiting seems to be in the root. It has no command then. */
-    bool found = read_command(process) && membership;
+    bool found = process_read_command(process) && membership;
     if (found)
         *container = container_table_get(table, process->identity.pid, membership);
     free(membership);
@@ -117,6 +163,7 @@ struct process_identity process_identify(const struct process *process, const ch
 {
     struct process_identity copy = process->identity;
     copy.command = xstrdup(copy.command ? copy.command : name);
+    copy.title = xstrdup(copy.title);
     copy.container = process->container ? xstrdup(process->container->name) : NULL;
     copy.cgroup = process->container ? xstrdup(process->container->cgroup) : NULL;
     return copy;
@@ -125,6 +172,7 @@ struct process_identity process_identify(const struct process *process, const ch
 void process_identity_clear(struct process_identity *identity)
 {
     free(identity->command);
+    free(identity->title);
     free(identity->container);
     free(identity->cgroup);
 }

@@ -23,7 +23,7 @@ struct process_identity {
     uint32_t serial; /* never used twice */
     int pid;
     int ns_pid;
-    char *command;
+    char *command, *title;    /* see struct process_row */
     char *container, *cgroup; /* only in a copy; NULL if it is in none */
 };
 
@@ -36,6 +36,10 @@ struct process {
     uint64_t started_ns;     /* since the Unix epoch: when its program was started */
     char *former_command;    /* what it had until `renamed_ns` */
     uint64_t renamed_ns;     /* when /proc last gave it another command */
+    uint64_t titled_ns;      /* and when it last gave a title */
+    bool has_own_command;    /* as it was executed: neither a title nor only a thread's name */
+    bool keeps_command;      /* whatever /proc says later, so that every file of a series agrees */
+    bool was_executed;       /* rather than forked or found */
     uid_t uid;
     struct container *container;
     uint64_t cgroups; /* as in its latest sample; 0 before the first */
@@ -52,6 +56,9 @@ struct process {
     /* Counts up whenever an address that was already met changes its meaning. */
     uint32_t layout_changes;
 };
+
+/* Reads its command, or the title that it has put in that place. False if it has neither. */
+bool process_read_command(struct process *process);
 
 /* It called exec at `time_ns`. If /proc has been read since, that told of the next program. */
 void process_forget_next_command(struct process *process, uint64_t time_ns);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 
+#include "base/bisect.h"
 #include "base/clock.h"
 #include "base/containers.h"
 #include "process/lifetime.h"
@@ -104,6 +105,25 @@ struct process *process_table_sampled(struct process_table *table, struct proces
     return process;
 }
 
+void process_table_introduce(struct process_table *table, struct process *process, const char *name,
+                             struct process_identity **identities)
+{
+    while (process && !process->recorded) {
+        if (process->inspected)
+            process_read_command(process);
+        process_inspect(process);
+        process->recorded = true;
+        struct process_identity identity = process_identify(process, name);
+        size_t place = bisect(i, arrlenu(*identities), (*identities)[i].serial < identity.serial);
+        arrins(*identities, place, identity);
+
+        struct process *next = hmget(table->by_pid, process->identity.pid);
+        while (next && next->earlier != process)
+            next = next->earlier;
+        process = next && next->was_executed ? next : NULL;
+    }
+}
+
 static struct process *find_running(struct process_table *table, int pid)
 {
     struct process *process = hmget(table->by_pid, pid);
@@ -131,6 +151,7 @@ void process_table_executed(struct process_table *table, int pid, const char *na
         return;
     struct process *process = add(table, pid, time_ns);
     process->identity.command = xstrdup(name);
+    process->was_executed = true;
     process->started_ns = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - time_ns);
     process->listed_ns = time_ns; /* every mapping from here on is reported */
     if (before) {

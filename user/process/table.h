@@ -25,6 +25,13 @@ struct process *process_table_get(struct process_table *table, int pid, uint64_t
 struct process *process_table_sampled(struct process_table *table, struct process *process,
                                       uint64_t cgroups, uint64_t time_ns);
 
+/*
+ * Adds a copy of its identity to an stb_ds array in order of birth, unless it has been recorded.
+ * What it went on to execute is added too, even without samples, as it explains this one.
+ */
+void process_table_introduce(struct process_table *table, struct process *process, const char *name,
+                             struct process_identity **identities);
+
 /* The kernel's events, in order. Those of processes that are not followed are ignored. */
 void process_table_forked(struct process_table *table, int parent, int child, uint64_t time_ns);
 void process_table_executed(struct process_table *table, int pid, const char *name,

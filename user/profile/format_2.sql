@@ -4,7 +4,8 @@ CREATE TABLE capture (id INTEGER PRIMARY KEY, started_at_ns INT, hz INT, cpus IN
     measured_faults INT, architecture TEXT, ending INT);
 CREATE TABLE note (id INTEGER PRIMARY KEY, code TEXT, message TEXT);
 CREATE TABLE container (id INTEGER PRIMARY KEY, name TEXT, cgroup TEXT);
-CREATE TABLE process (id INTEGER PRIMARY KEY, pid INT, ns_pid INT, command TEXT, container INT);
+CREATE TABLE process (id INTEGER PRIMARY KEY, pid INT, ns_pid INT, command TEXT, container INT,
+    title TEXT);
 CREATE TABLE thread (id INTEGER PRIMARY KEY, process INT, tid INT, name TEXT, python_name TEXT);
 CREATE TABLE source (id INTEGER PRIMARY KEY, path TEXT, text_zlib BLOB);
 CREATE TABLE object (id INTEGER PRIMARY KEY, path TEXT);

@@ -144,6 +144,7 @@ static void load_process(struct loader *loader, struct profile *profile)
     process.ns_pid = (int32_t)next_any(loader);
     process.command = next_text(loader);
     process.container = next_id(loader, arrlen(profile->containers));
+    process.title = next_bytes(loader, NULL);
     arrput(profile->processes, process);
 }
 
@@ -376,7 +377,7 @@ static const struct table_loader {
        "measured_sys", "measured_waits", "measured_faults", "?architecture", "?ending"}}},
     {load_note, {"note", {"code", "message"}}},
     {load_container, {"container", {"id", "name", "cgroup"}}},
-    {load_process, {"process", {"id", "pid", "ns_pid", "command", "container"}}},
+    {load_process, {"process", {"id", "pid", "ns_pid", "command", "container", "?title"}}},
     {load_thread, {"thread", {"id", "process", "tid", "name", "?python_name"}}},
     {load_source, {"source", {"id", "path", "text"}}},
     {load_object, {"object", {"id", "path"}}},

@@ -88,6 +88,7 @@ static void add_processes(struct merger *merger, struct profile *whole, const st
     for (ptrdiff_t i = 1; i < arrlen(part->processes); i++) {
         struct process_row row = part->processes[i];
         row.command = keep(merger, row.command);
+        row.title = keep(merger, row.title);
         row.container = merger->ids[CONTAINERS][row.container];
         struct digest digest = DIGEST(row.pid, row.ns_pid, (uintptr_t)row.command, row.container);
         uint32_t repeat = hmget(repeats, digest) + 1;

@@ -77,10 +77,11 @@ struct container_row {
 
 /* One program in one process: exec starts a new row with the same pid. */
 struct process_row {
-    int32_t pid;    /* in jitline's PID namespace */
-    int32_t ns_pid; /* in its own */
-    const char *command;
+    int32_t pid;         /* in jitline's PID namespace */
+    int32_t ns_pid;      /* in its own */
+    const char *command; /* as it was executed, unless it had a title before jitline met it */
     uint32_t container;
+    const char *title; /* what it wrote over that command, at one moment; or NULL */
 };
 
 struct thread_row {

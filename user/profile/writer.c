@@ -68,7 +68,7 @@ static const char *const statement_sql[STATEMENT_COUNT] = {
     [ADD_NOTE] = "INSERT INTO note VALUES (NULL, ?, ?)",
     [SET_NOTE] = "UPDATE note SET message = ?2 WHERE id = ?1",
     [ADD_CONTAINER] = "INSERT INTO container VALUES (NULL, ?, ?)",
-    [ADD_PROCESS] = "INSERT INTO process VALUES (NULL, ?, ?, ?, ?)",
+    [ADD_PROCESS] = "INSERT INTO process VALUES (NULL, ?, ?, ?, ?, ?)",
     [ADD_THREAD] = "INSERT INTO thread VALUES (NULL, ?, ?, ?, ?)",
     [ADD_SOURCE] = "INSERT INTO source VALUES (NULL, ?, ?)",
     [SET_SOURCE_TEXT] = "UPDATE source SET text_zlib = ?2 WHERE id = ?1",
@@ -383,7 +383,7 @@ uint32_t writer_add_process(struct writer *writer, const struct process_row *pro
 {
     return execute(writer, ADD_PROCESS,
                    VALUES(number(process->pid), number(process->ns_pid), text(process->command),
-                          number(process->container)));
+                          number(process->container), text(process->title)));
 }
 
 uint32_t writer_add_code(struct writer *writer, const struct code_row *code)

@@ -19,7 +19,8 @@ const struct view report_views[] = {
      true},
     {"asm", "the hottest functions' instructions and loops", view_asm, false},
     {"threads", "time and waits by thread", print_threads, false},
-    {"processes", "time by process", view_processes, false},
+    {"processes", "time by program, with a count of its processes", view_processes, false},
+    {"pids", "time by process", view_pids, false},
     {"containers", "time by container", view_containers, false},
     {0},
 };

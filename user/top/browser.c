@@ -67,6 +67,7 @@ void browser_update(struct browser *browser)
     struct sheet_request request = {
         .level = visit->level,
         .ranking = browser->ranking,
+        .each_process = browser->each_process,
         .search = visit->search,
         .window_ns = browser->feed.window_ns,
         .columns = browser->columns,
@@ -242,6 +243,11 @@ static void press_command(struct browser *browser, int key)
             browser->ranking = (browser->ranking + 1) % RANKING_COUNT;
         while (browser->ranking == RANK_TOTAL && visit->level < LEVEL_FUNCTIONS);
         if (visit->level != LEVEL_LINES)
+            release_cursor(visit);
+        break;
+    case 'e':
+        browser->each_process = !browser->each_process;
+        if (visit->level == LEVEL_PROCESSES)
             release_cursor(visit);
         break;
     case '/':

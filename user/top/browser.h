@@ -27,6 +27,7 @@ struct browser {
     struct visit *visits; /* an stb_ds array; the last is shown */
     struct sheet sheet;
     enum ranking ranking;
+    bool each_process;
     size_t rows, columns; /* of the sheet on the screen */
     bool touched;         /* a key has been pressed */
     bool typing, helping;

@@ -29,9 +29,10 @@ static const struct {
     const char *keys, *meaning;
 } help[] = {
     {"↑ ↓ k j", "move; also PgUp, PgDn, Home and End"},
-    {"Enter → l", "open: container, process, function, lines"},
+    {"Enter → l", "open: container, program, function, lines"},
     {"← Esc h", "go back"},
     {"1 2 3", "all containers, all processes, all functions"},
+    {"e", "list each process, or one row for each program"},
     {"s", "sort by CPU, user, sys, total or name"},
     {"/", "search; Esc clears it, and n finds the next line"},
     {"p Space", "pause the view; sampling goes on"},
@@ -143,9 +144,10 @@ static void draw_last_row(const struct browser *browser)
     } else if (browser->message) {
         draw_text(row, STYLE_BOLD, browser->message);
     } else {
-        draw_text(
-            row, STYLE_DIM,
-            "Enter open  ← back  s sort  / search  p pause  t window  w save  ? help  q quit");
+        draw_text(row, STYLE_DIM, "Enter open  ← back  ");
+        terminal_put(STYLE_DIM,
+                     arrlast(browser->visits).level == LEVEL_PROCESSES ? "e pids  " : "s sort  ");
+        terminal_put(STYLE_DIM, "/ search  p pause  t window  w save  ? help  q quit");
     }
 }
 

@@ -5,6 +5,7 @@
 #include "base/plain_text.h"
 #include "base/sort.h"
 #include "base/strings.h"
+#include "report/programs/names.h"
 #include "report/text/views.h"
 
 struct builder {
@@ -36,6 +37,17 @@ static char *process_key(const struct profile *profile, uint32_t id)
     return xasprintf("%d %s", profile->processes[id].pid, profile->processes[id].command);
 }
 
+/* No process's key starts with a line break. */
+static char *program_key(const struct profile *profile, uint32_t id)
+{
+    char *container = container_key(profile, profile->processes[id].container);
+    char *name = program_name(profile->processes[id].command);
+    char *key = xasprintf("\n%s\n%s", container, name);
+    free(name);
+    free(container);
+    return key;
+}
+
 /* Until Numba code has lines, its file is unknown, and its key is the start of what it will be. */
 static char *function_key(const struct page *page, uint32_t id)
 {
@@ -59,18 +71,23 @@ static bool is_chosen(const char *chosen, char *key)
     return same;
 }
 
-/* The samples of the chosen container and process, as an stb_ds array. */
+/* The samples of the chosen container and program or process, as an stb_ds array. */
 static struct sample *chosen_samples(const struct profile *profile, const char *const *chosen)
 {
     bool *kept = xcalloc(arrlenu(profile->processes), sizeof(*kept));
+    const char *wanted = chosen[LEVEL_PROCESSES];
+    char *(*key_of)(const struct profile *, uint32_t) =
+        wanted && wanted[0] == '\n' ? program_key : process_key;
+    uint32_t *standing = wanted ? programs_standing(profile) : NULL;
     for (uint32_t id = 0; id < arrlenu(profile->processes); id++)
-        kept[id] = is_chosen(chosen[LEVEL_PROCESSES], process_key(profile, id)) &&
+        kept[id] = (!wanted || is_chosen(wanted, key_of(profile, standing[id]))) &&
                    is_chosen(chosen[LEVEL_CONTAINERS],
                              container_key(profile, profile->processes[id].container));
     struct sample *samples = NULL;
     array_each (sample, profile->samples)
         if (kept[profile->threads[sample->row.thread].process])
             arrput(samples, *sample);
+    free(standing);
     free(kept);
     return samples;
 }
@@ -130,6 +147,48 @@ static void list_containers(struct builder *builder, struct page *page)
     add_container(builder, page, 0, &outside);
 }
 
+static char *process_name(const struct profile *profile, uint32_t id)
+{
+    char *label = process_label(&profile->processes[id]);
+    char *name = xasprintf("%s [%d]", label, profile->processes[id].pid);
+    free(label);
+    return name;
+}
+
+static void add_processes(struct builder *builder, struct page *page,
+                          const struct program_tally *program, bool contained)
+{
+    array_each (owner, program->processes) {
+        start_row(page, &owner->cost);
+        print_process(page, &page->profile->processes[owner->id], contained);
+        add_row(builder, &owner->cost, cost_cpu(&owner->cost),
+                process_key(page->profile, owner->id), process_name(page->profile, owner->id));
+    }
+}
+
+static void add_program(struct builder *builder, struct page *page,
+                        const struct program_tally *program, bool contained)
+{
+    uint32_t first = program->processes->id;
+    size_t count = arrlenu(program->processes);
+    char *label = program_label(page->profile, program);
+    start_row(page, &program->cost);
+    print_program(page, program, contained);
+    add_row(builder, &program->cost, cost_cpu(&program->cost), program_key(page->profile, first),
+            count == 1 ? xasprintf("%s [%d]", label, page->profile->processes[first].pid)
+                       : xasprintf("%s [%zu processes]", label, count));
+    free(label);
+}
+
+/* Whether a search misses a program's row. It may still find a pid or an argument within. */
+static bool is_missed(const struct builder *builder, const struct program_tally *program)
+{
+    char *label = program_label(builder->page.profile, program);
+    bool missed = !strcasestr(label, builder->request->search);
+    free(label);
+    return missed;
+}
+
 static void list_processes(struct builder *builder, struct page *page)
 {
     bool contained =
@@ -138,14 +197,14 @@ static void list_processes(struct builder *builder, struct page *page)
     page_print(page, STYLE_DIM, "%9s   %-*scommand", "pid", contained ? CONTAINER_WIDTH + 1 : 0,
                contained ? "container" : "");
     builder->sheet.heading = end_line(page);
-    array_each (owner, page->tally->processes) {
-        const struct process_row *process = &page->profile->processes[owner->id];
-        start_row(page, &owner->cost);
-        print_process(page, process, contained);
-        add_row(builder, &owner->cost, cost_cpu(&owner->cost),
-                process_key(page->profile, owner->id),
-                xasprintf("%s [%d]", process->command, process->pid));
+    struct programs programs = programs_of(page->tally);
+    array_each (program, programs.ranked) {
+        if (builder->request->each_process || is_missed(builder, program))
+            add_processes(builder, page, program, contained);
+        else
+            add_program(builder, page, program, contained);
     }
+    programs_clear(&programs);
 }
 
 static void list_functions(struct builder *builder, struct page *page)

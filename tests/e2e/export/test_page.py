@@ -273,6 +273,9 @@ def test_the_picker_selects_as_the_filters_do(show, known):
     page.click("#clear")
     page.select_option("#process", label="10 python app.py")
     assert_functions_agree(page, known.with_flags("--pid", "10"))
+    page.click("#clear")
+    page.select_option("#program", label="python server.py")
+    assert_functions_agree(page, known.with_flags("--pid", "20"))
 
 
 def test_the_keyboard_reaches_everything(show, known):

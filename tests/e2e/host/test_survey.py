@@ -8,7 +8,18 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import JITLINE, SHARED, Profile, cpu, execute, family, sampling, started, wait_until
+from support import (
+    JITLINE,
+    PYPI_PYTHON,
+    SHARED,
+    Profile,
+    cpu,
+    execute,
+    family,
+    sampling,
+    started,
+    wait_until,
+)
 from support.accuracy import about
 from support.cgroups import own_cgroup
 from support.namespaces import pid_namespace, wait_for_cpu
@@ -25,6 +36,26 @@ def test_a_survey_covers_its_namespace_and_nothing_outside(host, busy, tmp_path)
     assert [row for row in found if str(busy) in row[1]] == [(pid, str(busy))]
     assert profile["capture"]["hz"] == 99
     assert profile.samples_with("main", "keep_busy") >= 30
+
+
+def test_jitlines_own_processes_are_one_row(host, tmp_path):
+    command = [PYPI_PYTHON, SHARED / "service.py"]
+    flags = ["-a", "--recover-lines", "-F", 999]
+    with (
+        host.started(*command, env={"NUMBA_CACHE_DIR": tmp_path}),
+        host.recording(tmp_path, *flags, env={"XDG_CACHE_HOME": tmp_path}) as profile,
+    ):
+        host.jitline("run", "-o", "inner.jitline", "--", "sleep", 1, cwd=tmp_path)
+        wait_until(
+            lambda: (
+                "jitline helper" in host.jitline("report", profile.path, "--view", "pids").stdout
+            ),
+            "a helper is sampled",
+        )
+    names = {row["name"] for row in profile["programs"]}
+    assert {"jitline", f"python {command[1]}"} <= names
+    assert not [name for name in names if re.match("jitline-|signal|python [-\\[]", name)]
+    assert re.search(r"\d ×   +jitline$", profile.report("--view", "processes"), re.MULTILINE)
 
 
 @pytest.mark.matrix

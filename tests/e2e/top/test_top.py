@@ -127,6 +127,25 @@ def test_keys_lead_from_a_container_to_its_hot_line(busy, tmp_path):
     assert not list(top.scratch.iterdir())
 
 
+def test_a_programs_processes_are_one_row_until_each_is_asked_for(host, busy, tmp_path):
+    with (
+        host.started(busy, 171) as first,
+        host.started(busy, 172) as second,
+        watching(host, tmp_path, "--arguments", "masked") as top,
+    ):
+        top.shows("samples, 0 lost")
+        top.press("2")
+        top.shows(" 2 ×   +busy$")
+        top.search("busy")
+        top.press("Enter")
+        top.shows(r"busy \[2 processes\] › functions(.*\n)+.*keep_busy")
+        top.press("Left", "e")
+        top.shows(f" {first.inner_pid} .*busy 171$")
+        top.press("e")
+        top.search("172")
+        assert re.search(f" {second.inner_pid} .*busy 172$", "".join(top.rows))
+
+
 def test_a_numba_process_gets_its_lines_while_it_is_watched(host, tmp_path):
     command = [PYPI_PYTHON, SHARED / "service.py"]
     with (

@@ -13,6 +13,7 @@
 #include "host/threads.h"
 #include "process/command_line.h"
 #include "process/mappings.h"
+#include "report/programs/names.h"
 #include "wait_records.h"
 
 #define KERNEL_TEXT 0xffffffff81000000
@@ -85,6 +86,12 @@ void fuzz(struct input input)
     for (enum arguments shown = ARGUMENTS_NONE; shown <= ARGUMENTS_ALL; shown++) {
         char *line = command_line_of_file(words, size, shown);
         REQUIRE(!line || strlen(line) <= LONGEST_COMMAND);
+        char *name = program_name(line ? line : words);
+        char *label = process_label(&(struct process_row){.command = line ? line : words});
+        use_text(name);
+        use_text(label);
+        free(name);
+        free(label);
         free(line);
     }
     free(words);

@@ -9,7 +9,7 @@ static void add_program(const char *command, const char *container, uint32_t loc
 {
     uint32_t id =
         container ? writer_add_container(writer, &(struct container_row){container, ""}) : 0;
-    uint32_t process = writer_add_process(writer, &(struct process_row){1, 1, command, id});
+    uint32_t process = writer_add_process(writer, &(struct process_row){1, 1, command, id, NULL});
     thread = writer_add_thread(writer, &(struct thread_row){process, 1, "main", NULL});
     SAMPLES(1, SAMPLE_USER, location);
 }

@@ -39,13 +39,15 @@ static void write_part(struct part part)
     for (int i = 0; i < part.padding; i++) {
         const char other[] = {(char)('a' + i), '\0'};
         uint32_t box = writer_add_container(writer, &(struct container_row){other, other});
-        uint32_t idle = writer_add_process(writer, &(struct process_row){i + 50, 1, other, box});
+        uint32_t idle =
+            writer_add_process(writer, &(struct process_row){i + 50, 1, other, box, NULL});
         writer_add_thread(writer, &(struct thread_row){idle, i + 50, other, NULL});
         add_source(other, other);
         writer_add_stack(writer, (uint32_t[]){library(other, KIND_NATIVE, ROLE_NATIVE)}, 1);
     }
     uint32_t web = writer_add_container(writer, &(struct container_row){"web", "/web"});
-    uint32_t process = writer_add_process(writer, &(struct process_row){10, 1, "python", web});
+    uint32_t process =
+        writer_add_process(writer, &(struct process_row){10, 1, "python", web, NULL});
     thread = writer_add_thread(writer, &(struct thread_row){process, 10, "main", NULL});
     uint32_t source = add_source("/app.py", part.text ?: "def f():\n    work()\n");
     uint32_t function = writer_add_function(

@@ -117,7 +117,7 @@ static void test_filters_and_raw_charging_select_the_right_samples(void **state)
     (void)state;
     record_halftone();
     uint32_t box = writer_add_container(writer, &(struct container_row){"web", "/d-abcdef1.scope"});
-    uint32_t process = writer_add_process(writer, &(struct process_row){20, 1, "other", box});
+    uint32_t process = writer_add_process(writer, &(struct process_row){20, 1, "other", box, NULL});
     thread = writer_add_thread(writer, &(struct thread_row){process, 21, "worker", NULL});
     writer_add_interval(writer,
                         &(struct interval_row){.start_ns = NS_PER_S, .end_ns = 2 * NS_PER_S});

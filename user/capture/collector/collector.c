@@ -476,11 +476,8 @@ static void complete_samples(struct collector *collector, struct batch *batch)
             process_table_get(collector->processes, sample->pid, sample->time_ns);
         sample->process = process->identity.serial;
         locate_again(collector, batch, sample, process);
-        if (process->recorded)
-            continue;
-        process_inspect(process);
-        process->recorded = true;
-        arrput(batch->new_processes, process_identify(process, sample->thread_name));
+        process_table_introduce(collector->processes, process, sample->thread_name,
+                                &batch->new_processes);
     }
     struct process **all = process_table_all(collector->processes);
     array_each (process, all)

@@ -87,7 +87,8 @@ static int write_batch(struct recorder *recorder, const struct batch *batch, str
     array_each (process, batch->new_processes) {
         struct container_row container = {process->container, process->cgroup};
         struct process_row row = {process->pid, process->ns_pid, process->command,
-                                  container.name ? writer_add_container(writer, &container) : 0};
+                                  container.name ? writer_add_container(writer, &container) : 0,
+                                  process->title};
         uint32_t id = writer_add_process(writer, &row);
         hmput(recorder->processes, process->serial, id);
     }

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/sort.h"
 
-static int compare_owners(const void *left, const void *right)
+int owners_compare(const void *left, const void *right)
 {
     const struct owner_tally *a = left, *b = right;
     int order = descending(cost_cpu(&a->cost), cost_cpu(&b->cost));
@@ -22,19 +22,19 @@ struct owner_tally *owners_new(size_t count)
     return owners;
 }
 
-static void add_owner(struct owner_tally *sum, const struct owner_tally *part)
+void owners_add(struct owner_tally *sum, const struct owner_tally *part)
 {
     cost_add(&sum->cost, &part->cost);
     sum->idle_worker += part->idle_worker;
     sum->idle_wait_ns += part->idle_wait_ns;
 }
 
-static void rank_owners(struct owner_tally *owners)
+void owners_rank(struct owner_tally *owners)
 {
     for (size_t i = arrlenu(owners); i-- > 0;)
         if (cost_is_zero(&owners[i].cost))
             arrdelswap(owners, i);
-    SORT(owners, compare_owners);
+    SORT(owners, owners_compare);
 }
 
 /*
@@ -59,7 +59,7 @@ static void merge_threads(struct tally *tally)
         size_t kept = stands ? id : later, merged = stands ? later : id;
         hmput(last, key, kept);
         if (merged) {
-            add_owner(&tally->threads[kept], &tally->threads[merged]);
+            owners_add(&tally->threads[kept], &tally->threads[merged]);
             tally->threads[merged] = (struct owner_tally){0};
         }
     }
@@ -75,13 +75,13 @@ void owners_sum(struct tally *tally)
     array_each (thread, tally->threads) {
         uint32_t process = profile->threads[thread->id].process;
         uint32_t container = profile->processes[process].container;
-        add_owner(&tally->processes[process], thread);
+        owners_add(&tally->processes[process], thread);
         if (container)
-            add_owner(&tally->containers[container], thread);
+            owners_add(&tally->containers[container], thread);
     }
-    rank_owners(tally->threads);
-    rank_owners(tally->processes);
-    rank_owners(tally->containers);
+    owners_rank(tally->threads);
+    owners_rank(tally->processes);
+    owners_rank(tally->containers);
 }
 
 uint64_t owners_span_ns(const struct tally *tally)

@@ -8,6 +8,8 @@
 #include "report/advice/verdict.h"
 #include "report/export/exports.h"
 #include "report/export/html_code.h"
+#include "report/programs/names.h"
+#include "report/programs/programs.h"
 
 EMBED_FILE(html_page, "report_page.html");
 
@@ -55,32 +57,50 @@ static json_t *intervals_json(const struct profile *profile, const struct query 
     return list;
 }
 
+static void add_programs(json_t *data, const struct profile *profile, const struct programs *all)
+{
+    json_t *programs = json_array(), *processes = json_array();
+    array_each (program, all->ranked) {
+        json_int_t id = program - all->ranked, container = program->container;
+        json_array_append_new(programs,
+                              json_pack("{sI so sI}", "id", id, "name", html_string(program->name),
+                                        "container", container));
+        array_each (owner, program->processes) {
+            const struct process_row *process = &profile->processes[owner->id];
+            char *label = process_label(process);
+            json_array_append_new(processes,
+                                  json_pack("{sI si so sI sI}", "id", (json_int_t)owner->id,
+                                            "number", process->pid, "name", html_string(label),
+                                            "program", id, "container", container));
+            free(label);
+        }
+    }
+    json_object_set_new(data, "programs", programs);
+    json_object_set_new(data, "processes", processes);
+}
+
 /* Only those with samples, so that a filtered report does not name the rest. */
 static void add_owners(json_t *data, const struct tally *tally)
 {
     const struct profile *profile = tally->profile;
-    json_t *containers = json_array(), *processes = json_array(), *threads = json_array();
+    json_t *containers = json_array(), *threads = json_array();
     array_each (owner, tally->containers)
         json_array_append_new(containers,
                               json_pack("{sI so}", "id", (json_int_t)owner->id, "name",
                                         html_string(profile->containers[owner->id].name)));
-    array_each (owner, tally->processes) {
-        const struct process_row *process = &profile->processes[owner->id];
-        json_array_append_new(processes,
-                              json_pack("{sI si so sI}", "id", (json_int_t)owner->id, "number",
-                                        process->pid, "name", html_string(process->command),
-                                        "container", (json_int_t)process->container));
-    }
+    struct programs programs = programs_of(tally);
+    add_programs(data, profile, &programs);
     array_each (owner, tally->threads) {
         const struct thread_row *thread = &profile->threads[owner->id];
-        json_array_append_new(threads,
-                              json_pack("{sI si so sI sI}", "id", (json_int_t)owner->id, "number",
-                                        thread->tid, "name", html_string(thread_name(thread)),
-                                        "process", (json_int_t)thread->process, "container",
-                                        (json_int_t)profile->processes[thread->process].container));
+        json_array_append_new(
+            threads, json_pack("{sI si so sI sI sI}", "id", (json_int_t)owner->id, "number",
+                               thread->tid, "name", html_string(thread_name(thread)), "process",
+                               (json_int_t)programs.standing[thread->process], "program",
+                               (json_int_t)programs.places[thread->process], "container",
+                               (json_int_t)profile->processes[thread->process].container));
     }
     json_object_set_new(data, "containers", containers);
-    json_object_set_new(data, "processes", processes);
+    programs_clear(&programs);
     json_object_set_new(data, "threads", threads);
 }
 

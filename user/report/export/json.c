@@ -6,6 +6,7 @@
 #include "report/analysis/usage.h"
 #include "report/export/exports.h"
 #include "report/export/json_values.h"
+#include "report/programs/programs.h"
 
 enum {
     JSON_VERSION = 1
@@ -223,11 +224,32 @@ static json_t *task_json(const struct tally *tally, const struct owner_tally *ow
     return object;
 }
 
-static json_t *processes_json(const struct tally *tally, const struct usage_tally *usage)
+static json_t *programs_json(const struct tally *tally, const struct programs *programs)
+{
+    const struct profile *profile = tally->profile;
+    json_t *list = json_array();
+    array_each (program, programs->ranked) {
+        json_t *object = json_object(), *pids = json_array();
+        array_each (process, program->processes)
+            json_array_append_new(pids, json_integer(profile->processes[process->id].pid));
+        set(object, "name", text(program->name));
+        set(object, "container",
+            text(program->container ? profile->containers[program->container].name : NULL));
+        set(object, "pids", pids);
+        set_cost(object, tally, &program->cost);
+        json_array_append_new(list, object);
+    }
+    return list;
+}
+
+static json_t *processes_json(const struct tally *tally, const struct programs *programs,
+                              const struct usage_tally *usage)
 {
     json_t *list = json_array();
     array_each (owner, tally->processes) {
         json_t *object = task_json(tally, owner, NULL);
+        set(object, "title", text(tally->profile->processes[owner->id].title));
+        set(object, "program", text(programs->ranked[programs->places[owner->id]].name));
         set_usage(object, &usage->processes[owner->id]);
         json_array_append_new(list, object);
     }
@@ -329,7 +351,10 @@ void report_write_json(const struct profile *profile, const struct report_option
     set(root, "categories", categories_json(tally));
     set(root, "lines", lines_json(tally));
     set(root, "functions", functions_json(tally));
-    set(root, "processes", processes_json(tally, usage));
+    struct programs programs = programs_of(tally);
+    set(root, "programs", programs_json(tally, &programs));
+    set(root, "processes", processes_json(tally, &programs, usage));
+    programs_clear(&programs);
     set(root, "threads", threads_json(tally));
     set(root, "containers", containers_json(tally, usage));
     set(root, "intervals", intervals_json(profile, &options->query, usage));

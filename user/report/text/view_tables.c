@@ -1,5 +1,6 @@
-/* The views that rank processes and containers. */
+/* The views that rank programs, processes and containers. */
 #include "base/containers.h"
+#include "report/programs/names.h"
 #include "report/text/views.h"
 
 static void print_heading(struct page *page, const char *rest)
@@ -24,31 +25,63 @@ static void print_rest(struct page *page, size_t count, size_t limit, const char
     page_end_line(page);
 }
 
+/* Takes over `label`. */
+static void print_label(struct page *page, uint32_t container, bool with_container, char *label)
+{
+    if (with_container)
+        page_column(page, STYLE_PLAIN, page->profile->containers[container].name, CONTAINER_WIDTH);
+    page_print(page, STYLE_PLAIN, "%s%s", with_container ? " " : "", label);
+    free(label);
+}
+
 void print_process(struct page *page, const struct process_row *process, bool with_container)
 {
     page_print(page, STYLE_PLAIN, "%9d   ", process->pid);
-    if (with_container)
-        page_column(page, STYLE_PLAIN, page->profile->containers[process->container].name,
-                    CONTAINER_WIDTH);
-    page_print(page, STYLE_PLAIN, "%s%s", with_container ? " " : "", process->command);
+    print_label(page, process->container, with_container, process_label(process));
 }
 
-void print_processes(struct page *page, size_t limit)
+void print_program(struct page *page, const struct program_tally *program, bool with_container)
 {
-    const struct owner_tally *owners = page->tally->processes;
+    size_t count = arrlenu(program->processes);
+    if (count == 1)
+        page_print(page, STYLE_PLAIN, "%9d   ",
+                   page->profile->processes[program->processes->id].pid);
+    else
+        page_print(page, STYLE_PLAIN, "%7s ×   ", count_text(count).text);
+    print_label(page, program->container, with_container, program_label(page->profile, program));
+}
+
+/* Returns whether the table has a column of containers. */
+static bool print_process_heading(struct page *page)
+{
     bool contained = arrlen(page->tally->containers) > 0;
     print_heading(page, "      pid   ");
     if (contained)
         page_column(page, STYLE_DIM, "container", CONTAINER_WIDTH + 1);
     page_print(page, STYLE_DIM, "command");
     page_end_line(page);
-    for (size_t i = 0; i < arrlenu(owners) && i < limit; i++) {
-        const struct process_row *process = &page->profile->processes[owners[i].id];
-        print_cost(page, &owners[i].cost);
-        print_process(page, process, contained);
+    return contained;
+}
+
+/* Returns whether any row stands for several processes. */
+static bool print_programs(struct page *page, size_t limit)
+{
+    struct programs programs = programs_of(page->tally);
+    bool contained = print_process_heading(page), grouped = false;
+    for (size_t i = 0; i < arrlenu(programs.ranked) && i < limit; i++) {
+        print_cost(page, &programs.ranked[i].cost);
+        print_program(page, &programs.ranked[i], contained);
         page_end_line(page);
+        grouped |= arrlen(programs.ranked[i].processes) > 1;
     }
-    print_rest(page, arrlenu(owners), limit, "processes");
+    print_rest(page, arrlenu(programs.ranked), limit, "processes");
+    programs_clear(&programs);
+    return grouped;
+}
+
+void print_processes(struct page *page, size_t limit)
+{
+    print_programs(page, limit);
 }
 
 void print_containers(struct page *page, size_t limit)
@@ -68,7 +101,24 @@ void print_containers(struct page *page, size_t limit)
 
 void view_processes(struct page *page)
 {
-    print_processes(page, SIZE_MAX);
+    if (!print_programs(page, SIZE_MAX))
+        return;
+    page_end_line(page);
+    page_paragraph(page, "A row with × stands for that many processes: see them with --view pids.");
+}
+
+void view_pids(struct page *page)
+{
+    struct programs programs = programs_of(page->tally);
+    bool contained = print_process_heading(page);
+    array_each (program, programs.ranked) {
+        array_each (process, program->processes) {
+            print_cost(page, &process->cost);
+            print_process(page, &page->profile->processes[process->id], contained);
+            page_end_line(page);
+        }
+    }
+    programs_clear(&programs);
 }
 
 void view_containers(struct page *page)

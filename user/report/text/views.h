@@ -2,12 +2,14 @@
 #pragma once
 
 #include "report/analysis/listing.h"
+#include "report/programs/programs.h"
 #include "report/text/page.h"
 
 void view_summary(struct page *page);
 void view_lines(struct page *page);
 void view_functions(struct page *page);
 void view_processes(struct page *page);
+void view_pids(struct page *page);
 void view_containers(struct page *page);
 
 /* Every view stands between these: totals and categories; then the key and the notes. */
@@ -21,7 +23,10 @@ enum {
 /* The end of a row: its pid, its container in CONTAINER_WIDTH columns, and its command. */
 void print_process(struct page *page, const struct process_row *process, bool with_container);
 
-/* At most `limit` rows. */
+/* The same, with a count in place of the pid if it has several processes. */
+void print_program(struct page *page, const struct program_tally *program, bool with_container);
+
+/* At most `limit` rows. The first has one for each program. */
 void print_processes(struct page *page, size_t limit);
 void print_containers(struct page *page, size_t limit);
 

@@ -30,7 +30,7 @@ static struct profile *record(struct program program)
     struct capture_row capture = test_capture;
     capture.hz = program.hz ? program.hz : 1000;
     writer_set_capture(writer, &capture);
-    uint32_t process = writer_add_process(writer, &(struct process_row){10, 1, "python", 0});
+    uint32_t process = writer_add_process(writer, &(struct process_row){10, 1, "python", 0, NULL});
     thread = writer_add_thread(writer, &(struct thread_row){process, 10, "main", NULL});
     double total = (double)(program.without_line + program.compiling);
     for (size_t i = 0; i < MOST_LINES; i++)

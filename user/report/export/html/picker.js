@@ -1,16 +1,17 @@
-// Chooses a container, a process in it, and a thread in that.
+// Chooses a container, a program in it, a process of that, and one of its threads.
 import { data } from "./data.js";
 import { byId } from "./dom.js";
 
 const LEVELS = [
   { id: "container", all: "All containers", owners: data.containers },
+  { id: "program", all: "All programs", owners: data.programs },
   { id: "process", all: "All processes", owners: data.processes },
   { id: "thread", all: "All threads", owners: data.threads },
 ];
 
 const picked = (id) => byId(id).value;
 
-// A thread names its process and container, and a process its container.
+// Each names what it is inside of at every level above its own.
 const isInside = (owner, levels) =>
   levels.every(({ id }) => !picked(id) || String(owner[id] ?? owner.id) === picked(id));
 
