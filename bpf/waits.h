@@ -80,10 +80,12 @@ static __always_inline bool is_frozen_by_v1(struct task_struct *task, __u32 stat
     return (state & TASK_FROZEN) || (task->flags & (PF_FROZEN | PF_KTHREAD)) == PF_FROZEN;
 }
 
+/* The parent of a vfork() also counts as frozen to cgroup v2, but sleeps in another state. */
 static __always_inline bool is_stopped(struct task_struct *task, __u32 state)
 {
     return (state & (TASK_STOPPED | TASK_TRACED)) || is_frozen_by_v1(task, state) ||
-           (bpf_core_field_exists(task->frozen) && BITFIELD(task, frozen));
+           ((state & TASK_INTERRUPTIBLE) && bpf_core_field_exists(task->frozen) &&
+            BITFIELD(task, frozen));
 }
 
 static __always_inline __u8 cause_of_call(struct task_struct *task, int call,

@@ -250,8 +250,9 @@ static void print_stack(struct page *page, const struct dumped_thread *thread)
     else if (thread->frames && status->lacks_native_frames)
         print_remark(page, "Python's frames alone: the native ones could not be read");
     else if (thread->cut)
-        print_remark(page, thread->cut == CUT_TOO_DEEP ? "the stack is too deep to show its start"
-                                                       : "some callers could not be found");
+        print_remark(page, thread->cut == CUT_TOO_DEEP
+                               ? "the stack is too deep: some callers are left out"
+                               : "some callers could not be found");
     struct widths widths = measure(page, thread);
     for (size_t at = 0, first = 0; at < arrlenu(thread->frames);) {
         print_frame(page, thread->frames[at], widths, at + 1 == thread->user_depth);

@@ -61,3 +61,8 @@ def test_brief_threads_get_their_own_names(release, tmp_path):
 def test_a_forked_child_is_named_as_python_names_it(release, tmp_path):
     profile = run(tmp_path, interpreter(release), NAMES, "forked", flags=["-q"])
     assert json.loads(profile.result.stdout).items() <= python_names(profile).items()
+
+
+def test_a_thread_that_is_renamed_goes_by_its_last_name(tmp_path):
+    profile = run(tmp_path, PYPI_PYTHON, NAMES, "renamed", flags=["-q"])
+    assert [thread["name"] for thread in profile["threads"]] == ["second"]

@@ -197,6 +197,17 @@ def test_a_frozen_process_says_so(stuck, mode):
 
 
 @pytest.mark.concurrent
+@MODES
+def test_an_uninterruptible_wait_is_not_taken_for_a_frozen_one(build, mode):
+    with started(build(WORKLOADS / "vforking.c")) as process:
+        wait_until(lambda: tasks(process.pid, "syscall") != ["running\n"], "the parent waits")
+        threads = dump("-p", process.pid, *mode)["threads"]
+    (parent,) = (thread for thread in threads if thread["pid"] == process.pid)
+    assert (parent["state"], parent["system_call"]) == ("waiting", "vfork")
+    assert parent["kernel_function"]
+
+
+@pytest.mark.concurrent
 def test_a_cgroup_with_namespaces_of_its_own_is_dumped_whole():
     with own_cgroup() as cgroup:
         contained = ["unshare", "--pid", "--fork", "--mount-proc", PYPI_PYTHON, STUCK]

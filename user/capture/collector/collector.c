@@ -165,7 +165,7 @@ static void unwind_listed(void *context, const struct thread_record *thread, uin
         .known = thread->known,
         .in_system_call = thread->call >= 0,
         .first_sp = thread->first_sp,
-        .stack = process_memory(process),
+        .stack = stack_copies_of_still(collector->copies, process_memory(process)),
     };
     struct native_frame frames[MAX_NATIVE_FRAMES];
     size_t count = 0;

@@ -10,6 +10,8 @@ struct stack_copies {
         struct stack_page_record *value;
     } * waiting;
     struct stack_page_record *in_use;
+    struct memory_reader memory;
+    struct stack_page_record last; /* that was read from it; its address is 0 if none was */
 };
 
 struct stack_copies *stack_copies_new(void)
@@ -68,4 +70,26 @@ struct memory_reader stack_copies_reader(struct stack_copies *copies, uint32_t c
     arrfree(copies->in_use);
     copies->in_use = take(copies, cpu, time_ns);
     return (struct memory_reader){read_stack, copies};
+}
+
+static bool read_still(void *context, uint64_t address, void *buffer, size_t size)
+{
+    struct stack_copies *copies = context;
+    const struct memory_reader *memory = &copies->memory;
+    uint64_t page = address & -PAGE_BYTES, offset = address - page;
+    if (!page || size > PAGE_BYTES - offset)
+        return memory->read(memory->context, address, buffer, size);
+    if (copies->last.address != page)
+        copies->last.address =
+            memory->read(memory->context, page, copies->last.bytes, PAGE_BYTES) ? page : 0;
+    if (copies->last.address)
+        memcpy(buffer, copies->last.bytes + offset, size);
+    return copies->last.address != 0;
+}
+
+struct memory_reader stack_copies_of_still(struct stack_copies *copies, struct memory_reader memory)
+{
+    copies->memory = memory;
+    copies->last.address = 0;
+    return (struct memory_reader){read_still, copies};
 }

@@ -11,7 +11,8 @@
 #define SHARE_FOR_CHOSEN 100 /* one part in this many of a CPU */
 #define SHARE_FOR_SURVEY 1000
 #define HASTY_POLL_NS (10 * NS_PER_MS)
-#define FORGOTTEN_AFTER 2 /* intervals without a sample: by then its id may be another's */
+#define FRESH_NS (500 * NS_PER_MS) /* a name that was read so lately is not read again */
+#define FORGOTTEN_AFTER 2          /* intervals without a sample: by then its id may be another's */
 
 struct named_thread {
     int key;    /* its tid */
@@ -20,7 +21,7 @@ struct named_thread {
     const char *copy; /* the batch's, during a turn */
     unsigned quiet_turns;
     bool is_wanted;
-    uint64_t retry_ns, patience_ns;
+    uint64_t looked_ns, patience_ns;
 };
 
 struct named_process {
@@ -91,7 +92,7 @@ void thread_names_meet(struct thread_names *names, const struct batch_sample *sa
     }
     struct named_thread *thread = hmgetp(process->threads, sample->tid);
     thread->quiet_turns = 0;
-    if (!thread->name && sample->time_ns >= thread->retry_ns)
+    if (!thread->name && sample->time_ns >= thread->looked_ns + thread->patience_ns)
         names->has_wanted = process->has_wanted = thread->is_wanted = true;
 }
 
@@ -125,7 +126,8 @@ static void look_up(struct thread_names *names, struct named_process *named, boo
     struct python *python = process && !process->ended_ns ? python_of(process) : NULL;
     struct search search = {0};
     map_each (thread, named->threads) {
-        if (!python || !(all || thread->is_wanted))
+        bool is_fresh = thread->name && now - thread->looked_ns < FRESH_NS;
+        if (!python || !(all ? !is_fresh : thread->is_wanted))
             continue;
         if (!thread->own_id)
             thread->own_id = process_thread_own_id(process, thread->key);
@@ -134,7 +136,7 @@ static void look_up(struct thread_names *names, struct named_process *named, boo
         /* A thread runs for a moment before `threading` lists it, and some it never does. */
         if (thread->patience_ns < NS_PER_S)
             thread->patience_ns = 2 * thread->patience_ns + NS_PER_MS;
-        thread->retry_ns = now + thread->patience_ns;
+        thread->looked_ns = now;
         thread->is_wanted = false;
     }
     named->has_wanted = false;

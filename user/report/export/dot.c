@@ -49,9 +49,7 @@ struct node {
  */
 static struct node *measure_nodes(const struct function_stacks *stacks)
 {
-    struct node *nodes = NULL;
-    for (uint32_t id = 0; id < arrlenu(stacks->tally->profile->functions); id++)
-        arrput(nodes, (struct node){.function = id});
+    struct node *nodes = xcalloc(arrlenu(stacks->tally->profile->functions), sizeof(*nodes));
     array_each (stack, stacks->stacks) {
         nodes[stack->functions[stack->paying]].self += stack->amount;
         nodes[stack->functions[stack->paying]].interest += PAYING_WEIGHT * stack->amount;
@@ -77,7 +75,9 @@ static int compare_interest(const void *left, const void *right)
 static struct node *choose_nodes(const struct function_stacks *stacks, size_t *sampled)
 {
     struct node *all = measure_nodes(stacks), *nodes = NULL;
-    array_each (node, all) {
+    for (uint32_t id = 0; id < arrlenu(stacks->tally->profile->functions); id++) {
+        struct node *node = &all[id];
+        node->function = id;
         *sampled += node->total > 0;
         if (scale_percent(&stacks->scale, node->total) >= LEAST_NODE_PERCENT &&
             scale_percent(&stacks->scale, node->interest) >= LEAST_NODE_PERCENT)
@@ -86,7 +86,7 @@ static struct node *choose_nodes(const struct function_stacks *stacks, size_t *s
     SORT(nodes, compare_interest);
     if (arrlen(nodes) > MOST_NODES)
         arrdeln(nodes, MOST_NODES, arrlen(nodes) - MOST_NODES);
-    arrfree(all);
+    free(all);
     return nodes;
 }
 

@@ -80,6 +80,13 @@ def one_after_another():
     print(json.dumps(truth))
 
 
+def renamed():
+    for name, seconds in [("first", 0.3), ("second", 2.2)]:
+        threading.current_thread().name = name
+        spend(0.05)
+        time.sleep(seconds)
+
+
 def fork():
     threading.current_thread().name = "forker"
     if os.fork() == 0:
