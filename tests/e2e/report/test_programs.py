@@ -39,7 +39,7 @@ def test_a_shells_commands_are_one_row_with_no_row_before_each_exec(busy, tmp_pa
 @pytest.mark.parametrize("arguments", ["none", "masked", "all"])
 def test_python_programs_are_told_apart_by_their_script_or_module(tmp_path, arguments):
     for name in "load", "save":
-        (tmp_path / f"{name}.py").write_text("import time; time.sleep(0.3)")
+        (tmp_path / f"{name}.py").write_text("import time; time.sleep(1)")
     jobs = " & ".join(f"$0 {job}" for job in ("load.py 1", "-B load.py 2", "-m save", "save.py"))
     script = f"{jobs} & wait"
     profile = run(tmp_path, "sh", "-c", script, DEBIAN_PYTHON, flags=["--arguments", arguments])
