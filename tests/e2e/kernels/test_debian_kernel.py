@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support import PYPI_PYTHON
+from support import PYPI_PYTHON, SHARED
 from support.vm import IMAGES, booted
 
 pytestmark = pytest.mark.matrix
@@ -52,6 +52,20 @@ def test_stacks_are_complete_and_hold_python_frames(dithering):
 
 def test_a_sleep_is_a_wait_on_its_line(dithering):
     assert sum(row["wait_s"] for row in dithering.lines_at(DITHER, "sleep")) > 0.9
+
+
+def test_a_dump_has_blocked_and_running_threads(machine):
+    job = machine.run(f"""
+        mkfifo ready
+        {PYPI_PYTHON} {SHARED}/stuck.py > ready & stuck=$!
+        read -r _ < ready
+        sh -c 'while :; do :; done' & spinning=$!
+        sleep 1
+        jitline dump -p $stuck,$spinning --no-recover-lines
+        kill $stuck $spinning""")
+    assert "ledger.acquire()" in job.stdout and "Reduced mode" not in job.stdout
+    assert "waiting for a lock in futex" in job.stdout and "   running\n" in job.stdout
+    assert "could not be read" not in job.stdout
 
 
 def test_a_survey_sees_kernel_threads_and_processes(machine):
