@@ -194,6 +194,23 @@ bool cpython_code_read(const struct cpython_interpreter *interpreter,
     return false;
 }
 
+/*
+ * A class's body is freed as soon as it has run. It keeps its fingerprint, while its constants and
+ * names make way for others. But its count of references is then 0, or the allocator's link to the
+ * next free block. Free-threaded builds have a longer header, and free code only when they collect.
+ */
+static bool is_freed(const struct cpython_interpreter *interpreter, uint64_t code)
+{
+    enum {
+        PLAIN_HEADER = 16,
+        LOWEST_HEAP_ADDRESS = 4 << 20
+    };
+    uint64_t references = cpython_read_word(interpreter, code);
+    return !cpython_has_type(interpreter, code, "code") ||
+           (interpreter->version->layout.object_size == PLAIN_HEADER &&
+            (references == 0 || references >= LOWEST_HEAP_ADDRESS));
+}
+
 void cpython_code_complete(const struct cpython_interpreter *interpreter,
                            const uint64_t frame[CPYTHON_FRAME_WORDS], struct cpython_code *code)
 {
@@ -201,7 +218,7 @@ void cpython_code_complete(const struct cpython_interpreter *interpreter,
     if (!has_fingerprint(interpreter, frame, none, 0))
         return;
     cpython_body_read(interpreter, frame[CPYTHON_CODE], &code->body);
-    if (!has_fingerprint(interpreter, frame, none, 0))
+    if (!has_fingerprint(interpreter, frame, none, 0) || is_freed(interpreter, frame[CPYTHON_CODE]))
         cpython_body_shorten(&code->body);
 }
 
