@@ -27,7 +27,7 @@ static uint8_t *write_again(struct block_reader *reader, size_t *size)
     struct field fields[SCHEMA_COLUMN_LIMIT] = {0};
     while (block_next(reader, fields)) {
         use_bytes(fields[ID].bytes, fields[ID].size);
-        struct field name = {FIELD_TEXT, 0, fields[NAME].bytes, fields[NAME].size};
+        struct field name = {.type = FIELD_TEXT, .bytes = fields[NAME].bytes, .size = fields[NAME].size};
         block_add(&block, (struct field[]){{.number = fields[ID].number}, name}, COLUMNS);
     }
     block_close(reader);
@@ -58,9 +58,9 @@ void fuzz(struct input input)
 void make_seeds(void)
 {
     static const struct field rows[][COLUMNS] = {
-        {{.number = 1}, {FIELD_TEXT, 0, "main", 4}},
-        {{.number = INT64_MIN}, {FIELD_TEXT, 0, NULL, 0}},
-        {{.number = INT64_MAX}, {FIELD_TEXT, 0, "", 0}},
+        {{.number = 1}, {.type = FIELD_TEXT, .bytes = "main", .size = 4}},
+        {{.number = INT64_MIN}, {.type = FIELD_TEXT, .bytes = NULL, .size = 0}},
+        {{.number = INT64_MAX}, {.type = FIELD_TEXT, .bytes = "", .size = 0}},
     };
     struct pending_rows block = {0};
     for (size_t i = 0; i < sizeof(rows) / sizeof(*rows); i++)
