@@ -45,7 +45,7 @@ static inline int set_up(void **state)
     writer_set_capture(writer, &test_capture);
     uint32_t process = writer_add_process(writer, &(struct process_row){10, 1, "python", 0, NULL});
     thread = writer_add_thread(writer, &(struct thread_row){process, 10, "main", NULL});
-    writer_add_interval(writer, &(struct interval_row){.end_ns = NS_PER_S});
+    writer_add_interval(writer, &(struct interval_row){.end_ns = NS_PER_S, .blocked_ns = -1});
     return 0;
 }
 

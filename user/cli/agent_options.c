@@ -164,6 +164,9 @@ static int take_option(struct agent_options *options, int option, char **argv)
         return add_label(options, optarg);
     case OPTION_SPOOL_SIZE:
         return parse_size("--spool-size", optarg, 1 << 10, &options->spool_bytes);
+    case OPTION_SUMMARY_MINE:
+        return cli_usage_error("agent",
+                               "the agent makes no report: give --mine to `jitline report`");
     case 'o':
         return cli_usage_error("agent", "the agent writes many recordings: give --dir, not -o");
     default:

@@ -11,6 +11,7 @@
 void selection_print_help(void)
 {
     puts("\nCharging\n"
+         "  --mine GLOB              count this package, path or binary as your own code\n"
          "  --no-roll-up             charge the innermost frame, whoever wrote it\n"
          "  --no-skid-correction     charge the instruction at which the sample arrived\n"
          "  --interpreter-frames     show the interpreter's own C frames\n\n"
@@ -92,6 +93,9 @@ int selection_take(struct selection *selection, const char *command, int option,
         return set_moment(command, &selection->since, optarg);
     case OPTION_UNTIL:
         return set_moment(command, &selection->until, optarg);
+    case OPTION_MINE:
+        arrput(query->mine, optarg);
+        return GO_ON;
     case OPTION_NO_ROLL_UP:
         query->no_roll_up = true;
         return GO_ON;

@@ -18,6 +18,7 @@ enum {
     OPTION_CATEGORY,
     OPTION_SINCE,
     OPTION_UNTIL,
+    OPTION_MINE,
     OPTION_NO_ROLL_UP,
     OPTION_NO_SKID_CORRECTION,
     OPTION_INTERPRETER_FRAMES,
@@ -35,6 +36,7 @@ enum {
     {"category", required_argument, NULL, OPTION_CATEGORY}, \
     {"since", required_argument, NULL, OPTION_SINCE}, \
     {"until", required_argument, NULL, OPTION_UNTIL}, \
+    {"mine", required_argument, NULL, OPTION_MINE}, \
     {"no-roll-up", no_argument, NULL, OPTION_NO_ROLL_UP}, \
     {"no-skid-correction", no_argument, NULL, OPTION_NO_SKID_CORRECTION}, \
     {"interpreter-frames", no_argument, NULL, OPTION_INTERPRETER_FRAMES}

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/containers.h"
 #include "base/crash_guard.h"
 #include "broker/sandbox/privileges.h"
 #include "cli/cli.h"
@@ -34,6 +35,7 @@ const char session_help[] =
     "      --[no-]recover-lines\n"
     "                        recompile hot Numba code to get its lines (default: as "
     "--waits)\n" SESSION_ARGUMENTS_HELP
+    "      --mine GLOB       in the summary, count this package, path or binary as yours\n"
     "      --no-gdb-jit      name JIT code from perf maps alone\n"
     "  -h, --help            print this\n";
 
@@ -96,6 +98,9 @@ int session_parse_option(struct session_options *options, const char *command, i
                    ? 0
                    : cli_usage_error(command, "--arguments takes all, masked or none, not '%s'",
                                      optarg);
+    case OPTION_SUMMARY_MINE:
+        arrput(options->mine, optarg);
+        return 0;
     case OPTION_NO_GDB_JIT:
         options->capture.use_gdb_jit = false;
         return 0;
@@ -226,7 +231,8 @@ static int work(int socket, const struct session_options *options, int ready, st
         result = options->present(recording, threads, options->present_context, err);
     else if (result == 0 && !options->quiet)
         result =
-            cli_print_report_of_fd(recording, &(struct report_options){0}, options->summary, err);
+            cli_print_report_of_fd(recording, &(struct report_options){.query.mine = options->mine},
+                                   options->summary, err);
     thread_statuses_free(threads);
     return result;
 }

@@ -27,6 +27,7 @@ struct session_options {
     bool chose_recovery;  /* else it is for chosen processes only, and not with `collect` */
     bool chose_arguments; /* else they are masked for chosen processes, and left out for others */
     bool launched;        /* the target is a command that jitline started */
+    const char **mine;    /* for the summary: an stb_ds array of globs */
     FILE *summary;        /* where it is printed */
     const struct numba_hook *hook; /* whose notes join the recording, or NULL */
     /* If set, runs in place of capture_run(), and may leave another writer in `*writer`. */
@@ -50,6 +51,7 @@ enum {
     OPTION_RECOVER,
     OPTION_NO_RECOVER,
     OPTION_ARGUMENTS,
+    OPTION_SUMMARY_MINE,
 };
 
 #define DEFAULT_HZ 999
@@ -69,6 +71,7 @@ enum {
     {"recover-lines", no_argument, NULL, OPTION_RECOVER},                                          \
     {"no-recover-lines", no_argument, NULL, OPTION_NO_RECOVER},                                    \
     {"arguments", required_argument, NULL, OPTION_ARGUMENTS},                                      \
+    {"mine", required_argument, NULL, OPTION_SUMMARY_MINE},                                        \
     {"no-gdb-jit", no_argument, NULL, OPTION_NO_GDB_JIT},                                          \
     {"help", no_argument, NULL, 'h'}
 // clang-format on

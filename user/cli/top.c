@@ -32,6 +32,7 @@ static const char help[] =
 static const char own_help[] =
     "  -o, --output FILE     where the w key saves (default " DEFAULT_RECORDING ")\n"
     "  -F, --frequency HZ    samples a second of CPU time (default 999 for -p, else 99)\n"
+    "      --mine GLOB       count this package, path or binary as your own code\n"
     "      --[no-]recover-lines\n"
     "                        recompile hot Numba code to get its lines (default: on for "
     "-p)\n" SESSION_ARGUMENTS_HELP "  -h, --help            print this\n";
@@ -169,6 +170,7 @@ static bool show(struct top *top, int broker)
     if (well) {
         struct browser browser = {.title = top->options.capture.title,
                                   .output = top->options.output,
+                                  .mine = top->options.mine,
                                   .feed.directory = top->rotation.directory};
         bool chosen = top->target.scope.kind == SCOPE_PROCESSES;
         browser_start(&browser, chosen ? LEVEL_PROCESSES : LEVEL_CONTAINERS);

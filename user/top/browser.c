@@ -68,6 +68,7 @@ void browser_update(struct browser *browser)
         .level = visit->level,
         .ranking = browser->ranking,
         .each_process = browser->each_process,
+        .mine = browser->mine,
         .search = visit->search,
         .window_ns = browser->feed.window_ns,
         .columns = browser->columns,

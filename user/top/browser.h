@@ -18,10 +18,11 @@ struct visit {
     char search[SEARCH_SIZE];
 };
 
-/* Fill in the first three and the feed's directory, then call browser_start(). */
+/* Fill in the first four and the feed's directory, then call browser_start(). */
 struct browser {
     const char *title;
     const char *output; /* where a recording is saved */
+    const char **mine;  /* see query.h */
     struct feed feed;
 
     struct visit *visits; /* an stb_ds array; the last is shown */

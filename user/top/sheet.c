@@ -293,7 +293,7 @@ struct sheet sheet_build(const struct profile *profile, const struct sheet_reque
         list_containers, list_processes, list_functions, list_lines};
     struct profile narrowed = *profile;
     narrowed.samples = chosen_samples(profile, request->chosen);
-    struct report_options options = {.columns = request->columns};
+    struct report_options options = {.query.mine = request->mine, .columns = request->columns};
     options.query.has_since = true;
     options.query.since_ns =
         (int64_t)arrlast(profile->intervals).end_ns - (int64_t)request->window_ns;

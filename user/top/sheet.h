@@ -28,6 +28,7 @@ struct sheet_request {
     const char *chosen[LEVEL_LINES]; /* the key of a row at each level above; NULL for all rows */
     enum ranking ranking;
     bool each_process;  /* rather than a row for each program */
+    const char **mine;  /* as a query has them */
     const char *search; /* a table keeps the rows that contain it */
     uint64_t window_ns; /* how much of the profile's end counts */
     size_t columns;

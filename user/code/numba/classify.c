@@ -186,8 +186,7 @@ static const struct rule *find_rule(const struct rule *rules, size_t count, cons
     return NULL;
 }
 
-/* What follows the last site-packages or dist-packages directory, or NULL. */
-static const char *installed_path(const char *path)
+const char *classify_installed_path(const char *path)
 {
     const char *found = NULL;
     for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
@@ -199,7 +198,7 @@ static const char *installed_path(const char *path)
 
 static const struct rule *find_package_rule(const char *path)
 {
-    const char *inside = installed_path(path);
+    const char *inside = classify_installed_path(path);
     for (size_t i = 0; !inside && i < COUNT_OF(package_layouts); i++) {
         const char *layout = strstr(path, package_layouts[i]);
         if (layout)
@@ -210,7 +209,7 @@ static const struct rule *find_package_rule(const char *path)
 
 static bool in_standard_library(const char *path)
 {
-    if (installed_path(path))
+    if (classify_installed_path(path))
         return false;
     /* lib/python3.11/, lib64/python3.13t/ and lib/python311.zip/ */
     return fnmatch("*/lib/python[23][.0-9][0-9]*/*", path, 0) == 0 ||

@@ -1,10 +1,15 @@
-/* Whose code a frame is, which decides the line that pays, and its role, which decides the
- * category. */
+/*
+ * Whether a frame is a runtime's, and its role, which decides the category. All other code counts
+ * as the user's here, and has its lines recorded. Reports tell the project from its packages.
+ */
 #pragma once
 
 #include <stdbool.h>
 
 #include "profile/types.h"
+
+/* What follows the last site-packages or dist-packages directory, or NULL. */
+const char *classify_installed_path(const char *path);
 
 /* False for the standard library, NumPy, Numba, llvmlite, jitline and system headers. */
 bool classify_source_is_user(const char *path);

@@ -8,6 +8,7 @@ import json
 import os
 import shutil
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -63,8 +64,9 @@ def _is_replaceable(path: Path) -> bool:
 class Profile:
     """A recording. `load()` and `profile()` make one."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], mine: str | Iterable[str] = ()) -> None:
         self._path = Path(path).absolute()
+        self._mine = [mine] if isinstance(mine, str) else list(mine)
 
     @property
     def path(self) -> Path:
@@ -95,7 +97,8 @@ class Profile:
         """The recording in one of `jitline report`'s formats, such as "html" or "pprof"."""
         flags = [
             f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
-            for name, value in options.items()
+            for name, given in [("mine", self._mine), *options.items()]
+            for value in (given if isinstance(given, (list, tuple)) else [given])
             if value is not None and value is not False
         ]
         return program.output("report", f"--format={format}", *flags, str(self.path))
@@ -119,8 +122,11 @@ class Profile:
             raise
 
 
-def load(path: str | os.PathLike[str]) -> Profile:
-    """Reads a recording. Raises `jitline.Error` if it is missing or is not one."""
-    profile = Profile(path)
+def load(path: str | os.PathLike[str], *, mine: str | Iterable[str] = ()) -> Profile:
+    """Reads a recording. Raises `jitline.Error` if it is missing or is not one.
+
+    `mine` names packages, paths or binaries that count as your own code, as `--mine` does.
+    """
+    profile = Profile(path, mine)
     _ = profile.data
     return profile

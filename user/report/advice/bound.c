@@ -21,14 +21,18 @@ static const struct {
 } bounds[BOUND_COUNT] = {
     [BOUND_QUOTA] = {"cpu_quota", NULL},
     [BOUND_GIL] = {"gil", NULL},
+    [BOUND_STOPPED] = {"stopped", NULL},
+    [BOUND_IDLE] = {"idle", NULL},
     [BOUND_SWAPPING] = {"swapping", "waiting for pages from swap or a mapped file"},
     [BOUND_DISK] = {"disk", "waiting for the disk"},
     [BOUND_NETWORK] = {"network", "waiting for the network or a pipe"},
     [BOUND_SLEEP] = {"sleep", "sleeping"},
     [BOUND_LOCK] = {"lock", "waiting for a lock"},
-    [BOUND_WAITING] = {"waiting", "waiting"},
+    [BOUND_WAITING] = {"waiting", NULL},
     [BOUND_COMPILING] = {"compiling", "by compiling"},
+    [BOUND_LOADING] = {"loading", "by loading Numba's cache"},
     [BOUND_IMPORTS] = {"imports", "by imports"},
+    [BOUND_START_UP] = {"start_up", "by starting and exiting"},
     [BOUND_PAGE_FAULTS] = {"page_faults", "by page faults"},
     [BOUND_SYSTEM_CALLS] = {"system_calls", "by system calls"},
     [BOUND_INTERPRETER] = {"interpreter", "by the interpreter"},
@@ -56,54 +60,52 @@ static bool is_throttled(const struct measures *measures)
            (!measures->tally->profile->capture.measured_waits || measures->ready >= least);
 }
 
-/* A lock, or a wait of no known cause, is often for another thread that waits for the real one. */
-static enum wait_cause blocking_cause(const struct measures *measures)
-{
-    static const enum wait_cause order[] = {WAIT_DISK, WAIT_NETWORK, WAIT_SLEEP, WAIT_LOCK};
-    const struct cost *busiest = &measures->tally->threads[0].cost;
-    for (size_t i = 0; i < COUNT_OF(order) && order[i] != WAIT_LOCK; i++)
-        if ((double)busiest->waits[order[i]] / NS_PER_S >= MOST * measures->blocked)
-            return order[i];
-    for (size_t i = 0; i < COUNT_OF(order); i++)
-        if (measures_waited(measures, order[i]) >= MOST * measures->blocked)
-            return order[i];
-    return WAIT_OTHER;
-}
-
 static enum bound wait_bound(const struct measures *measures)
 {
+    static const enum bound of_hold[HOLD_COUNT] = {
+        [HOLD_STOPPED] = BOUND_STOPPED, [HOLD_PAGE_IN] = BOUND_SWAPPING, [HOLD_DISK] = BOUND_DISK,
+        [HOLD_NETWORK] = BOUND_NETWORK, [HOLD_SLEEP] = BOUND_SLEEP,      [HOLD_LOCK] = BOUND_LOCK,
+        [HOLD_UNCLEAR] = BOUND_WAITING, [HOLD_IDLE] = BOUND_IDLE,
+    };
     if (!measures->tally->profile->capture.measured_waits)
         return BOUND_UNKNOWN;
-    switch (blocking_cause(measures)) {
-    case WAIT_DISK:
-        return evidence_total(measures->evidence, CLUE_PAGE_IN) >=
-                       MOST * measures_waited(measures, WAIT_DISK)
-                   ? BOUND_SWAPPING
-                   : BOUND_DISK;
-    case WAIT_NETWORK:
-        return BOUND_NETWORK;
-    case WAIT_SLEEP:
-        return BOUND_SLEEP;
-    case WAIT_LOCK:
-        return BOUND_LOCK;
-    default:
-        return BOUND_WAITING;
-    }
+    const double *holds = measures->blocked.holds, least = MOST * measures->blocked.total;
+    if (holds[HOLD_PAGE_IN] + holds[HOLD_DISK] >= least)
+        return holds[HOLD_PAGE_IN] >= holds[HOLD_DISK] ? BOUND_SWAPPING : BOUND_DISK;
+    for (enum hold hold = 0; hold < HOLD_COUNT; hold++)
+        if (holds[hold] >= least)
+            return of_hold[hold];
+    return BOUND_WAITING;
+}
+
+/* A phase is named only if no other figure in the heading is greater. */
+static enum bound start_up_bound(const struct tally *tally)
+{
+    static const enum bound of_phase[PHASE_COUNT] = {
+        [PHASE_STARTING] = BOUND_START_UP, [PHASE_IMPORTING] = BOUND_IMPORTS,
+        [PHASE_LOADING] = BOUND_LOADING,   [PHASE_COMPILING] = BOUND_COMPILING,
+        [PHASE_EXITING] = BOUND_START_UP,
+    };
+    enum phase greatest = PHASE_STARTING;
+    for (enum phase phase = greatest; phase < PHASE_COUNT; phase++)
+        greatest = tally->phases[phase] > tally->phases[greatest] ? phase : greatest;
+    bool leads = tally_percent(tally, tally->phases[PHASE_WORK]) <= 100 * MOST;
+    for (size_t i = 0; i < CATEGORY_COUNT; i++)
+        leads &= tally->phases[greatest] >= tally->working[i];
+    return leads ? of_phase[greatest] : BOUND_UNKNOWN;
 }
 
 static enum bound cpu_bound(const struct measures *measures)
 {
     const struct evidence *evidence = measures->evidence;
-    double compiling =
-        evidence_total(evidence, CLUE_COMPILE) + evidence_total(evidence, CLUE_CACHE_LOAD);
-    double importing = evidence_total(evidence, CLUE_IMPORT);
-    if (compiling + importing >= MOST * measures->cpu)
-        return compiling >= importing ? BOUND_COMPILING : BOUND_IMPORTS;
+    if (start_up_bound(measures->tally) != BOUND_UNKNOWN)
+        return start_up_bound(measures->tally);
 
     /* Starting is not what bounds the program, so it is left out of what does. */
-    double rest = measures->cpu - compiling - importing;
+    double rest = tally_seconds(measures->tally, measures->tally->phases[PHASE_WORK]);
     double faults = evidence_total(evidence, CLUE_PAGE_FAULT);
-    double calls = evidence_total(evidence, CLUE_SYSTEM_CALL);
+    double calls =
+        evidence_total(evidence, CLUE_SYSTEM_CALL) + evidence_total(evidence, CLUE_SWITCHING);
     if (faults + calls >= LEAST_KERNEL * rest)
         return faults >= calls ? BOUND_PAGE_FAULTS : BOUND_SYSTEM_CALLS;
     if (evidence_total(evidence, CLUE_INTERPRETER) >= MOST * rest)
@@ -120,14 +122,16 @@ enum bound bound_find(const struct measures *measures)
 {
     if (!measures->tally->wall_ns || cost_is_zero(&measures->tally->cost))
         return BOUND_UNKNOWN;
+    if (measures->deadlock.threads)
+        return BOUND_LOCK;
     if (is_throttled(measures))
         return BOUND_QUOTA;
-    if (measures->blocked > measures->own_wall * MOST)
-        return measures->blocked >= LEAST_BLOCKED_S ? wait_bound(measures) : BOUND_UNKNOWN;
+    if (measures->blocked.total > measures->own_wall * MOST)
+        return measures->blocked.total >= LEAST_BLOCKED_S ? wait_bound(measures) : BOUND_UNKNOWN;
     if (cost_cpu(&measures->tally->cost) < LEAST_EVIDENCE_SAMPLES)
         return BOUND_UNKNOWN;
     /* On a busy machine, even a brief holder may be kept from its CPU while others wait. */
-    if (measures_waited(measures, WAIT_GIL) >=
+    if (evidence_total(measures->evidence, CLUE_GIL) >=
         fmax(LEAST_GIL * measures->cpu, LEAST_GIL_OF_READY * measures->ready))
         return BOUND_GIL;
     return cpu_bound(measures);
@@ -145,7 +149,7 @@ static bool has_miss_rate(const struct measures *measures)
 bool bound_is_likely(enum bound bound, const struct measures *measures)
 {
     if (bound != BOUND_MEMORY && bound != BOUND_ARITHMETIC)
-        return false;
+        return measures->deadlock.threads > 0;
     return !has_miss_rate(measures) ||
            (tally_miss_rate(measures->tally) >= MANY_MISSES) != (bound == BOUND_MEMORY);
 }
@@ -158,11 +162,41 @@ static size_t busy_threads(const struct tally *tally)
     return busy;
 }
 
+static char *describe_waiting(enum bound bound, const struct measures *measures)
+{
+    const double *holds = measures->blocked.holds;
+    double whole = measures->own_wall / 100, blocked = measures->blocked.total / whole;
+    if (measures->deadlock.threads)
+        return xasprintf("Likely deadlocked: %zu threads have waited for locks for %.1f s, and no "
+                         "thread is left to release them.",
+                         measures->deadlock.threads, measures->deadlock.seconds);
+    if (bound == BOUND_STOPPED)
+        return xasprintf("Stopped for %.0f%% of the time, by a signal, a debugger or a frozen "
+                         "cgroup.",
+                         holds[HOLD_STOPPED] / whole);
+    if (bound == BOUND_IDLE)
+        return xasprintf("Idle for %.0f%% of the time, waiting for work or events.",
+                         holds[HOLD_IDLE] / whole);
+    if (bound == BOUND_WAITING)
+        return xasprintf("Waiting: off the CPU for %.0f%% of the time.", blocked);
+    return xasprintf("Bound by %s: off the CPU for %.0f%% of the time.", bounds[bound].words,
+                     blocked);
+}
+
+static const char *cpu_words(enum bound bound, const struct measures *measures)
+{
+    return bound == BOUND_INTERPRETER &&
+                   evidence_total(measures->evidence, CLUE_BUILT_IN) >
+                       MOST * evidence_total(measures->evidence, CLUE_INTERPRETER)
+               ? "by Python's built-ins"
+               : bounds[bound].words;
+}
+
 char *bound_describe(enum bound bound, const struct measures *measures)
 {
     const struct tally *tally = measures->tally;
     if (bound == BOUND_UNKNOWN)
-        return tally->profile->capture.measured_waits || measures->blocked <= measures->cpu
+        return tally->profile->capture.measured_waits || measures->blocked.total <= measures->cpu
                    ? xstrdup("Too little ran to say what bounds it.")
                    : xasprintf("On a CPU for %.0f%% of the time: --waits shows why.",
                                100 * measures->cpu / measures->wall);
@@ -170,11 +204,13 @@ char *bound_describe(enum bound bound, const struct measures *measures)
         return xstrdup("Bound by a CPU quota.");
     if (bound == BOUND_GIL)
         return xasprintf("Bound by the GIL: threads waited %.2f s for it.",
-                         measures_waited(measures, WAIT_GIL));
+                         evidence_total(measures->evidence, CLUE_GIL));
     if (bound <= BOUND_WAITING)
-        return xasprintf("Bound by %s: off the CPU for %.0f%% of the time.", bounds[bound].words,
-                         100 * measures->blocked / measures->own_wall);
+        return describe_waiting(bound, measures);
     size_t busy = busy_threads(tally);
+    /* The other threads took no part in that. */
+    if (bound <= BOUND_START_UP && busy > 1)
+        return xasprintf("CPU-bound %s.", bounds[bound].words);
     const char *joint = bound == BOUND_CPU                 ? ""
                         : bound_is_likely(bound, measures) ? ", likely "
                                                            : ", ";
@@ -183,5 +219,5 @@ char *bound_describe(enum bound bound, const struct measures *measures)
         snprintf(misses, sizeof(misses), " (%.1f million cache misses a second)",
                  tally_miss_rate(tally) / 1e6);
     return xasprintf("CPU-bound on %zu thread%s%s%s%s.", busy, busy == 1 ? "" : "s", joint,
-                     bounds[bound].words, misses);
+                     cpu_words(bound, measures), misses);
 }

@@ -8,6 +8,8 @@ enum bound {
     BOUND_QUOTA,
     BOUND_GIL,
 
+    BOUND_STOPPED,
+    BOUND_IDLE,
     BOUND_SWAPPING,
     BOUND_DISK,
     BOUND_NETWORK,
@@ -16,7 +18,9 @@ enum bound {
     BOUND_WAITING, /* for something else, or for we know not what */
 
     BOUND_COMPILING,
+    BOUND_LOADING,
     BOUND_IMPORTS,
+    BOUND_START_UP,
     BOUND_PAGE_FAULTS,
     BOUND_SYSTEM_CALLS,
     BOUND_INTERPRETER,

@@ -3,9 +3,7 @@
 #include "base/clock.h"
 #include "base/containers.h"
 #include "base/strings.h"
-#include "report/advice/signs.h"
-#include "report/analysis/idle.h"
-#include "report/analysis/kernel_work.h"
+#include "report/reading/kernel_work.h"
 
 struct entry_key {
     uint32_t clue, thread;
@@ -20,11 +18,13 @@ struct entry {
 struct evidence {
     const struct tally *tally;
     const struct profile *profile;
-    uint8_t *signs; /* by function */
+    unsigned categories; /* that the query keeps; 0 for all */
     struct entry *entries;
     double totals[CLUE_COUNT];
     bool *pages_in; /* by function: whether its own instructions had major faults */
-    double *wanted; /* by interval */
+    struct blocked_wait *waits;
+    struct cpu_use *uses;
+    struct stretch *stretches;
 };
 
 /* What one trace shows, before its samples are told apart. */
@@ -35,47 +35,51 @@ struct trace_reading {
     unsigned leaf_signs;
     /* The payer calls Python or an extension, whose use of CPython is not its own. */
     bool calls_out;
-    bool in_pool_body;
+    bool in_package, in_pool_body;
     const char *kernel_work;
+    struct wait_context waiting;
+    bool is_kept;
 };
 
-static struct place place_of(const struct profile *profile, uint32_t frame)
+/* Only the project's own code can be changed, and only if it has a name to find it by. */
+static struct place actionable_place(const struct profile *profile, const struct trace *trace,
+                                     size_t place)
 {
-    const struct frame_row *row = &profile->frames[frame];
-    bool has_line = row->source && row->line;
-    return (struct place){profile->functions[row->function].merged, has_line ? row->source : 0,
-                          has_line ? row->line : 0};
+    uint32_t frame = trace->frames[place];
+    struct place found = place_of_frame(profile, frame);
+    return trace->standings[place] == STANDING_PROJECT &&
+                   (found.line || !function_is_unnamed(frame_function(profile, frame)))
+               ? found
+               : (struct place){0};
 }
 
 static struct trace_reading read_trace(const struct evidence *evidence, const struct trace *trace)
 {
     const struct profile *profile = evidence->profile;
     struct trace_reading reading = {.payer_kind = KIND_KERNEL};
-    const uint32_t *payer = NULL, *python_caller = NULL;
+    size_t python_depth = 0;
     for (size_t i = 0; i < trace->depth; i++) {
-        const struct frame_row *frame = &profile->frames[trace->frames[i]];
-        const struct function_row *function = &profile->functions[frame->function].row;
-        enum function_kind kind = function->kind;
-        reading.leaf_signs = evidence->signs[frame->function];
-        reading.signs |= reading.leaf_signs;
-        reading.in_pool_body |= kind == KIND_NUMBA && (reading.signs & SIGN_POOL);
+        uint32_t marks = reading.leaf_signs = trace_marks(trace, i);
+        reading.signs |= marks;
+        reading.in_pool_body |= (reading.signs & SIGN_POOL) && (marks & HAS_NUMBA) &&
+                                frame_function(profile, trace->frames[i])->kind == KIND_NUMBA;
         if (i >= trace->user_depth) {
-            reading.signs_beneath |= reading.leaf_signs;
-            reading.calls_out |= kind == KIND_PYTHON || function->role == ROLE_NATIVE;
-        } else if (frame->user) {
-            payer = &trace->frames[i];
-            reading.payer_kind = kind;
+            reading.signs_beneath |= marks;
+            reading.calls_out |= (marks & (HAS_PYTHON | HAS_NATIVE)) != 0;
+        } else if (trace_can_pay(trace, i)) {
             if (reading.in_pool_body && !reading.parallel_loop.line)
-                reading.parallel_loop = place_of(profile, *payer);
-            if (kind == KIND_PYTHON)
-                python_caller = payer;
+                reading.parallel_loop = actionable_place(profile, trace, i);
+            python_depth = marks & HAS_PYTHON ? i + 1 : python_depth;
         }
     }
-    if (payer)
-        reading.payer = place_of(profile, *payer);
-    if (python_caller)
-        reading.python_caller = place_of(profile, *python_caller);
-    reading.kernel_work = kernel_work_of(evidence->tally->kernel_work, trace);
+    if (trace->user_depth) {
+        reading.payer = actionable_place(profile, trace, trace->user_depth - 1);
+        reading.payer_kind = frame_function(profile, trace->frames[trace->user_depth - 1])->kind;
+    }
+    if (python_depth)
+        reading.python_caller = actionable_place(profile, trace, python_depth - 1);
+    reading.in_package = trace_package_start(trace) < trace->depth;
+    reading.kernel_work = kernel_work_of(evidence->tally->kernel_work, trace->frames, trace->depth);
     return reading;
 }
 
@@ -94,21 +98,29 @@ static bool pool_is_idle(const struct trace *trace, const struct trace_reading *
            (trace->idle_worker || ((reading->signs & SIGN_POOL) && !reading->in_pool_body));
 }
 
+static enum clue system_call_clue(const char *kernel_work)
+{
+    static const char *const switching[] = {"futex", "sched_yield", "clock_nanosleep", "nanosleep"};
+    for (size_t i = 0; i < COUNT_OF(switching); i++)
+        if (starts_with(kernel_work, switching[i]))
+            return CLUE_SWITCHING;
+    return strstr(kernel_work, "system call") ? CLUE_SYSTEM_CALL : CLUE_COUNT;
+}
+
 /* A sample has at most one of these, so that no two of their findings claim the same time. */
 static enum clue cpu_clue(const struct trace *trace, const struct trace_reading *reading, bool sys)
 {
-    if (trace->category == CATEGORY_COMPILE)
-        return reading->signs & SIGN_CACHE_LOAD ? CLUE_CACHE_LOAD : CLUE_COMPILE;
-    if (trace->importing)
-        return CLUE_IMPORT;
+    if (trace->phase != PHASE_WORK)
+        return trace->phase == PHASE_COMPILING ? CLUE_COMPILE : CLUE_COUNT;
     if (pool_is_idle(trace, reading))
         return CLUE_POOL_IDLE;
     if (sys && strcmp(reading->kernel_work, KERNEL_WORK_PAGE_FAULT) == 0)
         return CLUE_PAGE_FAULT;
-    if (reading->payer_kind == KIND_NUMBA && (reading->signs_beneath & SIGN_ALLOCATOR))
+    if (trace->freeing ||
+        (reading->payer_kind == KIND_NUMBA && (reading->signs_beneath & SIGN_ALLOCATOR)))
         return CLUE_ALLOCATION;
     if (sys)
-        return strstr(reading->kernel_work, "system call") ? CLUE_SYSTEM_CALL : CLUE_COUNT;
+        return system_call_clue(reading->kernel_work);
     if (trace->category == CATEGORY_DISPATCH)
         return CLUE_DISPATCH;
     if (reading->leaf_signs & SIGN_MATHS_LIBRARY)
@@ -126,16 +138,21 @@ static void add_cpu(struct evidence *evidence, const struct trace *trace,
 {
     double seconds = tally_seconds(evidence->tally, sample->count);
     enum clue clue = cpu_clue(trace, reading, sample->kind == SAMPLE_SYS);
+    struct place place = clue == CLUE_DISPATCH ? reading->python_caller : reading->payer;
+    /* What a package does within one call is not the caller's to change. */
+    if (reading->in_package && clue != CLUE_COMPILE && clue != CLUE_POOL_IDLE)
+        place = (struct place){0};
     if (clue != CLUE_COUNT)
-        add(evidence, clue, clue == CLUE_DISPATCH ? reading->python_caller : reading->payer,
-            sample->thread, seconds);
-    if (!trace->importing && sample->kind == SAMPLE_USER &&
+        add(evidence, clue, place, sample->thread, seconds);
+    if (clue == CLUE_COMPILE && reading->in_package)
+        add(evidence, CLUE_PACKAGE_COMPILE, place, sample->thread, seconds);
+    if (clue == CLUE_PYTHON && trace->in_bytecode)
+        add(evidence, CLUE_BYTECODE, place, sample->thread, seconds);
+    if (trace->phase == PHASE_WORK && sample->kind == SAMPLE_USER &&
         (trace->category == CATEGORY_INTERPRETER || trace->category == CATEGORY_DISPATCH))
         add(evidence, CLUE_INTERPRETER, reading->payer, sample->thread, seconds);
     if (clue == CLUE_ALLOCATION && (reading->signs_beneath & SIGN_ALLOCATES))
         add(evidence, CLUE_NEW_MEMORY, reading->payer, sample->thread, seconds);
-    if (trace->category == CATEGORY_NUMBA)
-        add(evidence, CLUE_BODY, reading->python_caller, sample->thread, seconds);
     if (reading->in_pool_body && !trace->idle_worker)
         add(evidence, CLUE_PARALLEL, reading->parallel_loop, sample->thread, seconds);
 }
@@ -166,36 +183,108 @@ static bool *find_paging_in(const struct profile *profile)
     return pages_in;
 }
 
-static void add_wait(struct evidence *evidence, const struct trace *trace,
-                     const struct trace_reading *reading, const struct sample_row *sample)
+static enum hold hold_of(const struct evidence *evidence, const struct sample_row *sample)
 {
-    double seconds = (double)sample->ns / NS_PER_S;
-    if (pool_is_idle(trace, reading) && sample->kind != SAMPLE_WAIT_CPU)
-        add(evidence, CLUE_POOL_IDLE, reading->payer, sample->thread, seconds);
-    if (wait_is_idle(evidence->profile, evidence->tally->parked, trace, sample))
+    switch (sample_kinds[sample->kind].cause) {
+    case WAIT_DISK:
+        return evidence->pages_in[running_function(evidence->profile, sample)] ? HOLD_PAGE_IN
+                                                                               : HOLD_DISK;
+    case WAIT_NETWORK:
+        return HOLD_NETWORK;
+    case WAIT_SLEEP:
+        return HOLD_SLEEP;
+    case WAIT_LOCK:
+        return HOLD_LOCK;
+    default:
+        return sample->kind == SAMPLE_WAIT_STOPPED ? HOLD_STOPPED : HOLD_UNCLEAR;
+    }
+}
+
+static void add_wait(struct evidence *evidence, const struct trace *trace,
+                     const struct trace_reading *reading, const struct sample *sample)
+{
+    const struct sample_row *row = &sample->row;
+    double seconds = (double)row->ns / NS_PER_S;
+    enum wait_role role = wait_role_of(evidence->tally->wait_roles, &reading->waiting, row);
+    if (reading->is_kept && pool_is_idle(trace, reading) && row->kind != SAMPLE_WAIT_CPU)
+        add(evidence, CLUE_POOL_IDLE, reading->payer, row->thread, seconds);
+    if (row->kind == SAMPLE_WAIT_CPU || row->kind == SAMPLE_WAIT_GIL) {
+        if (reading->is_kept && !role_is_idle(role))
+            add(evidence, row->kind == SAMPLE_WAIT_CPU ? CLUE_READY : CLUE_GIL, (struct place){0},
+                row->thread, seconds);
         return;
-    bool page_in = sample->kind == SAMPLE_WAIT_DISK &&
-                   evidence->pages_in[running_function(evidence->profile, sample)];
-    add(evidence, page_in ? CLUE_PAGE_IN : CLUE_WAIT + sample_kinds[sample->kind].cause,
-        reading->payer, sample->thread, seconds);
+    }
+    struct blocked_wait wait = {
+        .interval = sample->interval,
+        .thread = row->thread,
+        .place = reading->payer,
+        .role = role,
+        .hold = hold_of(evidence, row),
+        .in_package = reading->in_package,
+        .is_endless = row->kind == SAMPLE_WAIT_LOCK,
+        .is_old = row->count == 0,
+        .is_kept = reading->is_kept,
+        .seconds = seconds,
+    };
+    wait.is_exclusive = wait.hold == HOLD_LOCK &&
+                        (reading->waiting.awaited == AWAITED_MUTEX ||
+                         (reading->waiting.awaited == AWAITED_PLAIN && role == WAIT_HOLDS));
+    if (wait.hold == HOLD_PAGE_IN)
+        add(evidence, CLUE_PAGE_IN, reading->payer, row->thread, seconds);
+    arrput(evidence->waits, wait);
 }
 
 static void add_trace(const struct trace *trace, void *context)
 {
     struct evidence *evidence = context;
     struct trace_reading reading = read_trace(evidence, trace);
+    reading.waiting = wait_context_of(evidence->tally->wait_roles, trace);
+    reading.is_kept = !evidence->categories || (evidence->categories & 1U << trace->category);
     for (size_t i = 0; i < trace->sample_count; i++) {
         const struct sample_row *sample = &trace->samples[i]->row;
-        double *wanted = &evidence->wanted[trace->samples[i]->interval];
-        if (sample_is_cpu(sample->kind))
-            *wanted += tally_seconds(evidence->tally, sample->count);
-        else if (sample->kind == SAMPLE_WAIT_CPU)
-            *wanted += (double)sample->ns / NS_PER_S;
-        if (sample->kind == SAMPLE_USER || sample->kind == SAMPLE_SYS)
+        struct cpu_use use = {
+            .interval = trace->samples[i]->interval,
+            .thread = sample->thread,
+            .ran = sample_is_cpu(sample->kind) ? tally_seconds(evidence->tally, sample->count) : 0,
+            .ready = sample->kind == SAMPLE_WAIT_CPU ? (double)sample->ns / NS_PER_S : 0,
+        };
+        if (use.ran + use.ready > 0)
+            arrput(evidence->uses, use);
+        if (sample_is_wait(sample->kind))
+            add_wait(evidence, trace, &reading, trace->samples[i]);
+        if (sample->kind != SAMPLE_USER && sample->kind != SAMPLE_SYS)
+            continue;
+        /* Dispatch is judged against the body, whichever of them is kept. */
+        if (trace->category == CATEGORY_NUMBA)
+            add(evidence, CLUE_BODY, reading.python_caller, sample->thread, use.ran);
+        if (reading.is_kept)
             add_cpu(evidence, trace, &reading, sample);
-        else if (sample_is_wait(sample->kind))
-            add_wait(evidence, trace, &reading, sample);
     }
+}
+
+/* One long call of sorted() is CPython's time too, but no loop of the user's. */
+static void tell_built_ins(struct evidence *evidence)
+{
+    struct {
+        struct place key;
+        struct interpreting value;
+    } *lines = NULL;
+    map_each (entry, evidence->entries) {
+        struct interpreting line = hmget(lines, entry->key.place);
+        line.all += entry->key.clue == CLUE_PYTHON ? entry->value : 0;
+        line.in_bytecode += entry->key.clue == CLUE_BYTECODE ? entry->value : 0;
+        hmput(lines, entry->key.place, line);
+    }
+    for (ptrdiff_t i = hmlen(evidence->entries); i-- > 0;) {
+        struct entry entry = evidence->entries[i];
+        struct interpreting line = hmget(lines, entry.key.place);
+        if (entry.key.clue != CLUE_PYTHON || is_a_loop(line))
+            continue;
+        add(evidence, CLUE_PYTHON, entry.key.place, entry.key.thread, -entry.value);
+        if (is_in_built_ins(line))
+            add(evidence, CLUE_BUILT_IN, entry.key.place, entry.key.thread, entry.value);
+    }
+    hmfree(lines);
 }
 
 struct evidence *evidence_gather(const struct tally *tally, const struct query *query)
@@ -204,14 +293,14 @@ struct evidence *evidence_gather(const struct tally *tally, const struct query *
     const struct profile *profile = evidence->profile = tally->profile;
     evidence->tally = tally;
     evidence->pages_in = find_paging_in(profile);
-    evidence->wanted = xcalloc(arrlenu(profile->intervals), sizeof(*evidence->wanted));
-    evidence->signs = xcalloc(arrlenu(profile->functions), sizeof(*evidence->signs));
-    for (size_t i = 0; i < arrlenu(profile->functions); i++)
-        evidence->signs[i] = signs_of(&profile->functions[i].row);
+    evidence->categories = query->categories;
     /* The options that change a view do not change the verdict. */
     struct query plain = *query;
     plain.interpreter_frames = plain.no_skid_correction = false;
+    plain.categories = 0;
     traces_visit(profile, &plain, add_trace, evidence);
+    tell_built_ins(evidence);
+    evidence->stretches = stretches_make(profile, query, evidence->waits, evidence->uses);
     return evidence;
 }
 
@@ -220,8 +309,9 @@ void evidence_free(struct evidence *evidence)
     if (!evidence)
         return;
     hmfree(evidence->entries);
-    free(evidence->signs);
-    free(evidence->wanted);
+    arrfree(evidence->stretches);
+    arrfree(evidence->waits);
+    arrfree(evidence->uses);
     free(evidence->pages_in);
     free(evidence);
 }
@@ -231,9 +321,9 @@ double evidence_total(const struct evidence *evidence, enum clue clue)
     return evidence->totals[clue];
 }
 
-double evidence_cpu_wanted(const struct evidence *evidence, uint32_t interval)
+const struct stretch *evidence_stretches(const struct evidence *evidence)
 {
-    return evidence->wanted[interval];
+    return evidence->stretches;
 }
 
 static struct place widen(struct place place, enum extent extent)
@@ -260,7 +350,7 @@ double evidence_within(const struct evidence *evidence, enum clue clue, enum ext
     return seconds;
 }
 
-/* Of the user's places within `outer` of `around`, the one of size `inner` with the most. */
+/* Of the project's places within `outer` of `around`, the one of size `inner` with the most. */
 static struct place hottest_place(const struct evidence *evidence, enum clue clue,
                                   enum extent outer, struct place around, enum extent inner)
 {

@@ -14,9 +14,11 @@ enum {
 #define GREAT_SPEEDUP 20.0 /* beyond this, the figure is mostly sampling error */
 #define LEAST_WAIT 0.25    /* of the run */
 #define LEAST_POOL_IDLE 0.3
+#define SAME_SHARE 0.01
 
 struct finder {
     const struct measures *measures;
+    bool is_part;
     struct finding *findings;
 };
 
@@ -44,29 +46,39 @@ static const struct rule {
      "Make fewer, or move less data"},
 };
 
-/* Takes over `advice`. `saved` is the wall time that the remedy could save at best. */
+/* What a remedy could save at best. */
+struct gain {
+    double wall, cpu;
+};
+
+/* Takes over `advice`. */
 static void add(struct finder *finder, const char *code, struct place place, double share,
-                double saved, char *advice)
+                struct gain saved, char *advice)
 {
-    double whole = finder->measures->own_wall;
-    double resolution = tally_seconds(finder->measures->tally, 1);
-    double speedup = whole / fmax(whole - saved, resolution);
+    const struct measures *measures = finder->measures;
+    /* What is left of the work still has to fit on the CPUs. */
+    double least =
+        fmax((measures->cpu - saved.cpu) / measures->cpus, tally_seconds(measures->tally, 1));
+    double speedup = measures->own_wall / fmax(measures->own_wall - saved.wall, least);
+    const char *of_what = finder->is_part ? ", for this part of the program" : "";
     if (place.function && speedup >= LEAST_SPEEDUP) {
         struct finding finding = {code,           place.function, place.source, place.line,
                                   fmin(share, 1), speedup,        NULL};
-        finding.message = speedup >= GREAT_SPEEDUP
-                              ? xasprintf("%s: over %.0f× faster at best.", advice, GREAT_SPEEDUP)
-                              : xasprintf("%s: %.1f× faster at best.", advice, speedup);
+        finding.message =
+            speedup >= GREAT_SPEEDUP
+                ? xasprintf("%s: over %.0f× faster at best%s.", advice, GREAT_SPEEDUP, of_what)
+                : xasprintf("%s: %.1f× faster at best%s.", advice, speedup, of_what);
         arrput(finder->findings, finding);
     }
     free(advice);
 }
 
 /* Work that many threads share shortens the run by its share; one thread's, by all its length. */
-static double saving(const struct measures *measures, struct sighting sighting)
+static struct gain saving(const struct measures *measures, struct sighting sighting)
 {
-    double running = measures->own_wall - measures->blocked;
-    return fmin(running, fmax(sighting.on_one_thread, running * sighting.seconds / measures->cpu));
+    double running = measures->own_wall - measures->blocked.total;
+    double wall = fmax(sighting.on_one_thread, running * sighting.seconds / measures->cpu);
+    return (struct gain){fmin(running, wall), sighting.seconds};
 }
 
 static bool has_loop_finding(const struct finder *finder, uint32_t function)
@@ -76,6 +88,23 @@ static bool has_loop_finding(const struct finder *finder, uint32_t function)
             (strcmp(finding->code, "dispatch") == 0 || strcmp(finding->code, "small_arrays") == 0))
             return true;
     return false;
+}
+
+/* A figure that stands beside a line must be that line's, or say whose it is. */
+static char *describe(const struct measures *measures, const struct rule *rule, struct place place,
+                      double share)
+{
+    const struct evidence *evidence = measures->evidence;
+    double here = evidence_within(evidence, rule->clue, EXTENT_LINE, place);
+    const char *remedy = rule->remedy;
+    if (rule->clue == CLUE_COMPILE &&
+        evidence_within(evidence, CLUE_PACKAGE_COMPILE, EXTENT_LINE, place) > here / 2)
+        remedy = "A package does that once in each process, so give one process more of the work";
+    if (rule->clue == CLUE_PYTHON || here / measures->cpu >= share - SAME_SHARE)
+        return xasprintf("%s %.0f%% of CPU time. %s", rule->what, 100 * share, remedy);
+    return xasprintf("%s %.0f%% of CPU time on this line, and %.0f%% in the whole %s. %s",
+                     rule->what, 100 * here / measures->cpu, 100 * share,
+                     rule->extent == EXTENT_PROGRAM ? "program" : "function", remedy);
 }
 
 static void apply_rule(struct finder *finder, const struct rule *rule)
@@ -112,12 +141,17 @@ static void apply_rule(struct finder *finder, const struct rule *rule)
         sighting.seconds += loop;
     }
     add(finder, rule->code, sighting.place, share, saving(measures, sighting),
-        xasprintf("%s %.0f%% of CPU time. %s", rule->what, 100 * share, rule->remedy));
+        describe(measures, rule, sighting.place, share));
 }
 
 static void find_memory(struct finder *finder)
 {
     const struct measures *measures = finder->measures;
+    bool is_projects = false;
+    array_each (line, measures->tally->lines)
+        is_projects |= line->function == measures->memory.place.function && line->is_projects;
+    if (!is_projects)
+        return;
     double share = measures->memory.seconds / measures->cpu;
     add(finder, "memory", measures->memory.place, share, saving(measures, measures->memory),
         xasprintf("Loads and stores take %.0f%% of CPU time. Read in order, or keep the data "
@@ -137,7 +171,7 @@ static void find_idle_workers(struct finder *finder)
     double saved = most.on_one_thread - pool.work / (double)pool.threads;
     double share = saved / most.on_one_thread;
     if (share >= LEAST_POOL_IDLE && pool.idle >= saved / 2)
-        add(finder, "idle_workers", most.place, share, saved,
+        add(finder, "idle_workers", most.place, share, (struct gain){saved, pool.idle},
             xasprintf("The %zu parallel workers are idle for %.0f%% of the loop. Share its work "
                       "out evenly",
                       pool.threads, 100 * share));
@@ -148,16 +182,17 @@ static void find_gil(struct finder *finder)
 {
     const struct measures *measures = finder->measures;
     const struct tally *tally = measures->tally;
-    if (arrlen(tally->lines) == 0 || !tally->lines[0].line)
+    if (arrlen(tally->lines) == 0 || !tally->lines[0].line || !tally->lines[0].is_projects)
         return;
     const struct line_tally *line = &tally->lines[0];
     bool numba = tally->profile->functions[line->function].row.kind == KIND_NUMBA;
-    double waited = measures_waited(measures, WAIT_GIL);
+    double waited = evidence_total(measures->evidence, CLUE_GIL);
     double share = waited / (waited + measures->cpu + measures->ready);
     double longest = tally_seconds(tally, cost_cpu(&tally->threads[0].cost));
-    double shortest = fmax(longest, measures->cpu / fmax(tally->profile->capture.cpus, 1));
+    double shortest = fmax(longest, measures->cpu / measures->cpus);
     add(finder, "gil", (struct place){line->function, line->source, line->line}, share,
-        (measures->own_wall - measures->blocked) * (1 - shortest / measures->cpu),
+        (struct gain){
+            (measures->own_wall - measures->blocked.total) * (1 - shortest / measures->cpu), 0},
         xasprintf("Threads wait for the GIL for %.0f%% of their time. %s", 100 * share,
                   numba ? "Compile this with nogil=True" : "Use processes, or Numba with nogil"));
 }
@@ -165,30 +200,38 @@ static void find_gil(struct finder *finder)
 static void find_waits(struct finder *finder)
 {
     static const struct {
-        enum clue clue;
         const char *code, *what, *remedy;
-    } waits[] = {
-        {CLUE_PAGE_IN, "swapping", "Reading pages in", "Use less memory, or read in order"},
-        {CLUE_WAIT + WAIT_DISK, "disk", "Waiting for the disk", "Read, write or sync less"},
-        {CLUE_WAIT + WAIT_NETWORK, "network", "Waiting for the network or a pipe",
-         "Overlap it with work"},
-        {CLUE_WAIT + WAIT_SLEEP, "sleep", "Sleeping", "Sleep less"},
-        {CLUE_WAIT + WAIT_LOCK, "lock", "Waiting for a lock or a thread", "See what holds it"},
+    } holds[HOLD_COUNT] = {
+        [HOLD_PAGE_IN] = {"swapping", "Reading pages in", "Use less memory, or read in order"},
+        [HOLD_DISK] = {"disk", "Waiting for the disk", "Read, write or sync less"},
+        [HOLD_NETWORK] = {"network", "Waiting for the network or a pipe", "Overlap it with work"},
+        [HOLD_SLEEP] = {"sleep", "Sleeping", "Sleep less"},
+        [HOLD_LOCK] = {"lock", "Waiting for a lock", "See what holds it"},
     };
     const struct measures *measures = finder->measures;
-    size_t before = arrlenu(finder->findings);
-    for (size_t i = 0; i < COUNT_OF(waits); i++) {
-        struct sighting sighting =
-            evidence_strongest(measures->evidence, waits[i].clue, EXTENT_LINE);
-        double saved = fmin(sighting.on_one_thread, measures->blocked);
-        double share = saved / measures->own_wall;
-        /* A lock is often a wait for the thread that has the real one. */
-        bool explained =
-            waits[i].clue == CLUE_WAIT + WAIT_LOCK && arrlenu(finder->findings) > before;
-        if (share >= LEAST_WAIT && saved >= LEAST_BLOCKED_S && !explained)
-            add(finder, waits[i].code, sighting.place, share, saved,
-                xasprintf("%s takes %.0f%% of the run. %s", waits[i].what, 100 * share,
-                          waits[i].remedy));
+    array_each (holder, measures->blocked.holders) {
+        double share = holder->seconds / measures->own_wall;
+        if (share >= LEAST_WAIT && holder->seconds >= LEAST_BLOCKED_S)
+            add(finder, holds[holder->hold].code, holder->place, share,
+                (struct gain){holder->seconds, 0},
+                xasprintf("%s takes %.0f%% of the run. %s", holds[holder->hold].what, 100 * share,
+                          holds[holder->hold].remedy));
+    }
+}
+
+/* A program that will never end has no speed to gain. */
+static void find_deadlock(struct finder *finder)
+{
+    const struct measures *measures = finder->measures;
+    double share = fmin(1, measures->deadlock.seconds / measures->own_wall);
+    array_each (wait, measures->deadlock.waits) {
+        char *message = xasprintf("Thread %s waits here for a lock that only a blocked thread can "
+                                  "release. Take locks in the same order everywhere.",
+                                  thread_name(&measures->tally->profile->threads[wait->thread]));
+        struct finding finding = {
+            "deadlock", wait->place.function, wait->place.source, wait->place.line, share, 0,
+            message};
+        arrput(finder->findings, finding);
     }
 }
 
@@ -198,22 +241,31 @@ static int compare_gains(const void *left, const void *right)
     return (a->speedup < b->speedup) - (a->speedup > b->speedup);
 }
 
-struct finding *findings_make(const struct measures *measures, enum bound bound)
+static void find_gains(struct finder *finder, enum bound bound)
 {
-    struct finder finder = {.measures = measures};
-    if (measures->own_wall <= 0)
-        return NULL;
+    const struct measures *measures = finder->measures;
     if (cost_cpu(&measures->tally->cost) >= LEAST_EVIDENCE_SAMPLES) {
         for (size_t i = 0; i < COUNT_OF(rules); i++)
-            apply_rule(&finder, &rules[i]);
-        find_idle_workers(&finder);
+            apply_rule(finder, &rules[i]);
+        find_idle_workers(finder);
     }
     if (bound == BOUND_MEMORY)
-        find_memory(&finder);
+        find_memory(finder);
     if (bound == BOUND_GIL)
-        find_gil(&finder);
-    find_waits(&finder);
-    SORT(finder.findings, compare_gains);
+        find_gil(finder);
+    find_waits(finder);
+    SORT(finder->findings, compare_gains);
+}
+
+struct finding *findings_make(const struct measures *measures, enum bound bound, bool is_part)
+{
+    struct finder finder = {.measures = measures, .is_part = is_part};
+    if (measures->own_wall <= 0)
+        return NULL;
+    if (measures->deadlock.threads)
+        find_deadlock(&finder);
+    else
+        find_gains(&finder, bound);
     while (arrlen(finder.findings) > MOST_FINDINGS)
         free(arrpop(finder.findings).message);
     return finder.findings;

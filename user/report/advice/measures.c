@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
-#include "report/analysis/assembly.h"
+#include "report/assembly/assembly.h"
 
 /* Decoding a routine is not worth it below this share of CPU time. */
 #define LEAST_DECODED_PERCENT 2.0
@@ -59,6 +59,16 @@ static enum use use_of(const struct asm_routine *routine, const struct asm_instr
     return USE_MEMORY;
 }
 
+/* Where the samples fell is weak evidence, and not worth giving for others' code. */
+static bool is_users(const struct tally *tally, uint32_t function)
+{
+    const struct function_row *row = &tally->profile->functions[function].row;
+    bool found = row->kind == KIND_NUMBA;
+    array_each (line, tally->lines)
+        found |= line->function == function && line->is_projects && !function_is_unnamed(row);
+    return found;
+}
+
 static void measure_routine(struct measures *measures, const struct asm_routine *routine)
 {
     struct sighting memory = {0};
@@ -86,30 +96,13 @@ static void measure_code(struct measures *measures, const struct query *query)
     struct assembly *assembly = assembly_build(measures->tally->profile, &plain);
     struct error err;
     array_each (routine, assembly->routines) {
-        if (tally_percent(measures->tally, routine->samples) < LEAST_DECODED_PERCENT ||
-            assembly_decode(assembly, routine, &err) != 0)
+        if (tally_percent(measures->tally, routine->samples) < LEAST_DECODED_PERCENT)
             break;
-        measure_routine(measures, routine);
+        if (is_users(measures->tally, routine->function) &&
+            assembly_decode(assembly, routine, &err) == 0)
+            measure_routine(measures, routine);
     }
     assembly_free(assembly);
-}
-
-/* By interval, so that a parallel phase does not make up for a sleep in another. */
-static double blocked(const struct measures *measures, const struct query *query)
-{
-    const struct profile *profile = measures->tally->profile;
-    double covered = 0, waited = 0;
-    for (uint32_t id = 1; id < arrlenu(profile->intervals); id++) {
-        const struct interval_row *interval = &profile->intervals[id];
-        if (query_keeps_interval(query, interval) && interval->end_ns > interval->start_ns)
-            covered += fmin((double)(interval->end_ns - interval->start_ns) / NS_PER_S,
-                            evidence_cpu_wanted(measures->evidence, id));
-    }
-    double rest = fmax(0, measures->wall - covered);
-    for (enum wait_cause cause = WAIT_DISK; cause < WAIT_CAUSE_COUNT; cause++)
-        if (cause != WAIT_CPU && cause != WAIT_GIL)
-            waited += measures_waited(measures, cause);
-    return profile->capture.measured_waits ? fmin(rest, waited) : rest;
 }
 
 void measures_take(struct measures *measures, const struct tally *tally, const struct query *query)
@@ -121,20 +114,26 @@ void measures_take(struct measures *measures, const struct tally *tally, const s
         .wall = (double)tally->span_ns / NS_PER_S,
         .cpu = tally_seconds(tally, cost_cpu(&tally->cost)),
     };
-    measures->ready = measures_waited(measures, WAIT_CPU);
+    const struct stretch *stretches = evidence_stretches(measures->evidence);
+    measures->cpus = fmax(tally->profile->capture.cpus, 1);
+    measures->ready = evidence_total(measures->evidence, CLUE_READY);
+    measures->blocked = blocking_find(tally->profile, stretches, !query->categories);
+    measures->deadlock = deadlock_find(tally->profile, stretches);
     double wanted = measures->cpu + measures->ready;
-    measures->blocked = blocked(measures, query);
-    double running =
-        wanted > 0 ? fmin(measures->wall - measures->blocked, wanted) * measures->cpu / wanted : 0;
-    /* No run is shorter than its busiest thread's work. */
+    double active = fmin(measures->wall - measures->blocked.total, wanted);
+    double running = wanted > 0 ? active * measures->cpu / wanted : 0;
+    /* Threads that wait for a CPU may be waiting for one another, which no idle machine cures. */
+    running = fmax(running, fmin(active, measures->cpu / measures->cpus));
     if (arrlen(tally->threads) > 0)
         running = fmax(running, tally_seconds(tally, cost_cpu(&tally->threads[0].cost)));
-    measures->own_wall = measures->blocked + running;
+    measures->own_wall = measures->blocked.total + running;
     measure_code(measures, query);
 }
 
 void measures_clear(struct measures *measures)
 {
+    arrfree(measures->blocked.holders);
+    arrfree(measures->deadlock.waits);
     evidence_free(measures->evidence);
     usage_tally_free(measures->usage);
 }

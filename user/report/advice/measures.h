@@ -1,6 +1,8 @@
 /* The figures that the verdict and the findings rest on. Times are seconds. */
 #pragma once
 
+#include "report/advice/blocking.h"
+#include "report/advice/deadlock.h"
 #include "report/advice/evidence.h"
 #include "report/analysis/usage.h"
 
@@ -11,8 +13,10 @@ struct measures {
 
     double wall; /* of the recording, or less if the chosen threads did not last that long */
     double cpu;
-    double ready;   /* threads that had work, waiting for a CPU */
-    double blocked; /* the wall time in which no thread wanted a CPU */
+    double ready; /* threads that had work, waiting for a CPU */
+    double cpus;
+    struct blocking blocked; /* the wall time in which no thread wanted a CPU */
+    struct deadlock deadlock;
     /* The wall time, less what other programs took by holding the CPUs. Gains are against this. */
     double own_wall;
 
@@ -24,9 +28,3 @@ struct measures {
 
 void measures_take(struct measures *measures, const struct tally *tally, const struct query *query);
 void measures_clear(struct measures *measures);
-
-static inline double measures_waited(const struct measures *measures, enum wait_cause cause)
-{
-    return evidence_total(measures->evidence, CLUE_WAIT + cause) +
-           (cause == WAIT_DISK ? evidence_total(measures->evidence, CLUE_PAGE_IN) : 0);
-}

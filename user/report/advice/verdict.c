@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
+#include "report/programs/programs.h"
 
 /* Unrelated programs have no bound in common, but a wide target may be mostly one program. */
 #define LEAST_PERCENT_FOR_ONE_PROGRAM 80
@@ -14,8 +15,14 @@ static bool first_has_most(const struct tally *tally, const struct owner_tally *
 
 static bool is_one_program(const struct tally *tally)
 {
-    return !tally->profile->capture.wide || first_has_most(tally, tally->processes) ||
-           first_has_most(tally, tally->containers);
+    if (!tally->profile->capture.wide || first_has_most(tally, tally->containers))
+        return true;
+    struct programs programs = programs_of(tally);
+    bool has_most =
+        arrlen(programs.ranked) > 0 &&
+        tally_percent(tally, cost_cpu(&programs.ranked[0].cost)) >= LEAST_PERCENT_FOR_ONE_PROGRAM;
+    programs_clear(&programs);
+    return has_most;
 }
 
 static void judge(struct verdict *verdict, const struct tally *tally, const struct query *query)
@@ -25,11 +32,13 @@ static void judge(struct verdict *verdict, const struct tally *tally, const stru
     if (query->pids || query->threads)
         verdict->cores = measures.cpu / measures.wall;
     enum bound bound = bound_find(&measures);
-    if (bound != BOUND_UNKNOWN || !tally->profile->capture.wide)
-        verdict->message = bound_describe(bound, &measures);
-    verdict->bound = bound_name(bound);
-    verdict->likely = bound_is_likely(bound, &measures);
-    verdict->findings = findings_make(&measures, bound);
+    if (!query->categories) {
+        if (bound != BOUND_UNKNOWN || !tally->profile->capture.wide)
+            verdict->message = bound_describe(bound, &measures);
+        verdict->bound = bound_name(bound);
+        verdict->likely = bound_is_likely(bound, &measures);
+    }
+    verdict->findings = findings_make(&measures, bound, query->categories);
     measures_clear(&measures);
 }
 
@@ -39,13 +48,13 @@ struct verdict *verdict_build(const struct tally *tally, const struct query *que
     if (tally->wall_ns)
         verdict->cores =
             tally_seconds(tally, cost_cpu(&tally->cost)) * NS_PER_S / (double)tally->wall_ns;
+    if (tally->wall_ns && is_one_program(tally) && !query->functions && !query->files)
+        judge(verdict, tally, query);
     /* Part of a thread's time says nothing of what bounds it. */
     if (query->functions || query->files || query->categories) {
         verdict->message = xstrdup("Filtered.");
         return verdict;
     }
-    if (tally->wall_ns && is_one_program(tally))
-        judge(verdict, tally, query);
     if (tally->profile->capture.wide || !verdict->message) {
         char *judged = verdict->message;
         verdict->message =

@@ -1,6 +1,7 @@
 #include "report/analysis/call_paths.h"
 
 #include "report/analysis/traces.h"
+#include "report/reading/public_calls.h"
 
 struct path_walk {
     const struct profile *profile;
@@ -43,7 +44,7 @@ static size_t add_rolled_up(struct path_walk *walk, const struct trace *trace)
     bool ends_named = false;
     for (size_t i = 0; i < trace->depth; i++) {
         const struct frame_row *frame = &walk->profile->frames[trace->frames[i]];
-        bool user = frame->user && i < trace->user_depth;
+        bool user = i < trace->user_depth && trace_can_pay(trace, i);
         if (!user && !walk->named[frame->function])
             continue;
         if (user)
@@ -52,10 +53,7 @@ static size_t add_rolled_up(struct path_walk *walk, const struct trace *trace)
         add_frame(walk, trace->frames[i]);
         next = i + 1;
     }
-    enum overhead overhead = ends_named                            ? OVERHEAD_COUNT
-                             : trace->category == CATEGORY_COMPILE ? OVERHEAD_COMPILE
-                             : trace->idle_worker                  ? OVERHEAD_IDLE_WORKER
-                                                                   : OVERHEAD_COUNT;
+    enum overhead overhead = ends_named ? OVERHEAD_COUNT : trace_overhead(trace);
     if (overhead != OVERHEAD_COUNT) {
         add_overhead(walk, overhead);
         return charged == SIZE_MAX ? 0 : charged;
@@ -65,7 +63,8 @@ static size_t add_rolled_up(struct path_walk *walk, const struct trace *trace)
         return add_whole(walk, trace);
     }
     if (next < trace->depth)
-        add_frame(walk, trace->frames[next]);
+        add_frame(walk, trace->frames[next + public_call_find(walk->profile, trace->frames + next,
+                                                              trace->depth - next, NULL)]);
     return charged;
 }
 

@@ -4,9 +4,8 @@
 
 #include "base/sort.h"
 
-/* The depth bounds every recursion over a tree, and the width every search. */
+/* This bounds every search, as the depth does every recursion over a tree. */
 enum {
-    DEEPEST = 16,
     WIDEST = 256
 };
 
@@ -18,17 +17,26 @@ static size_t place_of(const struct call *tree, const char *name)
     return at;
 }
 
-void call_tree_add(struct call **tree, const struct profile *profile, const struct trace *trace,
-                   size_t first)
+void call_chain_add(struct call_chain *chain, const char *name, enum call_kind kind)
 {
-    uint64_t samples = cost_cpu(&trace->cost);
-    for (size_t i = first; samples && i < trace->depth && i - first < DEEPEST; i++) {
-        const char *name = frame_function(profile, trace->frames[i])->name;
-        size_t at = place_of(*tree, name);
+    for (size_t i = 0; i < chain->depth; i++) {
+        if (strcmp(chain->calls[i].name, name) == 0) {
+            chain->depth = i + 1;
+            return;
+        }
+    }
+    if (chain->depth < DEEPEST_CALLS)
+        chain->calls[chain->depth++] = (struct call){.name = name, .kind = kind};
+}
+
+void call_tree_add(struct call **tree, const struct call_chain *chain, uint64_t samples)
+{
+    for (size_t i = 0; samples && i < chain->depth; i++) {
+        size_t at = place_of(*tree, chain->calls[i].name);
         if (at == WIDEST)
             return;
         if (at >= arrlenu(*tree))
-            arrput(*tree, (struct call){.name = name});
+            arrput(*tree, chain->calls[i]);
         (*tree)[at].samples += samples;
         tree = &(*tree)[at].calls;
     }

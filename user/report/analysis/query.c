@@ -6,9 +6,6 @@
 #include "base/glob.h"
 #include "base/strings.h"
 
-const char *const category_names[CATEGORY_COUNT] = {"numba", "dispatch", "compile", "interpreter",
-                                                    "native"};
-
 bool query_has_filter(const struct query *query)
 {
     return query->pids || query->threads || query->containers || query->functions || query->files ||
@@ -109,4 +106,5 @@ void query_clear(struct query *query)
     arrfree(query->containers);
     arrfree(query->functions);
     arrfree(query->files);
+    arrfree(query->mine);
 }

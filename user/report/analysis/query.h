@@ -1,19 +1,7 @@
 /* Which samples of a profile a report is about, and how they are charged. */
 #pragma once
 
-#include "profile/profile.h"
-
-enum category {
-    CATEGORY_NUMBA,
-    CATEGORY_DISPATCH,
-    CATEGORY_COMPILE,
-    CATEGORY_INTERPRETER,
-    CATEGORY_NATIVE,
-    CATEGORY_COUNT,
-};
-
-/* As JSON and --category spell them. */
-extern const char *const category_names[CATEGORY_COUNT];
+#include "report/reading/categories.h"
 
 /*
  * All zero selects everything. The lists are stb_ds arrays: a sample must match one entry of each
@@ -28,6 +16,9 @@ struct query {
     unsigned categories;     /* a bit for each to keep */
     bool has_since, has_until;
     int64_t since_ns, until_ns; /* from the capture's start */
+    const char **mine;          /* globs of code that counts as the project's */
+    /* Keep only what this line pays for, and charge it within the packages that it calls. */
+    const struct place *inside;
     bool no_roll_up;
     bool no_skid_correction;
     bool interpreter_frames; /* keep the interpreter's C frames beside the Python ones */

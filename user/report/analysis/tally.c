@@ -4,40 +4,18 @@
 
 #include "base/containers.h"
 #include "base/sort.h"
-#include "base/strings.h"
-#include "report/analysis/idle.h"
-#include "report/analysis/kernel_work.h"
 #include "report/analysis/owners.h"
-#include "report/analysis/traces.h"
-
-const char *const overhead_names[OVERHEAD_COUNT] = {"compiling", "idle workers", "interrupts",
-                                                    "the interpreter, outside Python code"};
+#include "report/analysis/wait_places.h"
+#include "report/reading/kernel_work.h"
 
 const char *const wait_cause_names[WAIT_CAUSE_COUNT] = {"disk", "network", "sleep", "lock",
                                                         "gil",  "cpu",     "other"};
 const char *const wait_cause_labels[WAIT_CAUSE_COUNT] = {"disk", "net/pipe", "sleep", "lock",
                                                          "GIL",  "no CPU",   "other"};
 
-struct line_key {
-    uint32_t function, source, line;
-};
-
 struct line_entry {
-    struct line_key key;
+    struct place key;
     uint32_t value; /* in the tally's lines */
-};
-
-/* One line of one thing beneath a charged line. */
-struct part_key {
-    const char *name;
-    uint32_t charged; /* in the tally's lines */
-    uint32_t source, line;
-    uint32_t zero;
-};
-
-struct part {
-    struct part_key key;
-    struct cost value;
 };
 
 /* A line's or function's total. Every frame adds to one, so they are kept small, for the cache. */
@@ -45,6 +23,10 @@ struct total {
     uint64_t samples;
     uint32_t seen;     /* the last trace that added to it, so that recursion adds once */
     uint32_t function; /* of a line */
+};
+
+struct call_key {
+    uint32_t callee, caller;
 };
 
 struct builder {
@@ -55,21 +37,24 @@ struct builder {
     void *context;
     struct charge charge; /* of the current trace */
     struct line_entry *line_index;
-    struct part *parts;
+    struct itemiser *itemiser;
+    struct wait_index *waits;
+    bool *idle;
+    struct {
+        struct call_key key;
+        uint64_t value;
+    } * named_callers;
     uint32_t *frame_lines; /* by frame: 1 + its place in the tally's lines, once known */
     struct total *line_totals, *function_totals;
     uint32_t trace_number;
 };
 
-static void find_line(struct builder *builder, uint32_t frame)
+static void find_line(struct builder *builder, uint32_t frame, enum standing standing)
 {
-    const struct frame_row *row = &builder->profile->frames[frame];
-    struct line_key key = {.function = builder->profile->functions[row->function].merged};
-    /* A stack with nothing of the user's is charged to a function, not to a line. */
-    if (row->source && row->line && (row->user || !builder->roll_up)) {
-        key.source = row->source;
-        key.line = row->line;
-    }
+    struct place key = place_of_frame(builder->profile, frame);
+    /* A stack with nothing but runtimes on it is charged to a function, not to a line. */
+    if (standing == STANDING_RUNTIME && builder->roll_up)
+        key.source = key.line = 0;
     if (hmgeti(builder->line_index, key) < 0) {
         hmput(builder->line_index, key, (uint32_t)arrlen(builder->tally->lines));
         struct line_tally line = {.function = key.function, .source = key.source, .line = key.line};
@@ -79,63 +64,12 @@ static void find_line(struct builder *builder, uint32_t frame)
     builder->frame_lines[frame] = hmget(builder->line_index, key) + 1;
 }
 
-static inline uint32_t line_of(struct builder *builder, uint32_t frame)
+static inline uint32_t line_of(struct builder *builder, const struct trace *trace, size_t place)
 {
+    uint32_t frame = trace->frames[place];
     if (!builder->frame_lines[frame])
-        find_line(builder, frame);
+        find_line(builder, frame, trace->standings[place]);
     return builder->frame_lines[frame] - 1;
-}
-
-/* Apart from being an interrupt; OVERHEAD_COUNT if it is none. */
-static enum overhead trace_overhead(const struct trace *trace)
-{
-    return trace->category == CATEGORY_COMPILE ? OVERHEAD_COMPILE
-           : trace->idle_worker                ? OVERHEAD_IDLE_WORKER
-           : trace->bare_interpreter           ? OVERHEAD_INTERPRETER
-                                               : OVERHEAD_COUNT;
-}
-
-static bool imports(const struct profile *profile, uint32_t frame)
-{
-    return ends_with(frame_function(profile, frame)->name, "._find_and_load") ||
-           ends_with(frame_function(profile, frame)->name, "._handle_fromlist");
-}
-
-/* NumPy passes each call of its Python functions through one C function, which names none. */
-static size_t first_callee(const struct profile *profile, const struct trace *trace, size_t charged)
-{
-    const char *name = frame_function(profile, trace->frames[charged + 1])->name;
-    return charged + 1 + (charged + 2 < trace->depth && strcmp(name, "dispatcher_vectorcall") == 0);
-}
-
-static void itemise(struct builder *builder, const struct trace *trace, size_t charged)
-{
-    const struct profile *profile = builder->profile;
-    struct part_key key = {.charged = line_of(builder, trace->frames[charged])};
-    size_t kernel = trace_kernel_start(profile, trace);
-    if (trace_overhead(trace) != OVERHEAD_COUNT) {
-        key.name = overhead_names[trace_overhead(trace)];
-    } else if (charged + 1 < trace->depth && imports(profile, trace->frames[charged + 1])) {
-        key.name = "importing";
-    } else if (trace->category == CATEGORY_DISPATCH) {
-        key.name = category_names[CATEGORY_DISPATCH];
-    } else if (charged + 1 == trace->depth) {
-        return;
-    } else if (kernel < trace->depth) {
-        key.name = kernel_work_of(builder->tally->kernel_work, trace);
-    } else {
-        size_t first = first_callee(profile, trace, charged);
-        const struct frame_row *callee = &profile->frames[trace->frames[first]];
-        key.name = profile->functions[callee->function].row.name;
-        key.source = callee->line ? callee->source : 0;
-        key.line = callee->source ? callee->line : 0;
-        call_tree_add(&builder->tally->lines[key.charged].calls, profile, trace, first);
-    }
-    builder->charge.beneath =
-        (struct beneath){.name = key.name, .source = key.source, .line = key.line};
-    struct cost cost = hmget(builder->parts, key);
-    cost_add(&cost, &trace->cost);
-    hmput(builder->parts, key, cost);
 }
 
 static void charge_overhead(struct builder *builder, const struct trace *trace,
@@ -151,9 +85,83 @@ static struct function_tally *function_of(const struct builder *builder, uint32_
     return &builder->tally->functions[profile->functions[profile->frames[frame].function].merged];
 }
 
-static void charge(struct builder *builder, const struct trace *trace, const struct cost *idle)
+/* Adds the trace's waits to their threads and to `line`, which may be NULL. */
+static void add_waits(struct builder *builder, const struct trace *trace, struct line_tally *line)
 {
-    const struct frame_row *frames = builder->profile->frames;
+    struct tally *tally = builder->tally;
+    struct wait_context context = wait_context_of(tally->wait_roles, trace);
+    for (size_t i = 0; i < trace->sample_count; i++) {
+        const struct sample_row *sample = &trace->samples[i]->row;
+        if (!sample_is_wait(sample->kind))
+            continue;
+        enum wait_role role = wait_role_of(tally->wait_roles, &context, sample);
+        enum wait_cause cause = sample_kinds[sample->kind].cause;
+        builder->idle[i] = role_is_idle(role);
+        uint64_t idle_ns = builder->idle[i] ? sample->ns : 0;
+        tally->threads[sample->thread].idle_wait_ns += idle_ns;
+        tally->idle_wait_ns += idle_ns;
+        if (!line)
+            continue;
+        cost_add_wait(&line->idle, cause, idle_ns);
+        struct wait_place place = {
+            line->function,
+            line->source,
+            line->line,
+            .cause = cause,
+            .role = role,
+            .stopped = sample->kind == SAMPLE_WAIT_STOPPED,
+            .for_events = cause == WAIT_NETWORK && context.awaited == AWAITED_EVENTS,
+        };
+        /* A wait for a CPU says nothing about the line at which it began. */
+        if (cause != WAIT_CPU)
+            wait_index_add(builder->waits, trace, place, sample);
+    }
+}
+
+static void add_lead(struct builder *builder, const struct trace *trace)
+{
+    uint32_t place = line_of(builder, trace, trace->leading_depth - 1);
+    builder->tally->lines[place].led += cost_cpu(&trace->cost);
+    function_of(builder, trace->frames[trace->leading_depth - 1])->led += cost_cpu(&trace->cost);
+    itemiser_add_lead(builder->itemiser, trace, place);
+}
+
+/* A function of a stripped binary is known by the nearest caller that has a name. */
+static void add_unnamed(struct builder *builder, const struct trace *trace, size_t charged)
+{
+    builder->tally->unnamed += cost_cpu(&trace->cost);
+    size_t depth = charged;
+    while (depth > 0 &&
+           (trace->standings[depth - 1] == STANDING_RUNTIME ||
+            function_is_unnamed(frame_function(builder->profile, trace->frames[depth - 1]))))
+        depth--;
+    if (!depth)
+        return;
+    struct call_key key = {function_of(builder, trace->frames[charged])->function,
+                           function_of(builder, trace->frames[depth - 1])->function};
+    uint64_t samples = hmget(builder->named_callers, key) + cost_cpu(&trace->cost);
+    hmput(builder->named_callers, key, samples);
+}
+
+static void add_details(struct builder *builder, const struct trace *trace, uint32_t place)
+{
+    struct line_tally *line = &builder->tally->lines[place];
+    uint64_t cpu = cost_cpu(&trace->cost);
+    builder->charge.beneath = itemiser_add(builder->itemiser, trace, place);
+    if (trace->phase == PHASE_IMPORTING)
+        line->importing += cpu;
+    if (trace->phase == PHASE_WORK && trace_package_start(trace) < trace->depth)
+        line->in_packages += cpu;
+    if (trace->user_depth == trace->depth && (trace_marks(trace, trace->depth - 1) & HAS_PYTHON)) {
+        line->interpreting.all += (double)cpu;
+        line->interpreting.in_bytecode += trace->in_bytecode ? (double)cpu : 0;
+    }
+    if (trace->leading_depth && cpu)
+        add_lead(builder, trace);
+}
+
+static void charge(struct builder *builder, const struct trace *trace)
+{
     bool rolled_up = builder->roll_up && trace->user_depth;
     size_t charged = (rolled_up ? trace->user_depth : trace->depth) - 1;
     uint32_t frame = trace->frames[charged];
@@ -163,21 +171,28 @@ static void charge(struct builder *builder, const struct trace *trace, const str
     cost_add(&function->cost, &trace->cost);
     if (builder->roll_up && !rolled_up && trace_overhead(trace) != OVERHEAD_COUNT) {
         charge_overhead(builder, trace, trace_overhead(trace), function);
+        add_waits(builder, trace, NULL);
         return;
     }
-    uint32_t place = line_of(builder, frame);
+    uint32_t place = line_of(builder, trace, charged);
     struct line_tally *line = &builder->tally->lines[place];
     cost_add(&line->cost, &trace->cost);
+    line->is_projects |= trace->standings[charged] == STANDING_PROJECT;
     builder->charge.has_line = line->line != 0;
-    cost_add(&line->idle, idle);
-    if (trace->importing || trace->category == CATEGORY_COMPILE)
+    add_waits(builder, trace, line);
+    if (trace->phase != PHASE_WORK) {
         function->start_up += cost_cpu(&trace->cost);
-    if (line->line && frames[frame].approximate) {
+        line->start_up += cost_cpu(&trace->cost);
+    }
+    if (line->line && builder->profile->frames[frame].approximate) {
         line->approximate += cost_cpu(&trace->cost);
         builder->tally->approximate += cost_cpu(&trace->cost);
     }
+    const struct function_row *row = frame_function(builder->profile, frame);
+    if (row->object && function_is_unnamed(row))
+        add_unnamed(builder, trace, charged);
     if (rolled_up)
-        itemise(builder, trace, charged);
+        add_details(builder, trace, place);
 }
 
 static void add_totals(struct builder *builder, const struct trace *trace, size_t start)
@@ -185,7 +200,7 @@ static void add_totals(struct builder *builder, const struct trace *trace, size_
     uint64_t cpu = cost_cpu(&trace->cost);
     uint32_t number = ++builder->trace_number;
     for (size_t i = start; i < trace->depth; i++) {
-        uint32_t place = line_of(builder, trace->frames[i]);
+        uint32_t place = line_of(builder, trace, i);
         struct total *line = &builder->line_totals[place];
         struct total *function = &builder->function_totals[line->function];
         line->samples += line->seen == number || trace->interrupt ? 0 : cpu;
@@ -200,18 +215,25 @@ static void gather_totals(const struct builder *builder)
         builder->tally->lines[i].total = builder->line_totals[i].samples;
     array_each (function, builder->tally->functions)
         function->total = builder->function_totals[function->function].samples;
+    map_each (entry, builder->named_callers) {
+        struct function_tally *callee = &builder->tally->functions[entry->key.callee];
+        if (entry->value * 2 > cost_cpu(&callee->cost))
+            callee->caller = entry->key.caller;
+    }
 }
 
 /* The interrupted code did not cause it, so only the kernel's frames count. */
 static void charge_interrupt(struct builder *builder, const struct trace *trace)
 {
     static const uint32_t unknown_frame = 0;
+    static const uint8_t unknown_standing = STANDING_RUNTIME;
     struct trace handler = *trace;
     size_t start = trace_kernel_start(builder->profile, trace);
     builder->charge.first = start;
     builder->charge.paying = trace->depth - (start < trace->depth);
     if (start == trace->depth) {
         handler.frames = &unknown_frame;
+        handler.standings = &unknown_standing;
         handler.depth = 1;
         start = 0;
     }
@@ -227,7 +249,9 @@ static void add_trace(const struct trace *trace, void *context)
     struct tally *tally = builder->tally;
     cost_add(&tally->cost, &trace->cost);
     tally->categories[trace->category] += cost_cpu(&trace->cost);
-    struct cost idle_waits = {0};
+    tally->phases[trace->phase] += cost_cpu(&trace->cost);
+    tally->working[trace->category] += trace->phase == PHASE_WORK ? cost_cpu(&trace->cost) : 0;
+    arrsetlen(builder->idle, trace->sample_count);
     for (size_t i = 0; i < trace->sample_count; i++) {
         const struct sample_row *sample = &trace->samples[i]->row;
         uint64_t cpu = sample_is_cpu(sample->kind) ? sample->count : 0;
@@ -236,41 +260,17 @@ static void add_trace(const struct trace *trace, void *context)
         tally->threads[sample->thread].idle_worker += idle;
         tally->idle_worker += idle;
         tally->cuts[sample->cut] += cpu;
-        if (wait_is_idle(tally->profile, tally->parked, trace, sample)) {
-            tally->threads[sample->thread].idle_wait_ns += sample->ns;
-            cost_add_sample(&idle_waits, sample);
-        }
+        builder->idle[i] = false;
     }
-    tally->idle_wait_ns += idle_waits.wait_ns;
-    builder->charge = (struct charge){0};
+    builder->charge = (struct charge){.idle = builder->idle};
     if (trace->interrupt) {
         charge_interrupt(builder, trace);
     } else {
-        charge(builder, trace, &idle_waits);
+        charge(builder, trace);
         add_totals(builder, trace, 0);
     }
     if (builder->observe)
         builder->observe(trace, &builder->charge, builder->context);
-}
-
-static int compare_parts(const void *left, const void *right)
-{
-    const struct part *a = left, *b = right;
-    int order = descending(a->key.charged, b->key.charged);
-    if (!order)
-        order = strcmp(a->key.name, b->key.name);
-    if (!order)
-        order = !a->key.line - !b->key.line;
-    if (!order)
-        order = descending(cost_cpu(&a->value), cost_cpu(&b->value));
-    return order ? order : descending(b->key.line, a->key.line);
-}
-
-static int compare_beneath(const void *left, const void *right)
-{
-    const struct beneath *a = left, *b = right;
-    int order = descending(cost_cpu(&a->cost), cost_cpu(&b->cost));
-    return order ? order : strcmp(a->name, b->name);
 }
 
 static int compare_lines(const void *left, const void *right)
@@ -295,31 +295,18 @@ static int compare_functions(const void *left, const void *right)
     return order ? order : descending(b->function, a->function);
 }
 
-/* Sorting leaves `parts` of no use as a map. */
-static void gather_beneath(struct builder *builder)
+static void line_clear(struct line_tally *line)
 {
-    if (builder->parts)
-        qsort(builder->parts, hmlenu(builder->parts), sizeof(struct part), compare_parts);
-    map_each (part, builder->parts) {
-        struct line_tally *line = &builder->tally->lines[part->key.charged];
-        if (!line->beneath || strcmp(arrlast(line->beneath).name, part->key.name) != 0) {
-            struct beneath item = {
-                .name = part->key.name, .source = part->key.source, .line = part->key.line};
-            arrput(line->beneath, item);
-        }
-        cost_add(&arrlast(line->beneath).cost, &part->value);
-    }
-    array_each (line, builder->tally->lines) {
-        SORT(line->beneath, compare_beneath);
-        call_tree_rank(line->calls);
-    }
+    arrfree(line->beneath);
+    arrfree(line->leads);
+    call_tree_free(line->calls);
 }
 
 static void rank_code(struct tally *tally)
 {
     for (size_t i = arrlenu(tally->lines); i-- > 0;) {
         if (cost_is_zero(&tally->lines[i].cost) && !tally->lines[i].total) {
-            arrfree(tally->lines[i].beneath);
+            line_clear(&tally->lines[i]);
             arrdelswap(tally->lines, i);
         }
     }
@@ -364,13 +351,16 @@ struct tally *tally_build_observed(const struct profile *profile, const struct q
     tally->profile = profile;
     tally->threads = owners_new(arrlenu(profile->threads));
     tally->kernel_work = kernel_work_new(profile);
-    tally->parked = idle_find_parked(profile);
+    tally->texts = source_texts_new(profile);
+    tally->wait_roles = wait_roles_new(profile, tally->texts);
     struct builder builder = {
         .profile = profile,
         .roll_up = !query->no_roll_up,
         .tally = tally,
         .observe = observe,
         .context = context,
+        .itemiser = itemiser_new(tally),
+        .waits = wait_index_new(tally),
         .frame_lines = xcalloc(arrlenu(profile->frames), sizeof(uint32_t)),
         .function_totals = xcalloc(arrlenu(profile->functions), sizeof(struct total)),
     };
@@ -378,14 +368,16 @@ struct tally *tally_build_observed(const struct profile *profile, const struct q
         arrput(tally->functions, (struct function_tally){.function = id});
     traces_visit(profile, query, add_trace, &builder);
     gather_totals(&builder);
-    gather_beneath(&builder);
+    itemiser_finish(builder.itemiser);
+    wait_index_finish(builder.waits);
     rank_code(tally);
     owners_sum(tally);
     sum_intervals(tally, query);
     tally->span_ns = owners_span_ns(tally);
 
     hmfree(builder.line_index);
-    hmfree(builder.parts);
+    hmfree(builder.named_callers);
+    arrfree(builder.idle);
     arrfree(builder.line_totals);
     free(builder.frame_lines);
     free(builder.function_totals);
@@ -396,14 +388,17 @@ void tally_free(struct tally *tally)
 {
     if (!tally)
         return;
-    array_each (line, tally->lines) {
-        arrfree(line->beneath);
-        call_tree_free(line->calls);
-    }
+    array_each (line, tally->lines)
+        line_clear(line);
+    array_each (name, tally->names)
+        free(*name);
     array_each (function, tally->functions)
         arrfree(function->lines);
     kernel_work_free(tally->kernel_work);
-    free(tally->parked);
+    wait_roles_free(tally->wait_roles);
+    source_texts_free(tally->texts);
+    arrfree(tally->names);
+    arrfree(tally->waits);
     arrfree(tally->lines);
     arrfree(tally->functions);
     arrfree(tally->threads);

@@ -1,10 +1,7 @@
 /* Charges a profile's time to lines, functions, threads, processes and containers. */
 #pragma once
 
-#include "report/analysis/query.h"
-#include "report/analysis/totals.h"
-
-extern const char *const overhead_names[OVERHEAD_COUNT];
+#include "report/analysis/beneath.h"
 
 struct tally *tally_build(const struct profile *profile, const struct query *query);
 
@@ -14,6 +11,7 @@ struct charge {
     size_t paying;          /* the place of the frame that pays; the depth for unnamed code */
     bool has_line;          /* that frame's line pays, and not just its function */
     struct beneath beneath; /* without its cost; the name may be NULL */
+    const bool *idle;       /* for each of the trace's samples: it is a wait with no work to do */
 };
 
 typedef void charge_observer(const struct trace *trace, const struct charge *charge, void *context);

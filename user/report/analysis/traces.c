@@ -2,81 +2,52 @@
 
 #include <string.h>
 
-#include "base/containers.h"
-#include "base/strings.h"
+#include "base/sort.h"
+#include "report/reading/freeing.h"
+#include "report/reading/project.h"
 
-/* What one pass over a stack needs to know of each frame. The low bits are 1 << its role. */
 enum {
-    HAS_NUMBA = 1 << ROLE_NUMBA,
-    HAS_DISPATCH = 1 << ROLE_DISPATCH,
-    HAS_COMPILE = 1 << ROLE_COMPILE,
-    HAS_INTERPRETER = 1 << ROLE_INTERPRETER,
-    HAS_NATIVE = 1 << ROLE_NATIVE,
-    HAS_IDLE_WORKER = 1 << ROLE_IDLE_WORKER,
-    HAS_WORK = HAS_NUMBA | HAS_DISPATCH | HAS_INTERPRETER | HAS_NATIVE,
-    HAS_PYTHON = 1 << 11,
-    HAS_INTERPRETER_C = 1 << 12,
-    HAS_IMPORT = 1 << 13,
-    MATCHES_FUNCTION = 1 << 14,
-    MATCHES_FILE = 1 << 15,
+    MATCHES_FUNCTION = FIRST_FREE_MARK,
+    MATCHES_FILE = FIRST_FREE_MARK << 1,
+    SEEN = FIRST_FREE_MARK << 2,
 };
 
 struct trace_walk {
     const struct profile *profile;
     const struct query *query;
-    uint16_t *marks; /* by frame */
-    uint16_t *process_marks;
-    uint32_t *frames; /* of the current trace */
+    struct project *project;
+    uint32_t *marks;   /* by frame */
+    uint32_t *origins; /* likewise: see freeing.h */
+    uint32_t *process_marks;
+
+    /* Of the current trace. */
+    uint32_t *frames;
+    uint8_t *standings;
     size_t depth, room;
 };
 
-static bool is_threading_layer(const char *object)
+static uint32_t mark_function(const struct query *query, const struct function_row *function)
 {
-    static const char *const layers[] = {"libgomp", "libomp", "libiomp", "libtbb"};
-    for (size_t i = 0; object && i < COUNT_OF(layers); i++)
-        if (starts_with(path_name(object), layers[i]))
-            return true;
-    return false;
-}
-
-/* A stripped threading layer names what programs call. The rest is where its threads wait. */
-static bool is_unnamed_pool_code(const struct function_row *function)
-{
-    return is_threading_layer(function->object) &&
-           starts_with(function->name, path_name(function->object));
-}
-
-static uint16_t mark_function(const struct query *query, const struct function_row *function)
-{
-    unsigned marks = function->kind == KIND_KERNEL ? 0 : 1U << function->role;
-    if (function->kind == KIND_PYTHON)
-        marks |= HAS_PYTHON | (ends_with(function->name, "._find_and_load") ? HAS_IMPORT : 0);
-    if (function->kind == KIND_NATIVE && function->role == ROLE_INTERPRETER)
-        marks |= HAS_INTERPRETER_C;
-    /* Numba's runtime allocates through these, which only pass the call on to the C library. */
-    if (strstr(function->name, "PyMem_Raw"))
-        marks &= ~(unsigned)HAS_INTERPRETER;
-    if (is_unnamed_pool_code(function))
-        marks |= HAS_IDLE_WORKER;
+    uint32_t marks = marks_of(function);
     if (!query->functions || query_matches_function(query, function))
         marks |= MATCHES_FUNCTION;
     if (!query->files || query_matches_file(query, function->object))
         marks |= MATCHES_FILE;
-    return (uint16_t)marks;
+    return marks;
 }
 
 /* Returns the marks of all frames together. */
-static unsigned mark_frames(struct trace_walk *walk)
+static uint32_t mark_frames(struct trace_walk *walk)
 {
     const struct profile *profile = walk->profile;
-    uint16_t *functions = xcalloc(arrlenu(profile->functions), sizeof(*functions));
+    uint32_t *functions = xcalloc(arrlenu(profile->functions), sizeof(*functions));
     bool *sources = xcalloc(arrlenu(profile->sources), sizeof(*sources));
     for (size_t i = 0; i < arrlenu(profile->functions); i++)
         functions[i] = mark_function(walk->query, &profile->functions[i].row);
     for (size_t i = 1; i < arrlenu(profile->sources); i++)
         sources[i] = query_matches_file(walk->query, profile->sources[i].path);
 
-    unsigned all = 0;
+    uint32_t all = 0;
     walk->marks = xcalloc(arrlenu(profile->frames), sizeof(*walk->marks));
     for (uint32_t i = 0; i < arrlenu(profile->frames); i++) {
         const struct frame_row *frame = &profile->frames[i];
@@ -95,12 +66,12 @@ static uint32_t raw_leaf(const struct trace_walk *walk, const struct sample *sam
 }
 
 /* Fills in the frames of a sample's stack, and returns their marks together. */
-static unsigned expand(struct trace_walk *walk, const struct sample *sample)
+static uint32_t expand(struct trace_walk *walk, const struct sample *sample)
 {
     const struct profile *profile = walk->profile;
     struct stack stack = profile->stacks[sample->row.stack];
     uint32_t leaf = raw_leaf(walk, sample);
-    unsigned marks = 0;
+    uint32_t marks = 0;
     size_t depth = 0, room = walk->room;
     for (uint32_t i = 0; i < stack.depth; i++) {
         uint32_t id =
@@ -110,6 +81,7 @@ static unsigned expand(struct trace_walk *walk, const struct sample *sample)
         if (depth + count > room) {
             walk->room = room = 2 * (depth + count);
             walk->frames = xrealloc(walk->frames, room * sizeof(*walk->frames));
+            walk->standings = xrealloc(walk->standings, room);
         }
         for (uint32_t frame = first; frame < first + count; frame++) {
             walk->frames[depth++] = frame;
@@ -124,104 +96,25 @@ static unsigned expand(struct trace_walk *walk, const struct sample *sample)
     return marks;
 }
 
-/* Whether any stack of the sample's process has Numba code, and whether any has Python frames. */
-static uint16_t *process_marks(const struct trace_walk *walk, const struct sample *sample)
+static uint32_t process_of(const struct trace_walk *walk, const struct sample *sample)
 {
-    return &walk->process_marks[walk->profile->threads[sample->row.thread].process];
+    return walk->profile->threads[sample->row.thread].process;
 }
 
 /* Looks at every sample, so that a filter never changes a category. `wanted` can occur. */
-static void mark_processes(struct trace_walk *walk, unsigned wanted)
+static void mark_processes(struct trace_walk *walk, uint32_t wanted)
 {
-    enum {
-        SEEN = 1 << 15
-    };
-    uint16_t *stacks = xcalloc(arrlenu(walk->profile->stacks), sizeof(*stacks));
+    uint32_t *stacks = xcalloc(arrlenu(walk->profile->stacks), sizeof(*stacks));
     array_each (sample, walk->profile->samples) {
-        if (*process_marks(walk, sample) == wanted)
+        uint32_t *process = &walk->process_marks[process_of(walk, sample)];
+        if (*process == wanted)
             continue;
-        uint16_t *stack = &stacks[sample->row.stack];
+        uint32_t *stack = &stacks[sample->row.stack];
         if (!*stack)
-            *stack = (uint16_t)(expand(walk, sample) | SEEN);
-        *process_marks(walk, sample) |= *stack & wanted;
+            *stack = expand(walk, sample) | SEEN;
+        *process |= *stack & wanted;
     }
     free(stacks);
-}
-
-/* Boxing and unboxing are calls from Numba's dispatcher and wrappers into CPython's C code. */
-static bool serves_dispatch(const struct trace_walk *walk, size_t depth)
-{
-    while (depth-- > 0) {
-        unsigned marks = walk->marks[walk->frames[depth]];
-        if ((marks & HAS_WORK) && !(marks & HAS_INTERPRETER_C))
-            return marks & HAS_DISPATCH;
-    }
-    return false;
-}
-
-/* What the first `depth` frames decide. `in_native` says that they called native code. */
-static enum category innermost_category(const struct trace_walk *walk, size_t depth, bool in_native)
-{
-    while (depth-- > 0) {
-        unsigned marks = walk->marks[walk->frames[depth]];
-        if (marks & HAS_NUMBA)
-            return CATEGORY_NUMBA;
-        if (marks & HAS_INTERPRETER)
-            return in_native ? CATEGORY_NATIVE : CATEGORY_INTERPRETER;
-        if ((marks & HAS_DISPATCH) && !in_native)
-            return CATEGORY_DISPATCH;
-        in_native |= (marks & HAS_NATIVE) != 0;
-    }
-    return CATEGORY_NATIVE;
-}
-
-/* An idle worker's stack has no Numba code on it, so we go by whose pool it can be. */
-static bool is_numba_pool(const char *object, bool process_runs_numba)
-{
-    if (!object || is_threading_layer(object))
-        return process_runs_numba;
-    return strstr(object, "/numba/") != NULL;
-}
-
-/* A thread of Numba's own pool that is running no loop, whether or not the pool has symbols. */
-static bool waits_in_workqueue(const struct trace_walk *walk, size_t depth)
-{
-    bool in_pool = false;
-    for (size_t i = 0; i < depth; i++) {
-        if (!(walk->marks[walk->frames[i]] & HAS_WORK))
-            continue;
-        const char *object = frame_function(walk->profile, walk->frames[i])->object;
-        if (!object || !starts_with(path_name(object), "workqueue."))
-            return false;
-        in_pool = true;
-    }
-    return in_pool;
-}
-
-static void categorise(const struct trace_walk *walk, unsigned marks, struct trace *trace)
-{
-    if (marks & HAS_COMPILE) {
-        trace->category = CATEGORY_COMPILE;
-        return;
-    }
-    trace->category = innermost_category(walk, trace->depth, false);
-    /* Without Python frames, any amount of Python code could hide in those C frames. */
-    if (trace->category == CATEGORY_INTERPRETER && (marks & HAS_PYTHON) &&
-        serves_dispatch(walk, trace->depth))
-        trace->category = CATEGORY_DISPATCH;
-    trace->idle_worker =
-        trace->category == CATEGORY_NUMBA && waits_in_workqueue(walk, trace->depth);
-    if (!(marks & HAS_IDLE_WORKER))
-        return;
-    size_t at = trace->depth - 1;
-    while (!(walk->marks[trace->frames[at]] & (HAS_WORK | HAS_IDLE_WORKER)))
-        at--;
-    trace->idle_worker = walk->marks[trace->frames[at]] & HAS_IDLE_WORKER;
-    if (!trace->idle_worker)
-        return;
-    bool numba = is_numba_pool(frame_function(walk->profile, trace->frames[at])->object,
-                               *process_marks(walk, trace->samples[0]) & HAS_NUMBA);
-    trace->category = numba ? CATEGORY_NUMBA : innermost_category(walk, at, true);
 }
 
 /* Samples that compare equal make one trace. */
@@ -235,7 +128,12 @@ static int compare_samples(const void *left, const void *right, void *context)
     if (raw_leaf(walk, a) != raw_leaf(walk, b))
         return raw_leaf(walk, a) < raw_leaf(walk, b) ? -1 : 1;
     int order = (a->row.kind == SAMPLE_INTERRUPT) - (b->row.kind == SAMPLE_INTERRUPT);
-    return order ? order : *process_marks(walk, a) - *process_marks(walk, b);
+    uint32_t first = process_of(walk, a), second = process_of(walk, b);
+    if (order || first == second)
+        return order;
+    return descending(walk->process_marks[first], walk->process_marks[second])
+               ?: descending(project_number(walk->project, first),
+                             project_number(walk->project, second));
 }
 
 /* Places them by stack in linear time, which leaves only each stack's few samples to compare. */
@@ -276,65 +174,138 @@ static const struct sample **select_samples(struct trace_walk *walk)
     return samples;
 }
 
-static void hide_interpreter(struct trace_walk *walk, struct trace *trace)
+static void hide_interpreter(struct trace_walk *walk)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < trace->depth; i++)
+    for (size_t i = 0; i < walk->depth; i++)
         if (!(walk->marks[walk->frames[i]] & HAS_INTERPRETER_C))
             walk->frames[kept++] = walk->frames[i];
-    trace->depth = kept;
-}
-
-static size_t user_depth(const struct trace_walk *walk, const struct trace *trace)
-{
-    size_t depth = trace->depth;
-    while (depth > 0 && !walk->profile->frames[trace->frames[depth - 1]].user)
-        depth--;
-    return depth;
+    walk->depth = kept;
 }
 
 /* The compiler calls back into the user's code and libraries, but what triggered it pays. */
-static size_t triggering_depth(const struct trace_walk *walk, const struct trace *trace)
+static size_t find_payer(const struct profile *profile, const struct trace *trace)
 {
     size_t depth = 0;
-    unsigned marks = 0;
+    uint32_t marks = 0;
     for (size_t i = 0; i < trace->depth; i++) {
-        const struct frame_row *frame = &walk->profile->frames[trace->frames[i]];
-        marks |= walk->marks[trace->frames[i]];
+        marks |= trace_marks(trace, i);
         if (marks & HAS_COMPILE)
             break;
-        /* A module's own code is freed once it has run, often before anyone has seen whose it was.
-         */
-        bool freed_module =
-            (marks & HAS_IMPORT) && !frame->source && (walk->marks[trace->frames[i]] & HAS_PYTHON);
-        if (frame->user && !freed_module)
+        /* A module's code is freed once it has run, often before anyone has seen whose it was. */
+        if (trace_can_pay(trace, i) &&
+            !((marks & SIGN_IMPORT) && (trace_marks(trace, i) & HAS_PYTHON) &&
+              !profile->frames[trace->frames[i]].source))
             depth = i + 1;
     }
     return depth;
 }
 
+static size_t find_leader(const struct trace *trace)
+{
+    size_t leader = 0;
+    for (size_t i = 0; i < trace->user_depth; i++) {
+        if (trace->standings[i] == STANDING_PROJECT)
+            leader = i + 1;
+        else if (trace->standings[i] == STANDING_PACKAGE && (trace_marks(trace, i) & HAS_NUMBA))
+            return leader;
+    }
+    return 0;
+}
+
+static bool pays_at(const struct profile *profile, const struct trace *trace, struct place place)
+{
+    if (!trace->user_depth)
+        return false;
+    struct place payer = place_of_frame(profile, trace->frames[trace->user_depth - 1]);
+    return memcmp(&payer, &place, sizeof(place)) == 0;
+}
+
+/* A package's last line says more than the address in its stripped extension that it called. */
+static void pass_over_unnamed(struct trace_walk *walk, size_t start)
+{
+    bool has_line = false;
+    for (size_t i = start; i < walk->depth; i++) {
+        if (walk->standings[i] != STANDING_PACKAGE)
+            continue;
+        if (has_line && function_is_unnamed(frame_function(walk->profile, walk->frames[i])))
+            walk->standings[i] = STANDING_RUNTIME;
+        has_line |= walk->profile->frames[walk->frames[i]].line != 0;
+    }
+}
+
+/* False if the query drops the trace. */
+static bool charge(struct trace_walk *walk, struct trace *trace)
+{
+    const struct profile *profile = walk->profile;
+    project_place(walk->project, process_of(walk, trace->samples[0]), walk->frames, walk->depth,
+                  walk->standings);
+    trace->payers = STANDING_PROJECT;
+    trace->user_depth = find_payer(profile, trace);
+    if (walk->query->inside) {
+        if (!pays_at(profile, trace, *walk->query->inside) || trace->phase != PHASE_WORK ||
+            trace_package_start(trace) == trace->depth)
+            return false;
+        pass_over_unnamed(walk, trace->user_depth);
+    }
+    trace->leading_depth = find_leader(trace);
+    /* Which package was importing or exiting is of no interest. */
+    bool has_project = memchr(walk->standings, STANDING_PROJECT, trace->user_depth);
+    if (walk->query->inside ||
+        (!has_project && (trace->phase == PHASE_WORK || trace->category == CATEGORY_COMPILE))) {
+        trace->payers = STANDING_PACKAGE;
+        trace->user_depth = find_payer(profile, trace);
+    }
+    uint32_t *payer = trace->user_depth ? &walk->frames[trace->user_depth - 1] : NULL;
+    trace->freeing = payer && trace->user_depth < trace->depth && walk->origins[*payer] &&
+                     marks_may_free(trace_marks(trace, trace->user_depth));
+    if (trace->freeing && !walk->query->no_roll_up)
+        *payer = walk->origins[*payer];
+    return true;
+}
+
 /* Completes a trace that has its samples. False if the query drops it. */
 static bool build_trace(struct trace_walk *walk, struct trace *trace)
 {
-    unsigned marks = expand(walk, trace->samples[0]);
+    const struct query *query = walk->query;
+    uint32_t marks = expand(walk, trace->samples[0]);
     if (!(marks & MATCHES_FUNCTION) || !(marks & MATCHES_FILE))
         return false;
+    uint32_t process = walk->process_marks[process_of(walk, trace->samples[0])];
+    struct activity activity = activity_of(&(struct marked_stack){
+        walk->profile, walk->marks, walk->frames, walk->depth, marks, process});
+    if (query->categories && !(query->categories & 1U << activity.category))
+        return false;
+    if ((marks & HAS_PYTHON) && (marks & HAS_INTERPRETER_C) && !query->interpreter_frames)
+        hide_interpreter(walk);
     trace->frames = walk->frames;
+    trace->standings = walk->standings;
+    trace->marks = walk->marks;
     trace->depth = walk->depth;
+    trace->category = activity.category;
+    trace->phase = activity.phase;
+    trace->idle_worker = activity.idle_worker;
+    trace->in_bytecode = activity.in_bytecode;
     trace->interrupt = trace->samples[0]->row.kind == SAMPLE_INTERRUPT;
-    trace->importing = marks & HAS_IMPORT;
-    categorise(walk, marks, trace);
-    if ((marks & HAS_PYTHON) && (marks & HAS_INTERPRETER_C) && !walk->query->interpreter_frames)
-        hide_interpreter(walk, trace);
-    trace->user_depth = marks & (HAS_COMPILE | HAS_IMPORT) ? triggering_depth(walk, trace)
-                                                           : user_depth(walk, trace);
+    if (!charge(walk, trace))
+        return false;
     trace->bare_interpreter = (marks & HAS_INTERPRETER_C) && !(marks & HAS_PYTHON) &&
                               trace->category == CATEGORY_INTERPRETER && !trace->user_depth &&
-                              !walk->query->interpreter_frames &&
-                              (*process_marks(walk, trace->samples[0]) & HAS_PYTHON);
+                              !query->interpreter_frames && (process & HAS_PYTHON);
     for (size_t i = 0; i < trace->sample_count; i++)
         cost_add_sample(&trace->cost, &trace->samples[i]->row);
-    return !walk->query->categories || (walk->query->categories & 1U << trace->category);
+    return true;
+}
+
+size_t trace_package_start(const struct trace *trace)
+{
+    for (size_t i = trace->user_depth; i < trace->depth; i++) {
+        if (trace_marks(trace, i) & (HAS_COMPILE | SIGN_IMPORT))
+            break;
+        if (trace->standings[i] == STANDING_PACKAGE)
+            return i;
+    }
+    return trace->depth;
 }
 
 void traces_visit(const struct profile *profile, const struct query *query, trace_visitor *visit,
@@ -343,8 +314,16 @@ void traces_visit(const struct profile *profile, const struct query *query, trac
     struct trace_walk walk = {.profile = profile, .query = query, .room = 1};
     walk.frames = xcalloc(walk.room, sizeof(*walk.frames));
     walk.process_marks = xcalloc(arrlenu(profile->processes), sizeof(*walk.process_marks));
-    unsigned marks = mark_frames(&walk);
-    mark_processes(&walk, marks & (marks & HAS_IDLE_WORKER ? HAS_NUMBA | HAS_PYTHON : HAS_PYTHON));
+    walk.standings = xcalloc(walk.room, sizeof(*walk.standings));
+    walk.project = project_new(profile, query->mine);
+    uint32_t marks = mark_frames(&walk);
+    walk.origins = freeing_find_origins(profile, walk.marks);
+    /* Each of these matters only beside another, and finding it may take a look at every stack. */
+    if (!(marks & HAS_IDLE_WORKER))
+        marks &= ~(uint32_t)HAS_NUMBA;
+    if (!(marks & SIGN_CACHE_LOAD))
+        marks &= ~(uint32_t)SIGN_COMPILER;
+    mark_processes(&walk, marks & PROCESS_MARKS);
 
     const struct sample **samples = select_samples(&walk);
     size_t count = arrlenu(samples);
@@ -357,7 +336,10 @@ void traces_visit(const struct profile *profile, const struct query *query, trac
             visit(&trace, context);
     }
     arrfree(samples);
+    project_free(walk.project);
     free(walk.frames);
+    free(walk.standings);
+    free(walk.origins);
     free(walk.process_marks);
     free(walk.marks);
 }

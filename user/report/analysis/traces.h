@@ -1,6 +1,6 @@
 /*
- * The samples that a query keeps, gathered by stack and given their category. Every view and export
- * starts here, so they all filter alike.
+ * The samples that a query keeps, gathered by stack, with their category and the frame that pays.
+ * Every view and export starts here, so they all filter and charge alike.
  */
 #pragma once
 
@@ -8,12 +8,22 @@
 #include "report/analysis/query.h"
 
 struct trace {
-    const uint32_t *frames; /* indexes into the profile's frames, root first */
-    size_t depth;           /* at least 1 */
-    size_t user_depth; /* the frames up to and with the one that pays; 0 if none is the user's */
+    const uint32_t *frames;   /* indexes into the profile's frames, root first */
+    const uint8_t *standings; /* an enum standing for each */
+    const uint32_t *marks;    /* by frame of the profile: see categories.h */
+    size_t depth;             /* at least 1 */
+
+    /* Whose frames can pay: the project's, or packages' too if the stack has none of those. */
+    enum standing payers;
+    size_t user_depth; /* the frames up to and with the one that pays; 0 if none can */
+    /* Likewise up to the project's line that led into a package's Numba code; 0 if none did. */
+    size_t leading_depth;
+
     enum category category;
-    bool importing;
-    bool bare_interpreter; /* CPython with no Python frame, as when it starts or ends */
+    enum phase phase;
+    bool bare_interpreter; /* CPython with no Python frame */
+    bool in_bytecode;
+    bool freeing; /* Numba is freeing an array */
     bool idle_worker;
     bool interrupt;
     struct cost cost;
@@ -30,17 +40,29 @@ typedef void trace_visitor(const struct trace *trace, void *context);
 void traces_visit(const struct profile *profile, const struct query *query, trace_visitor *visit,
                   void *context);
 
-static inline const struct function_row *frame_function(const struct profile *profile,
-                                                        uint32_t frame)
+static inline uint32_t trace_marks(const struct trace *trace, size_t place)
 {
-    return &profile->functions[profile->frames[frame].function].row;
+    return trace->marks[trace->frames[place]];
 }
+
+/* Whether the frame would pay if it were the innermost. A package's Numba code always would. */
+static inline bool trace_can_pay(const struct trace *trace, size_t place)
+{
+    return trace->standings[place] >= trace->payers ||
+           (trace->standings[place] == STANDING_PACKAGE && (trace_marks(trace, place) & HAS_NUMBA));
+}
+
+/* Whether the frame that pays is the project's. */
+static inline bool trace_is_projects(const struct trace *trace)
+{
+    return trace->user_depth && trace->standings[trace->user_depth - 1] == STANDING_PROJECT;
+}
+
+/* The first frame of a package beneath the one that pays, short of any compiling or importing. */
+size_t trace_package_start(const struct trace *trace); /* the depth if there is none */
 
 /* Where the kernel's frames start; the depth if there are none. */
 static inline size_t trace_kernel_start(const struct profile *profile, const struct trace *trace)
 {
-    size_t start = trace->depth;
-    while (start > 0 && frame_function(profile, trace->frames[start - 1])->kind == KIND_KERNEL)
-        start--;
-    return start;
+    return frames_kernel_start(profile, trace->frames, trace->depth);
 }

@@ -103,7 +103,7 @@ static void count_samples(const struct diff *diff, struct function_change *row)
                 cost_cpu(&diff->sides[side].tally->overheads[row->overhead]);
         else if (row->tally[side])
             row->change.samples[side] = function_work(row->tally[side]);
-        if (row->overhead == OVERHEAD_COMPILE)
+        if (overhead_is_start_up(row->overhead))
             row->change.start_up[side] = row->change.samples[side];
         else if (row->tally[side])
             row->change.start_up[side] = row->tally[side]->start_up;

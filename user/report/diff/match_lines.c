@@ -85,16 +85,6 @@ static void free_lines(char **lines)
     arrfree(lines);
 }
 
-static uint64_t start_up_of(const struct line_tally *line)
-{
-    uint64_t samples = 0;
-    array_each (item, line->beneath)
-        if (strcmp(item->name, overhead_names[OVERHEAD_COMPILE]) == 0 ||
-            strcmp(item->name, "importing") == 0)
-            samples += cost_cpu(&item->cost);
-    return samples;
-}
-
 /* Takes the lines' samples out of the pieces, so that each is counted once. */
 static void add_row(struct diff *diff, const struct function_change *function,
                     struct piece *const pieces[SIDES], struct line_change row)
@@ -108,7 +98,7 @@ static void add_row(struct diff *diff, const struct function_change *function,
         const struct line_tally *line = at >= 0 ? pieces[side]->samples[at].value : NULL;
         if (line) {
             row.change.samples[side] = cost_cpu(&line->cost);
-            row.change.start_up[side] = start_up_of(line);
+            row.change.start_up[side] = line->start_up;
             pieces[side]->samples[at].value = NULL;
         }
     }

@@ -1,8 +1,8 @@
 #include "report/export/html_code.h"
 
 #include "base/containers.h"
-#include "report/analysis/assembly.h"
 #include "report/analysis/listing.h"
+#include "report/assembly/assembly.h"
 #include "report/export/exports.h"
 #include "report/text/page.h"
 

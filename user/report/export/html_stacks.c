@@ -1,7 +1,6 @@
 #include "report/export/html_stacks.h"
 
 #include "base/containers.h"
-#include "report/analysis/idle.h"
 #include "report/export/exports.h"
 #include "report/export/gzip.h"
 
@@ -9,7 +8,6 @@ struct packer {
     const struct profile *profile;
     struct html_stacks stacks;
     struct gzip *gzip;
-    bool *parked;
     uint32_t *frame_sites; /* by frame: 1 + its site, once known */
     /* An entry's place here is its place in the list. */
     struct {
@@ -43,7 +41,6 @@ static uint32_t site_number(struct packer *packer, uint32_t frame, bool with_lin
         stacks->function_numbers[merged] = (uint32_t)arrlen(stacks->functions);
     }
     struct page_site site = {.function = stacks->function_numbers[merged] - 1};
-    stacks->users[site.function] |= row->user;
     if (with_line && row->source && row->line) {
         site.source = row->source;
         site.line = row->line;
@@ -76,7 +73,6 @@ static size_t beneath_number(struct packer *packer, const struct beneath *item)
     return number;
 }
 
-/* 0 for a fault, which has no length. */
 /* As html/samples.js numbers them. */
 static unsigned page_kind(enum sample_kind kind, bool idle)
 {
@@ -90,6 +86,7 @@ static unsigned page_kind(enum sample_kind kind, bool idle)
     return FIRST_WAIT + (idle ? WAIT_CAUSE_COUNT : sample_kinds[kind].cause);
 }
 
+/* 0 for a fault, which has no length. */
 static uint64_t amount(const struct sample_row *sample)
 {
     struct cost cost = {0};
@@ -104,8 +101,14 @@ static void pack(const struct trace *trace, const struct charge *charge, void *c
         return;
     struct counted_frames counted = export_frames(trace, charge);
     put(packer, counted.depth);
-    for (size_t i = 0; i < counted.depth; i++)
-        put(packer, frame_site(packer, counted.frames[i]));
+    for (size_t i = 0; i < counted.depth; i++) {
+        uint32_t site = frame_site(packer, counted.frames[i]);
+        put(packer, site);
+        /* A package's function that pays on one stack must not be in the way on all others. */
+        if (!trace->interrupt && trace_can_pay(trace, i) &&
+            (trace->standings[i] == STANDING_PROJECT || (trace_marks(trace, i) & HAS_NUMBA)))
+            packer->stacks.users[packer->stacks.sites[site].function] = true;
+    }
     put(packer, trace->category);
     put(packer, site_number(packer, counted.frames[counted.paying], charge->has_line));
     put(packer, beneath_number(packer, &charge->beneath));
@@ -120,8 +123,7 @@ static void pack(const struct trace *trace, const struct charge *charge, void *c
             continue;
         put(packer, sample->row.thread);
         put(packer, sample->interval);
-        bool idle = wait_is_idle(packer->profile, packer->parked, trace, &sample->row);
-        put(packer, page_kind(sample->row.kind, idle));
+        put(packer, page_kind(sample->row.kind, charge->idle[i]));
         put(packer, amount(&sample->row));
     }
 }
@@ -132,7 +134,6 @@ struct html_stacks html_stacks_build(const struct profile *profile, const struct
         .profile = profile,
         .stacks.function_numbers = xcalloc(arrlenu(profile->functions), sizeof(uint32_t)),
         .gzip = gzip_new(),
-        .parked = idle_find_parked(profile),
         .frame_sites = xcalloc(arrlenu(profile->frames), sizeof(uint32_t)),
     };
     sh_new_arena(packer.beneath);
@@ -141,7 +142,6 @@ struct html_stacks html_stacks_build(const struct profile *profile, const struct
     packer.stacks.tally = tally;
     packer.stacks.stream = gzip_finish(packer.gzip, &packer.stacks.stream_size);
     free(packer.frame_sites);
-    free(packer.parked);
     hmfree(packer.sites);
     shfree(packer.beneath);
     return packer.stacks;

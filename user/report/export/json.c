@@ -129,6 +129,19 @@ static json_t *categories_json(const struct tally *tally)
     return object;
 }
 
+static json_t *phases_json(const struct tally *tally)
+{
+    static const char *const names[PHASE_COUNT] = {
+        [PHASE_WORK] = "working",        [PHASE_STARTING] = "starting",
+        [PHASE_IMPORTING] = "importing", [PHASE_LOADING] = "loading",
+        [PHASE_COMPILING] = "compiling", [PHASE_EXITING] = "exiting",
+    };
+    json_t *object = json_object();
+    for (size_t i = 0; i < PHASE_COUNT; i++)
+        set(object, names[i], seconds(tally, tally->phases[i]));
+    return object;
+}
+
 static json_t *calls_json(const struct tally *tally, const struct call *calls)
 {
     json_t *list = json_array();
@@ -159,9 +172,21 @@ static json_t *beneath_json(const struct tally *tally, const struct line_tally *
     return list;
 }
 
+static json_t *leads_json(const struct tally *tally, const struct line_tally *line)
+{
+    json_t *list = json_array();
+    array_each (lead, line->leads) {
+        json_t *object = json_object();
+        set(object, "name", text(lead->name));
+        set(object, "function", text(tally->profile->functions[lead->kernel].row.name));
+        set_cpu(object, tally, &lead->cost);
+        json_array_append_new(list, object);
+    }
+    return list;
+}
+
 static json_t *lines_json(const struct tally *tally)
 {
-    struct source_texts *texts = source_texts_new(tally->profile);
     json_t *list = json_array();
     array_each (line, tally->lines) {
         if (!line->line)
@@ -171,15 +196,15 @@ static json_t *lines_json(const struct tally *tally)
         set(object, "line", count(line->line));
         set_function(object, "function", &tally->profile->functions[line->function].row);
         set(object, "source",
-            plain_string(source_line_plain(texts, line->source, line->line, TABS_KEPT)));
+            plain_string(source_line_plain(tally->texts, line->source, line->line, TABS_KEPT)));
         set_cost(object, tally, &line->cost);
         set(object, "total_s", seconds(tally, line->total));
         set(object, "approximate_s", seconds(tally, line->approximate));
         set(object, "idle_wait_s", wait_seconds(tally, line->idle.wait_ns));
         set(object, "beneath", beneath_json(tally, line));
+        set(object, "leads", leads_json(tally, line));
         json_array_append_new(list, object);
     }
-    source_texts_free(texts);
     return list;
 }
 
@@ -306,7 +331,7 @@ static json_t *finding_json(const struct profile *profile, const struct finding 
     set(object, "line", finding->line ? count(finding->line) : json_null());
     set(object, "function", text(profile->functions[finding->function].row.name));
     set(object, "share", json_real(finding->share));
-    set(object, "max_speedup", json_real(finding->speedup));
+    set(object, "max_speedup", finding->speedup > 0 ? json_real(finding->speedup) : json_null());
     set(object, "message", text(finding->message));
     return object;
 }
@@ -349,6 +374,7 @@ void report_write_json(const struct profile *profile, const struct report_option
     set(root, "totals", totals_json(tally, usage));
     set_verdict(root, tally, &options->query);
     set(root, "categories", categories_json(tally));
+    set(root, "phases", phases_json(tally));
     set(root, "lines", lines_json(tally));
     set(root, "functions", functions_json(tally));
     struct programs programs = programs_of(tally);

@@ -168,6 +168,12 @@ void page_function(struct page *page, enum style style, uint32_t function, bool 
         page_print(page, STYLE_DIM, " [definition %" PRIu64 "]", (uint64_t)row->version + 1);
 }
 
+void page_caller(struct page *page, const struct function_tally *function)
+{
+    if (function->caller)
+        page_print(page, STYLE_PLAIN, " ← %s", page->profile->functions[function->caller].row.name);
+}
+
 const char *page_function_file(const struct page *page, uint32_t function)
 {
     const struct function_row *row = &page->profile->functions[function].row;
@@ -182,7 +188,10 @@ const char *short_path(const char *path)
         if (root)
             return root + strlen(roots[i]);
     }
-    return path_name(path);
+    /* The standard library has many an __init__.py. */
+    const char *library = strstr(path, "/lib/python3.");
+    const char *module = library ? strchr(library + strlen("/lib/"), '/') : NULL;
+    return module ? module + 1 : path_name(path);
 }
 
 struct count_text count_text(uint64_t count)

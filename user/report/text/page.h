@@ -20,6 +20,12 @@ struct page {
     size_t column; /* where the next text goes */
     size_t spaces; /* held back, so that no line ends in spaces */
     bool cut;      /* the rest of this line is dropped */
+    /* How much the summary leaves out beneath a line, to make room for more lines. */
+    enum terseness {
+        TERSE_NOT,
+        TERSE_NO_CALLS,
+        TERSE_ONE_ITEM,
+    } terseness;
     bool marked_no_code, marked_approximate, marked_no_text;
 };
 
@@ -48,6 +54,9 @@ void page_cost(struct page *page, const struct cost *cost);
 
 /* The name with its signature. `brief` leaves out a module that the file's name gives away. */
 void page_function(struct page *page, enum style style, uint32_t function, bool brief);
+
+/* Follows the name of a function that has only an address, with its caller's name if known. */
+void page_caller(struct page *page, const struct function_tally *function);
 
 /* The source file, or else the binary, or "". */
 const char *page_function_file(const struct page *page, uint32_t function);

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/containers.h"
-#include "report/analysis/assembly.h"
+#include "report/assembly/assembly.h"
 #include "report/text/view_calls.h"
 
 enum {

@@ -6,13 +6,15 @@
 #include "base/columns.h"
 #include "base/containers.h"
 #include "report/advice/verdict.h"
+#include "report/reading/project.h"
 #include "report/text/view_usage.h"
 #include "report/text/views.h"
 
 enum {
     TITLE_COLUMNS = 48,
     PIPE_COLUMNS = 100,
-    FEW_SAMPLES = 100
+    FEW_SAMPLES = 100,
+    MUCH_UNNAMED_PERCENT = 20,
 };
 
 static void print_seconds(struct page *page, double seconds, const char *what)
@@ -59,23 +61,36 @@ static void print_totals(struct page *page)
     page_end_line(page);
 }
 
+/* What is done only once has figures of its own, and is left out of the categories'. */
 static void print_categories(struct page *page)
 {
-    static const char *const labels[CATEGORY_COUNT] = {"Numba", "dispatch", "compiling",
-                                                       "interpreter", "native"};
-    const uint64_t *samples = page->tally->categories;
-    char text[CATEGORY_COUNT * 48] = "";
+    const struct tally *tally = page->tally;
+    const struct {
+        const char *label;
+        uint64_t samples;
+    } parts[] = {
+        {"Numba", tally->working[CATEGORY_NUMBA]},
+        {"dispatch", tally->working[CATEGORY_DISPATCH]},
+        {"compiling", tally->phases[PHASE_COMPILING]},
+        {"loading", tally->phases[PHASE_LOADING]},
+        {"importing", tally->phases[PHASE_IMPORTING]},
+        {"starting", tally->phases[PHASE_STARTING]},
+        {"exiting", tally->phases[PHASE_EXITING]},
+        {"interpreter", tally->working[CATEGORY_INTERPRETER]},
+        {"native", tally->working[CATEGORY_NATIVE]},
+    };
+    char text[COUNT_OF(parts) * 48] = "";
     size_t length = 0;
     for (unsigned printed = 0;;) {
         int next = -1;
-        for (int i = 0; i < CATEGORY_COUNT; i++)
-            if (!(printed & 1U << i) && (next < 0 || samples[i] > samples[next]))
+        for (int i = 0; i < (int)COUNT_OF(parts); i++)
+            if (!(printed & 1U << i) && (next < 0 || parts[i].samples > parts[next].samples))
                 next = i;
-        if (next < 0 || tally_percent(page->tally, samples[next]) < 0.5)
+        if (next < 0 || tally_percent(page->tally, parts[next].samples) < 0.5)
             break;
         length += (size_t)snprintf(text + length, sizeof(text) - length, "%s%s %.0f%%",
-                                   printed ? "   " : "", labels[next],
-                                   round(tally_percent(page->tally, samples[next])));
+                                   printed ? "   " : "", parts[next].label,
+                                   round(tally_percent(page->tally, parts[next].samples)));
         printed |= 1U << next;
     }
     size_t width = page->options->columns ? page->options->columns : PIPE_COLUMNS;
@@ -142,6 +157,16 @@ static char **doubts(const struct page *page)
         arrput(lines, xasprintf("%.1f%% of stacks stop short of their root, so their callers' "
                                 "totals are too low.",
                                 tally_percent(tally, tally_incomplete(tally))));
+    if (tally_percent(tally, tally->unnamed) >= MUCH_UNNAMED_PERCENT)
+        arrput(lines, xasprintf("%.0f%% of the time is in functions that have only an address, as "
+                                "their binary is stripped. Install its debug symbols, or record "
+                                "with --debuginfod.",
+                                tally_percent(tally, tally->unnamed)));
+    array_each (glob, page->options->query.mine)
+        if (!project_glob_is_used(page->profile, *glob))
+            arrput(lines, xasprintf("--mine '%s' matches no code that was sampled. Give a "
+                                    "package's name, a path, or a library's file name.",
+                                    *glob));
     uint64_t samples = cost_cpu(&tally->cost);
     if (samples && samples < FEW_SAMPLES)
         arrput(lines, xstrdup("With so few samples, shares are rough. Record for longer, or "

@@ -133,6 +133,7 @@ static void print_title(struct page *page, const struct function_tally *function
     size_t limit = page->limit;
     page->limit = 0;
     page_function(page, STYLE_BOLD, function->function, brief);
+    page_caller(page, function);
     page_print(page, STYLE_BOLD, "   %.1f%%", tally_percent(page->tally, function_work(function)));
     page_end_line(page);
     page->limit = limit;

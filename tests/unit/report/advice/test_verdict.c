@@ -1,83 +1,4 @@
-#include "recording_fixture.h"
-
-#include "report/advice/verdict.h"
-
-#define EVERYTHING ((struct query){0})
-#define WAIT(milliseconds, what, ...)                                                              \
-    add_sample((struct sample_row){.kind = (what), .count = 1, .ns = (milliseconds)*NS_PER_MS},    \
-               (uint32_t[]){__VA_ARGS__, 0})
-
-/* The fixture's process and main thread. At its rate, a sample is 10 ms. */
-enum {
-    PROCESS = 1,
-    MAIN = 1
-};
-
-static uint32_t user_line(const char *name, enum function_kind kind, uint32_t line)
-{
-    uint32_t source = add_source("/app/job.py", "def job():\n  a()\n  b()\n  c()\n  d()\n");
-    enum function_role role = kind == KIND_PYTHON ? ROLE_INTERPRETER : ROLE_NUMBA;
-    struct function_row function = {.name = name, .kind = kind, .role = role, .source = source};
-    return add_frame(
-        (struct frame_row){writer_add_function(writer, &function), source, line, true, false});
-}
-
-static uint32_t job(uint32_t line)
-{
-    return user_line("job", KIND_PYTHON, line);
-}
-
-static uint32_t native(const char *name)
-{
-    return library(name, KIND_NATIVE, ROLE_NATIVE);
-}
-
-static uint32_t kernel(const char *name)
-{
-    return library(name, KIND_KERNEL, ROLE_SUPPORT);
-}
-
-static uint32_t compiler(const char *name)
-{
-    return library(name, KIND_PYTHON, ROLE_COMPILE);
-}
-
-static void measure_waits(void)
-{
-    struct capture_row capture = test_capture;
-    capture.cpus = 8;
-    capture.measured_waits = capture.measured_faults = true;
-    writer_set_capture(writer, &capture);
-}
-
-static void use_thread(int32_t tid)
-{
-    thread = writer_add_thread(writer, &(struct thread_row){PROCESS, tid, "worker", NULL});
-}
-
-static void next_second(uint64_t start)
-{
-    writer_add_interval(
-        writer, &(struct interval_row){.start_ns = start * NS_PER_S, (start + 1) * NS_PER_S});
-}
-
-/* The bound, then each finding's code, line, share and gain. */
-static void assert_verdict(const char *expected)
-{
-    finish();
-    struct profile *profile = load(RECORDING);
-    struct tally *tally = tally_build(profile, &EVERYTHING);
-    struct verdict *verdict = verdict_build(tally, &EVERYTHING);
-    char found[256];
-    int length = snprintf(found, sizeof(found), "%s", verdict->bound ? verdict->bound : "none");
-    array_each (finding, verdict->findings)
-        length += snprintf(found + length, sizeof(found) - (size_t)length, ", %s:%u %.2f %.2fx",
-                           finding->code, finding->line, finding->share, finding->speedup);
-    verdict_free(verdict);
-    tally_free(tally);
-    profile_free(profile);
-    assert_string_equal(found, expected);
-}
+#include "verdict_fixture.h"
 
 static void test_the_gain_follows_amdahls_law_and_the_trigger_pays_for_compiling(void **state)
 {
@@ -94,7 +15,10 @@ static void test_loading_the_cache_is_no_reason_to_ask_for_one(void **state)
 {
     (void)state;
     SAMPLES(100, SAMPLE_USER, job(2), compiler("numba.core.caching.Cache.load_overload"));
-    assert_verdict("compiling");
+    SAMPLES(10, SAMPLE_USER, job(2), compiler("numba.core.dispatcher.Dispatcher.compile"));
+    assert_verdict("loading");
+    assert_null(strstr(print("text", "summary", EVERYTHING), "compiling"));
+    assert_contains(printed, "└ 100.0% loading Numba's cache");
 }
 
 static void test_serial_work_before_a_parallel_phase_counts_at_its_full_length(void **state)
@@ -156,24 +80,80 @@ static void test_a_quota_is_the_programs_bound(void **state)
     assert_contains(print("json", "", EVERYTHING), "\"throttled_s\": 1.4");
 }
 
-static void test_joining_a_thread_does_not_hide_what_it_waits_for(void **state)
+static void test_a_share_beside_a_line_is_that_lines_or_says_whose(void **state)
 {
     (void)state;
-    measure_waits();
-    WAIT(1000, SAMPLE_WAIT_LOCK, job(2));
-    use_thread(11);
-    WAIT(900, SAMPLE_WAIT_NETWORK, job(3));
-    for (int32_t tid = 12; tid < 20; tid++) {
-        use_thread(tid);
-        WAIT(1000, SAMPLE_WAIT_LOCK, job(4));
-    }
-    assert_verdict("network, network:3 0.90 10.00x");
-    assert_contains(print("text", "summary", EVERYTHING), "Waits\n"
-                                                          "    1.000 s  lock      job.py:2   a()\n"
-                                                          "    0.900 s  net/pipe  job.py:3   b()\n"
-                                                          "    8.000 s  idle ");
-    assert_contains(print("text", "threads", EVERYTHING), "8.000       10        8   idle threads");
-    assert_contains(print("text", "lines", EVERYTHING), "└ waits: 8.000 s lock");
+    SAMPLES(23, SAMPLE_USER, job(2), compiler("compile"));
+    SAMPLES(22, SAMPLE_USER, job(3), compiler("compile"));
+    SAMPLES(22, SAMPLE_USER, job(4), compiler("compile"));
+    SAMPLES(33, SAMPLE_USER, job(5), native("sort"));
+    assert_contains(print("text", "summary", EVERYTHING),
+                    "job.py:2   Compiling takes 23% of CPU time on this line, and 67% in the whole "
+                    "program.");
+}
+
+static void test_importing_and_exiting_are_not_the_interpreters_figure(void **state)
+{
+    (void)state;
+    SAMPLES(35, SAMPLE_USER, job(2), compiler("compile"));
+    SAMPLES(30, SAMPLE_USER, job(3), standard("importlib._bootstrap._find_and_load"));
+    SAMPLES(20, SAMPLE_USER, library("Py_FinalizeEx", KIND_NATIVE, ROLE_INTERPRETER));
+    SAMPLES(15, SAMPLE_USER, job(4));
+    assert_contains(print("text", "summary", EVERYTHING), "by compiling.");
+    assert_contains(printed, "compiling 35%   importing 30%   exiting 20%   interpreter 15%");
+    assert_contains(printed, "On no line\n  20.0%          exiting\n");
+}
+
+static void test_compiling_is_not_the_bound_beside_a_greater_figure(void **state)
+{
+    (void)state;
+    SAMPLES(30, SAMPLE_USER, job(2), compiler("compile"));
+    SAMPLES(25, SAMPLE_USER, job(3), standard("importlib._bootstrap._find_and_load"));
+    SAMPLES(45, SAMPLE_USER, job(4));
+    assert_verdict("interpreter, python_loop:4 0.45 1.82x, compile:2 0.30 1.43x");
+}
+
+static void test_one_long_call_of_a_built_in_is_no_python_loop(void **state)
+{
+    (void)state;
+    SAMPLES(200, SAMPLE_USER, job(2), library("list_sort_impl", KIND_NATIVE, ROLE_INTERPRETER));
+    SAMPLES(1, SAMPLE_USER, job(2));
+    assert_verdict("interpreter");
+    assert_contains(print("text", "summary", EVERYTHING), "by Python's built-ins.");
+    assert_contains(printed, "└ 99.5% built-ins");
+}
+
+static void test_a_category_keeps_its_findings_and_drops_the_others(void **state)
+{
+    (void)state;
+    SAMPLES(300, SAMPLE_USER, job(2), compiler("compile"));
+    SAMPLES(50, SAMPLE_USER, job(3), user_line("body", KIND_NUMBA, 4));
+    SAMPLES(50, SAMPLE_USER, job(3), user_line("body", KIND_NUMBA, 5), libc("malloc"));
+    assert_verdict_of((struct query){.categories = 1 << CATEGORY_NUMBA},
+                      "none, allocation:5 0.50 2.00x");
+}
+
+static void test_freeing_is_charged_to_the_one_line_that_allocates(void **state)
+{
+    (void)state;
+    uint32_t release = library("NRT_decref", KIND_NUMBA, ROLE_NUMBA);
+    SAMPLES(40, SAMPLE_USER, user_line("body", KIND_NUMBA, 2), libc("malloc"));
+    SAMPLES(30, SAMPLE_USER, user_line("body", KIND_NUMBA, 4), release, libc("free"));
+    SAMPLES(20, SAMPLE_USER, user_line("body", KIND_NUMBA, 4), release);
+    SAMPLES(10, SAMPLE_USER, user_line("body", KIND_NUMBA, 5), release);
+    assert_contains(print("text", "lines", EVERYTHING), "90.0%            2   a()");
+    assert_contains(printed, "└ 50.0% freeing");
+    assert_contains(printed, "└ 10.0% NRT_decref");
+}
+
+static void test_freeing_stays_where_it_is_if_several_lines_allocate(void **state)
+{
+    (void)state;
+    SAMPLES(40, SAMPLE_USER, user_line("body", KIND_NUMBA, 2), libc("malloc"));
+    SAMPLES(30, SAMPLE_USER, user_line("body", KIND_NUMBA, 3), libc("malloc"));
+    SAMPLES(30, SAMPLE_USER, user_line("body", KIND_NUMBA, 4), libc("free"));
+    assert_contains(print("text", "lines", EVERYTHING),
+                    "4   c()\n                       └ 30.0% freeing");
 }
 
 static void test_waiting_for_pages_is_told_from_reading_a_file(void **state)
@@ -205,7 +185,8 @@ static void test_an_extensions_use_of_cpython_is_not_the_interpreting_of_its_cal
     uint32_t allocate = library("PyObject_Malloc", KIND_NATIVE, ROLE_INTERPRETER);
     SAMPLES(35, SAMPLE_USER, job(2), native("convert"), allocate);
     SAMPLES(25, SAMPLE_USER, job(2), native("convert"));
-    SAMPLES(40, SAMPLE_USER, job(3), allocate);
+    SAMPLES(25, SAMPLE_USER, job(3), allocate);
+    SAMPLES(15, SAMPLE_USER, job(3));
     assert_verdict("interpreter, python_loop:3 0.40 1.67x");
 }
 
@@ -232,11 +213,11 @@ static void test_memory_and_bytes_are_given_over_time_and_in_all(void **state)
 {
     (void)state;
     SAMPLES(100, SAMPLE_USER, job(2));
-    writer_add_usage(writer, &(struct usage_row){PROCESS, 100000000, 100000000, 2000000, -1});
+    writer_add_usage(writer, &(struct usage_row){PROCESS, 100000000, 100000000, 2000000, -1, -1});
     next_second(1);
-    writer_add_usage(writer, &(struct usage_row){PROCESS, 700000000, 1500000000, 3000000, -1});
+    writer_add_usage(writer, &(struct usage_row){PROCESS, 700000000, 1500000000, 3000000, -1, -1});
     next_second(2);
-    writer_add_usage(writer, &(struct usage_row){PROCESS, 300000000, 1500000000, 0, -1});
+    writer_add_usage(writer, &(struct usage_row){PROCESS, 300000000, 1500000000, 0, -1, -1});
     assert_contains(print("text", "summary", EVERYTHING), "peak RSS 1.5 GB ▂█▄   read 5.0 MB\n");
     assert_contains(print("json", "", EVERYTHING), "\"rss_bytes\": 700000000,");
     assert_contains(printed, "\"read_bytes\": 5000000,\n    \"written_bytes\": null,");
@@ -253,7 +234,13 @@ int main(void)
         RECORDING_TEST(test_a_parallel_phase_does_not_make_up_for_a_sleep),
         RECORDING_TEST(test_a_busy_machine_is_not_the_programs_bound),
         RECORDING_TEST(test_a_quota_is_the_programs_bound),
-        RECORDING_TEST(test_joining_a_thread_does_not_hide_what_it_waits_for),
+        RECORDING_TEST(test_a_share_beside_a_line_is_that_lines_or_says_whose),
+        RECORDING_TEST(test_importing_and_exiting_are_not_the_interpreters_figure),
+        RECORDING_TEST(test_compiling_is_not_the_bound_beside_a_greater_figure),
+        RECORDING_TEST(test_one_long_call_of_a_built_in_is_no_python_loop),
+        RECORDING_TEST(test_a_category_keeps_its_findings_and_drops_the_others),
+        RECORDING_TEST(test_freeing_is_charged_to_the_one_line_that_allocates),
+        RECORDING_TEST(test_freeing_stays_where_it_is_if_several_lines_allocate),
         RECORDING_TEST(test_waiting_for_pages_is_told_from_reading_a_file),
         RECORDING_TEST(test_dispatch_is_no_finding_while_the_body_outweighs_it),
         RECORDING_TEST(test_an_extensions_use_of_cpython_is_not_the_interpreting_of_its_caller),

@@ -1,6 +1,6 @@
 /* The call graphs and the assembly, on recordings whose truth is known. */
 #include "recording_fixture.h"
-#include "report/analysis/assembly.h"
+#include "report/assembly/assembly.h"
 
 #define BYTES(text) (const uint8_t *)(text), sizeof(text) - 1
 

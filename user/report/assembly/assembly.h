@@ -12,7 +12,7 @@
 #pragma once
 
 #include "report/analysis/query.h"
-#include "report/analysis/routine.h"
+#include "report/assembly/routine.h"
 
 struct assembly {
     struct asm_routine *routines; /* those with samples, the most first */

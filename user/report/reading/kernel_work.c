@@ -1,4 +1,4 @@
-#include "report/analysis/kernel_work.h"
+#include "report/reading/kernel_work.h"
 
 #include "base/containers.h"
 #include "base/strings.h"
@@ -82,12 +82,11 @@ void kernel_work_free(struct kernel_work *work)
     free(work);
 }
 
-const char *kernel_work_of(const struct kernel_work *work, const struct trace *trace)
+const char *kernel_work_of(const struct kernel_work *work, const uint32_t *frames, size_t depth)
 {
     const char *name = "kernel";
-    for (size_t i = trace_kernel_start(work->profile, trace); i < trace->depth; i++) {
-        const struct meaning *meaning =
-            &work->meanings[work->profile->frames[trace->frames[i]].function];
+    for (size_t i = frames_kernel_start(work->profile, frames, depth); i < depth; i++) {
+        const struct meaning *meaning = &work->meanings[work->profile->frames[frames[i]].function];
         if (meaning->name)
             name = meaning->name;
         if (meaning->name && !meaning->vague)

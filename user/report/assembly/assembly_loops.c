@@ -1,4 +1,4 @@
-#include "report/analysis/assembly_loops.h"
+#include "report/assembly/assembly_loops.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "code/machine/flow.h"
-#include "report/analysis/routine.h"
+#include "report/assembly/routine.h"
 
 /* `steps` are the routine's instructions, whose costs are already known. */
 void assembly_add_loops(struct asm_routine *routine, const struct flow_step *steps);

@@ -1,11 +1,11 @@
-#include "report/analysis/assembly.h"
+#include "report/assembly/assembly.h"
 
 #include <string.h>
 
 #include "base/containers.h"
 #include "base/sort.h"
-#include "report/analysis/assembly_loops.h"
 #include "report/analysis/traces.h"
+#include "report/assembly/assembly_loops.h"
 
 /* The samples at one byte of a routine. */
 struct hit {

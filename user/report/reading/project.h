@@ -1,0 +1,27 @@
+/*
+ * Tells the project's code from the packages and libraries that it uses. A recording says only
+ * which frames are no runtime's; the rest is decided here, from paths and from how each process
+ * was started. docs/reference/reports.md gives the rules.
+ */
+#pragma once
+
+#include "report/reading/frames.h"
+
+struct project;
+
+/* `mine` is an stb_ds array of the globs that add to the project. */
+struct project *project_new(const struct profile *profile, const char **mine);
+void project_free(struct project *project);
+
+/* Processes that have the same number have the same project. */
+uint64_t project_number(const struct project *project, uint32_t process);
+
+/* Fills in an enum standing for each frame of one of the process's stacks. */
+void project_place(const struct project *project, uint32_t process, const uint32_t *frames,
+                   size_t depth, uint8_t *standings);
+
+/* Whether a glob of --mine matches any code in the profile. */
+bool project_glob_is_used(const struct profile *profile, const char *glob);
+
+/* The package or library that a function belongs to, such as "pandas", for the caller to free. */
+char *package_of_function(const struct profile *profile, const struct function_row *function);
