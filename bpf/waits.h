@@ -172,7 +172,8 @@ static __always_inline void end_wait(struct waiter *waiter, __u64 now)
     __u32 others = count > UNWOUND_IN_ANY_WINDOW ? count / (UNWOUND_IN_ANY_WINDOW / 2) - 1 : 0;
     struct wait_end_record record = {
         RECORD_WAIT_END, cause, others < 0xffff ? others : 0xffff, waiter->tid, since, now, ready};
-    bool sent = (waiter->unwound || length >= LONG_WAIT_NS) &&
+    /* One that was never counted was under way at the start, and others cannot stand for it. */
+    bool sent = (waiter->unwound || !count || length >= LONG_WAIT_NS) &&
                 bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_NO_WAKEUP) == 0;
     if (!sent && cause < WAIT_KIND_COUNT) {
         waiter->skipped[cause].count++;

@@ -47,6 +47,7 @@ static int prepare_collector(struct capture *capture, struct error *err)
         .usage = measures && options->scope.kind == SCOPE_PROCESSES,
         .reduced = capture->reduced,
         .recovery = capture->recovery,
+        .marks = options->marks,
         .scope = &options->scope,
         .is_snapshot = options->is_snapshot,
     };
@@ -210,12 +211,20 @@ int capture_start(struct capture *capture, struct writer *writer, struct error *
     return 0;
 }
 
+static uint64_t least(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
 static int end_interval(struct capture *capture, struct error *err)
 {
     uint64_t now = monotonic_ns();
-    struct batch *batch = collector_turn(capture->collector, capture->turned_ns, now);
-    batch->interval.start_ns = capture->turned_ns - capture->started_ns;
-    batch->interval.end_ns = now - capture->started_ns;
+    struct marked_span span = span_read(capture->options.marks);
+    uint64_t start = least(span_nearest(span, capture->turned_ns), now);
+    uint64_t end = least(span_nearest(span, now), now);
+    struct batch *batch = collector_turn(capture->collector, start, end);
+    batch->interval.start_ns = start > capture->started_ns ? start - capture->started_ns : 0;
+    batch->interval.end_ns = end > capture->started_ns ? end - capture->started_ns : 0;
     capture->turned_ns = now;
     /* A CPU that has come on line ran unwatched. */
     if (capture->cpus && cpus_sample(capture->cpus, NULL) > 0)
@@ -250,11 +259,6 @@ static bool wait_for_work(struct capture *capture, int stop_fd, uint64_t timeout
     if (watched[TARGET].revents)
         close(arrpop(capture->target_fds));
     return !watched[STOP].revents;
-}
-
-static uint64_t least(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
 }
 
 int capture_run_until(struct capture *capture, uint64_t deadline_ns, int stop_fd, struct error *err)

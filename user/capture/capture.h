@@ -2,6 +2,7 @@
 #pragma once
 
 #include "broker/client.h"
+#include "capture/collector/span.h"
 #include "capture/recovery/recovery.h"
 #include "host/threads.h"
 #include "profile/writer.h"
@@ -19,6 +20,7 @@ struct capture_options {
     enum arguments arguments;
     struct recovery_options recovery;
     const char *title;
+    const volatile struct marked_span *marks; /* NULL if all of it counts */
 };
 
 /* Checks the targets and loads the sampler, without reading anything of theirs yet. */

@@ -1,5 +1,8 @@
 /* jitline record: attaches to what is already running. */
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/duration.h"
 #include "broker/launch.h"
@@ -12,12 +15,33 @@ static const char help[] = "Usage: jitline record TARGET [-d SECONDS] [OPTIONS]\
                            "Attach until the time is up, Ctrl-C, or the target ends.\n\n";
 static const char own_help[] = "  -d, --duration TIME   how long: 30, 30s, 1.5m or 500ms\n";
 
+enum {
+    OPTION_SPAN_FD = 1024, /* for the Python package alone: see capture/collector/span.h */
+};
+
+/* Returns 0 or an exit status. */
+static int map_span(struct capture_options *capture, const char *text)
+{
+    char *end;
+    struct stat file;
+    int fd = (int)strtol(text, &end, 10);
+    void *marks = MAP_FAILED;
+    if (!*end && end != text && fstat(fd, &file) == 0 && file.st_size == sizeof(struct marked_span))
+        marks = mmap(NULL, sizeof(struct marked_span), PROT_READ, MAP_SHARED, fd, 0);
+    if (marks == MAP_FAILED)
+        return cli_usage_error("record", "--span-fd is for jitline's Python package");
+    close(fd);
+    capture->marks = marks;
+    return 0;
+}
+
 /* Returns -1 to go on, or an exit status. */
 static int parse(int argc, char **argv, struct target *target, struct session_options *options)
 {
     static const struct option names[] = {
         TARGET_LONG_OPTIONS,
         {"duration", required_argument, NULL, 'd'},
+        {"span-fd", required_argument, NULL, OPTION_SPAN_FD},
         SESSION_LONG_OPTIONS,
         {0},
     };
@@ -29,6 +53,8 @@ static int parse(int argc, char **argv, struct target *target, struct session_op
             return printf("%s%s%s%s", help, target_help, own_help, session_help) < 0;
         if (target_is_option(option))
             status = target_parse_option(target, "record", option, optarg);
+        else if (option == OPTION_SPAN_FD)
+            status = map_span(capture, optarg);
         else if (option != 'd')
             status = session_parse_option(options, "record", option, argv);
         else if (!duration_parse(optarg, &capture->duration_ns) || !capture->duration_ns)

@@ -82,6 +82,20 @@ static void read_clock(void *context, const void *key, const void *clock)
                       process_table_get(turn->blocked->processes, (int)pid, turn->now_ns), ns);
 }
 
+static void skip_clock(void *context, const void *pid, const void *clock)
+{
+    const struct turn *turn = context;
+    struct reading reading = hmget(turn->blocked->readings, *(const uint32_t *)pid);
+    reading.ns = blocked_clock_read(clock, turn->now_ns);
+    hmput(turn->blocked->readings, *(const uint32_t *)pid, reading);
+}
+
+void blocked_skip(struct blocked_meter *blocked, uint64_t now_ns)
+{
+    bpf_map_each(blocked->clocks_fd, sizeof(uint32_t), sizeof(struct blocked_clock), false,
+                 skip_clock, &(struct turn){.blocked = blocked, .now_ns = now_ns});
+}
+
 int64_t blocked_turn(struct blocked_meter *blocked, uint64_t now_ns, uint64_t interval_ns)
 {
     struct turn turn = {blocked, now_ns, (int64_t)interval_ns, 0};

@@ -14,6 +14,9 @@ void blocked_free(struct blocked_meter *blocked);
 void blocked_program_ended(struct blocked_meter *blocked,
                            const struct blocked_clock_record *record);
 
+/* Leaves out the time until `now_ns`. */
+void blocked_skip(struct blocked_meter *blocked, uint64_t now_ns);
+
 /* Ends an interval at `now_ns`. Returns the time of all targets together, or -1 if it is unknown.
  */
 int64_t blocked_turn(struct blocked_meter *blocked, uint64_t now_ns, uint64_t interval_ns);

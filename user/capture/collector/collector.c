@@ -284,10 +284,12 @@ static void on_sample(void *context, const struct sample_record *record, const u
                       record->event - EVENT_WAIT);
         return;
     }
+    /* One that does not count is kept until the turn, as its repeats may. */
+    bool counts = span_holds(span_read(collector->options.marks), record->time_ns);
     if (record->stack == STACK_COPIED) {
-        count_samples(&sample, 1, &batch->interval.walked_from_copy);
+        count_samples(&sample, counts, &batch->interval.walked_from_copy);
     } else {
-        count_samples(&sample, 1, &batch->interval.walked_in_kernel);
+        count_samples(&sample, counts, &batch->interval.walked_in_kernel);
         hmput(generation->by_hash, record->hash, arrlenu(batch->samples));
     }
     arrput(batch->samples, sample);
@@ -337,8 +339,8 @@ struct collector *collector_new(const struct descriptors *maps, struct process_t
     collector->blocked_clocks = maps->fds[MAP_BLOCKED_CLOCKS];
     collector->wait_stack = batch_new();
     if (options->waits)
-        collector->waits =
-            waits_new(&(struct waits_source){maps->fds[MAP_WAITERS], unwind_blocked, collector});
+        collector->waits = waits_new(&(struct waits_source){maps->fds[MAP_WAITERS], options->marks,
+                                                            unwind_blocked, collector});
     collector->copies = stack_copies_new();
     collector->python = python_frames_new(maps->count ? maps->fds[MAP_INTERPRETERS] : -1, processes,
                                           options->is_snapshot);
@@ -429,6 +431,8 @@ uint64_t collector_read(struct collector *collector)
         rules_withdraw_stale(collector->rules);
     }
     uint64_t for_waits = collector->waits ? waits_poll(collector->waits) : UINT64_MAX;
+    if (collector->blocked && span_read(collector->options.marks).start_ns == SPAN_UNMARKED)
+        blocked_skip(collector->blocked, monotonic_ns());
     uint64_t for_maps = collector->has_perf_maps ? PERF_MAP_POLL_NS : 10 * PERF_MAP_POLL_NS;
     uint64_t for_names = thread_names_poll(collector->names);
     uint64_t soonest = for_waits < for_maps ? for_waits : for_maps;
@@ -467,6 +471,16 @@ static void locate_again(struct collector *collector, struct batch *batch,
             sample->may_skid &= i < sample->user_sites;
         }
     }
+}
+
+static void drop_empty_samples(struct batch *batch)
+{
+    size_t kept = 0;
+    array_each (sample, batch->samples)
+        if (sample->count || sample->ns)
+            batch->samples[kept++] = *sample;
+    if (batch->samples)
+        arrsetlen(batch->samples, kept);
 }
 
 static void complete_samples(struct collector *collector, struct batch *batch)
@@ -526,11 +540,12 @@ static void report_totals(struct collector *collector, struct batch *batch)
     collector->reported = totals;
 }
 
-struct batch *collector_turn(struct collector *collector, uint64_t start_ns, uint64_t now)
+struct batch *collector_turn(struct collector *collector, uint64_t start_ns, uint64_t end_ns)
 {
+    uint64_t now = monotonic_ns();
     events_catch_up(collector->events, now);
     int64_t blocked_ns =
-        collector->blocked ? blocked_turn(collector->blocked, now, now - start_ns) : -1;
+        collector->blocked ? blocked_turn(collector->blocked, end_ns, end_ns - start_ns) : -1;
     struct generation *ended =
         &collector->generations[collector->sampler ? sampler_turn(collector->sampler) : 0];
     struct batch *batch = ended->batch;
@@ -539,7 +554,8 @@ struct batch *collector_turn(struct collector *collector, uint64_t start_ns, uin
     hmfree(ended->by_hash);
 
     if (collector->waits)
-        waits_flush(collector->waits, batch, now);
+        waits_flush(collector->waits, batch, end_ns);
+    drop_empty_samples(batch);
     complete_samples(collector, batch);
     thread_names_turn(collector->names, batch);
     if (collector->usage)

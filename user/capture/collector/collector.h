@@ -7,6 +7,7 @@
 #include "capture/collector/events.h"
 #include "capture/collector/reduced.h"
 #include "capture/collector/snapshot.h"
+#include "capture/collector/span.h"
 #include "capture/recorder/batch.h"
 #include "capture/recovery/recovery.h"
 
@@ -17,6 +18,7 @@ struct collector_options {
     bool usage;
     struct reduced *reduced; /* without maps, samples come from it. A snapshot may have neither */
     struct recovery *recovery;
+    const volatile struct marked_span *marks; /* may be NULL */
     const struct scope *scope;
     bool is_snapshot;
 };
@@ -45,5 +47,6 @@ struct thread_status *collector_finish_snapshot(struct collector *collector);
 /* The Python code and JIT objects that were first met since the last call. Free with arrfree(). */
 struct module **collector_take_met(struct collector *collector);
 
-/* Ends the interval that began at `start_ns`. The caller sets the batch's times. */
-struct batch *collector_turn(struct collector *collector, uint64_t start_ns, uint64_t now);
+/* Ends the interval, which counts from `start_ns` to `end_ns`. The caller sets the batch's times.
+ */
+struct batch *collector_turn(struct collector *collector, uint64_t start_ns, uint64_t end_ns);

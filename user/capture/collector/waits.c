@@ -132,8 +132,10 @@ void waits_ended(struct waits *waits, const struct wait_end_record *record)
     struct thread *thread = get_thread(waits, record->tid);
     bool placed = thread->since_ns == record->since_ns;
     uint64_t from = placed ? thread->charged_until_ns : record->since_ns;
-    uint64_t length = record->end_ns > from ? record->end_ns - from : 0;
-    uint64_t ready = record->ready_ns < length ? record->ready_ns : length;
+    struct marked_span span = span_read(waits->source.marks);
+    uint64_t length = span_overlap(span, from, record->end_ns);
+    uint64_t ready = span_overlap(span, record->end_ns - record->ready_ns, record->end_ns);
+    ready = ready < length ? ready : length;
     struct account *account = placed ? &thread->accounts[thread->account] : NULL;
     struct wait_total *totals = account ? account->charged : thread->unplaced;
     totals[record->cause].count += from == record->since_ns;
@@ -242,6 +244,7 @@ uint64_t waits_poll(struct waits *waits)
 
 struct flush {
     struct waits *waits;
+    struct marked_span span;
     uint64_t now_ns;
 };
 
@@ -259,7 +262,7 @@ static void bring_up_to_date(void *context, const void *key, const void *value)
         flush->now_ns > thread->charged_until_ns) {
         struct wait_total *total = &thread->accounts[thread->account].charged[thread->cause];
         total->count += thread->charged_until_ns == thread->since_ns;
-        total->ns += flush->now_ns - thread->charged_until_ns;
+        total->ns += span_overlap(flush->span, thread->charged_until_ns, flush->now_ns);
         thread->charged_until_ns = flush->now_ns;
     }
 }
@@ -325,7 +328,7 @@ static void flush_thread(struct thread *thread, struct batch *batch)
 
 void waits_flush(struct waits *waits, struct batch *batch, uint64_t now_ns)
 {
-    struct flush flush = {waits, now_ns};
+    struct flush flush = {waits, span_read(waits->source.marks), now_ns};
     find_long_waits(waits);
     bpf_map_each(waits->source.waiters_fd, sizeof(uint32_t), sizeof(struct waiter), false,
                  bring_up_to_date, &flush);

@@ -1,6 +1,7 @@
 /* Turns the kernel's records of waits into samples: see wait_records.h. */
 #pragma once
 
+#include "capture/collector/span.h"
 #include "capture/recorder/batch.h"
 #include "wait_records.h"
 
@@ -15,6 +16,7 @@ struct wait_stack {
 
 struct waits_source {
     int waiters_fd;
+    const volatile struct marked_span *marks; /* may be NULL */
 
     /* Unwinds a thread that is blocked. The stack stays valid until the next call. */
     bool (*unwind)(void *context, const struct waiter *waiter, struct wait_stack *stack);

@@ -7,9 +7,7 @@
 
 struct batch *batch_new(void)
 {
-    struct batch *batch = xcalloc(1, sizeof(*batch));
-    batch->interval.blocked_ns = -1;
-    return batch;
+    return xcalloc(1, sizeof(struct batch));
 }
 
 void batch_free(struct batch *batch)

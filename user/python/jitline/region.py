@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import ctypes
+import mmap
 import os
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
+import time
 import warnings
 import weakref
 from pathlib import Path
@@ -18,6 +20,11 @@ from . import program
 from .recording import Profile
 
 PR_SET_PTRACER = 0x59616D61
+
+# The recorder counts only what lies between two times that we write to memory that it shares, so
+# that our waiting for it is left out. This is its `struct marked_span`, before either has come.
+UNMARKED_SPAN = b"\xff" * 16
+START, END = 0, 1
 
 
 def turn_on_line_tables() -> None:
@@ -70,9 +77,18 @@ class Region(Profile):
         # The shell holds the recorder back until it may read us; it then says when it samples.
         command = ["/bin/sh", "-c", 'read go && exec "$@"', "sh", program.locate(), "record"]
         command += ["-q", "--ready-fd=1", f"-p{self._owner}", f"-o{self._path}", *self._flags]
-        with open(self._path.with_name("errors"), "wb") as errors:
+        errors_path, span_path = self._path.with_name("errors"), self._path.with_name("span")
+        span_path.write_bytes(UNMARKED_SPAN)
+        with open(errors_path, "wb") as errors, open(span_path, "r+b") as span:
+            self._span = memoryview(mmap.mmap(span.fileno(), 0)).cast("Q")
+            self._span[END] = self._span[END]  # so that the page fault comes now
             self._recorder = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, bufsize=0
+                [*command, f"--span-fd={span.fileno()}"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                pass_fds=[span.fileno()],
+                bufsize=0,
             )
         assert self._recorder.stdin and self._recorder.stdout
         try:
@@ -84,12 +100,14 @@ class Region(Profile):
             raise
         if not started:
             raise self._stop() or program.Error("the capture was ended before it began")
+        self._span[START] = time.monotonic_ns()
         return self
 
     def _stop(self) -> program.Error | None:
         assert self._recorder
         with self._recorder:  # closes its pipes, and waits
             self._recorder.send_signal(signal.SIGINT)  # SIGTERM would skip line recovery
+        self._span.release()
         if self._recorder.returncode == 0:
             return None
         return program.failure(self._path.with_name("errors").read_bytes())
@@ -102,6 +120,7 @@ class Region(Profile):
     ) -> None:
         if os.getpid() != self._owner:
             return
+        self._span[END] = time.monotonic_ns()
         failure = self._stop()
         if failure and exception is None:
             raise failure
