@@ -37,6 +37,7 @@ present() {
     llvm) has_command llvm-strip ;;
     g++) has_command c++ ;;
     nodejs) has_command node ;;
+    default-jdk-headless) has_command jcmd ;;
     clang-format | clang-tidy | make | pkg-config | sudo) has_command "$1" ;;
     bpftool) locate "${BPFTOOL:-bpftool}" >/dev/null ;;
     linux-perf) locate perf >/dev/null ;;

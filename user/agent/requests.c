@@ -112,6 +112,7 @@ static void group_samples(struct encoder *encoder)
     }
     profile->capture.title = "jitline agent";
     arrfree(profile->notes);
+    arrfree(profile->note_subjects);
     free(service_of);
 }
 

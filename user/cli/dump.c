@@ -12,6 +12,7 @@
 #include "cli/session.h"
 #include "cli/target.h"
 #include "profile/series.h"
+#include "report/analysis/notes.h"
 #include "report/dump.h"
 
 struct dump_request {
@@ -99,6 +100,7 @@ static int present(int recording, const struct thread_status *statuses, void *co
     struct profile *profile = profile_load(recording, NULL, err);
     if (!profile)
         return -1;
+    notes_narrow(profile, &request->report.query, true); /* every thread is shown */
     struct dump dump = dump_build(profile, statuses, &request->report.query);
     output_suit_terminal(&request->report, stdout);
     request->write(&dump, &request->report, stdout);

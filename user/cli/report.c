@@ -12,6 +12,8 @@
 #include "cli/output.h"
 #include "cli/selection.h"
 #include "profile/series.h"
+#include "report/analysis/notes.h"
+#include "report/export/exports.h"
 #include "report/report.h"
 
 struct report_request {
@@ -159,6 +161,7 @@ static int write_report(struct report_request *request, const struct input *inpu
         selection_load(&request->selection, input, &request->options.query, err);
     if (!profile)
         return -1;
+    notes_narrow(profile, &request->options.query, request->format->write == report_write_json);
     output_suit_terminal(&request->options, output->stream);
     request->format->write(profile, &request->options, output->stream);
     if (request->format->is_weighted)
@@ -217,6 +220,7 @@ int cli_print_report_of_fd(int fd, struct report_options *options, FILE *out, st
     struct profile *profile = profile_load(fd, NULL, err);
     if (!profile)
         return -1;
+    notes_narrow(profile, &options->query, false);
     output_suit_terminal(options, out);
     report_write_text(profile, options, out);
     profile_free(profile);

@@ -12,6 +12,7 @@
 #include "code/cpython/binary.h"
 #include "code/numba/names.h"
 #include "process/python.h"
+#include "profile/types.h"
 
 /* Long enough that a program which is run again and again keeps its rules and names. */
 #define KEPT_UNUSED_NS (30 * NS_PER_S)
@@ -213,7 +214,7 @@ struct module *modules_get_unnamed(struct modules *modules, uint32_t process_ser
     struct module *module = get(modules, MODULE_UNNAMED, (struct module_key){{process_serial}},
                                 &(struct module_origin){0}, &is_new);
     if (is_new)
-        module->name = xstrdup("[unknown]");
+        module->name = xstrdup(UNKNOWN_FUNCTION);
     return module;
 }
 

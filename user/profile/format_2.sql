@@ -3,6 +3,7 @@ CREATE TABLE capture (id INTEGER PRIMARY KEY, started_at_ns INT, hz INT, cpus IN
     host TEXT, kernel TEXT, title TEXT, wide INT, measured_sys INT, measured_waits INT,
     measured_faults INT, architecture TEXT, ending INT);
 CREATE TABLE note (id INTEGER PRIMARY KEY, code TEXT, message TEXT);
+CREATE TABLE note_subject (note INT, pid INT, name TEXT);
 CREATE TABLE container (id INTEGER PRIMARY KEY, name TEXT, cgroup TEXT);
 CREATE TABLE process (id INTEGER PRIMARY KEY, pid INT, ns_pid INT, command TEXT, container INT,
     title TEXT);

@@ -121,10 +121,20 @@ static void load_capture(struct loader *loader, struct profile *profile)
 
 static void load_note(struct loader *loader, struct profile *profile)
 {
-    struct note note;
+    struct note note = {0};
     note.code = next_text(loader);
     note.message = next_text(loader);
     arrput(profile->notes, note);
+}
+
+static void load_note_subject(struct loader *loader, struct profile *profile)
+{
+    struct note_subject subject;
+    subject.note = next_id(loader, arrlen(profile->notes) + 1);
+    subject.pid = (int32_t)next_any(loader);
+    subject.name = next_bytes(loader, NULL);
+    if (subject.note)
+        arrput(profile->note_subjects, subject);
 }
 
 static void load_container(struct loader *loader, struct profile *profile)
@@ -376,6 +386,7 @@ static const struct table_loader {
       {"id", "started_at_ns", "hz", "cpus", "mode", "host", "kernel", "title", "wide",
        "measured_sys", "measured_waits", "measured_faults", "?architecture", "?ending"}}},
     {load_note, {"note", {"code", "message"}}},
+    {load_note_subject, {"?note_subject", {"note", "pid", "name"}}},
     {load_container, {"container", {"id", "name", "cgroup"}}},
     {load_process, {"process", {"id", "pid", "ns_pid", "command", "container", "?title"}}},
     {load_thread, {"thread", {"id", "process", "tid", "name", "?python_name"}}},
@@ -426,9 +437,10 @@ static void load_rows(struct loader *loader, uint32_t format)
     if (format < 2)
         profile->capture.architecture = FORMAT_1_ARCHITECTURE;
     if (loader->left_out_samples) {
-        struct note note = {"newer_recording",
-                            "A newer jitline made this recording, and measured something that this "
-                            "one does not know. That is left out: upgrade jitline to see it."};
+        struct note note = {
+            .code = "newer_recording",
+            .message = "A newer jitline made this recording, and measured something that this "
+                       "one does not know. That is left out: upgrade jitline to see it."};
         arrput(profile->notes, note);
     }
     arrfree(loader->objects);

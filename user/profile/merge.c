@@ -11,10 +11,12 @@ enum {
     STACK_NUMBER_LIMIT = 1 << 28,
     JOINED_TEXTS = 32,
     NOTES_OF_A_KIND = 5, /* a day's recordings would otherwise bury the report under theirs */
+    NOTES_WITH_SUBJECTS_OF_A_KIND = 500, /* among which a report chooses */
 };
 
 enum merged_table {
     TEXTS,
+    NOTE_SUBJECTS,
     CONTAINERS,
     PROCESSES,
     THREADS,
@@ -373,15 +375,49 @@ struct merger *merger_new(void)
     return merger;
 }
 
+/* Returns its id, or 0 if `most` others of its kind are there. */
+static uint32_t add_note(struct merger *merger, const char *code, const char *message, size_t most)
+{
+    struct profile *whole = merger->whole;
+    size_t alike = 0;
+    for (uint32_t i = 0; i < arrlenu(whole->notes); i++) {
+        if (strcmp(whole->notes[i].code, code) != 0)
+            continue;
+        if (strcmp(whole->notes[i].message, message) == 0)
+            return i + 1;
+        alike++;
+    }
+    if (alike >= most)
+        return 0;
+    struct note note = {.code = keep(merger, code), .message = keep(merger, message)};
+    arrput(whole->notes, note);
+    return (uint32_t)arrlen(whole->notes);
+}
+
 void merger_add_note(struct merger *merger, const char *code, const char *message)
 {
-    size_t alike = 0;
-    array_each (note, merger->whole->notes)
-        if (strcmp(note->code, code) == 0 &&
-            (++alike == NOTES_OF_A_KIND || strcmp(note->message, message) == 0))
-            return;
-    struct note note = {keep(merger, code), keep(merger, message)};
-    arrput(merger->whole->notes, note);
+    add_note(merger, code, message, NOTES_OF_A_KIND);
+}
+
+static void add_notes(struct merger *merger, struct profile *whole, const struct profile *part)
+{
+    uint32_t *ids = xcalloc(arrlenu(part->notes) + 1, sizeof(*ids));
+    bool *has_subject = xcalloc(arrlenu(part->notes) + 1, sizeof(*has_subject));
+    array_each (subject, part->note_subjects)
+        has_subject[subject->note] = true;
+    for (size_t id = 1; id <= arrlenu(part->notes); id++)
+        ids[id] = add_note(merger, part->notes[id - 1].code, part->notes[id - 1].message,
+                           has_subject[id] ? NOTES_WITH_SUBJECTS_OF_A_KIND : NOTES_OF_A_KIND);
+    array_each (original, part->note_subjects) {
+        struct note_subject row = {ids[original->note], original->pid,
+                                   keep(merger, original->name)};
+        if (row.note &&
+            is_new(merger, NOTE_SUBJECTS, DIGEST(row.note, row.pid, (uintptr_t)row.name),
+                   arrlen(whole->note_subjects) + 1))
+            arrput(whole->note_subjects, row);
+    }
+    free(has_subject);
+    free(ids);
 }
 
 bool merger_add(struct merger *merger, const struct profile *part)
@@ -404,8 +440,7 @@ bool merger_add(struct merger *merger, const struct profile *part)
     add_stacks(merger, whole, part);
     add_intervals(merger, whole, part);
     add_measurements(merger, whole, part);
-    array_each (note, part->notes)
-        merger_add_note(merger, note->code, note->message);
+    add_notes(merger, whole, part);
     for (size_t i = 0; i < TABLE_COUNT; i++)
         arrfree(merger->ids[i]);
     return true;

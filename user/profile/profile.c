@@ -92,5 +92,6 @@ void profile_free(struct profile *profile)
     arrfree(profile->usages);
     arrfree(profile->throttlings);
     arrfree(profile->notes);
+    arrfree(profile->note_subjects);
     free(profile);
 }

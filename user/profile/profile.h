@@ -12,6 +12,7 @@
 struct note {
     const char *code;
     const char *message;
+    bool is_slight; /* set by a report: it concerns next to nothing of what is shown */
 };
 
 struct function {
@@ -71,7 +72,8 @@ struct profile {
     struct sample *samples;
     struct usage *usages;
     struct throttling *throttlings;
-    struct note *notes;
+    struct note *notes; /* a note's id is one more than its index */
+    struct note_subject *note_subjects;
 
     void **owned; /* what the strings and bytes point to */
 };

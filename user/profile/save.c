@@ -13,6 +13,16 @@ struct saver {
     uint32_t *containers, *threads, *sources, *mappings, *functions, *stacks;
 };
 
+static void save_notes(struct writer *writer, const struct profile *profile)
+{
+    uint32_t *ids = xcalloc(arrlenu(profile->notes) + 1, sizeof(*ids));
+    for (size_t i = 0; i < arrlenu(profile->notes); i++)
+        ids[i + 1] = writer_add_note(writer, profile->notes[i].code, profile->notes[i].message);
+    array_each (subject, profile->note_subjects)
+        writer_add_note_subject(writer, ids[subject->note], subject->pid, subject->name);
+    free(ids);
+}
+
 static void save_owners(struct saver *saver, const struct profile *profile)
 {
     for (ptrdiff_t i = 1; i < arrlen(profile->containers); i++)
@@ -128,8 +138,7 @@ int profile_save(const struct profile *profile, const char *path, struct error *
         .stacks = xcalloc(arrlenu(profile->stacks), sizeof(uint32_t)),
     };
     writer_set_capture(writer, &profile->capture);
-    array_each (note, profile->notes)
-        writer_add_note(writer, note->code, note->message);
+    save_notes(writer, profile);
     save_owners(&saver, profile);
     save_functions(&saver, profile);
     for (ptrdiff_t i = 1; i < arrlen(profile->codes); i++)

@@ -70,6 +70,19 @@ struct capture_row {
     enum capture_ending ending;
 };
 
+/*
+ * Samples that a note is about: those of that process whose stacks have a frame with that name. A
+ * note with no subject is about the whole capture.
+ */
+struct note_subject {
+    uint32_t note;
+    int32_t pid;      /* 0 for any */
+    const char *name; /* a function's, or the path of its source or binary; NULL for any */
+};
+
+/* The name of code that has none. */
+#define UNKNOWN_FUNCTION "[unknown]"
+
 struct container_row {
     const char *name;
     const char *cgroup;

@@ -29,6 +29,7 @@ enum statement {
     SET_ENDING,
     ADD_NOTE,
     SET_NOTE,
+    ADD_NOTE_SUBJECT,
     ADD_CONTAINER,
     ADD_PROCESS,
     ADD_THREAD,
@@ -67,6 +68,7 @@ static const char *const statement_sql[STATEMENT_COUNT] = {
     [SET_ENDING] = "UPDATE capture SET ending = ?",
     [ADD_NOTE] = "INSERT INTO note VALUES (NULL, ?, ?)",
     [SET_NOTE] = "UPDATE note SET message = ?2 WHERE id = ?1",
+    [ADD_NOTE_SUBJECT] = "INSERT INTO note_subject VALUES (?, ?, ?)",
     [ADD_CONTAINER] = "INSERT INTO container VALUES (NULL, ?, ?)",
     [ADD_PROCESS] = "INSERT INTO process VALUES (NULL, ?, ?, ?, ?, ?)",
     [ADD_THREAD] = "INSERT INTO thread VALUES (NULL, ?, ?, ?, ?)",
@@ -366,9 +368,14 @@ uint32_t writer_add_stack(struct writer *writer, const uint32_t *locations, size
     return id;
 }
 
-void writer_add_note(struct writer *writer, const char *code, const char *message)
+uint32_t writer_add_note(struct writer *writer, const char *code, const char *message)
 {
-    add_once(writer, ADD_NOTE, VALUES(text(code), text(message)));
+    return add_once(writer, ADD_NOTE, VALUES(text(code), text(message)));
+}
+
+void writer_add_note_subject(struct writer *writer, uint32_t note, int32_t pid, const char *name)
+{
+    add_once(writer, ADD_NOTE_SUBJECT, VALUES(number(note), number(pid), text(name)));
 }
 
 void writer_set_note(struct writer *writer, uint32_t *note, const char *code, const char *message)

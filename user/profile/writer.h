@@ -38,7 +38,8 @@ uint32_t writer_add_mapping(struct writer *writer, const struct mapping_row *map
 uint32_t writer_add_function(struct writer *writer, const struct function_row *function);
 uint32_t writer_add_thread(struct writer *writer, const struct thread_row *thread);
 uint32_t writer_add_stack(struct writer *writer, const uint32_t *locations, size_t count);
-void writer_add_note(struct writer *writer, const char *code, const char *message);
+uint32_t writer_add_note(struct writer *writer, const char *code, const char *message);
+void writer_add_note_subject(struct writer *writer, uint32_t note, int32_t pid, const char *name);
 
 /* Rewrites the note in row `*note`. If that is 0, adds one and sets it. */
 void writer_set_note(struct writer *writer, uint32_t *note, const char *code, const char *message);

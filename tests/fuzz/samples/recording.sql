@@ -5,6 +5,8 @@ INSERT INTO capture (id, started_at_ns, hz, cpus, mode, host, kernel, title, wid
     (1, 1700000000000000000, 100, 4, 'bpf', 'host', '6.1', 'python app.py', 0, 1, 1, 1);
 INSERT INTO note (id, code, message) VALUES
     (1, 'no_lines', 'Something is missing.');
+INSERT INTO note_subject (note, pid, name) VALUES
+    (1, 0, 'main'), (1, 10, NULL);
 INSERT INTO container (id, name, cgroup) VALUES
     (1, 'web', '/docker/web');
 INSERT INTO process (id, pid, ns_pid, command, container) VALUES

@@ -10,6 +10,7 @@
 #include "capture/collector/rules.h"
 #include "capture/collector/stack_copy.h"
 #include "capture/collector/thread_names.h"
+#include "capture/collector/unnamed.h"
 #include "capture/collector/unwind.h"
 #include "capture/collector/usage.h"
 #include "capture/collector/waits.h"
@@ -483,16 +484,35 @@ static void drop_empty_samples(struct batch *batch)
         arrsetlen(batch->samples, kept);
 }
 
+static bool has_unnamed_code(const struct batch *batch, const struct batch_sample *sample)
+{
+    for (size_t i = 0; i < sample->user_sites; i++) {
+        const struct module *module = batch->sites[sample->first_site + i].module;
+        if (!module || module->kind == MODULE_UNNAMED)
+            return true;
+    }
+    return false;
+}
+
 static void complete_samples(struct collector *collector, struct batch *batch)
 {
+    struct {
+        struct process *key;
+        bool value;
+    } *with_unnamed_code = NULL;
     array_each (sample, batch->samples) {
         struct process *process =
             process_table_get(collector->processes, sample->pid, sample->time_ns);
         sample->process = process->identity.serial;
         locate_again(collector, batch, sample, process);
+        if (has_unnamed_code(batch, sample))
+            hmput(with_unnamed_code, process, true);
         process_table_introduce(collector->processes, process, sample->thread_name,
                                 &batch->new_processes);
     }
+    map_each (entry, with_unnamed_code)
+        unnamed_add_note(batch, entry->key, collector->options.scope->starts_at_exec);
+    hmfree(with_unnamed_code);
     struct process **all = process_table_all(collector->processes);
     array_each (process, all)
         jit_code_name_late(*process, &batch->late_names);

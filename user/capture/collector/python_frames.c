@@ -29,7 +29,7 @@ struct python_process {
     struct cpython_thread_state *threads; /* as they were at `listed_ns` */
     uint64_t listed_ns;
     uint64_t stacks, stacks_without_frames, stacks_with_gone_code;
-    bool was_sampled, noted_problem, noted_missing, noted_gone;
+    bool was_sampled;
     bool knows_of_jit, uses_jit;
 };
 
@@ -217,29 +217,27 @@ static bool is_common(const struct python_process *state, uint64_t count)
     return count >= FEWEST_DOUBTFUL && count * 20 >= state->stacks;
 }
 
-static void add_notes(struct python_process *state, struct batch *batch)
+/* In every interval, as each may go to another recording. The writer keeps one of each. */
+static void add_notes(const struct python_process *state, struct batch *batch)
 {
     const char *path = state->module->name, *problem = state->module->cpython->problem;
-    if (problem && !state->noted_problem) {
-        state->noted_problem = true;
+    size_t first = arrlenu(batch->notes);
+    if (problem)
         batch_add_note(batch, "python_unsupported",
                        "%s %s, so its stacks have no Python frames. jitline reads the releases of "
                        "CPython 3.%d to 3.%d.",
                        path, problem, OLDEST_CPYTHON, NEWEST_CPYTHON);
-    }
-    if (!state->noted_missing && is_common(state, state->stacks_without_frames)) {
-        state->noted_missing = true;
+    if (is_common(state, state->stacks_without_frames))
         batch_add_note(batch, "python_unreadable",
                        "The Python frames of %s could often not be read. It may have been built "
                        "with changed structures; try a plain release.",
                        path);
-    }
-    if (!state->noted_gone && is_common(state, state->stacks_with_gone_code)) {
-        state->noted_gone = true;
+    if (is_common(state, state->stacks_with_gone_code))
         batch_add_note(batch, "python_code_gone",
                        "Some Python code was freed, or its process ended, before jitline could "
                        "read its name. It is shown as [python].");
-    }
+    for (size_t i = first; i < arrlenu(batch->notes); i++)
+        batch->notes[i].pid = state->pid;
 }
 
 void python_frames_turn(struct python_frames *python, struct batch *batch)

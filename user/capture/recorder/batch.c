@@ -33,12 +33,13 @@ void batch_free(struct batch *batch)
     free(batch);
 }
 
-void batch_add_note(struct batch *batch, const char *code, const char *format, ...)
+struct batch_note *batch_add_note(struct batch *batch, const char *code, const char *format, ...)
 {
     char message[1024];
     va_list args;
     va_start(args, format);
     vsnprintf(message, sizeof(message), format, args);
     va_end(args);
-    arrput(batch->notes, ((struct batch_note){code, xstrdup(message)}));
+    arrput(batch->notes, ((struct batch_note){.code = code, .message = xstrdup(message)}));
+    return &arrlast(batch->notes);
 }

@@ -24,6 +24,8 @@ struct batch_sample {
 struct batch_note {
     const char *code;
     char *message;
+    int pid;          /* of the process that it is about, or 0 */
+    const char *name; /* see struct note_subject; a constant */
 };
 
 /* Every member that points is a growing array that the batch owns. */
@@ -46,6 +48,6 @@ struct batch {
 struct batch *batch_new(void);
 void batch_free(struct batch *batch);
 
-/* `code` must be a constant. */
-void batch_add_note(struct batch *batch, const char *code, const char *format, ...)
+/* `code` must be a constant. The result, which lasts until the next call, has no subject yet. */
+struct batch_note *batch_add_note(struct batch *batch, const char *code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

@@ -57,6 +57,13 @@ static uint32_t number_definition(const struct frame_namer *namer, const struct 
     return definitions_number(namer->definitions, &seen);
 }
 
+static void note_function(const struct frame_namer *namer, const struct numba_name *name,
+                          const char *code, const char *message)
+{
+    uint32_t note = writer_add_note(namer->writer, code, message);
+    writer_add_note_subject(namer->writer, note, 0, name->name);
+}
+
 static struct frame_row numba_frame(const struct frame_namer *namer, struct numba_name *name,
                                     const struct object_frame *debug)
 {
@@ -67,16 +74,15 @@ static struct frame_row numba_frame(const struct frame_namer *namer, struct numb
         .role = name->role,
     };
     if (name->user && debug->producer && strstr(debug->producer, "Numba"))
-        writer_add_note(
-            namer->writer, "numba_debuginfo",
-            "Some Numba code was compiled in debug mode (NUMBA_DEBUGINFO or debug=True). "
-            "That stops inlining and adds bounds checks, which distorts this profile. "
-            "Turn it off: jitline gets lines without it. With cache=True, also delete "
-            "Numba's cache, which keeps such code.");
+        note_function(namer, name, "numba_debuginfo",
+                      "Some Numba code was compiled in debug mode (NUMBA_DEBUGINFO or debug=True). "
+                      "That stops inlining and adds bounds checks, which distorts this profile. "
+                      "Turn it off: jitline gets lines without it. With cache=True, also delete "
+                      "Numba's cache, which keeps such code.");
     if (name->user && namer->module->kind == MODULE_FILE && !debug->line)
-        writer_add_note(namer->writer, "numba_ahead_of_time",
-                        "Code that numba.pycc compiled has no lines. To see them, profile the same "
-                        "functions under @njit.");
+        note_function(namer, name, "numba_ahead_of_time",
+                      "Code that numba.pycc compiled has no lines. To see them, profile the same "
+                      "functions under @njit.");
     function.version = name->user ? number_definition(namer, name, debug) : 0;
     struct frame_row frame = make_frame(namer, &function, name->user, debug);
     numba_name_clear(name);

@@ -43,7 +43,6 @@ struct locations {
         uint32_t value; /* the innermost one's source */
     } * payers;
     uint32_t unknown;
-    size_t nameless; /* locations */
     bool checked_disassembler;
 };
 
@@ -135,7 +134,8 @@ static struct module_state *get_module(struct locations *locations, struct modul
         char *message = xasprintf("%s could not be read, so its functions have no names. It was "
                                   "removed or replaced, or its process ended first.",
                                   module->name);
-        writer_add_note(locations->writer, "binary_unreadable", message);
+        uint32_t note = writer_add_note(locations->writer, "binary_unreadable", message);
+        writer_add_note_subject(locations->writer, note, 0, module->name);
         free(message);
     }
     return state;
@@ -216,11 +216,11 @@ void locations_count(struct locations *locations, const uint32_t *stack, size_t 
 static uint32_t get_unknown(struct locations *locations)
 {
     if (!locations->unknown) {
-        struct function_row function = {.name = "[unknown]", .kind = KIND_JIT, .role = ROLE_NATIVE};
+        struct function_row function = {
+            .name = UNKNOWN_FUNCTION, .kind = KIND_JIT, .role = ROLE_NATIVE};
         struct frame_row frame = {writer_add_function(locations->writer, &function), .user = true};
         locations->unknown = writer_add_location(locations->writer, &(struct location_row){0});
         writer_set_frames(locations->writer, locations->unknown, &frame, 1);
-        locations->nameless++;
     }
     return locations->unknown;
 }
@@ -241,7 +241,6 @@ uint32_t locations_get(struct locations *locations, struct site site)
     id = writer_add_location(locations->writer, &row);
     set_frames(locations, id, frames, count);
     hmput(state->locations, site.address, id);
-    locations->nameless += site.module->kind == MODULE_UNNAMED;
     return id;
 }
 
@@ -298,7 +297,6 @@ void locations_rename(struct locations *locations, struct site unnamed, struct s
     struct frame_row frames[MAX_INLINED];
     size_t count = frames_at(&get_module(locations, named.module)->namer, named.address, frames);
     set_frames(locations, id, frames, count);
-    locations->nameless--;
 }
 
 static void note_crash(const struct frame_namer *namer, const struct crash *crash, const char *loss)
@@ -308,19 +306,12 @@ static void note_crash(const struct frame_namer *namer, const struct crash *cras
         return;
     char *message = xasprintf("Parsing %s, of process %d, failed (%s), so %s. It may be damaged.",
                               namer->module->name, namer->module->first_pid, cause, loss);
-    writer_add_note(namer->writer, "parser_crashed", message);
+    uint32_t note = writer_add_note(namer->writer, "parser_crashed", message);
+    if (namer->module->kind == MODULE_FILE)
+        writer_add_note_subject(namer->writer, note, 0, namer->module->name);
+    else
+        writer_add_note_subject(namer->writer, note, namer->module->first_pid, NULL);
     free(message);
-}
-
-void locations_conclude(struct locations *locations)
-{
-    sources_flush(locations->sources);
-    if (locations->nameless)
-        writer_add_note(
-            locations->writer, "unknown_code",
-            "Some code is in no binary, and no JIT names it: it is shown as [unknown]. "
-            "If a JIT made it, have the JIT write a perf map (for Node, "
-            "--perf-basic-prof). The stubs of ctypes and cffi callbacks have no names.");
 }
 
 void locations_flush(struct locations *locations)

@@ -25,9 +25,6 @@ void locations_rename(struct locations *locations, struct site unnamed, struct s
 /* Call it before each commit. Writes text and notes, and gives back what memory it can. */
 void locations_flush(struct locations *locations);
 
-/* At the end of a recording: says if any code is still without a name. */
-void locations_conclude(struct locations *locations);
-
 void locations_forget(struct locations *locations, const struct module *module);
 
 /* Counts samples of a stack of locations, root first, for the source file that pays. */

@@ -105,8 +105,11 @@ static int write_batch(struct recorder *recorder, const struct batch *batch, str
         struct container_row container = {throttling->name, throttling->cgroup};
         writer_add_throttling(writer, writer_add_container(writer, &container), throttling->ns);
     }
-    array_each (note, batch->notes)
-        writer_add_note(writer, note->code, note->message);
+    array_each (note, batch->notes) {
+        uint32_t id = writer_add_note(writer, note->code, note->message);
+        if (note->pid)
+            writer_add_note_subject(writer, id, note->pid, note->name);
+    }
 
     array_each (serial, batch->ended_processes)
         (void)hmdel(recorder->processes, *serial);
@@ -226,7 +229,7 @@ int recorder_finish(struct recorder *recorder, struct error *err)
 void recorder_conclude(struct recorder *recorder)
 {
     recovery_apply(recorder->recovery, take_lines, recorder->locations);
-    locations_conclude(recorder->locations);
+    locations_flush(recorder->locations);
     recovery_write_notes(recorder->recovery, recorder->writer);
 }
 

@@ -151,6 +151,8 @@ static void write_note(struct sources *sources, enum absence absence)
     fputc('.', out);
     fclose(out);
     writer_set_note(sources->writer, &sources->notes[absence], explanations[absence].code, message);
+    array_each (lack, alike)
+        writer_add_note_subject(sources->writer, sources->notes[absence], 0, lack->path);
     free(message);
     arrfree(alike);
 }

@@ -1,4 +1,7 @@
 /* Says which hot functions were left without lines, and why. */
+#include <limits.h>
+#include <string.h>
+
 #include "base/containers.h"
 #include "base/sort.h"
 #include "capture/recovery/recovery.h"
@@ -15,6 +18,7 @@ struct gap {
     const char *function, *reason;
     const struct subject *subject;
     uint64_t samples;
+    const struct gap *noted_with; /* the hottest that is like it */
 };
 
 static const char *reason_for(const struct recovery *recovery, const struct subject *subject,
@@ -50,7 +54,7 @@ static struct gap *find_gaps(struct recovery *recovery)
             bool has_lines = subject->state == SUBJECT_SETTLED && !function->reason;
             if (!has_lines && is_noteworthy(recovery, function->samples)) {
                 struct gap gap = {function->name, reason_for(recovery, subject, function), subject,
-                                  function->samples};
+                                  function->samples, NULL};
                 arrput(gaps, gap);
             }
             function->samples = 0;
@@ -59,6 +63,15 @@ static struct gap *find_gaps(struct recovery *recovery)
     recovery->samples = 0;
     SORT(gaps, most_samples_first);
     return gaps;
+}
+
+static void add_subject(struct writer *writer, uint32_t note, const struct gap *gap)
+{
+    const char *signature = strchr(gap->function, '(');
+    char *name =
+        xasprintf("%.*s", signature ? (int)(signature - gap->function) : INT_MAX, gap->function);
+    writer_add_note_subject(writer, note, 0, name);
+    free(name);
 }
 
 static void note_command(struct writer *writer, const struct gap *gaps,
@@ -89,7 +102,10 @@ static void note_command(struct writer *writer, const struct gap *gaps,
                         "sudo jitline %s -p %s%s",
                         options->is_snapshot ? "dump" : "record", list,
                         options->is_snapshot ? "" : " -d 10");
-    writer_add_note(writer, "lines_not_recovered", message);
+    uint32_t note = writer_add_note(writer, "lines_not_recovered", message);
+    array_each (gap, gaps)
+        if (!gap->reason)
+            add_subject(writer, note, gap);
     free(message);
     free(list);
 }
@@ -131,6 +147,7 @@ static char *take_alike(struct gap *first, struct gap *end, bool is_launched)
         for (const struct gap *earlier = first; earlier < gap && is_new; earlier++)
             is_new = strcmp(earlier->function, gap->function) != 0;
         gap->reason = NULL;
+        gap->noted_with = first;
         if (!is_new || count++ >= MOST_NAMED)
             continue;
         char *longer = xasprintf("%s, %.*s", names, LONGEST_NAME, gap->function);
@@ -154,7 +171,10 @@ static void note_reasons(struct writer *writer, struct gap *gaps, bool is_launch
         char *message =
             xasprintf("Some Numba code has no lines: %s. %s%s%s This concerns %s.", gap->reason,
                       remedy ? remedy : "", remedy ? " " : "", other_way(gap, is_launched), names);
-        writer_add_note(writer, "recovery_failed", message);
+        uint32_t note = writer_add_note(writer, "recovery_failed", message);
+        array_each (other, gaps)
+            if (other == gap || other->noted_with == gap)
+                add_subject(writer, note, other);
         free(message);
         free(names);
     }

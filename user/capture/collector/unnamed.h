@@ -1,0 +1,7 @@
+/* Tells the user how to get names for the code that a process's JIT made. */
+#pragma once
+
+#include "capture/recorder/batch.h"
+
+/* Adds the note for a process that ran code without a name. `is_launched`: jitline started it. */
+void unnamed_add_note(struct batch *batch, const struct process *process, bool is_launched);
