@@ -18,7 +18,7 @@ CORE_PACKAGES := python3-venv sudo clang-format clang-tidy nodejs $(if $(shell c
 	libcmocka-dev cython3 g++ graphviz groff-base libc6-dbg libdebuginfod1 mount openssl procps \
 	python3-dev runc strace tmux zsh
 MATRIX_PACKAGES := python3-numba chromium curl dpkg-dev git golang-go libclang-rt-dev libtbb12 \
-	musl-tools qemu-system-x86 rustc unzip uwsgi-core uwsgi-plugin-python3 \
+	default-jdk-headless musl-tools qemu-system-x86 rustc unzip uwsgi-core uwsgi-plugin-python3 \
 	$(if $(shell command -v javac),,default-jdk-headless) \
 	$(if $(wildcard /usr/lib/postgresql/*/bin/initdb),,postgresql)
 

@@ -177,7 +177,7 @@ static char **doubts(const struct page *page)
 /* Most programs have a little such code, so these matter only beside a line that lacks its text. */
 static bool is_routine(const struct note *note)
 {
-    return strcmp(note->code, "source_elsewhere") == 0 ||
+    return note->is_slight || strcmp(note->code, "source_elsewhere") == 0 ||
            strcmp(note->code, "source_in_no_file") == 0;
 }
 
