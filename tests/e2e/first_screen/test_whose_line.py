@@ -86,7 +86,7 @@ def test_the_summary_goes_on_into_the_package_that_a_launcher_calls(tmp_path):
         "highlight(text, lexers.PythonLexer(), formatters.HtmlFormatter())\n"
     )
     summary = run(tmp_path, PYPI_PYTHON, "launch.py").result.stderr
-    inside = summary.partition("Inside pygments, beneath launch.py:4")[2]
+    inside = summary.partition("Inside the packages that launch.py:4 calls")[2]
     assert "pygments/lexer.py" in inside, summary
     assert "Numba" not in summary
 

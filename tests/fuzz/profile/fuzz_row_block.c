@@ -27,7 +27,8 @@ static uint8_t *write_again(struct block_reader *reader, size_t *size)
     struct field fields[SCHEMA_COLUMN_LIMIT] = {0};
     while (block_next(reader, fields)) {
         use_bytes(fields[ID].bytes, fields[ID].size);
-        struct field name = {.type = FIELD_TEXT, .bytes = fields[NAME].bytes, .size = fields[NAME].size};
+        struct field name = {
+            .type = FIELD_TEXT, .bytes = fields[NAME].bytes, .size = fields[NAME].size};
         block_add(&block, (struct field[]){{.number = fields[ID].number}, name}, COLUMNS);
     }
     block_close(reader);

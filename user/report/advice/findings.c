@@ -99,7 +99,7 @@ static char *describe(const struct measures *measures, const struct rule *rule, 
     const char *remedy = rule->remedy;
     if (rule->clue == CLUE_COMPILE &&
         evidence_within(evidence, CLUE_PACKAGE_COMPILE, EXTENT_LINE, place) > here / 2)
-        remedy = "A package does that once in each process, so give one process more of the work";
+        remedy = "A package does that once a process, so reuse the process";
     if (rule->clue == CLUE_PYTHON || here / measures->cpu >= share - SAME_SHARE)
         return xasprintf("%s %.0f%% of CPU time. %s", rule->what, 100 * share, remedy);
     return xasprintf("%s %.0f%% of CPU time on this line, and %.0f%% in the whole %s. %s",

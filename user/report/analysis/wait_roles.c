@@ -104,8 +104,8 @@ static bool is_readable(const struct profile *profile, uint32_t frame)
            profile->sources[profile->frames[frame].source].text;
 }
 
-/* SimpleQueue is written in C, and waits just as a lock does. Only the line tells them apart. */
-static bool gets_from_a_queue(struct wait_roles *roles, const struct trace *trace)
+/* Whether the innermost Python line has this in its text. */
+static bool line_has(struct wait_roles *roles, const struct trace *trace, const char *part)
 {
     size_t depth = trace->depth, size;
     while (depth > 0 && !(trace_marks(trace, depth - 1) & HAS_PYTHON))
@@ -115,7 +115,7 @@ static bool gets_from_a_queue(struct wait_roles *roles, const struct trace *trac
     const struct frame_row *frame = &roles->profile->frames[trace->frames[depth - 1]];
     const char *text =
         source_lines_get(source_texts_get(roles->texts, frame->source), frame->line, &size);
-    return text && memmem(text, size, ".get(", strlen(".get("));
+    return text && memmem(text, size, part, strlen(part));
 }
 
 struct wait_context wait_context_of(struct wait_roles *roles, const struct trace *trace)
@@ -129,9 +129,12 @@ struct wait_context wait_context_of(struct wait_roles *roles, const struct trace
     if (trace_kernel_start(profile, trace) == 0)
         context.awaited = AWAITED_UNKNOWN;
     context.in_package = trace_package_start(trace) < trace->depth;
+    /* These are written in C, and wait just as a lock or a pipe does. Only the line tells. */
     if (context.awaited == AWAITED_PLAIN && trace->cost.waits[WAIT_LOCK] && !context.in_package &&
-        gets_from_a_queue(roles, trace))
+        line_has(roles, trace, ".get("))
         context.awaited = AWAITED_QUEUE;
+    if (context.awaited == AWAITED_PLAIN && line_has(roles, trace, "input("))
+        context.awaited = AWAITED_UNKNOWN;
     for (size_t i = 0; i < trace->depth; i++) {
         bool is_projects = trace->standings[i] == STANDING_PROJECT;
         context.has_project |= is_projects;
@@ -157,6 +160,7 @@ static enum wait_role role_of_users_wait(const struct wait_context *context, enu
     case AWAITED_CONDITION:
         return WAIT_HANDOFF;
     case AWAITED_EVENTS:
+    case AWAITED_UNKNOWN:
         return WAIT_UNCLEAR;
     default:
         /* Packages wait on locks for their own threads, for a GPU, and to sleep. */

@@ -339,10 +339,3 @@ void project_place(const struct project *project, uint32_t process, const uint32
         standings[i] = caller;
     }
 }
-
-char *package_of_function(const struct profile *profile, const struct function_row *function)
-{
-    const char *path = function->object ?: profile->sources[function->source].path;
-    const char *start = classify_installed_path(path) ?: *path ? path_name(path) : function->name;
-    return xstrndup(start, strcspn(start, "/."));
-}

@@ -22,6 +22,3 @@ void project_place(const struct project *project, uint32_t process, const uint32
 
 /* Whether a glob of --mine matches any code in the profile. */
 bool project_glob_is_used(const struct profile *profile, const char *glob);
-
-/* The package or library that a function belongs to, such as "pandas", for the caller to free. */
-char *package_of_function(const struct profile *profile, const struct function_row *function);

@@ -154,10 +154,11 @@ char *public_call_name(const struct profile *profile, const struct function_row 
     if (function->kind == KIND_NUMBA || !installed)
         return xstrdup(function->name);
     /* One such C function serves every ufunc, or every compiled function of a JIT. */
-    bool serves_many =
-        ends_with(function->name, "_fastcall") || ends_with(function->name, "_vectorcall");
-    if (function_is_unnamed(function) || is_glue(function) || serves_many)
-        return only_call(text) ?: serves_many ? xstrdup(function->name) : extension_name(installed);
+    if (ends_with(function->name, "_fastcall"))
+        return only_call(text) ?: xstrdup(function->name);
+    if (function_is_unnamed(function) || is_glue(function) ||
+        ends_with(function->name, "_vectorcall"))
+        return only_call(text) ?: extension_name(installed);
     size_t length = strlen(function->name);
     char *name = xstrndup(function->name, ends_with(function->name, CYTHON_WRAPPER)
                                               ? length - strlen(CYTHON_WRAPPER)

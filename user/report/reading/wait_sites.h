@@ -5,7 +5,7 @@
 
 enum awaited {
     AWAITED_PLAIN,    /* what its system call says, and no more is known */
-    AWAITED_UNKNOWN,  /* there is no stack */
+    AWAITED_UNKNOWN,  /* there is no stack, or it may be waiting for a person to type */
     AWAITED_REQUESTS, /* an event loop */
     AWAITED_CONNECTIONS,
     AWAITED_JOBS,      /* a pool's or a runtime's own thread, between two jobs */

@@ -1,7 +1,6 @@
 /* One screen: the hottest lines of the hottest functions, with as much context as fits. */
 #include "base/containers.h"
 #include "base/sort.h"
-#include "report/reading/project.h"
 #include "report/text/view_waits.h"
 #include "report/text/views.h"
 
@@ -113,7 +112,8 @@ static struct listing_row *choose_rows(const struct page *page, struct listing_r
             if (!rows[order[i]].line)
                 continue;
             pick(&excerpt, order[i] - distance);
-            pick(&excerpt, order[i] + distance);
+            if (order[i] + distance < count && rows[order[i] + distance].line)
+                pick(&excerpt, order[i] + distance);
         }
     }
     struct listing_row *chosen = NULL;
@@ -229,7 +229,8 @@ static void print_functions(struct page *page, size_t rows)
     SORT(ranked, compare_weights);
     size_t steady = 0, starting = 0;
     array_each (function, ranked) {
-        bool notable = tally_percent(page->tally, function_work(*function)) >= LEAST_PERCENT;
+        bool notable = tally_percent(page->tally, function_work(*function)) >= LEAST_PERCENT &&
+                       function_work(*function) >= FEWEST_SAMPLES;
         bool starts = is_start_up(*function);
         size_t *count = starts ? &starting : &steady;
         if (*count < (starts ? MOST_START_UP : MOST_ANNOTATED) &&
@@ -272,18 +273,15 @@ static void print_inside(struct page *page, const struct line_tally *line, size_
     query.inside = &(struct place){line->function, line->source, line->line};
     struct tally *inside = tally_build(page->profile, &query);
     if (arrlen(inside->functions) > 0) {
-        char *package = package_of_function(
-            page->profile, &page->profile->functions[inside->functions[0].function].row);
         page_end_line(page);
-        page_print(page, STYLE_BOLD, "Inside %s, beneath ", package);
+        page_print(page, STYLE_BOLD, "Inside the packages that ");
         if (line->line)
             page_print(page, STYLE_BOLD, "%s:%u",
                        short_path(page->profile->sources[line->source].path), line->line);
         else
             page_function(page, STYLE_BOLD, line->function, true);
-        page_print(page, STYLE_BOLD, "   %.1f%%", tally_percent(whole, line->in_packages));
+        page_print(page, STYLE_BOLD, " calls   %.1f%%", tally_percent(whole, line->in_packages));
         page_end_line(page);
-        free(package);
         /* Shares stay those of the whole report. */
         inside->cost = whole->cost;
         page->tally = inside;
@@ -309,7 +307,7 @@ void view_summary(struct page *page)
         print_waits(page);
     if (!waits_first || cost_cpu(&tally->cost) >= FEWEST_SAMPLES_BESIDE_WAITS) {
         size_t rows = wide || waits_first ? SOURCE_ROWS * 2 / 3 : SOURCE_ROWS;
-        const struct line_tally *launcher = find_launcher(tally);
+        const struct line_tally *launcher = waits_first ? NULL : find_launcher(tally);
         print_functions(page, launcher ? rows / 2 : rows);
         if (launcher)
             print_inside(page, launcher, rows * 2 / 3);

@@ -16,8 +16,9 @@ enum {
     FEWEST_FOLDED = 3,
 };
 
-#define LEAST_WAIT_SHARE 0.03 /* of wall time */
-#define LITTLE_WORK 0.1       /* likewise */
+#define LEAST_WAIT_SHARE 0.03      /* of wall time */
+#define LEAST_STACKLESS_SHARE 0.25 /* likewise */
+#define LITTLE_WORK 0.1            /* likewise */
 #define IDLE_SHARE 0.98
 
 bool wait_shows(uint64_t ns)
@@ -47,9 +48,16 @@ void page_wait_causes(struct page *page, const struct cost *cost)
     }
 }
 
+/* Such as the short waits that were under way when the capture began. */
+static bool has_no_stack(const struct profile *profile, const struct wait_place *wait)
+{
+    return profile->functions[wait->function].row.kind == KIND_KERNEL;
+}
+
 static bool is_long(const struct tally *tally, const struct wait_place *wait)
 {
-    return wait_shows(wait->ns) && (double)wait->ns >= LEAST_WAIT_SHARE * (double)tally->span_ns;
+    double least = has_no_stack(tally->profile, wait) ? LEAST_STACKLESS_SHARE : LEAST_WAIT_SHARE;
+    return wait_shows(wait->ns) && (double)wait->ns >= least * (double)tally->span_ns;
 }
 
 bool waits_dominate(const struct tally *tally)
@@ -82,6 +90,8 @@ static void print_wait(struct page *page, const struct wait_place *wait)
         page_print(page, STYLE_PLAIN, "%s:%u   %s", short_path(profile->sources[wait->source].path),
                    wait->line, text ? text + strspn(text, " ") : "");
         page->marked_no_text |= !text;
+    } else if (has_no_stack(profile, wait)) {
+        page_print(page, STYLE_DIM, "(no stack was taken)");
     } else {
         page_print(page, STYLE_PLAIN, "%s", profile->functions[wait->function].row.name);
         page_print(page, STYLE_DIM, "   %s", short_path(page_function_file(page, wait->function)));

@@ -184,6 +184,19 @@ static void test_threads_that_sleep_in_turn_never_block_the_program(void **state
     assert_verdict("cpu");
 }
 
+static void test_waiting_for_a_person_to_type_is_not_the_network(void **state)
+{
+    (void)state;
+    measure_waits();
+    uint32_t source = add_source("/app/ask.py", "name = input('Who? ')\n");
+    struct function_row ask = {
+        .name = "ask", .kind = KIND_PYTHON, .role = ROLE_INTERPRETER, .source = source};
+    WAIT(1000, SAMPLE_WAIT_NETWORK,
+         add_frame((struct frame_row){writer_add_function(writer, &ask), source, 1, true, false}),
+         libc("read"));
+    assert_verdict("waiting");
+}
+
 static void test_a_stopped_process_says_so(void **state)
 {
     (void)state;
@@ -209,6 +222,7 @@ int main(void)
         RECORDING_TEST(test_a_sleeper_may_hold_the_locks_or_not_so_nothing_is_diagnosed),
         RECORDING_TEST(test_no_gain_is_beyond_what_the_cpus_allow),
         RECORDING_TEST(test_threads_that_sleep_in_turn_never_block_the_program),
+        RECORDING_TEST(test_waiting_for_a_person_to_type_is_not_the_network),
         RECORDING_TEST(test_a_stopped_process_says_so),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -155,7 +155,7 @@ static void test_the_summary_goes_on_into_a_package_that_one_line_hands_most_to(
             binary(PACKAGES "pandas/_libs/algos.so", "algos.so+0x47bf0", false));
     SAMPLES(20, SAMPLE_USER, script("df.sort_values('v')\n"));
     assert_contains(print("text", "summary", EVERYTHING),
-                    "Inside pandas, beneath job.py:1   80.0%");
+                    "Inside the packages that job.py:1 calls   80.0%");
     assert_contains(printed, "  80.0%            1   take()");
 }
 
