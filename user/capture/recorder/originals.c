@@ -175,6 +175,8 @@ static enum absence weigh(struct originals *originals, const struct module *modu
                                        text->bytes, text->size);
     if (check == CHECK_SAME || (fits && doubt == DOUBT_SLIGHT && check != CHECK_DIFFERENT))
         return ABSENCE_NONE;
+    if (!body->is_whole && doubt == DOUBT_NONE)
+        return ABSENCE_FREED;
     return fits && check != CHECK_DIFFERENT ? ABSENCE_IN_DOUBT : ABSENCE_DIFFERENT;
 }
 

@@ -16,6 +16,7 @@ enum absence {
     ABSENCE_STRING,     /* it was compiled from a string */
     ABSENCE_PICKLED,    /* and its original was not found */
     ABSENCE_DIFFERENT,  /* from what Python runs */
+    ABSENCE_FREED,      /* what is left of the code object does not fit, but may be damaged */
     ABSENCE_NOT_NUMBAS, /* nor is it what Numba compiled */
     ABSENCE_IN_DOUBT,   /* and no interpreter could be asked */
     ABSENCE_CHANGED,    /* and there is no code object to hold it against */

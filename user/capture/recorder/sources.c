@@ -35,6 +35,10 @@ static const struct {
         {"source_changed",
          "their file is not what the running code was compiled from. Start the program again; if "
          "that is not enough, delete the .pyc file."},
+    [ABSENCE_FREED] =
+        {"source_changed",
+         "their code was freed, as a module's is once it has run, before jitline could confirm "
+         "that it came from their file."},
     [ABSENCE_NOT_NUMBAS] =
         {"source_changed",
          "their file is not what Numba compiled. Start the program again; with cache=True, delete "

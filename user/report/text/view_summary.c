@@ -229,8 +229,7 @@ static void print_functions(struct page *page, size_t rows)
     SORT(ranked, compare_weights);
     size_t steady = 0, starting = 0;
     array_each (function, ranked) {
-        bool notable = tally_percent(page->tally, function_work(*function)) >= LEAST_PERCENT &&
-                       function_work(*function) >= FEWEST_SAMPLES;
+        bool notable = tally_percent(page->tally, function_work(*function)) >= LEAST_PERCENT;
         bool starts = is_start_up(*function);
         size_t *count = starts ? &starting : &steady;
         if (*count < (starts ? MOST_START_UP : MOST_ANNOTATED) &&
