@@ -33,7 +33,9 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SETUID, SETGID, CHECKPOINT_RESTORE, SYSLOG]
+              # The kernels of Debian and Ubuntu give perf events only to SYS_ADMIN. On other nodes
+              # you can take it out.
+              add: [SYS_ADMIN, BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SETUID, SETGID, CHECKPOINT_RESTORE, SYSLOG]
             # The default profiles forbid reading processes outside the container.
             appArmorProfile: {type: Unconfined}
             seLinuxOptions: {type: spc_t}

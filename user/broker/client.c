@@ -12,6 +12,7 @@
 struct broker {
     int socket;
     pthread_mutex_t lock;
+    void (*on_loss)(void);
 };
 
 struct broker *broker_connect(int socket)
@@ -20,6 +21,11 @@ struct broker *broker_connect(int socket)
     broker->socket = socket;
     pthread_mutex_init(&broker->lock, NULL);
     return broker;
+}
+
+void broker_on_loss(struct broker *broker, void (*on_loss)(void))
+{
+    broker->on_loss = on_loss;
 }
 
 void broker_disconnect(struct broker *broker)
@@ -40,6 +46,8 @@ int broker_call(struct broker *broker, const struct request *request,
     bool answered =
         packet_send(broker->socket, request, sizeof(*request), sent) &&
         packet_receive(broker->socket, &reply, sizeof(reply), received ? received : &none);
+    if (!answered && broker->on_loss)
+        broker->on_loss();
     pthread_mutex_unlock(&broker->lock);
     if (!answered) {
         error_set(err, "jitline's privileged part has ended");
@@ -78,6 +86,12 @@ int broker_set_scope(struct broker *broker, const struct scope *scope, struct er
 {
     struct request request = {.type = REQUEST_SET_SCOPE, .scope = *scope};
     return broker_call(broker, &request, NULL, NULL, err);
+}
+
+bool broker_scope_is_populated(struct broker *broker)
+{
+    struct request request = {.type = REQUEST_IS_POPULATED};
+    return broker_call(broker, &request, NULL, NULL, NULL) > 0;
 }
 
 int broker_load_sampler(struct broker *broker, bool with_waits, struct descriptors *maps,

@@ -9,12 +9,18 @@ struct broker;
 struct broker *broker_connect(int socket);
 void broker_disconnect(struct broker *broker);
 
+/* If a call finds that the broker has ended, `on_loss` runs before that or any other returns. */
+void broker_on_loss(struct broker *broker, void (*on_loss)(void));
+
 /* The general form of the calls below. Returns the reply's value, or -1 with errno set. */
 int broker_call(struct broker *broker, const struct request *request,
                 const struct descriptors *sent, struct descriptors *received, struct error *err);
 
 /* Comes first, and only once. Fails if a chosen process is missing or cannot be read. */
 int broker_set_scope(struct broker *broker, const struct scope *scope, struct error *err);
+
+/* Whether any process is in the scope. Only a cgroup is ever found to have none. */
+bool broker_scope_is_populated(struct broker *broker);
 
 /* Loads the BPF program and hands on its maps, in the order of enum sampler_map. */
 int broker_load_sampler(struct broker *broker, bool with_waits, struct descriptors *maps,

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,6 +19,23 @@
 #include "broker/server.h"
 
 #define LONGEST_COMPLAINT 1024
+
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+/*
+ * A request to stop may be sent to all of jitline's processes at once. The worker still needs the
+ * broker then, which ends when the worker does. A handler, unlike SIG_IGN, is not left to helpers.
+ */
+static void outlast_worker(void)
+{
+    struct sigaction action = {.sa_handler = do_nothing, .sa_flags = SA_RESTART};
+    sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGHUP, &action, NULL);
+}
 
 /*
  * The broker leaves our session and streams, so that Ctrl-C does not end it before the recording
@@ -35,6 +53,7 @@ static int detach_server(int socket, struct error *err)
         SOCKET_FD = 3
     };
     setsid();
+    outlast_worker();
     dup2(socket, SOCKET_FD);
     int null = open("/dev/null", O_RDWR);
     for (int fd = 0; fd < SOCKET_FD; fd++)

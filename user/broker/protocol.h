@@ -24,6 +24,7 @@ struct scope {
 
 enum request_type {
     REQUEST_SET_SCOPE,
+    REQUEST_IS_POPULATED,
     REQUEST_LOAD_SAMPLER,
     REQUEST_SAMPLE_CPU,
     REQUEST_SAMPLE_THREAD,

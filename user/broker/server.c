@@ -19,6 +19,7 @@
 #include "broker/sandbox/keeper.h"
 #include "broker/sandbox/privileges.h"
 #include "broker/vantages.h"
+#include "host/cgroups.h"
 #include "host/procfs.h"
 #include "host/runtime_files.h"
 
@@ -194,6 +195,8 @@ static int serve(struct server *server, struct request *request, const struct de
     switch (request->type) {
     case REQUEST_SET_SCOPE:
         return set_scope(server, &request->scope, err);
+    case REQUEST_IS_POPULATED:
+        return !server->cgroup || cgroup_is_populated(server->scope.cgroup);
     case REQUEST_LOAD_SAMPLER:
         if (!server->has_scope || server->loader)
             break;

@@ -17,6 +17,7 @@
 #include "host/procfs.h"
 
 #define INTERVAL_NS NS_PER_S
+#define LONG_ABSENCE_NS (5 * NS_PER_S) /* more than a restart takes */
 #define SNAPSHOT_ROUND_NS (2 * NS_PER_MS)
 
 struct capture {
@@ -36,6 +37,8 @@ struct capture {
     struct thread_status *threads; /* of a snapshot */
     int *target_fds;               /* a pidfd for each chosen process that still runs */
     uint64_t started_ns, turned_ns, end_ns;
+    uint64_t populated_ns; /* when the target last had a process */
+    bool is_absent;
 };
 
 static int prepare_collector(struct capture *capture, struct error *err)
@@ -189,7 +192,7 @@ int capture_start(struct capture *capture, struct writer *writer, struct error *
 {
     procfs_raise_descriptor_limit();
     uint64_t duration = capture->options.duration_ns;
-    capture->started_ns = capture->turned_ns = monotonic_ns();
+    capture->started_ns = capture->turned_ns = capture->populated_ns = monotonic_ns();
     capture->end_ns = duration ? capture->started_ns + duration : UINT64_MAX;
     if (start_recorder(capture, writer, err))
         return -1;
@@ -216,6 +219,27 @@ static uint64_t least(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
+/* Asking in every interval also shows that the broker is there, when nothing else needs it. */
+static void watch_target(struct capture *capture, struct batch *batch, uint64_t now)
+{
+    uint64_t empty_ns = now - capture->populated_ns;
+    bool was_absent = capture->is_absent;
+    if (broker_scope_is_populated(capture->context.broker) || arrlen(batch->samples))
+        capture->populated_ns = now;
+    capture->is_absent = now - capture->populated_ns >= LONG_ABSENCE_NS;
+    if (capture->is_absent)
+        batch_add_note(batch, "target_absent", "For some of this time, %s had no process.",
+                       capture->options.title);
+    if (capture->is_absent == was_absent || !capture->options.tell)
+        return;
+    struct error news;
+    error_set(&news,
+              was_absent ? "%s is back after %.0f s"
+                         : "%s has had no process for %.0f s, and will be sampled when it is back",
+              capture->options.title, (double)empty_ns / NS_PER_S);
+    capture->options.tell(&news);
+}
+
 static int end_interval(struct capture *capture, struct error *err)
 {
     uint64_t now = monotonic_ns();
@@ -226,6 +250,7 @@ static int end_interval(struct capture *capture, struct error *err)
     batch->interval.start_ns = start > capture->started_ns ? start - capture->started_ns : 0;
     batch->interval.end_ns = end > capture->started_ns ? end - capture->started_ns : 0;
     capture->turned_ns = now;
+    watch_target(capture, batch, now);
     /* A CPU that has come on line ran unwatched. */
     if (capture->cpus && cpus_sample(capture->cpus, NULL) > 0)
         process_table_missed_events(capture->processes);

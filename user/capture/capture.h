@@ -20,6 +20,7 @@ struct capture_options {
     enum arguments arguments;
     struct recovery_options recovery;
     const char *title;
+    void (*tell)(const struct error *news);   /* that the target is empty, or back; may be NULL */
     const volatile struct marked_span *marks; /* NULL if all of it counts */
 };
 

@@ -14,8 +14,6 @@
 #include "profile/series.h"
 
 enum {
-    /* A recording ends early at this fraction of the cap, so that trimming leaves most history. */
-    LARGEST_SHARE = 8,
     LOCK_TRIES = 100,
     LOCK_PAUSE_US = 20000,
 };
@@ -83,12 +81,20 @@ static uint64_t size_on_disk(const char *path)
     return bytes;
 }
 
-/* Sizes are seen only once a second, so twice a recording's share is kept free for it. */
-static void make_room(const struct rotation *rotation)
+static void make_room(struct rotation *rotation)
 {
-    struct shelf_limits limits = rotation->limits;
-    limits.bytes -= 2 * (limits.bytes / LARGEST_SHARE);
-    shelf_trim(rotation->directory, limits, path_name(rotation->path));
+    struct shelf_trim trim =
+        shelf_trim(rotation->directory, rotation->limits, path_name(rotation->path));
+    rotation->largest = shelf_share(trim.room);
+    retention_add_trim(&rotation->retention, trim);
+}
+
+static void tell_retention(struct rotation *rotation)
+{
+    struct error news;
+    if (retention_estimate(&rotation->retention, rotation->limits, monotonic_ns(), &news) &&
+        rotation->tell)
+        rotation->tell(&news);
 }
 
 void rotation_prepare(struct rotation *rotation)
@@ -115,20 +121,25 @@ static int rotate(struct rotation *rotation, struct capture *capture, struct wri
     if (writer_close(old, result ? NULL : err))
         result = -1;
     make_room(rotation);
+    tell_retention(rotation);
     malloc_trim(0);
     return result;
 }
 
 /* As capture_run_until(), to the end of the period or of the recording's share of the disk. */
-static int fill(const struct rotation *rotation, struct capture *capture, int stop_fd,
-                struct error *err)
+static int fill(struct rotation *rotation, struct capture *capture, int stop_fd, struct error *err)
 {
     uint64_t end = monotonic_ns() + rotation->period_ns;
     for (;;) {
         uint64_t check = monotonic_ns() + NS_PER_S;
         int result = capture_run_until(capture, check < end ? check : end, stop_fd, err);
-        if (result != 1 || check >= end ||
-            size_on_disk(rotation->path) > rotation->limits.bytes / LARGEST_SHARE)
+        if (result != 1)
+            return result;
+        if (rotation->progressed)
+            rotation->progressed(rotation->context);
+        if (shelf_disk_is_low(rotation->directory))
+            make_room(rotation);
+        if (check >= end || size_on_disk(rotation->path) > rotation->largest)
             return result;
     }
 }
@@ -138,6 +149,7 @@ int rotation_run(struct capture *capture, struct writer **writer, int stop_fd, v
 {
     struct rotation *rotation = context;
     int result;
+    retention_start(&rotation->retention, monotonic_ns());
     do {
         if (rotation->started)
             rotation->started(path_name(rotation->path), rotation->context);

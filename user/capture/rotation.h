@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/capture.h"
-#include "profile/shelf.h"
+#include "capture/retention.h"
 
 struct rotation {
     const char *directory;
@@ -10,8 +10,13 @@ struct rotation {
     struct shelf_limits limits;
     /* Called with each recording's name as it starts, once the one before it is complete. */
     void (*started)(const char *name, void *context);
+    /* Called each second. The calls stop once a few intervals are waiting to be committed. */
+    void (*progressed)(void *context);
     void *context;
-    char *path; /* of the recording that is being written */
+    void (*tell)(const struct error *news); /* of the retention. Any of the three may be NULL */
+    char *path;                             /* of the recording that is being written */
+    uint64_t largest;                       /* the size at which it ends early */
+    struct retention retention;
 };
 
 /*

@@ -22,6 +22,11 @@ int cli_fail(const struct error *err)
     return 1;
 }
 
+void cli_tell(const struct error *news)
+{
+    cli_fail(news);
+}
+
 void cli_confine(unsigned allowances)
 {
     struct error err;

@@ -31,6 +31,9 @@ int command_broker(int argc, char **argv);
 /* Prints the error and its remedy on stderr, and returns 1. */
 int cli_fail(const struct error *err);
 
+/* The same, for what does not end the command. */
+void cli_tell(const struct error *news);
+
 /* For a process that is about to parse untrusted input: confine(), or else a warning. */
 void cli_confine(unsigned allowances);
 

@@ -191,6 +191,15 @@ static int record(struct capture *capture, struct writer **writer, int recording
     return result;
 }
 
+/* Without the broker, stacks would be cut and nameless. So not one more interval is committed. */
+static void end_without_broker(void)
+{
+    struct error err;
+    error_set(&err, "the capture ended early: jitline-broker, its privileged part, has ended");
+    error_remedy(&err, "What was recorded until then is kept.");
+    _exit(cli_fail(&err));
+}
+
 static int work(int socket, const struct session_options *options, int ready, struct error *err)
 {
     prctl(PR_SET_NAME, "jitline-worker");
@@ -203,7 +212,10 @@ static int work(int socket, const struct session_options *options, int ready, st
     crash_guard_install();
 
     struct broker *broker = broker_connect(socket);
+    broker_on_loss(broker, end_without_broker);
     struct capture_options chosen = options->capture;
+    if (!options->hides_news)
+        chosen.tell = cli_tell;
     chosen.scope.own_pid = getppid();
     if (!options->chose_waits)
         chosen.waits = chosen.scope.kind == SCOPE_PROCESSES;

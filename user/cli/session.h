@@ -20,6 +20,7 @@ struct session_options {
     struct capture_options capture;
     const char *output;
     bool quiet;
+    bool hides_news; /* of the target's coming and going, for which stderr is not the place */
     bool may_use_sudo;
     bool uses_network;    /* to fetch debug files */
     int ready_fd;         /* gets a newline once samples are being taken; -1 for none */

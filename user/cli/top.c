@@ -105,7 +105,7 @@ static bool start_worker(struct top *top, struct session *session, int broker, i
     struct session_options options = top->options;
     rotation_prepare(&top->rotation);
     options.output = top->rotation.path;
-    options.quiet = true;
+    options.quiet = options.hides_news = true;
     options.collect = collect;
     options.collect_context = top;
     int terminal = dup(STDERR_FILENO);

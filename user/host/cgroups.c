@@ -13,6 +13,7 @@
 
 #define LARGEST_LIST (16 << 20)
 #define MOST_CGROUPS 65536
+#define WALK_OPTIONS (FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT | FTS_XDEV)
 
 /* In the order in which a path is looked for. */
 static const char *const controllers[] = {CGROUP_V2, "cpu",     "cpuacct", "pids",  "memory",
@@ -242,14 +243,40 @@ static char *verify(const struct hierarchy *hierarchies, const char *directory)
     return real;
 }
 
-static bool is_known_empty(const char *directory)
+static bool lists_a_process(const char *directory)
+{
+    char *path = xasprintf("%s/cgroup.procs", directory), byte;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    bool found = fd >= 0 && read(fd, &byte, 1) == 1;
+    if (fd >= 0)
+        close(fd);
+    free(path);
+    return found;
+}
+
+/* Only v2 keeps the answer ready. */
+bool cgroup_is_populated(const char *directory)
 {
     char *path = xasprintf("%s/cgroup.events", directory);
     char *events = slurp_at(AT_FDCWD, path, LARGEST_LIST, NULL);
-    bool empty = events && strstr(events, "populated 0");
+    bool found = events && strstr(events, "populated 1");
+    char *const roots[] = {(char *)directory, NULL};
+    FTS *walk = events ? NULL : fts_open(roots, WALK_OPTIONS, NULL);
+    for (const FTSENT *entry; walk && !found && (entry = fts_read(walk));)
+        found = entry->fts_info == FTS_D && lists_a_process(entry->fts_path);
+    if (walk)
+        fts_close(walk);
     free(events);
     free(path);
-    return empty;
+    return found;
+}
+
+static bool is_known_empty(const char *directory)
+{
+    char *path = xasprintf("%s/cgroup.events", directory);
+    bool is_v2 = access(path, F_OK) == 0;
+    free(path);
+    return is_v2 && !cgroup_is_populated(directory);
 }
 
 /* On a hybrid host a runtime may make a v2 cgroup and use only its v1 namesakes. */
@@ -292,7 +319,7 @@ char **hierarchy_paths(const struct hierarchy *hierarchy)
 {
     char **paths = NULL;
     char *const roots[] = {hierarchy->mount, NULL};
-    FTS *walk = fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT | FTS_XDEV, NULL);
+    FTS *walk = fts_open(roots, WALK_OPTIONS, NULL);
     if (!walk)
         return NULL;
     for (const FTSENT *entry; arrlen(paths) < MOST_CGROUPS && (entry = fts_read(walk));) {

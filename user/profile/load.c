@@ -5,8 +5,10 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/clock.h"
 #include "base/containers.h"
 #include "profile/format_1.h"
+#include "profile/placement.h"
 #include "profile/stack_block.h"
 #include "profile/tables.h"
 
@@ -470,15 +472,37 @@ static int load_tables(struct profile *profile, struct database *database, const
     return 0;
 }
 
+static void note_cut_short(struct profile *profile)
+{
+    array_each (note, profile->notes)
+        if (strcmp(note->code, "cut_short") == 0) /* it was saved from one that was */
+            return;
+    uint64_t length_ns = arrlen(profile->intervals) ? arrlast(profile->intervals).end_ns : 0;
+    time_t end = (time_t)((profile->capture.started_at_ns + length_ns) / NS_PER_S);
+    struct tm fields;
+    char when[32];
+    strftime(when, sizeof(when), "%F %T", localtime_r(&end, &fields));
+    char *message = xasprintf("The recording was cut short at %s: jitline was killed or failed, "
+                              "or the file was copied while it was being written.",
+                              when);
+    arrput(profile->owned, message);
+    arrput(profile->notes, ((struct note){.code = "cut_short", .message = message}));
+}
+
 struct profile *profile_load_file(int fd, const char *path, struct error *err)
 {
     const char *name = path ? path : "the recording";
     struct profile *profile = profile_new();
     struct database database;
+    bool has_writer = placement_has_writer(fd); /* first, as the writer may finish meanwhile */
     if (database_open(&database, fd, path, name, err) < 0 ||
         load_tables(profile, &database, name, err) < 0) {
         profile_free(profile);
         profile = NULL;
+    } else if (profile->capture.ending == ENDING_CUT_SHORT && has_writer) {
+        profile->capture.ending = ENDING_UNKNOWN;
+    } else if (profile->capture.ending == ENDING_CUT_SHORT) {
+        note_cut_short(profile);
     }
     database_close(&database);
     return profile;

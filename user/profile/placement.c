@@ -46,12 +46,20 @@ static int open_to_look(const char *path)
     return open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 }
 
+bool placement_has_writer(int fd)
+{
+    if (flock(fd, LOCK_SH | LOCK_NB) < 0)
+        return errno == EWOULDBLOCK;
+    flock(fd, LOCK_UN);
+    return false;
+}
+
 static bool is_being_written(const char *path)
 {
     int fd = open_to_look(path);
     if (fd < 0)
         return false;
-    bool busy = flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+    bool busy = placement_has_writer(fd);
     close(fd);
     return busy;
 }

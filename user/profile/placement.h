@@ -39,3 +39,6 @@ int placement_sync(int fd, const char *path, struct error *err);
 
 /* Sets the error, from errno, for a file that cannot be made, and returns -1. */
 int placement_cannot_create(const char *path, struct error *err);
+
+/* Whether a jitline is still writing the recording that is open at `fd`. */
+bool placement_has_writer(int fd);

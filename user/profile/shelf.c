@@ -2,7 +2,9 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/param.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -10,6 +12,15 @@
 #include "base/sort.h"
 #include "base/strings.h"
 #include "profile/series.h"
+
+#define MB (1ULL << 20)
+
+/* The floor of free space is this fraction of the file system, up to a limit. */
+#define FLOOR_DIVISOR 10
+#define HIGHEST_FLOOR (1024 * MB)
+
+/* When others have filled the disk, the latest history is what explains it. */
+#define LAST_HISTORY (32 * MB)
 
 static int compare_names(const void *left, const void *right)
 {
@@ -45,36 +56,98 @@ static bool same_recording(const char *a, const char *b)
     return series_parse_name(a, &a_start) && series_parse_name(b, &b_start) && a_start == b_start;
 }
 
-struct shelf_trim shelf_trim(const char *directory, struct shelf_limits limits, const char *spared)
+/* A recording with its log: a run of the sorted names. */
+struct entry {
+    ptrdiff_t first, end;
+    uint64_t bytes, written_ns;
+};
+
+/* Newest first. */
+static struct entry *measure(int directory, char **names)
 {
-    struct shelf_trim trim = {0};
+    struct entry *entries = NULL;
+    for (ptrdiff_t end = arrlen(names); end > 0; end = arrlast(entries).first) {
+        struct entry entry = {.first = end, .end = end};
+        while (entry.first > 0 && same_recording(names[entry.first - 1], names[end - 1])) {
+            const char *name = names[--entry.first];
+            struct stat status;
+            if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+                continue;
+            entry.bytes += (uint64_t)status.st_size;
+            /* A reader touches the log's index, which must not make the recording young again. */
+            if (!ends_with(name, "-shm"))
+                entry.written_ns = MAX(entry.written_ns, timespec_ns(status.st_mtim));
+        }
+        arrput(entries, entry);
+    }
+    return entries;
+}
+
+struct disk {
+    uint64_t free, floor;
+};
+
+/* False if the file system does not tell its size. */
+static bool read_disk(const char *directory, struct disk *disk)
+{
+    struct statvfs status;
+    if (statvfs(directory, &status) < 0 || !status.f_blocks)
+        return false;
+    disk->free = status.f_bavail * status.f_frsize;
+    disk->floor = MIN(status.f_blocks * status.f_frsize / FLOOR_DIVISOR, HIGHEST_FLOOR);
+    return true;
+}
+
+bool shelf_disk_is_low(const char *directory)
+{
+    struct disk disk;
+    return read_disk(directory, &disk) && disk.free < disk.floor;
+}
+
+static uint64_t room_on_disk(const char *directory, uint64_t taken)
+{
+    struct disk disk;
+    if (!read_disk(directory, &disk))
+        return UINT64_MAX;
+    uint64_t at_hand = taken + disk.free;
+    return MAX(at_hand - MIN(disk.floor, at_hand), MIN(at_hand / 2, LAST_HISTORY));
+}
+
+/* Small enough that making space for it leaves most of the history. */
+uint64_t shelf_share(uint64_t room)
+{
+    return MIN(room / 8, MAX(room / 64, 16 * MB));
+}
+
+struct shelf_trim shelf_trim(const char *directory, struct shelf_limits limits, const char *growing)
+{
+    struct shelf_trim trim = {.room = limits.bytes};
     int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
         return trim;
     char **names = shelf_names(directory, "");
-    uint64_t now = clock_ns(CLOCK_REALTIME);
-    bool full = false;
-    for (ptrdiff_t end = arrlen(names), first; end > 0; end = first) {
-        uint64_t bytes = 0, written = 0;
-        for (first = end; first > 0 && same_recording(names[first - 1], names[end - 1]); first--) {
-            struct stat status;
-            if (fstatat(fd, names[first - 1], &status, AT_SYMLINK_NOFOLLOW) < 0)
-                continue;
-            bytes += (uint64_t)status.st_size;
-            /* A reader touches the log's index, which must not make the recording young again. */
-            if (!ends_with(names[first - 1], "-shm") && timespec_ns(status.st_mtim) > written)
-                written = timespec_ns(status.st_mtim);
-        }
-        if (spared && same_recording(spared, names[first]))
+    struct entry *entries = measure(fd, names);
+    uint64_t taken = 0, now = clock_ns(CLOCK_REALTIME);
+    array_each (entry, entries)
+        taken += entry->bytes;
+    trim.room = MIN(limits.bytes, room_on_disk(directory, taken));
+    /* A recording's size is seen only now and then, so it may pass its share. */
+    trim.capacity = trim.room - (growing ? 2 * shelf_share(trim.room) : 0);
+    bool is_full = false;
+    array_each (entry, entries) {
+        if (growing && same_recording(growing, names[entry->first]))
             continue;
-        full |= trim.bytes_left + bytes > limits.bytes;
-        if (!full && !(now > written && now - written > limits.age_ns)) {
-            trim.bytes_left += bytes;
+        trim.bytes_found += entry->bytes;
+        is_full |= trim.bytes_left + entry->bytes > trim.capacity;
+        bool is_old = now > entry->written_ns && now - entry->written_ns > limits.age_ns;
+        if (!is_full && !is_old) {
+            trim.bytes_left += entry->bytes;
             continue;
         }
-        for (ptrdiff_t i = first; i < end; i++)
+        for (ptrdiff_t i = entry->first; i < entry->end; i++)
             trim.deleted += unlinkat(fd, names[i], 0) == 0;
     }
+    arrfree(entries);
     shelf_free_names(names);
     close(fd);
     return trim;

@@ -1,9 +1,11 @@
 /*
- * Keeps a directory under caps on size and age, by deleting its oldest files. It sees only files
- * that are named as the agent names them (profile/series.h): whatever else is there stays.
+ * Keeps a directory under caps on size and age, and clear of the disk's last free space, by
+ * deleting its oldest files. It sees only files that are named as the agent names them
+ * (profile/series.h): whatever else is there stays.
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct shelf_limits {
@@ -12,12 +14,21 @@ struct shelf_limits {
 };
 
 struct shelf_trim {
-    uint64_t bytes_left; /* without the spared recording */
+    uint64_t room;                    /* the cap on size, or less if the disk is short of space */
+    uint64_t capacity;                /* how much of that is not kept for the growing recording */
+    uint64_t bytes_found, bytes_left; /* without the growing recording */
     unsigned deleted;
 };
 
-/* Spares, and does not count, the recording called `spared`, which may be NULL. */
-struct shelf_trim shelf_trim(const char *directory, struct shelf_limits limits, const char *spared);
+/* Spares the recording called `growing`, which may be NULL, and leaves it space to grow. */
+struct shelf_trim shelf_trim(const char *directory, struct shelf_limits limits,
+                             const char *growing);
+
+/* How large a recording may grow on a shelf with this much room. */
+uint64_t shelf_share(uint64_t room);
+
+/* Whether the directory's file system has less free space than a shelf leaves on it. */
+bool shelf_disk_is_low(const char *directory);
 
 /* The names that end in `suffix`, oldest first, for shelf_free_names(). An stb_ds array. */
 char **shelf_names(const char *directory, const char *suffix);
