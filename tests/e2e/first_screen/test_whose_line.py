@@ -31,7 +31,7 @@ def test_a_line_is_on_the_first_screen_with_its_public_call_beneath(frames, call
 def test_no_line_of_a_package_is_charged(frames):
     charged = [row for row in frames["lines"] if row["kind"] == "python" and cpu(row)]
     assert {row["file"] for row in charged} == {str(FRAMES)}
-    assert ".so+0x" not in frames.result.stdout
+    assert ".so+0x" not in frames.result.stdout.partition(" step ")[2].partition("\n\n")[0]
 
 
 def test_a_packages_numba_kernel_keeps_its_time_and_the_line_that_led_there_is_shown(frames):

@@ -87,8 +87,11 @@ static void add(struct evidence *evidence, enum clue clue, struct place place, u
                 double seconds)
 {
     struct entry_key key = {clue, thread, place};
-    double sum = hmget(evidence->entries, key) + seconds;
-    hmput(evidence->entries, key, sum);
+    struct entry *entry = hmgetp_null(evidence->entries, key);
+    if (entry)
+        entry->value += seconds;
+    else
+        hmput(evidence->entries, key, seconds);
     evidence->totals[clue] += seconds;
 }
 
@@ -150,7 +153,7 @@ static void add_cpu(struct evidence *evidence, const struct trace *trace,
         add(evidence, CLUE_BYTECODE, place, sample->thread, seconds);
     if (trace->phase == PHASE_WORK && sample->kind == SAMPLE_USER &&
         (trace->category == CATEGORY_INTERPRETER || trace->category == CATEGORY_DISPATCH))
-        add(evidence, CLUE_INTERPRETER, reading->payer, sample->thread, seconds);
+        evidence->totals[CLUE_INTERPRETER] += seconds;
     if (clue == CLUE_ALLOCATION && (reading->signs_beneath & SIGN_ALLOCATES))
         add(evidence, CLUE_NEW_MEMORY, reading->payer, sample->thread, seconds);
     if (reading->in_pool_body && !trace->idle_worker)

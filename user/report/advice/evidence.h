@@ -7,7 +7,7 @@ enum clue {
     CLUE_COMPILE,
     CLUE_PACKAGE_COMPILE, /* the part of it that a package asked for */
     CLUE_DISPATCH,
-    CLUE_INTERPRETER, /* CPython and dispatch, once imports are done */
+    CLUE_INTERPRETER, /* CPython and dispatch, apart from start-up; only its total is kept */
     CLUE_BODY,        /* Numba code, on the Python line that called it */
     CLUE_PYTHON,      /* the interpreter, running a loop of the user's */
     CLUE_BYTECODE,    /* the part of it that is not in a call of CPython's C code */

@@ -126,12 +126,14 @@ static void apply_rule(struct finder *finder, const struct rule *rule)
         evidence_within(measures->evidence, CLUE_PAGE_IN, EXTENT_LINE, sighting.place) >=
             sighting.seconds)
         return;
-    /* Memory is freed on the line of its last use, which is not the line to change. */
+    /* Memory is freed on the line of its last use, which may not be one that allocates. */
     if (rule->clue == CLUE_ALLOCATION) {
-        struct place place =
-            evidence_strongest(measures->evidence, CLUE_NEW_MEMORY, EXTENT_FUNCTION).place;
-        if (place.function == sighting.place.function)
-            sighting.place = place;
+        struct sighting made =
+            evidence_strongest(measures->evidence, CLUE_NEW_MEMORY, EXTENT_FUNCTION);
+        if (made.place.function == sighting.place.function &&
+            evidence_within(measures->evidence, CLUE_NEW_MEMORY, EXTENT_LINE, sighting.place) <
+                made.seconds / 10)
+            sighting.place = made.place;
     }
     /* Either remedy also takes the interpreter out of the loop. */
     if (rule->clue == CLUE_DISPATCH || rule->clue == CLUE_NUMPY_SET_UP) {

@@ -91,6 +91,8 @@ static void measure_routine(struct measures *measures, const struct asm_routine 
 
 static void measure_code(struct measures *measures, const struct query *query)
 {
+    if (arrlen(measures->tally->profile->codes) <= 1)
+        return;
     struct query plain = *query;
     plain.no_skid_correction = plain.no_roll_up = false;
     struct assembly *assembly = assembly_build(measures->tally->profile, &plain);

@@ -196,6 +196,9 @@ enum wait_role wait_role_of(struct wait_roles *roles, const struct wait_context 
     bool is_main = thread_is_main(roles->profile, sample->thread);
     if (context->in_runtime && !is_main)
         return WAIT_PARKED;
+    if (cause == WAIT_GIL && !is_main && roles->parked[sample->thread] && !context->has_project &&
+        !context->in_job)
+        return WAIT_PARKED;
     if (cause == WAIT_CPU || cause == WAIT_GIL || cause == WAIT_DISK ||
         sample->kind == SAMPLE_WAIT_STOPPED)
         return WAIT_HOLDS;

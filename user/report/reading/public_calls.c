@@ -70,6 +70,13 @@ static const char *own_name(const struct function_row *function)
     return dot ? dot + 1 : function->name;
 }
 
+static bool is_wrapper(const struct function_row *function)
+{
+    return function->kind == KIND_PYTHON &&
+           (strstr(function->name, "<locals>") || ends_with(function->name, ".wrapper") ||
+            starts_with(function->name, "contextlib."));
+}
+
 size_t public_call_find(const struct profile *profile, const uint32_t *callees, size_t count,
                         const char *text)
 {
@@ -80,9 +87,7 @@ size_t public_call_find(const struct profile *profile, const uint32_t *callees, 
             break;
         if (is_glue(function))
             continue;
-        bool wraps = function->kind == KIND_PYTHON &&
-                     (strstr(function->name, "<locals>") || ends_with(function->name, ".wrapper") ||
-                      starts_with(function->name, "contextlib."));
+        bool wraps = is_wrapper(function);
         char *spelt = wraps ? NULL : spelling(text, own_name(function));
         free(spelt);
         if (spelt || (!wraps && wrapper == SIZE_MAX))
@@ -147,18 +152,37 @@ static char *name_in_package(const char *name, const char *spelt)
     return strchr(name, '.') && !strpbrk(name, "<:") ? function_name(name) : xstrdup(name);
 }
 
+/* Then an extension that the line reaches directly is doing something else, such as freeing. */
+static bool is_written_in_python(const struct profile *profile, const char *call)
+{
+    const char *dot = strrchr(call, '.'), *name = dot ? dot + 1 : call;
+    array_each (function, profile->functions)
+        if (function->row.kind == KIND_PYTHON && strcmp(own_name(&function->row), name) == 0)
+            return true;
+    return false;
+}
+
+static char *name_of_unnamed(const struct profile *profile, const char *installed, const char *text)
+{
+    char *call = only_call(text);
+    if (call && !is_written_in_python(profile, call))
+        return call;
+    free(call);
+    return extension_name(installed);
+}
+
 char *public_call_name(const struct profile *profile, const struct function_row *function,
                        const char *text)
 {
     const char *installed = installed_path(profile, function);
     if (function->kind == KIND_NUMBA || !installed)
         return xstrdup(function->name);
-    /* One such C function serves every ufunc, or every compiled function of a JIT. */
-    if (ends_with(function->name, "_fastcall"))
+    /* One such function serves every ufunc, or every method that it decorates. */
+    if (ends_with(function->name, "_fastcall") || is_wrapper(function))
         return only_call(text) ?: xstrdup(function->name);
     if (function_is_unnamed(function) || is_glue(function) ||
         ends_with(function->name, "_vectorcall"))
-        return only_call(text) ?: extension_name(installed);
+        return name_of_unnamed(profile, installed, text);
     size_t length = strlen(function->name);
     char *name = xstrndup(function->name, ends_with(function->name, CYTHON_WRAPPER)
                                               ? length - strlen(CYTHON_WRAPPER)
