@@ -54,6 +54,9 @@ static size_t add_rolled_up(struct path_walk *walk, const struct trace *trace)
         next = i + 1;
     }
     enum overhead overhead = ends_named ? OVERHEAD_COUNT : trace_overhead(trace);
+    if (!ends_named && next < trace->depth && (trace_marks(trace, next) & SIGN_IMPORT) &&
+        overhead == OVERHEAD_COUNT)
+        overhead = OVERHEAD_IMPORTING;
     if (overhead != OVERHEAD_COUNT) {
         add_overhead(walk, overhead);
         return charged == SIZE_MAX ? 0 : charged;
