@@ -157,7 +157,8 @@ static char **doubts(const struct page *page)
         arrput(lines, xasprintf("%.1f%% of stacks stop short of their root, so their callers' "
                                 "totals are too low.",
                                 tally_percent(tally, tally_incomplete(tally))));
-    if (tally_percent(tally, tally->unnamed) >= MUCH_UNNAMED_PERCENT)
+    if (tally->unnamed >= FEW_SAMPLES &&
+        tally_percent(tally, tally->unnamed) >= MUCH_UNNAMED_PERCENT)
         arrput(lines, xasprintf("%.0f%% of the time is in functions that have only an address, as "
                                 "their binary is stripped. Install its debug symbols, or record "
                                 "with --debuginfod.",
