@@ -167,9 +167,10 @@ static char *describe_waiting(enum bound bound, const struct measures *measures)
     const double *holds = measures->blocked.holds;
     double whole = measures->own_wall / 100, blocked = measures->blocked.total / whole;
     if (measures->deadlock.threads)
-        return xasprintf("Likely deadlocked: %zu threads have waited for locks for %.1f s, and no "
-                         "thread is left to release them.",
-                         measures->deadlock.threads, measures->deadlock.seconds);
+        return xasprintf(
+            "Likely deadlocked: %zu threads have waited for locks for %.1f s or more, and no "
+            "thread is left to release them.",
+            measures->deadlock.threads, measures->deadlock.seconds);
     if (bound == BOUND_STOPPED)
         return xasprintf("Stopped for %.0f%% of the time, by a signal, a debugger or a frozen "
                          "cgroup.",

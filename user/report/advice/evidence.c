@@ -301,7 +301,7 @@ struct evidence *evidence_gather(const struct tally *tally, const struct query *
     struct query plain = *query;
     plain.interpreter_frames = plain.no_skid_correction = false;
     plain.categories = 0;
-    traces_visit(profile, &plain, add_trace, evidence);
+    traces_visit_charged(profile, &plain, add_trace, evidence);
     tell_built_ins(evidence);
     evidence->stretches = stretches_make(profile, query, evidence->waits, evidence->uses);
     return evidence;

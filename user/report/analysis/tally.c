@@ -366,7 +366,7 @@ struct tally *tally_build_observed(const struct profile *profile, const struct q
     };
     for (uint32_t id = 0; id < arrlenu(profile->functions); id++)
         arrput(tally->functions, (struct function_tally){.function = id});
-    traces_visit(profile, query, add_trace, &builder);
+    traces_visit_charged(profile, query, add_trace, &builder);
     gather_totals(&builder);
     itemiser_finish(builder.itemiser);
     wait_index_finish(builder.waits);

@@ -17,7 +17,7 @@ struct trace_walk {
     const struct query *query;
     struct project *project;
     uint32_t *marks;   /* by frame */
-    uint32_t *origins; /* likewise: see freeing.h */
+    uint32_t *origins; /* likewise, or NULL: see freeing.h */
     uint32_t *process_marks;
 
     /* Of the current trace. */
@@ -257,8 +257,8 @@ static bool charge(struct trace_walk *walk, struct trace *trace)
         trace->user_depth = find_payer(profile, trace);
     }
     uint32_t *payer = trace->user_depth ? &walk->frames[trace->user_depth - 1] : NULL;
-    trace->freeing = payer && trace->user_depth < trace->depth && walk->origins[*payer] &&
-                     marks_may_free(trace_marks(trace, trace->user_depth));
+    trace->freeing = payer && walk->origins && trace->user_depth < trace->depth &&
+                     walk->origins[*payer] && marks_may_free(trace_marks(trace, trace->user_depth));
     if (trace->freeing && !walk->query->no_roll_up)
         *payer = walk->origins[*payer];
     return true;
@@ -308,8 +308,8 @@ size_t trace_package_start(const struct trace *trace)
     return trace->depth;
 }
 
-void traces_visit(const struct profile *profile, const struct query *query, trace_visitor *visit,
-                  void *context)
+static void visit_traces(const struct profile *profile, const struct query *query, bool charged,
+                         trace_visitor *visit, void *context)
 {
     struct trace_walk walk = {.profile = profile, .query = query, .room = 1};
     walk.frames = xcalloc(walk.room, sizeof(*walk.frames));
@@ -317,7 +317,7 @@ void traces_visit(const struct profile *profile, const struct query *query, trac
     walk.standings = xcalloc(walk.room, sizeof(*walk.standings));
     walk.project = project_new(profile, query->mine);
     uint32_t marks = mark_frames(&walk);
-    walk.origins = freeing_find_origins(profile, walk.marks);
+    walk.origins = charged ? freeing_find_origins(profile, walk.marks) : NULL;
     /* Each of these matters only beside another, and finding it may take a look at every stack. */
     if (!(marks & HAS_IDLE_WORKER))
         marks &= ~(uint32_t)HAS_NUMBA;
@@ -342,4 +342,16 @@ void traces_visit(const struct profile *profile, const struct query *query, trac
     free(walk.origins);
     free(walk.process_marks);
     free(walk.marks);
+}
+
+void traces_visit(const struct profile *profile, const struct query *query, trace_visitor *visit,
+                  void *context)
+{
+    visit_traces(profile, query, false, visit, context);
+}
+
+void traces_visit_charged(const struct profile *profile, const struct query *query,
+                          trace_visitor *visit, void *context)
+{
+    visit_traces(profile, query, true, visit, context);
 }

@@ -40,6 +40,13 @@ typedef void trace_visitor(const struct trace *trace, void *context);
 void traces_visit(const struct profile *profile, const struct query *query, trace_visitor *visit,
                   void *context);
 
+/*
+ * The same, for charging lines. Traces that free an array are marked, and unless the query says not
+ * to roll up, their paying frame is that of the line which made the array: see freeing.h.
+ */
+void traces_visit_charged(const struct profile *profile, const struct query *query,
+                          trace_visitor *visit, void *context);
+
 static inline uint32_t trace_marks(const struct trace *trace, size_t place)
 {
     return trace->marks[trace->frames[place]];
