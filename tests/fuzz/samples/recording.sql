@@ -5,8 +5,6 @@ INSERT INTO capture (id, started_at_ns, hz, cpus, mode, host, kernel, title, wid
     (1, 1700000000000000000, 100, 4, 'bpf', 'host', '6.1', 'python app.py', 0, 1, 1, 1);
 INSERT INTO note (id, code, message) VALUES
     (1, 'no_lines', 'Something is missing.');
-INSERT INTO note_subject (note, pid, name) VALUES
-    (1, 0, 'main'), (1, 10, NULL);
 INSERT INTO container (id, name, cgroup) VALUES
     (1, 'web', '/docker/web');
 INSERT INTO process (id, pid, ns_pid, command, container) VALUES
@@ -90,6 +88,9 @@ UPDATE capture SET architecture = 'x86_64', ending = 2;
 ALTER TABLE thread ADD COLUMN python_name TEXT;
 UPDATE thread SET python_name = 'MainThread' WHERE id = 1;
 ALTER TABLE code RENAME COLUMN bytes TO bytes_zlib;
+CREATE TABLE note_subject (note INT, pid INT, name TEXT);
+INSERT INTO note_subject (note, pid, name) VALUES
+    (1, 0, 'main'), (1, 10, NULL);
 CREATE TABLE mapping (id INTEGER PRIMARY KEY, path TEXT, build_id TEXT, address INT, size INT,
     offset INT);
 INSERT INTO mapping VALUES (1, '/lib/libc.so.6', 'abcd', 4096, 8192, 4096);
