@@ -82,6 +82,7 @@ FUZZ_RUNS_machine_code := 3000
 FUZZ_RUNS_names := 50000
 FUZZ_RUNS_perf_map := 10000
 FUZZ_RUNS_proc_files := 20000
+FUZZ_RUNS_pushing := 50000
 FUZZ_RUNS_python_objects := 10000
 FUZZ_RUNS_recording_file := 2000
 FUZZ_RUNS_recording_rows := 500

@@ -54,6 +54,15 @@ $(BUILD)/go/bin/go:
 	@cd $(BUILD)/go.new && unzip -q go.zip && mv golang.org/* ../go
 	@chmod -R +x $(BUILD)/go/bin $(BUILD)/go/pkg/tool && rm -r $(BUILD)/go.new
 
+# The OpenTelemetry collector's OTLP receiver. Unoptimised, it builds in about 90 s of CPU time.
+GO_STATE ?= $(abspath $(BUILD))/otlp_receiver
+OTLP_RECEIVER := $(BUILD)/otlp_receiver/receiver
+$(OTLP_RECEIVER): $(wildcard tests/support/otlp_receiver/*) | $(BUILD)/go/bin/go
+	@echo "Building the OpenTelemetry collector's receiver into $(@D)"
+	@cd $(<D) && GOMODCACHE='$(GO_STATE)/modules' GOCACHE='$(GO_STATE)/cache' GOTOOLCHAIN=local \
+		CGO_ENABLED=0 '$(abspath $(BUILD))/go/bin/go' build -modcacherw -buildvcs=false \
+		-gcflags='all=-N -l' -o '$(abspath $@)'
+
 # Debian 12's kernel, to boot under QEMU. It is unpacked, never installed. Where apt does not offer
 # it, those tests skip; in CI they fail.
 $(BUILD)/vm/vmlinuz: mk/vm.sh tests/support/vm_init.sh
@@ -64,7 +73,8 @@ $(BUILD)/vm/vmlinuz: mk/vm.sh tests/support/vm_init.sh
 TEST_ENVIRONMENT = PYTHONDONTWRITEBYTECODE=1 CI='$(CI)' \
 	JITLINE_TEST_BINARY='$(abspath $(BUILD)/jitline)' \
 	JITLINE_TEST_PYTHON='$(abspath $(VENV))/bin/python' \
-	JITLINE_TEST_PYTHONS='$(abspath $(PYTHONS))' JITLINE_TEST_GO='$(abspath $(BUILD))/go/bin/go'
+	JITLINE_TEST_PYTHONS='$(abspath $(PYTHONS))' JITLINE_TEST_GO='$(abspath $(BUILD))/go/bin/go' \
+	JITLINE_TEST_RECEIVER='$(abspath $(OTLP_RECEIVER))'
 
 PYTEST = $(AS_ROOT) $(TEST_ENVIRONMENT) $(VENV)/bin/python -m pytest
 
@@ -80,13 +90,13 @@ make test-matrix: other Pythons, Numbas, kernels and languages, the packages, th
 fuzzers, and further variations of the features. It runs for about 18 minutes on two cores.
 First it installs what is missing of that which make test needs, and of:
   - Debian's Numba, Chromium, QEMU, Go, Rust and other tools from apt-get, up to 1.9 GB;
-  - each CPython release, the newest Go, a kernel and tools from PyPI, 2.6 GB under $(BUILD)/.
+  - each CPython release, the newest Go and some modules, a kernel and tools from PyPI, 3.2 GB under $(BUILD)/.
 endef
 
 FEATURES := $(notdir $(shell find $(wildcard tests/e2e) /dev/null -mindepth 1 -maxdepth 1 -type d \
 	-not -name '_*' | sort))
 CORE_NEEDS := venv $(BUILD)/jitline $(SANDBOX_DRIVER)
-MATRIX_NEEDS := $(CORE_NEEDS) matrix-venv $(BUILD)/go/bin/go $(BUILD)/vm/vmlinuz
+MATRIX_NEEDS := $(CORE_NEEDS) matrix-venv $(BUILD)/go/bin/go $(OTLP_RECEIVER) $(BUILD)/vm/vmlinuz
 
 # Both commands build, and then have two stages. What holds on a busy machine runs side by side,
 # with the long jobs first, and with one job more than there are cores because many tests mostly

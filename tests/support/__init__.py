@@ -31,7 +31,7 @@ PATIENCE_S = 180
 
 def environment(**extra):
     """Ours, without the settings that would change what Numba, Python or jitline do."""
-    unwanted = ("NUMBA_", "PYTHON", "SUDO_", "JITLINE_", "VIRTUAL_ENV", "NO_COLOR")
+    unwanted = ("NUMBA_", "PYTHON", "SUDO_", "JITLINE_", "OTEL_", "VIRTUAL_ENV", "NO_COLOR")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
     # BLAS threads spin as they start, which is CPU time that no workload asked for.
     quiet = {"OPENBLAS_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": "1"}

@@ -24,7 +24,7 @@ class Agent:
     @property
     def waiting(self):
         """The requests in its spool."""
-        return sorted(self.directory.glob("spool/*.push"))
+        return sorted(self.directory.glob("spool/*.jitline.[0-9]*"))
 
     def rotate(self, times=1):
         """Returns once this many more recordings have begun."""
@@ -56,3 +56,15 @@ def running_agent(host, directory, *flags, **env):
         agent = Agent(process, directory)
         agent.wait_for_log("Sampling at")
         yield agent
+
+
+def drain(host, directory, *flags):
+    """Lets another agent push what the last one left. It samples only an idle process."""
+    with host.started("sh", "-c", "echo ready; read line") as idle:
+        with running_agent(host, directory, *flags, "-p", idle.inner_pid) as agent:
+            earlier = [path.name for path in agent.recordings if path != agent.recordings[-1]]
+            spool = directory / "spool"
+            wait_until(
+                lambda: not any(list(spool.glob(f"{name}*")) for name in earlier), "it is pushed"
+            )
+            agent.stop()

@@ -5,14 +5,13 @@ profile.proto. Nothing is shared with the encoder, so the two cannot agree on a 
 """
 
 import gzip
-import ssl
-import threading
+import uuid
 from collections import defaultdict
-from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from time import monotonic
+
+from support.servers import Server
 
 PUSH_PATH = "/push.v1.PusherService/Push"
+MOST_SERIES = 5000
 
 
 def varint(data, at):
@@ -29,8 +28,11 @@ def fields(data):
     found, at = defaultdict(list), 0
     while at < len(data):
         tag, at = varint(data, at)
-        value, at = varint(data, at)
-        assert tag & 7 in (0, 2)
+        assert tag & 7 in (0, 1, 2)
+        if tag & 7 == 1:
+            value, at = int.from_bytes(data[at : at + 8], "little"), at + 8
+        else:
+            value, at = varint(data, at)
         if tag & 7 == 2:
             assert at + value <= len(data)
             value, at = data[at : at + value], at + value
@@ -61,7 +63,7 @@ class Pushed:
 
     def __init__(self, labels, sample):
         self.labels = labels
-        self.id = last(sample, 2).decode()
+        self.sent_id, self.id = last(sample, 2).decode(), uuid.uuid4()
         self.raw = gzip.decompress(last(sample, 1))
         profile = fields(self.raw)
         strings = [text.decode() for text in profile[6]]
@@ -91,83 +93,39 @@ class Pushed:
         return sum(values[0] for stack, values, _ in self.samples if function in [None, *stack])
 
 
-@dataclass
-class Request:
-    time: float
-    path: str
-    headers: dict
-    body: bytes
-    status: int
-
-    @property
-    def profiles(self):
-        found = []
-        for series in map(fields, fields(self.body)[1]):
-            pairs = [
-                (last(row, 1).decode(), last(row, 2).decode()) for row in map(fields, series[1])
-            ]
-            labels = dict(pairs)
-            assert len(labels) == len(pairs), "Pyroscope refuses a label that is given twice"
-            found += [Pushed(labels, fields(sample)) for sample in series[2]]
-        return found
+def profiles_in(body):
+    found = []
+    for series in map(fields, fields(body)[1]):
+        pairs = [(last(row, 1).decode(), last(row, 2).decode()) for row in map(fields, series[1])]
+        labels = dict(pairs)
+        assert len(labels) == len(pairs), "Pyroscope refuses a label that is given twice"
+        found += [Pushed(labels, fields(sample)) for sample in series[2]]
+    return found
 
 
-class Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
+class Pyroscope(Server):
+    """Stores profiles as the real server does.
 
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"]))
-        status, headers = self.server.answer
-        request = Request(monotonic(), self.path, dict(self.headers), body, status)
-        self.server.requests.append(request)
-        self.server.responsive.wait()
-        self.send_response(status)
-        for name, value in (headers | {"Content-Length": 0}).items():
-            self.send_header(name, value)
-        self.end_headers()
-
-    def log_message(self, *arguments):
-        pass
-
-
-class Pyroscope(ThreadingHTTPServer):
-    """Holds its port from the start, but is down outside its `with` block.
-
-    Set `answer` to a status and headers, or clear `responsive` to make it hang.
+    It keeps one for each set of labels and time, whatever its id. It judges each series apart, and
+    answers 429, for good, if one is of a service in `over_quota` or would be beyond MOST_SERIES.
     """
 
     def __init__(self, certificate=None):
-        super().__init__(("127.0.0.1", 0), Handler, bind_and_activate=False)
-        self.server_bind()
-        if certificate:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(certificate)
-            self.socket = context.wrap_socket(self.socket, server_side=True)
-        self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_port}"
-        self.requests = []
-        self.answer = (200, {})
-        self.responsive = threading.Event()
-        self.responsive.set()
+        super().__init__(certificate)
+        self.stored = {}
+        self.over_quota = set()
 
-    def __enter__(self):
-        self.server_activate()
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
-        return self
-
-    def __exit__(self, *exception):
-        self.responsive.set()
-        self.shutdown()
-        self.server_close()
-
-    def server_bind(self):
-        """Without HTTPServer's look-up of the host's name."""
-        self.socket.bind(self.server_address)
-        self.server_port = self.socket.getsockname()[1]
-
-    def handle_error(self, request, address):
-        """Agents are killed in the middle of requests."""
+    def take(self, body):
+        status = 200
+        for profile in profiles_in(body):
+            series = frozenset(profile.labels.items())
+            known = {labels for labels, _ in self.stored} | {series}
+            if profile.labels["service_name"] in self.over_quota or len(known) > MOST_SERIES:
+                status = 429
+            else:
+                self.stored.setdefault((series, profile.start_ns // 10**6), profile)
+        return status
 
     @property
     def accepted(self):
-        taken = [request for request in self.requests if request.status == 200]
-        return [profile for request in taken for profile in request.profiles]
+        return list(self.stored.values())

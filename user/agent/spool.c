@@ -7,14 +7,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/requests.h"
 #include "base/containers.h"
 #include "base/slurp.h"
 #include "base/strings.h"
 #include "profile/series.h"
 
 #define TODO ".todo"
-#define REQUEST ".push"
 
 enum {
     LARGEST_REQUEST = 256 << 20
@@ -70,6 +68,7 @@ char *spool_next_todo(const struct spool *spool)
 
 struct batch_of_requests {
     char *prefix;
+    const char *suffix;
     unsigned count;
     bool failed;
     struct error *err;
@@ -80,7 +79,7 @@ static void write_request(const uint8_t *body, size_t size, void *context)
 {
     struct batch_of_requests *batch = context;
     char *draft = xasprintf("%s.draft", batch->prefix);
-    char *path = xasprintf("%s.%04u" REQUEST, batch->prefix, batch->count++);
+    char *path = xasprintf("%s.%04u%s", batch->prefix, batch->count++, batch->suffix);
     int fd = create(draft);
     errno = fd < 0 ? errno : ENOSPC; /* what a short write means */
     if (fd < 0 || write(fd, body, size) != (ssize_t)size || rename(draft, path) < 0) {
@@ -94,8 +93,8 @@ static void write_request(const uint8_t *body, size_t size, void *context)
     free(draft);
 }
 
-int spool_encode(const struct spool *spool, const char *recording, const struct pprof_label *labels,
-                 struct error *err)
+int spool_encode(const struct spool *spool, const char *recording,
+                 const struct destination *destination, struct error *err)
 {
     char *path = xasprintf("%s/%s", spool->recordings, recording);
     int fd = profile_open(path, err);
@@ -106,8 +105,9 @@ int spool_encode(const struct spool *spool, const char *recording, const struct 
     free(path);
     if (!profile)
         return deleted ? 0 : -1;
-    struct batch_of_requests batch = {xasprintf("%s/%s", spool->directory, recording), .err = err};
-    requests_encode(profile, labels, write_request, &batch);
+    struct batch_of_requests batch = {xasprintf("%s/%s", spool->directory, recording),
+                                      destination->protocol->suffix, .err = err};
+    destination->protocol->encode(profile, destination, write_request, &batch);
     free(batch.prefix);
     return batch.failed ? -1 : 0;
 }
@@ -120,23 +120,27 @@ unsigned spool_finish_todo(const struct spool *spool, const char *recording)
     return shelf_trim(spool->directory, spool->limits, NULL).deleted;
 }
 
-char *spool_next_request(const struct spool *spool)
+void *spool_read(const struct spool *spool, const char *name, size_t *size, struct error *err)
 {
-    char **names = shelf_names(spool->directory, REQUEST);
-    char *path = names ? xasprintf("%s/%s", spool->directory, names[0]) : NULL;
-    shelf_free_names(names);
-    return path;
+    char *path = xasprintf("%s/%s", spool->directory, name);
+    int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    char *body = fd < 0 ? NULL : slurp(fd, LARGEST_REQUEST + 1, size);
+    if (body && *size > LARGEST_REQUEST) {
+        free(body);
+        body = NULL;
+        errno = EFBIG;
+    }
+    if (!body)
+        error_set_errno(err, "cannot read %s", path);
+    free(path);
+    return body;
 }
 
-void *spool_read(const char *path, size_t *size, struct error *err)
+int spool_delete(const struct spool *spool, const char *name, struct error *err)
 {
-    int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    char *body = slurp(fd, LARGEST_REQUEST + 1, size);
-    if (body && *size <= LARGEST_REQUEST)
-        return body;
-    if (body)
-        errno = EFBIG;
-    error_set_errno(err, "cannot read %s", path);
-    free(body);
-    return NULL;
+    char *path = xasprintf("%s/%s", spool->directory, name);
+    int result =
+        unlink(path) < 0 && errno != ENOENT ? error_set_errno(err, "cannot delete %s", path) : 0;
+    free(path);
+    return result;
 }

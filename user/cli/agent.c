@@ -1,5 +1,5 @@
 /*
- * jitline agent: profiles until it is stopped. To the three processes of a session, --push adds
+ * jitline agent: profiles until it is stopped. To the three processes of a session, pushing adds
  *
  *   jitline-push   has neither capabilities nor the broker: it alone talks to the network
  *
@@ -62,13 +62,12 @@ static int push(const struct agent_options *options, const struct spool *spool, 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     cli_confine(MAY_USE_NETWORK | MAY_FORK);
     struct error err;
-    struct client *client = client_new(&options->client, &err);
-    if (!client)
+    struct pusher *pusher = pusher_new(spool, options->destinations, cli_tell, &err);
+    if (!pusher)
         return cli_fail(&err);
-    if (write(alive_fd, "", 1) == 1)
-        pusher_run(&(struct pusher){spool, client, options->labels, wake_fd, cli_tell});
-    client_free(client);
-    return 0;
+    bool failed = write(alive_fd, "", 1) == 1 && pusher_run(pusher, wake_fd, &err) < 0;
+    pusher_free(pusher);
+    return failed ? cli_fail(&err) : 0;
 }
 
 /* Returns false with the error printed. `broker` is -1 once this process has let go of it. */
@@ -223,7 +222,7 @@ int command_agent(int argc, char **argv)
         error_set_errno(&err, "cannot watch the agent's processes");
         return cli_fail(&err);
     }
-    if (options->client.url && !start_pushing(&agent, broker))
+    if (options->destinations && !start_pushing(&agent, broker))
         return 1;
     bool recorded = record(&agent, broker, signals);
     if (agent.pushing.process)

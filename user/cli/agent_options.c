@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "agent/otlp_settings.h"
 #include "base/clock.h"
 #include "base/containers.h"
 #include "base/duration.h"
@@ -10,6 +11,7 @@
 
 #define AGENT_HZ 19
 #define RECOVERY_BUDGET 0.01
+#define PYROSCOPE_TIMEOUT_MS 30000
 #define MB (1ULL << 20)
 
 enum {
@@ -19,7 +21,8 @@ enum {
     OPTION_MAX_AGE,
     OPTION_RECOVERY_BUDGET,
     OPTION_PUSH,
-    /* The rest need --push. */
+    OPTION_OTLP,
+    /* The rest need one of those two. */
     OPTION_TOKEN_FILE,
     OPTION_USER,
     OPTION_TENANT,
@@ -30,7 +33,7 @@ enum {
 };
 
 static const char help[] =
-    "Usage: jitline agent [TARGET] --dir DIR [--push URL] [OPTIONS]\n"
+    "Usage: jitline agent [TARGET] --dir DIR [--push URL] [--otlp URL] [OPTIONS]\n"
     "Profile until stopped, into rotating recordings that 'jitline report DIR' reads.\n"
     "The target is -a unless you give another.\n\n";
 
@@ -43,10 +46,12 @@ static const char own_help[] =
     "      --recover-lines   recompile the hottest Numba code to get its lines\n"
     "      --recovery-budget PERCENT\n"
     "                        of one CPU, that this may use on average (default 1)\n"
-    "      --[no-]waits      time off the CPU; recorded, but not pushed (default: on for "
+    "      --[no-]waits      time off the CPU; sent only by --otlp (default: on for "
     "-p)\n" SESSION_ARGUMENTS_HELP "  -q, --quiet           print only what goes wrong\n"
     "  -h, --help            print this\n\n"
     "      --push URL        also send each recording to this Pyroscope server\n"
+    "      --otlp URL        also send each to this OpenTelemetry collector, over HTTP;\n"
+    "                        reads OTEL_EXPORTER_OTLP_*, and with 'env' its ENDPOINT too\n"
     "      --token-file FILE holds a bearer token, or the password of --user\n"
     "      --user NAME       use basic authentication, as Grafana Cloud does\n"
     "      --tenant ID       the X-Scope-OrgID header\n"
@@ -64,6 +69,7 @@ static const struct option names[] = {
     {"max-age", required_argument, NULL, OPTION_MAX_AGE},
     {"recovery-budget", required_argument, NULL, OPTION_RECOVERY_BUDGET},
     {"push", required_argument, NULL, OPTION_PUSH},
+    {"otlp", required_argument, NULL, OPTION_OTLP},
     {"token-file", required_argument, NULL, OPTION_TOKEN_FILE},
     {"user", required_argument, NULL, OPTION_USER},
     {"tenant", required_argument, NULL, OPTION_TENANT},
@@ -73,6 +79,11 @@ static const struct option names[] = {
     {"spool-size", required_argument, NULL, OPTION_SPOOL_SIZE},
     SESSION_LONG_OPTIONS,
     {0},
+};
+
+struct push_flags {
+    const char *pyroscope_url, *otlp_url;
+    struct destination common;
 };
 
 static int parse_size(const char *option, const char *text, uint64_t least, uint64_t *bytes)
@@ -112,7 +123,7 @@ static int parse_budget(const char *text, double *share)
                            text);
 }
 
-static int add_label(struct agent_options *options, const char *text)
+static int add_label(struct pprof_label **labels, const char *text)
 {
     size_t length = 0;
     while (isalnum((unsigned char)text[length]) || text[length] == '_')
@@ -124,11 +135,12 @@ static int add_label(struct agent_options *options, const char *text)
                                "starts with neither a digit nor __, not '%s'",
                                text);
     struct pprof_label label = {xstrndup(text, length), text + length + 1};
-    arrins(options->labels, 0, label); /* the last one given stands */
+    arrins(*labels, 0, label); /* the last one given stands */
     return 0;
 }
 
-static int take_option(struct agent_options *options, int option, char **argv)
+static int take_option(struct agent_options *options, struct push_flags *push, int option,
+                       char **argv)
 {
     switch (option) {
     case OPTION_DIR:
@@ -143,25 +155,28 @@ static int take_option(struct agent_options *options, int option, char **argv)
     case OPTION_RECOVERY_BUDGET:
         return parse_budget(optarg, &options->session.capture.recovery.cpu_budget);
     case OPTION_PUSH:
-        options->client.url = optarg;
+        push->pyroscope_url = optarg;
+        return 0;
+    case OPTION_OTLP:
+        push->otlp_url = optarg;
         return 0;
     case OPTION_TOKEN_FILE:
-        options->client.token_file = optarg;
+        push->common.token_file = optarg;
         return 0;
     case OPTION_USER:
-        options->client.user = optarg;
+        push->common.user = optarg;
         return 0;
     case OPTION_TENANT:
-        options->client.tenant = optarg;
+        push->common.tenant = optarg;
         return 0;
     case OPTION_CA_FILE:
-        options->client.ca_file = optarg;
+        push->common.ca_file = optarg;
         return 0;
     case OPTION_ALLOW_PLAIN_HTTP:
-        options->client.allows_plain_http = true;
+        push->common.allows_plain_http = true;
         return 0;
     case OPTION_LABEL:
-        return add_label(options, optarg);
+        return add_label(&push->common.labels, optarg);
     case OPTION_SPOOL_SIZE:
         return parse_size("--spool-size", optarg, 1 << 10, &options->spool_bytes);
     case OPTION_SUMMARY_MINE:
@@ -176,6 +191,28 @@ static int take_option(struct agent_options *options, int option, char **argv)
     }
 }
 
+static int add_destinations(struct agent_options *options, const struct push_flags *push)
+{
+    struct destination pyroscope = push->common, collector = push->common;
+    if (push->pyroscope_url) {
+        pyroscope.protocol = &pyroscope_protocol;
+        pyroscope.url = push->pyroscope_url;
+        pyroscope.timeout_ms = PYROSCOPE_TIMEOUT_MS;
+        arrput(options->destinations, pyroscope);
+        /* One server's credentials are not shown to the other. */
+        collector.token_file = collector.user = collector.tenant = NULL;
+    }
+    if (push->otlp_url) {
+        struct error err;
+        collector.protocol = &otlp_protocol;
+        collector.url = push->otlp_url;
+        if (otlp_settings_apply(&collector, &err))
+            return cli_fail(&err);
+        arrput(options->destinations, collector);
+    }
+    return 0;
+}
+
 int agent_parse_options(struct agent_options *options, int argc, char **argv)
 {
     *options = (struct agent_options){
@@ -185,26 +222,27 @@ int agent_parse_options(struct agent_options *options, int argc, char **argv)
     };
     options->session.capture.hz = AGENT_HZ;
     options->session.capture.recovery.cpu_budget = RECOVERY_BUDGET;
+    struct push_flags push = {0};
     const char *push_option = NULL;
     static const char letters[] = ":" TARGET_SHORT_OPTIONS SESSION_SHORT_OPTIONS;
     for (int option, index; (option = getopt_long(argc, argv, letters, names, &index)) > 0;) {
         if (option == 'h')
             return printf("%s%s%s", help, target_help, own_help) < 0;
-        int status = take_option(options, option, argv);
+        int status = take_option(options, &push, option, argv);
         if (status)
             return status;
-        if (option > OPTION_PUSH && option <= OPTION_SPOOL_SIZE)
+        if (option > OPTION_OTLP && option <= OPTION_SPOOL_SIZE)
             push_option = names[index].name;
     }
     if (optind < argc)
         return cli_usage_error("agent", "unexpected '%s'", argv[optind]);
     if (!options->rotation.directory || !*options->rotation.directory)
         return cli_usage_error("agent", "give --dir DIR, where the recordings are kept");
-    if (push_option && !options->client.url)
-        return cli_usage_error("agent", "--%s needs --push URL", push_option);
-    if (options->client.user && !options->client.token_file)
+    if (push_option && !push.pyroscope_url && !push.otlp_url)
+        return cli_usage_error("agent", "--%s needs --push URL or --otlp URL", push_option);
+    if (push.common.user && !push.common.token_file)
         return cli_usage_error("agent", "--user needs --token-file, which holds its password");
     if (!target_is_given(&options->target))
         target_choose_all(&options->target);
-    return -1;
+    return add_destinations(options, &push) ?: -1;
 }

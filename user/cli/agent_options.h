@@ -1,18 +1,16 @@
 /* The command line of `jitline agent`. */
 #pragma once
 
-#include "agent/client.h"
+#include "agent/protocol.h"
 #include "capture/rotation.h"
 #include "cli/session.h"
 #include "cli/target.h"
-#include "report/export/pprof.h"
 
 struct agent_options {
     struct target target;
     struct session_options session;
     struct rotation rotation;
-    struct client_options client; /* its `url` is NULL without --push */
-    struct pprof_label *labels;   /* an stb_ds array */
+    struct destination *destinations; /* an stb_ds array; NULL if nothing is pushed */
     uint64_t spool_bytes;
 };
 

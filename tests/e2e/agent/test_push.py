@@ -8,40 +8,22 @@ import uuid
 from pathlib import Path
 
 import pytest
-from support import execute, family, wait_until
-from support.agents import running_agent
+from support import family, wait_until
+from support.agents import drain, running_agent
+from support.cgroups import own_cgroup
 from support.pyroscope import PUSH_PATH, Pyroscope
+from support.servers import make_certificate
 
 pytestmark = pytest.mark.concurrent
 
 
 @pytest.fixture(scope="module")
 def certificate(tmp_path_factory):
-    """A key and its self-signed certificate for 127.0.0.1, in one file."""
-    key = tmp_path_factory.mktemp("tls") / "server.pem"
-    request = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -subj /CN=test"
-    flags = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key]
-    public = execute("openssl", *request.split(), *flags).stdout
-    key.write_text(key.read_text() + public)
-    return key
+    return make_certificate(tmp_path_factory.mktemp("tls") / "server.pem")
 
 
 def pushed_count(server, function=None):
-    """A profile whose answer the agent did not live to see is sent again, under the same id."""
-    unique = {profile.id: profile for profile in server.accepted}
-    return sum(profile.count(function) for profile in unique.values())
-
-
-def drain(host, directory, server):
-    """Lets another agent push what the last one left. It samples only an idle process."""
-    with host.started("sh", "-c", "echo ready; read line") as idle:
-        with running_agent(host, directory, "--push", server.url, "-p", idle.inner_pid) as agent:
-            earlier = [path.name for path in agent.recordings if path != agent.recordings[-1]]
-            spool = directory / "spool"
-            wait_until(
-                lambda: not any(list(spool.glob(f"{name}*")) for name in earlier), "it is pushed"
-            )
-            agent.stop()
+    return sum(profile.count(function) for profile in server.accepted)
 
 
 def test_samples_arrive_over_tls_with_their_labels_and_headers(host, busy, certificate, tmp_path):
@@ -77,7 +59,7 @@ def test_samples_arrive_over_tls_with_their_labels_and_headers(host, busy, certi
         assert profile.types == [("samples", "count"), ("cpu", "nanoseconds")]
         assert profile.period_type == ("cpu", "nanoseconds")
         assert began < profile.start_ns < time.time_ns() and profile.length_ns > 0
-        assert str(uuid.UUID(profile.id)) == profile.id
+        assert str(uuid.UUID(profile.sent_id)) == profile.sent_id
         assert b"hunter2" not in profile.raw
         for stack, (count, cpu_ns), labels in profile.samples:
             assert cpu_ns == pytest.approx(count * 1e9 / 99, abs=1)
@@ -129,7 +111,7 @@ def test_a_hanging_server_holds_up_neither_sampling_nor_the_end(host, busy, tmp_
         assert recorded.seconds_in("keep_busy") > 0.3
         taken = recorded.samples_with("keep_busy")
         server.responsive.set()
-        drain(host, tmp_path, server)
+        drain(host, tmp_path, "--push", server.url)
     assert pushed_count(server, "keep_busy") == taken
     for name in ("jitline-worker", "jitline-push"):
         assert re.search(r"CapPrm:\s0+\n", statuses[name])
@@ -137,15 +119,51 @@ def test_a_hanging_server_holds_up_neither_sampling_nor_the_end(host, busy, tmp_
 
 def test_retries_back_off_and_obey_the_server(host, busy, tmp_path):
     with Pyroscope() as server:
-        server.answer = (429, {"Retry-After": "3"})
+        server.answer = (503, {"Retry-After": "3"})
         with running_agent(host, tmp_path, "--push", server.url, "-F", 99):
             host.execute(busy, 0.1)
-            wait_until(lambda: server.requests, "a push is limited")
-            server.answer = (503, {})
-            wait_until(lambda: len(server.requests) >= 3, "it is tried twice more")
+            wait_until(lambda: server.requests, "a push is put off")
+            server.answer = (500, {})
+            wait_until(lambda: len(server.requests) >= 3, "there are two more tries")
     first, second, third = server.requests[:3]
-    assert first.body == second.body == third.body
     assert second.time - first.time >= 3 and third.time - second.time >= 2
+
+
+def test_a_request_that_is_always_over_a_limit_does_not_block_the_rest(host, busy, tmp_path):
+    with Pyroscope() as server, own_cgroup() as top:
+        server.over_quota = {"greedy.service"}
+        with running_agent(host, tmp_path, "--push", server.url, "-F", 99) as agent:
+            host.execute(*top.child("greedy.service").command(busy, 0.1))
+            agent.wait_for_log("over a limit, and will be tried again: the server answered 429")
+            host.execute(*top.child("modest.service").command(busy, 0.1))
+            wait_until(
+                lambda: "modest.service" in (it.labels["service_name"] for it in server.accepted),
+                "a later push arrives",
+            )
+            limited = next(request.body for request in server.requests if request.status == 429)
+            server.over_quota = set()
+            wait_until(
+                lambda: any((it.body, it.status) == (limited, 200) for it in server.requests),
+                "it is taken once the limit is raised",
+            )
+
+
+def test_cgroups_that_share_a_name_or_come_and_go_are_one_series(host, busy, tmp_path):
+    names = ["a.slice/web.service", "b.slice/web.service", "c1" * 32, "c2" * 32]
+    names += [f"session-{number}.scope" for number in (7, 8, 9)] + [
+        "run-u1.service",
+        "run-u2.service",
+    ]
+    with Pyroscope() as server, own_cgroup() as top:
+        flags = ["--push", server.url, "--rotate", "1m", "-F", 499, "--cgroup", top.directories[0]]
+        with running_agent(host, tmp_path, *flags) as agent:
+            for name in names:
+                host.execute(*top.child(name).command(busy, 0.05))
+            recorded = agent.stop()
+        drain(host, tmp_path, "--push", server.url)
+    services = sorted(it.labels["service_name"] for it in server.accepted if it.count("keep_busy"))
+    assert services == ["run.service", "session.scope", "unnamed", "web.service"]
+    assert pushed_count(server, "keep_busy") == recorded.samples_with("keep_busy")
 
 
 def test_a_request_that_can_never_succeed_does_not_block_the_rest(host, busy, tmp_path):

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/alloc.h"
+#include "base/containers.h"
 #include "base/plain_text.h"
 #include "report/text/page.h"
 
@@ -78,4 +78,26 @@ struct counted_frames export_frames(const struct trace *trace, const struct char
         return (struct counted_frames){&unknown_frame, 1, 0};
     return (struct counted_frames){trace->frames + charge->first, trace->depth - charge->first,
                                    charge->paying - charge->first};
+}
+
+struct export_span export_span(const struct profile *profile, const struct query *query)
+{
+    uint64_t start = UINT64_MAX, end = 0;
+    for (size_t id = 1; id < arrlenu(profile->intervals); id++) {
+        const struct interval_row *interval = &profile->intervals[id];
+        if (!query_keeps_interval(query, interval))
+            continue;
+        start = interval->start_ns < start ? interval->start_ns : start;
+        end = interval->end_ns > end ? interval->end_ns : end;
+    }
+    start = start < end ? start : end;
+    return (struct export_span){profile->capture.started_at_ns + start, end - start};
+}
+
+struct export_span export_span_from(struct export_span span, uint64_t earliest_ns)
+{
+    if (earliest_ns <= span.start_ns)
+        return span;
+    uint64_t delay = earliest_ns - span.start_ns;
+    return (struct export_span){earliest_ns, delay < span.length_ns ? span.length_ns - delay : 1};
 }

@@ -33,6 +33,17 @@ char *export_function_name(const struct function_row *function);
 /* Such as "python app.py: 4.90 s of CPU time in 4,895 samples". */
 char *export_caption(const struct profile *profile, const struct scale *scale);
 
+struct export_span {
+    uint64_t start_ns; /* since the Unix epoch */
+    uint64_t length_ns;
+};
+
+/* The time of the intervals that `query` keeps. */
+struct export_span export_span(const struct profile *profile, const struct query *query);
+
+/* What is left of `span` from `earliest_ns` on. A span that had a length keeps one. */
+struct export_span export_span_from(struct export_span span, uint64_t earliest_ns);
+
 /* What pictures colour a frame by. Dark text can be read on every colour. */
 enum shade {
     SHADE_NUMBA,

@@ -13,6 +13,7 @@
 #include "report/analysis/traces.h"
 #include "report/export/exports.h"
 #include "report/export/gzip.h"
+#include "report/export/sites.h"
 
 enum mode {
     MODE_USER,
@@ -206,20 +207,12 @@ static Pprof__Label *thread_labels(struct encoder *encoder, uint32_t id)
     return *labels;
 }
 
-/* In recursion an address follows itself, but its frames then start again. */
-static bool is_inlined(const struct encoder *encoder, uint32_t caller, uint32_t callee)
-{
-    return caller < callee && encoder->frame_locations[caller] == encoder->frame_locations[callee];
-}
-
 /* Leaf first, as an stb_ds array. */
 static uint64_t *stack_ids(struct encoder *encoder, const struct trace *trace)
 {
     uint64_t *ids = NULL;
     for (size_t end = trace->depth, start; end > 0; end = start) {
-        start = end - 1;
-        while (start > 0 && is_inlined(encoder, trace->frames[start - 1], trace->frames[start]))
-            start--;
+        start = site_start(encoder->frame_locations, trace, end);
         uint64_t id = location_id(encoder, trace->frames + start, end - start);
         arrput(ids, id);
     }
@@ -286,21 +279,6 @@ static Pprof__Measure measure(struct encoder *encoder, const char *name, const c
     return message;
 }
 
-static void set_times(const struct encoder *encoder, Pprof__Profile *message)
-{
-    uint64_t start = UINT64_MAX, end = 0;
-    for (size_t id = 1; id < arrlenu(encoder->profile->intervals); id++) {
-        const struct interval_row *interval = &encoder->profile->intervals[id];
-        if (!query_keeps_interval(encoder->query, interval))
-            continue;
-        start = interval->start_ns < start ? interval->start_ns : start;
-        end = interval->end_ns > end ? interval->end_ns : end;
-    }
-    start = start < end ? start : end;
-    message->start_ns = (int64_t)(encoder->profile->capture.started_at_ns + start);
-    message->length_ns = (int64_t)(end - start);
-}
-
 static void send_header(struct encoder *encoder)
 {
     const struct profile *profile = encoder->profile;
@@ -317,23 +295,15 @@ static void send_header(struct encoder *encoder)
     message.default_measure = cpu.name;
     message.period_measure = &cpu;
     message.period = (int64_t)(NS_PER_S / profile->capture.hz);
-    set_times(encoder, &message);
+    struct export_span span = export_span(profile, encoder->query);
+    span = export_span_from(span, encoder->options->earliest_ns);
+    message.start_ns = (int64_t)span.start_ns;
+    message.length_ns = (int64_t)span.length_ns;
     pprof__profile__pack_to_buffer(&message, &encoder->buffer);
 
     SEND(encoder, comments, string(encoder, profile->capture.title));
     array_each (note, profile->notes)
         SEND(encoder, comments, string(encoder, note->message));
-}
-
-static uint32_t *locate_frames(const struct profile *profile)
-{
-    uint32_t *locations = xcalloc(arrlenu(profile->frames), sizeof(*locations));
-    for (uint32_t id = 1; id < arrlenu(profile->locations); id++) {
-        const struct location *location = &profile->locations[id];
-        for (uint32_t i = 0; location->first_frame && i < location->frame_count; i++)
-            locations[location->first_frame + i] = id;
-    }
-    return locations;
 }
 
 uint8_t *pprof_encode(const struct profile *profile, const struct query *query,
@@ -346,7 +316,7 @@ uint8_t *pprof_encode(const struct profile *profile, const struct query *query,
         .query = query,
         .options = options,
         .waits = profile->capture.measured_waits && !options->without_waits,
-        .frame_locations = locate_frames(profile),
+        .frame_locations = sites_locate_frames(profile),
         .thread_labels = xcalloc(arrlenu(profile->threads), sizeof(Pprof__Label *)),
     };
     sh_new_arena(encoder.strings);

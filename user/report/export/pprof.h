@@ -18,7 +18,8 @@ struct pprof_options {
     const struct pprof_label *labels; /* for every sample; one replaces ours of the same key */
     size_t label_count;
     bool without_waits;
-    bool without_ids; /* no pid or tid: a store would keep a series for each */
+    bool without_ids;     /* no pid or tid: a store would keep a series for each */
+    uint64_t earliest_ns; /* since the Unix epoch: the profile claims to start no earlier */
 };
 
 /* The samples that `query` keeps, gzipped, for the caller to free. */

@@ -1,9 +1,19 @@
 /* How a recording is divided into Pyroscope's series. */
 #include "recording_fixture.h"
 
+#include <pprof.pb-c.h>
 #include <push.pb-c.h>
+#include <zlib.h>
 
-#include "agent/requests.h"
+#include "agent/protocol.h"
+#include "base/containers.h"
+
+static void encode(struct pprof_label *labels, request_visitor *visit, void *context)
+{
+    finish();
+    pyroscope_protocol.encode(load(RECORDING), &(struct destination){.labels = labels}, visit,
+                              context);
+}
 
 static void add_program(const char *command, const char *container, uint32_t location)
 {
@@ -28,13 +38,12 @@ static void print_series(const uint8_t *body, size_t size, void *out)
 }
 
 /* The labels of each series, a line each. */
-static const char *series_lines(const struct pprof_label *labels)
+static const char *series_lines(struct pprof_label *labels)
 {
-    finish();
     size_t size;
     free(printed);
     FILE *out = open_memstream(&printed, &size);
-    requests_encode(load(RECORDING), labels, print_series, out);
+    encode(labels, print_series, out);
     fclose(out);
     return printed;
 }
@@ -45,19 +54,21 @@ static void test_a_service_is_a_container_or_else_a_program(void **state)
     uint32_t location = library("work", KIND_NATIVE, ROLE_NATIVE);
     add_program("/usr/bin/python3 a.py", NULL, location);
     add_program("python3 b.py", NULL, location);
-    add_program("python3 c.py", "shop/web-7d9f/app", location);
+    add_program("python3 c.py", "shop/web-7d9f8b6c5d-x2k4p/app", location);
+    add_program("python3 c.py", "shop/web-5c6b7d8f9-qq7zt/app", location);
     add_program("nginx", "nginx.service", location);
     add_program("./caf\xe9", NULL, location);
     assert_string_equal(series_lines(NULL), "service_name=python3;\n"
-                                            "service_name=shop/app;container=shop/web-7d9f/app;\n"
+                                            "service_name=shop/app;container=shop/web/app;\n"
                                             "service_name=nginx.service;container=nginx.service;\n"
                                             "service_name=caf\\xe9;\n");
 }
 
-static void test_a_given_label_replaces_ours(void **state)
+static void test_programs_that_a_given_label_makes_alike_are_one_series(void **state)
 {
     (void)state;
     add_program("python3", NULL, library("work", KIND_NATIVE, ROLE_NATIVE));
+    add_program("nginx", NULL, library("work", KIND_NATIVE, ROLE_NATIVE));
     struct pprof_label *labels = NULL;
     arrput(labels, ((struct pprof_label){"service_name", "mine"}));
     assert_string_equal(series_lines(labels), "service_name=mine;\n");
@@ -77,6 +88,62 @@ static void test_a_busy_service_is_sent_as_several_profiles(void **state)
             SAMPLES(1, SAMPLE_USER, locations[i]);
     }
     assert_string_equal(series_lines(NULL), "service_name=python;\nservice_name=python;\n");
+}
+
+static void test_containers_beyond_the_limit_are_one_service(void **state)
+{
+    (void)state;
+    uint32_t location = library("work", KIND_NATIVE, ROLE_NATIVE);
+    for (int i = 0; i < 300; i++) {
+        char *name = xasprintf("c%d", i);
+        add_program("python3", name, location);
+        free(name);
+    }
+    const char *lines = series_lines(NULL);
+    assert_string_equal(strstr(lines, "container=c255;"),
+                        "container=c255;\nservice_name=other;container=other;\n");
+}
+
+struct parts {
+    unsigned count;
+    int64_t last_ms, samples;
+};
+
+static void check_times(const uint8_t *body, size_t size, void *context)
+{
+    struct parts *parts = context;
+    Push__Request *request = push__request__unpack(NULL, size, body);
+    for (size_t i = 0; i < request->n_series; i++) {
+        static uint8_t inflated[1 << 20];
+        ProtobufCBinaryData gzip = request->series[i]->profiles[0]->pprof;
+        z_stream stream = {.next_in = gzip.data,
+                           .avail_in = (uInt)gzip.len,
+                           .next_out = inflated,
+                           .avail_out = sizeof(inflated)};
+        assert_int_equal(inflateInit2(&stream, MAX_WBITS + 16), Z_OK);
+        assert_int_equal(inflate(&stream, Z_FINISH), Z_STREAM_END);
+        Pprof__Profile *profile = pprof__profile__unpack(NULL, stream.total_out, inflated);
+        inflateEnd(&stream);
+        int64_t start_ms = profile->start_ns / (int64_t)NS_PER_MS;
+        assert_true(start_ms > parts->last_ms && profile->length_ns > 0);
+        parts->last_ms = start_ms;
+        parts->count++;
+        for (size_t j = 0; j < profile->n_samples; j++)
+            parts->samples += profile->samples[j]->values[0];
+        pprof__profile__free_unpacked(profile, NULL);
+    }
+    push__request__free_unpacked(request, NULL);
+}
+
+static void test_the_parts_of_one_interval_have_times_of_their_own(void **state)
+{
+    (void)state;
+    for (int i = 0; i < 17000; i++)
+        add_work(1);
+    struct parts parts = {0};
+    encode(NULL, check_times, &parts);
+    assert_true(parts.count >= 3);
+    assert_int_equal(parts.samples, 17000);
 }
 
 static void check_inflated_size(const uint8_t *body, size_t size, void *total)
@@ -102,9 +169,8 @@ static void test_no_request_inflates_beyond_the_servers_burst(void **state)
         SAMPLES(1, SAMPLE_USER, library(name, KIND_NATIVE, ROLE_NATIVE));
         free(name);
     }
-    finish();
     size_t total = 0;
-    requests_encode(load(RECORDING), NULL, check_inflated_size, &total);
+    encode(NULL, check_inflated_size, &total);
     assert_in_range(total, 3000 * 1000, 3000 * 1200);
 }
 
@@ -112,8 +178,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         RECORDING_TEST(test_a_service_is_a_container_or_else_a_program),
-        RECORDING_TEST(test_a_given_label_replaces_ours),
+        RECORDING_TEST(test_programs_that_a_given_label_makes_alike_are_one_series),
         RECORDING_TEST(test_a_busy_service_is_sent_as_several_profiles),
+        RECORDING_TEST(test_containers_beyond_the_limit_are_one_service),
+        RECORDING_TEST(test_the_parts_of_one_interval_have_times_of_their_own),
         RECORDING_TEST(test_no_request_inflates_beyond_the_servers_burst),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
