@@ -19,9 +19,11 @@ struct name_set {
 struct divider {
     struct profile *profile;
     const struct labeller *labeller;
-    struct service *services;
     struct name_set *programs, *containers;
-    struct name_set *label_sets; /* an entry's place is that of its series */
+    struct {
+        const char *key; /* the labels, spelt out */
+        struct service *value;
+    } * by_labels;
 };
 
 static const char *owned(struct profile *profile, char *text)
@@ -98,26 +100,28 @@ static char *spell_labels(const struct pprof_label *labels)
     return text;
 }
 
-static size_t find_service(struct divider *divider, const struct origin *origin)
+static struct service *find_service(struct divider *divider, const struct origin *origin)
 {
     struct service service = {0};
     array_each (label, divider->labeller->given)
         service_label(divider->profile, &service, label->key, label->value);
     divider->labeller->label(divider->profile, origin, &service);
     const char *key = owned(divider->profile, spell_labels(service.labels));
-    if (shgeti(divider->label_sets, key) < 0) {
-        shput(divider->label_sets, key, true);
-        arrput(divider->services, service);
-    } else {
+    struct service *found = shget(divider->by_labels, key);
+    if (found) {
         arrfree(service.labels);
+        return found;
     }
-    return (size_t)shgeti(divider->label_sets, key);
+    found = xcalloc(1, sizeof(*found));
+    *found = service;
+    shput(divider->by_labels, key, found);
+    return found;
 }
 
 struct service *services_divide(struct profile *profile, const struct labeller *labeller)
 {
     struct divider divider = {.profile = profile, .labeller = labeller};
-    size_t *service_of = xcalloc(arrlenu(profile->processes), sizeof(*service_of)); /* plus 1 */
+    struct service **service_of = xcalloc(arrlenu(profile->processes), sizeof(struct service *));
     array_each (sample, profile->samples) {
         enum sample_kind kind = sample->row.kind;
         if (!sample_is_cpu(kind) && !(labeller->with_waits && sample_is_wait(kind)))
@@ -126,11 +130,11 @@ struct service *services_divide(struct profile *profile, const struct labeller *
         if (!service_of[id]) {
             struct process_row *process = &profile->processes[id];
             struct origin origin = origin_of(&divider, process);
-            service_of[id] = find_service(&divider, &origin) + 1;
+            service_of[id] = find_service(&divider, &origin);
             process->command = origin.program;
             process->container = 0;
         }
-        arrput(divider.services[service_of[id] - 1].samples, *sample);
+        arrput(service_of[id]->samples, *sample);
     }
     array_each (thread, profile->threads) {
         thread->name = "";
@@ -142,8 +146,13 @@ struct service *services_divide(struct profile *profile, const struct labeller *
     free(service_of);
     shfree(divider.programs);
     shfree(divider.containers);
-    shfree(divider.label_sets);
-    return divider.services;
+    struct service *services = NULL;
+    map_each (entry, divider.by_labels) {
+        arrput(services, *entry->value);
+        free(entry->value);
+    }
+    shfree(divider.by_labels);
+    return services;
 }
 
 void services_free(struct service *all)

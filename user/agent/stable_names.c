@@ -163,6 +163,8 @@ char *stable_container_name(const char *name)
         free(names.space);
         return stable;
     }
+    if (starts_with(name, "slurm job ")) /* whose id may be of letters alone */
+        return xstrdup("slurm job");
     if (ends_with(name, ".service") || ends_with(name, ".scope"))
         return stable_unit(name);
     return stable_words(is_made_up_by_docker(name) ? "" : name);

@@ -35,6 +35,8 @@ static void test_what_changes_with_each_start_is_dropped(void **state)
     check("jolly_hopper", "unnamed");
     check("shop-web-run-3f9a1c0de4b5", "shop-web-run");
     check("web.1.k3j9x0q8w7e6r5t4y3u2i1o0p", "web.1");
+    check("slurm job 42", "slurm job");
+    check("slurm job sEKNKTV3WPV500", "slurm job");
     check("/slurm/uid_1000/job_42/step_0", "/slurm/uid_1000/job");
     check("shop/web-7d9f8b6c5d-x2k4p/app", "shop/web/app");
     check("shop/report-29453760-8tq2z/app", "shop/report/app");
