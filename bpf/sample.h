@@ -105,6 +105,7 @@ static __always_inline bool send_sample(struct scratch *scratch)
 {
     struct sample_record *record = &scratch->record;
     bpf_get_current_comm(record->thread_name, sizeof(record->thread_name));
+    read_cgroup_ids(bpf_get_current_task_btf()->group_leader, record->cgroup_ids);
     __u64 words = BOUNDED(record->kernel_words + record->native_words + record->interpreter_words,
                           MAX_SAMPLE_WORDS);
     bool urgent = record->stack == STACK_COPIED || python_frames_are_urgent(record) ||

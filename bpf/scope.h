@@ -1,17 +1,15 @@
 /* Decides whether a thread is one of ours, before anything of its memory is read. */
 #pragma once
 
+#include "bpf/cgroups.h"
 #include "bpf/common.h"
 
 #define MAX_NAMESPACE_DEPTH 32
-#define MAX_CGROUP_DEPTH 32
 #define EXITING_SLOTS 256
 
 const volatile __u32 scope_kind = SCOPE_PROCESSES;
 const volatile __u32 pid_namespace = 0; /* the inode of jitline's */
 const volatile __u32 launched_pid = 0;  /* until its exec, it is still running jitline */
-const volatile __u64 scope_cgroup = 0;
-const volatile __s32 scope_controller = -1; /* of a v1 hierarchy; -1 for v2 */
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -71,25 +69,6 @@ static __always_inline __u32 visible_process_id(struct task_struct *task)
 {
     return namespace_depth == 1 ? task->tgid
                                 : visible_number(BPF_CORE_READ(task, group_leader, thread_pid));
-}
-
-static __always_inline bool in_scope_cgroup(struct task_struct *task)
-{
-    struct css_set *set = BPF_CORE_READ(task, cgroups);
-    struct cgroup *cgroup = BPF_CORE_READ(set, dfl_cgrp);
-    if (scope_controller >= 0) {
-        struct cgroup_subsys_state *state = NULL;
-        void **slots = (void *)set + bpf_core_field_offset(set->subsys);
-        bpf_probe_read_kernel(&state, sizeof(state), slots + scope_controller);
-        cgroup = BPF_CORE_READ(state, cgroup);
-    }
-    for (int depth = 0; depth < MAX_CGROUP_DEPTH && cgroup; depth++) {
-        if (BPF_CORE_READ(cgroup, kn, id) == scope_cgroup)
-            return true;
-        struct cgroup_subsys_state *parent = BPF_CORE_READ(cgroup, self.parent);
-        cgroup = parent ? BPF_CORE_READ(parent, cgroup) : NULL;
-    }
-    return false;
 }
 
 /* The id of the thread's process if it is a target, or else 0. */

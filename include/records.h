@@ -49,6 +49,24 @@ enum record_stack {
     STACK_32_BIT,
 };
 
+/* The hierarchies in which a sample gives its process's cgroup. Only v1 has the last two. */
+enum known_hierarchy {
+    HIERARCHY_V2,
+    HIERARCHY_CPU,
+    HIERARCHY_PIDS,
+    KNOWN_HIERARCHIES,
+};
+
+struct cgroup_key {
+    __u64 hierarchy;
+    __u64 id; /* the inode of its directory */
+};
+
+/* From the top of its hierarchy, and padded with zeros. */
+struct cgroup_path {
+    __u64 words[64];
+};
+
 /* Innermost first. */
 struct native_frame {
     __u64 address;
@@ -66,7 +84,8 @@ struct sample_record {
     __u64 image;    /* names one program in one process: exec and pid reuse both change it */
     __u64 first_sp; /* see struct walk */
     __u64 cgroups;  /* changes when the process is moved to another cgroup */
-    __u32 pid;      /* in jitline's PID namespace */
+    __u64 cgroup_ids[KNOWN_HIERARCHIES]; /* 0 where it is not known */
+    __u32 pid;                           /* in jitline's PID namespace */
     __u32 tid;
     __u16 kernel_words;
     __u16 native_words;

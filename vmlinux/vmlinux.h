@@ -34,6 +34,11 @@ struct bpf_perf_event_data {
     __u64 addr;
 };
 
+enum cgroup_subsys_id {
+    cpu_cgrp_id,
+    pids_cgrp_id,
+};
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 typedef struct {
@@ -94,8 +99,14 @@ struct cgroup_subsys_state {
     struct cgroup_subsys_state *parent;
 };
 
+struct cgroup_root {
+    unsigned int subsys_mask;
+    int hierarchy_id; /* 0 for v2 */
+};
+
 struct cgroup {
     struct cgroup_subsys_state self;
+    struct cgroup_root *root;
     struct kernfs_node *kn;
 };
 

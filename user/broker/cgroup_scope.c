@@ -2,6 +2,7 @@
 
 #include <bpf/btf.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/containers.h"
 #include "base/slurp.h"
@@ -13,8 +14,26 @@
 struct cgroup_scope {
     struct hierarchy *hierarchies;
     const char *controller;
-    char *path;
+    int32_t controller_index; /* -1 for v2 */
+    char *directory, *path;
 };
+
+/* From the kernel's own enum: /proc/cgroups leaves some controllers out, so its order may lie. */
+static int32_t controller_index(const char *controller)
+{
+    struct btf *types = btf__load_vmlinux_btf();
+    int id = types ? btf__find_by_name_kind(types, "cgroup_subsys_id", BTF_KIND_ENUM) : -1;
+    const struct btf_type *type = id > 0 ? btf__type_by_id(types, (uint32_t)id) : NULL;
+    char *name = xasprintf("%s_cgrp_id", strcmp(controller, "blkio") == 0 ? "io" : controller);
+    int32_t index = -1;
+    for (int i = 0; type && i < btf_vlen(type); i++) {
+        if (strcmp(btf__name_by_offset(types, btf_enum(type)[i].name_off), name) == 0)
+            index = btf_enum(type)[i].val;
+    }
+    free(name);
+    btf__free(types);
+    return index;
+}
 
 struct cgroup_scope *cgroup_scope_new(const char *directory, struct error *err)
 {
@@ -27,6 +46,14 @@ struct cgroup_scope *cgroup_scope_new(const char *directory, struct error *err)
         cgroup_scope_free(scope);
         return NULL;
     }
+    scope->controller_index = *scope->controller ? controller_index(scope->controller) : -1;
+    if (*scope->controller && scope->controller_index < 0) {
+        error_set(err, "the kernel's BTF does not describe the %s controller of %s",
+                  scope->controller, directory);
+        cgroup_scope_free(scope);
+        return NULL;
+    }
+    scope->directory = xstrdup(directory);
     scope->path = xasprintf("%s%s", hierarchy->top, directory + strlen(hierarchy->mount));
     return scope;
 }
@@ -36,6 +63,7 @@ void cgroup_scope_free(struct cgroup_scope *scope)
     if (!scope)
         return;
     cgroups_free(scope->hierarchies);
+    free(scope->directory);
     free(scope->path);
     free(scope);
 }
@@ -63,38 +91,29 @@ bool cgroup_mentions(int pid, const char *id)
     return found;
 }
 
-/* From the kernel's own enum: /proc/cgroups leaves some controllers out, so its order may lie. */
-static int32_t controller_index(const char *controller)
+bool cgroup_scope_has_container(const struct cgroup_scope *scope, const char *path)
 {
-    struct btf *types = btf__load_vmlinux_btf();
-    int id = types ? btf__find_by_name_kind(types, "cgroup_subsys_id", BTF_KIND_ENUM) : -1;
-    const struct btf_type *type = id > 0 ? btf__type_by_id(types, (uint32_t)id) : NULL;
-    char *name = xasprintf("%s_cgrp_id", strcmp(controller, "blkio") == 0 ? "io" : controller);
-    int32_t index = -1;
-    for (int i = 0; type && i < btf_vlen(type); i++) {
-        if (strcmp(btf__name_by_offset(types, btf_enum(type)[i].name_off), name) == 0)
-            index = btf_enum(type)[i].val;
-    }
-    free(name);
-    btf__free(types);
-    return index;
+    if (path_is_within(scope->path, path))
+        return true;
+    char *directory =
+        hierarchy_directory(cgroups_find(scope->hierarchies, scope->controller), path);
+    bool is_below = directory && path_is_within(path, scope->path) && !strstr(path, "/..") &&
+                    access(directory, F_OK) == 0;
+    free(directory);
+    return is_below;
 }
 
-int cgroup_scope_identify(const char *directory, uint64_t *id, int32_t *controller,
+bool cgroup_scope_is_populated(const struct cgroup_scope *scope)
+{
+    return cgroup_is_populated(scope->directory);
+}
+
+int cgroup_scope_identify(const struct cgroup_scope *scope, struct cgroup_identity *identity,
                           struct error *err)
 {
     struct stat status;
-    if (stat(directory, &status))
-        return error_set_errno(err, "cannot read the cgroup %s", directory);
-    struct cgroup_scope *scope = cgroup_scope_new(directory, err);
-    if (!scope)
-        return -1;
-    *id = status.st_ino;
-    *controller = *scope->controller ? controller_index(scope->controller) : -1;
-    int result = 0;
-    if (*scope->controller && *controller < 0)
-        result = error_set(err, "the kernel's BTF does not describe the %s controller of %s",
-                           scope->controller, directory);
-    cgroup_scope_free(scope);
-    return result;
+    if (stat(scope->directory, &status))
+        return error_set_errno(err, "cannot read the cgroup %s", scope->directory);
+    *identity = (struct cgroup_identity){status.st_ino, scope->controller_index, scope->path};
+    return 0;
 }

@@ -14,8 +14,19 @@ void cgroup_scope_free(struct cgroup_scope *scope);
 /* Whether the process is in that cgroup, or in one below it. */
 bool cgroup_scope_holds(const struct cgroup_scope *scope, int pid);
 
-/* The kernel's id for the cgroup, and the index of its v1 controller or else -1. */
-int cgroup_scope_identify(const char *directory, uint64_t *id, int32_t *controller,
+bool cgroup_scope_is_populated(const struct cgroup_scope *scope);
+
+/* Whether the container whose cgroup is `path` is around the scope, or is now inside it. */
+bool cgroup_scope_has_container(const struct cgroup_scope *scope, const char *path);
+
+/* The cgroup as the kernel knows it. */
+struct cgroup_identity {
+    uint64_t id;
+    int32_t controller; /* the index of its v1 controller, or else -1 */
+    const char *path;   /* the scope's */
+};
+
+int cgroup_scope_identify(const struct cgroup_scope *scope, struct cgroup_identity *identity,
                           struct error *err);
 
 /* Whether the path of one of the process's cgroups holds `id`, as its container's would. */

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/slurp.h"
 
 struct broker {
     int socket;
@@ -82,6 +83,12 @@ static int call_for_descriptor(struct broker *broker, struct request *request, c
                                                                   : only_descriptor(&received, err);
 }
 
+char *broker_find_container(struct broker *broker, const char *word, struct error *err)
+{
+    struct request request = {.type = REQUEST_FIND_CONTAINER};
+    return slurp(call_for_descriptor(broker, &request, word, err), PATH_MAX, NULL);
+}
+
 int broker_set_scope(struct broker *broker, const struct scope *scope, struct error *err)
 {
     struct request request = {.type = REQUEST_SET_SCOPE, .scope = *scope};
@@ -133,6 +140,19 @@ int broker_open_mapped_file(struct broker *broker, int pid, uint64_t start, uint
     struct request request = {
         .type = REQUEST_MAPPED_FILE, .id = pid, .first = start, .second = end};
     return call_for_descriptor(broker, &request, "", NULL);
+}
+
+int broker_open_runtime_file(struct broker *broker, int pid, enum runtime_file file,
+                             const char *cgroup)
+{
+    struct request request = {.type = REQUEST_RUNTIME_FILE, .id = pid, .first = file};
+    return call_for_descriptor(broker, &request, cgroup, NULL);
+}
+
+char *broker_new_cgroup(struct broker *broker, struct cgroup_key key)
+{
+    struct request request = {.type = REQUEST_NEW_CGROUP, .first = key.hierarchy, .second = key.id};
+    return slurp(call_for_descriptor(broker, &request, "", NULL), PATH_MAX, NULL);
 }
 
 int broker_get_vantage(struct broker *broker, int pid)

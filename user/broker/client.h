@@ -2,6 +2,7 @@
 #pragma once
 
 #include "broker/protocol.h"
+#include "host/runtime_files.h"
 
 struct broker;
 
@@ -16,7 +17,13 @@ void broker_on_loss(struct broker *broker, void (*on_loss)(void));
 int broker_call(struct broker *broker, const struct request *request,
                 const struct descriptors *sent, struct descriptors *received, struct error *err);
 
-/* Comes first, and only once. Fails if a chosen process is missing or cannot be read. */
+/*
+ * Before the scope is set: the cgroup directory of the container, pod, job or unit that `word`
+ * names, to free; or NULL. A scope of that directory then follows the name.
+ */
+char *broker_find_container(struct broker *broker, const char *word, struct error *err);
+
+/* Comes before the rest, and only once. Fails if a chosen process is missing or cannot be read. */
 int broker_set_scope(struct broker *broker, const struct scope *scope, struct error *err);
 
 /* Whether any process is in the scope. Only a cgroup is ever found to have none. */
@@ -49,6 +56,13 @@ int broker_open_process_file(struct broker *broker, int pid, const char *name, s
 
 /* The file that is mapped at exactly [start, end), even if it has been deleted. */
 int broker_open_mapped_file(struct broker *broker, int pid, uint64_t start, uint64_t end);
+
+/* What a runtime keeps about the container at the path `cgroup`, in which `pid` is or was. */
+int broker_open_runtime_file(struct broker *broker, int pid, enum runtime_file file,
+                             const char *cgroup);
+
+/* The path of a cgroup that was lately made, even if it is gone again, to free; or NULL. */
+char *broker_new_cgroup(struct broker *broker, struct cgroup_key key);
 
 /*
  * A vantage is a process's root directory and its user's rights, and outlives the process.

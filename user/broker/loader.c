@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "base/containers.h"
-#include "broker/cgroup_scope.h"
 #include "broker/kernel_check.h"
 #include "broker/perf_events.h"
 #include "broker/sandbox/privileges.h"
@@ -42,13 +41,13 @@ static void size_maps(struct sampler_bpf *bpf, bool wide)
     bpf_map__set_max_entries(bpf->maps.repeats_0, 2048 + 256 * cpus);
     bpf_map__set_max_entries(bpf->maps.repeats_1, 2048 + 256 * cpus);
     bpf_map__set_max_entries(bpf->maps.targets, wide ? 1 : 8192);
+    bpf_map__set_max_entries(bpf->maps.new_cgroups, wide ? 512 + 16 * cpus : 1);
     bpf_map__set_max_entries(bpf->maps.processes, (wide ? 2048 : 256) + 8 * cpus);
     bpf_map__set_max_entries(bpf->maps.pages, wide ? 32768 : 8192);
     bpf_map__set_max_entries(bpf->maps.rows, wide ? 2048 : 768);
 }
 
-static int configure(struct sampler_bpf *bpf, const struct scope *scope, bool with_waits,
-                     struct error *err)
+static void configure(struct sampler_bpf *bpf, const struct scope *scope, bool with_waits)
 {
     size_maps(bpf, scope->kind != SCOPE_PROCESSES);
     bpf_map__set_max_entries(bpf->maps.waiters, with_waits ? MOST_WAITERS : 1);
@@ -63,12 +62,7 @@ static int configure(struct sampler_bpf *bpf, const struct scope *scope, bool wi
     bpf->rodata->pid_namespace = (uint32_t)procfs_namespace(0, "pid");
     bpf_program__set_autoload(bpf->progs.follow_fork, scope->kind == SCOPE_PROCESSES);
     bpf_program__set_autoload(bpf->progs.follow_exit, scope->kind == SCOPE_PROCESSES);
-    if (scope->kind != SCOPE_CGROUP)
-        return 0;
-    uint64_t id = 0;
-    int result = cgroup_scope_identify(scope->cgroup, &id, &bpf->rodata->scope_controller, err);
-    bpf->rodata->scope_cgroup = id;
-    return result;
+    bpf_program__set_autoload(bpf->progs.follow_new_cgroup, scope->kind != SCOPE_PROCESSES);
 }
 
 /* Children born from now on are added by the kernel, so repeat only until none was missed. */
@@ -153,11 +147,12 @@ struct loader *loader_load(const struct scope *scope, bool with_waits, struct de
     libbpf_set_print(keep_verifier_reason);
     struct loader *loader = xcalloc(1, sizeof(*loader));
     struct sampler_bpf *bpf = loader->bpf = sampler_bpf__open();
-    if (bpf && configure(bpf, scope, with_waits, err))
-        goto fail;
+    if (bpf)
+        configure(bpf, scope, with_waits);
     if (!bpf || sampler_bpf__load(bpf) || sampler_bpf__attach(bpf)) {
         explain_refusal(err);
-        goto fail;
+        loader_free(loader);
+        return NULL;
     }
     if (scope->kind == SCOPE_PROCESSES)
         add_targets(loader, scope);
@@ -181,10 +176,6 @@ struct loader *loader_load(const struct scope *scope, bool with_waits, struct de
     maps->fds[LINK_THREAD_STATES] = dup(bpf_link__fd(bpf->links.describe_threads));
     maps->count = MAP_COUNT;
     return loader;
-
-fail:
-    loader_free(loader);
-    return NULL;
 }
 
 void loader_free(struct loader *loader)
@@ -193,6 +184,36 @@ void loader_free(struct loader *loader)
         return;
     sampler_bpf__destroy(loader->bpf);
     free(loader);
+}
+
+int loader_aim(struct loader *loader, const struct cgroup_scope *cgroup, struct error *err)
+{
+    struct cgroup_identity identity;
+    if (cgroup_scope_identify(cgroup, &identity, err))
+        return -1;
+    struct cgroup_path path = {0};
+    if (strlen(identity.path) < sizeof(path))
+        memcpy(&path, identity.path, strlen(identity.path));
+    struct sampler_bpf__bss *shared = loader->bpf->bss;
+    if (shared->scope_controller != identity.controller) /* an id is only one hierarchy's */
+        __atomic_store_n(&shared->scope_cgroup, 0, __ATOMIC_SEQ_CST);
+    shared->scope_controller = identity.controller;
+    shared->scope_path = path;
+    __atomic_store_n(&shared->scope_cgroup, identity.id, __ATOMIC_SEQ_CST);
+    return 0;
+}
+
+uint64_t loader_cgroups_made(const struct loader *loader)
+{
+    return __atomic_load_n(&loader->bpf->bss->cgroups_made, __ATOMIC_SEQ_CST);
+}
+
+char *loader_new_cgroup(const struct loader *loader, struct cgroup_key key)
+{
+    struct cgroup_path path;
+    return bpf_map_lookup_elem(bpf_map__fd(loader->bpf->maps.new_cgroups), &key, &path)
+               ? NULL
+               : xstrndup((const char *)&path, sizeof(path));
 }
 
 bool loader_is_target(const struct loader *loader, int pid)

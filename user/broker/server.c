@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -12,16 +13,15 @@
 #include "base/containers.h"
 #include "base/slurp.h"
 #include "base/strings.h"
-#include "broker/cgroup_scope.h"
+#include "broker/follower.h"
 #include "broker/loader.h"
 #include "broker/perf_events.h"
 #include "broker/protocol.h"
 #include "broker/sandbox/keeper.h"
 #include "broker/sandbox/privileges.h"
 #include "broker/vantages.h"
-#include "host/cgroups.h"
+#include "host/container_names.h"
 #include "host/procfs.h"
-#include "host/runtime_files.h"
 
 #define LARGEST_STAT (1 << 20)
 #define LONGEST_ID 10
@@ -29,7 +29,7 @@
 struct server {
     bool has_scope;
     struct scope scope;
-    struct cgroup_scope *cgroup;
+    struct follower follower;
     struct loader *loader;
     struct vantages *vantages;
 };
@@ -69,8 +69,7 @@ static int set_scope(struct server *server, const struct scope *scope, struct er
     }
     server->scope = *scope;
     server->scope.cgroup[sizeof(scope->cgroup) - 1] = '\0';
-    if (scope->kind == SCOPE_CGROUP &&
-        !(server->cgroup = cgroup_scope_new(server->scope.cgroup, err)))
+    if (scope->kind == SCOPE_CGROUP && follower_start(&server->follower, server->scope.cgroup, err))
         return -1;
     server->has_scope = true;
     return 0;
@@ -83,8 +82,8 @@ static bool in_scope(const struct server *server, int pid)
         return false;
     if (server->scope.kind == SCOPE_ALL)
         return true;
-    if (server->cgroup) {
-        bool inside = cgroup_scope_holds(server->cgroup, pid);
+    if (server->follower.cgroup) {
+        bool inside = cgroup_scope_holds(server->follower.cgroup, pid);
         errno = ESRCH;
         return inside;
     }
@@ -168,13 +167,25 @@ static int open_kallsyms(struct error *err)
     return fd < 0 ? error_set_errno(err, "cannot open /proc/kallsyms") : fd;
 }
 
-/* Finding a container by name takes every container's. Once there is a scope, only its own. */
+/* Only about a container in the scope. The process that was in it may have ended. */
 static int open_runtime_file(const struct server *server, const struct request *request)
 {
-    if (server->has_scope &&
-        !(in_scope(server, request->id) && cgroup_mentions(request->id, request->path)))
+    const struct cgroup_scope *cgroup = server->follower.cgroup;
+    char *id = container_id(request->path);
+    bool is_ours = (server->has_scope && server->scope.kind == SCOPE_ALL) ||
+                   (cgroup && cgroup_scope_has_container(cgroup, request->path)) ||
+                   (in_scope(server, request->id) && cgroup_mentions(request->id, id));
+    free(id);
+    return is_ours ? container_open_state(NULL, request->first, request->path) : -1;
+}
+
+static int load_sampler(struct server *server, bool with_waits, struct descriptors *maps,
+                        struct error *err)
+{
+    server->loader = loader_load(&server->scope, with_waits, maps, err);
+    if (!server->loader)
         return -1;
-    return runtime_file_open_on_host(request->first, request->path, (uid_t)request->second);
+    return server->follower.cgroup ? loader_aim(server->loader, server->follower.cgroup, err) : 0;
 }
 
 static int hand_on(int fd, struct descriptors *out)
@@ -193,15 +204,19 @@ static int serve(struct server *server, struct request *request, const struct de
         request->path[sizeof(request->path) - 1] = '\0';
 
     switch (request->type) {
+    case REQUEST_FIND_CONTAINER:
+        if (server->has_scope)
+            break;
+        return hand_on(file_holding(xstrdup(follower_find(&server->follower, request->path, err))),
+                       out);
     case REQUEST_SET_SCOPE:
         return set_scope(server, &request->scope, err);
     case REQUEST_IS_POPULATED:
-        return !server->cgroup || cgroup_is_populated(server->scope.cgroup);
+        return !server->follower.cgroup || cgroup_scope_is_populated(server->follower.cgroup);
     case REQUEST_LOAD_SAMPLER:
         if (!server->has_scope || server->loader)
             break;
-        server->loader = loader_load(&server->scope, request->first, out, err);
-        return server->loader ? 0 : -1;
+        return load_sampler(server, request->first, out, err);
     case REQUEST_SAMPLE_CPU:
         if (!server->loader || !request->first)
             break;
@@ -232,6 +247,11 @@ static int serve(struct server *server, struct request *request, const struct de
         return vantages_path_history(server->vantages, id, request->path, request->first);
     case REQUEST_RUNTIME_FILE:
         return hand_on(open_runtime_file(server, request), out);
+    case REQUEST_NEW_CGROUP: {
+        struct cgroup_key key = {request->first, request->second};
+        return server->loader ? hand_on(file_holding(loader_new_cgroup(server->loader, key)), out)
+                              : -1;
+    }
     case REQUEST_KALLSYMS:
         return hand_on(open_kallsyms(err), out);
     case REQUEST_SANDBOX:
@@ -246,6 +266,14 @@ static void close_all(const struct descriptors *descriptors)
 {
     for (int i = 0; i < descriptors->count; i++)
         close(descriptors->fds[i]);
+}
+
+static void follow_until_asked(struct server *server, int socket)
+{
+    struct pollfd asked = {socket, POLLIN, 0};
+    for (int wait_ms; (wait_ms = follower_check(&server->follower, server->loader)) >= 0;)
+        if (poll(&asked, 1, wait_ms) > 0)
+            break;
 }
 
 void server_run(int socket)
@@ -263,8 +291,9 @@ void server_run(int socket)
         packet_send(socket, &reply, sizeof(reply), &out);
         close_all(&in);
         close_all(&out);
+        follow_until_asked(&server, socket);
     }
     loader_free(server.loader);
-    cgroup_scope_free(server.cgroup);
+    follower_clear(&server.follower);
     vantages_free(server.vantages);
 }

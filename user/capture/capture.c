@@ -227,6 +227,8 @@ static void watch_target(struct capture *capture, struct batch *batch, uint64_t 
     if (broker_scope_is_populated(capture->context.broker) || arrlen(batch->samples))
         capture->populated_ns = now;
     capture->is_absent = now - capture->populated_ns >= LONG_ABSENCE_NS;
+    if (capture->options.is_absent)
+        *capture->options.is_absent = capture->is_absent;
     if (capture->is_absent)
         batch_add_note(batch, "target_absent", "For some of this time, %s had no process.",
                        capture->options.title);

@@ -20,7 +20,8 @@ struct capture_options {
     enum arguments arguments;
     struct recovery_options recovery;
     const char *title;
-    void (*tell)(const struct error *news);   /* that the target is empty, or back; may be NULL */
+    void (*tell)(const struct error *news); /* that the target is empty, or back; may be NULL */
+    volatile bool *is_absent; /* the same as a state, for another process to read; may be NULL */
     const volatile struct marked_span *marks; /* NULL if all of it counts */
 };
 

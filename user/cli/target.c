@@ -6,10 +6,10 @@
 
 #include "base/alloc.h"
 #include "base/slurp.h"
+#include "broker/client.h"
 #include "cli/cli.h"
 #include "host/cgroups.h"
 #include "host/procfs.h"
-#include "process/container_table.h"
 
 #define PROCESSES_HZ 999
 #define WIDE_HZ 99
@@ -86,7 +86,7 @@ static char *find_cgroup(const char *word, struct error *err)
 static char *find_container(const char *word, int socket, struct error *err)
 {
     struct broker *broker = broker_connect(dup(socket));
-    char *directory = container_locate(broker, word, err);
+    char *directory = broker_find_container(broker, word, err);
     broker_disconnect(broker);
     return directory;
 }

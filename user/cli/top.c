@@ -165,13 +165,17 @@ static bool show(struct top *top, int broker)
     sigemptyset(&watched);
     session_block_signals(&watched, NULL);
     struct session session;
+    void *shared =
+        mmap(NULL, sizeof(bool), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    top->options.capture.is_absent = shared == MAP_FAILED ? NULL : shared;
     int complaints = memfd_create("complaints", MFD_CLOEXEC);
     bool well = start_worker(top, &session, broker, complaints);
     if (well) {
         struct browser browser = {.title = top->options.capture.title,
                                   .output = top->options.output,
                                   .mine = top->options.mine,
-                                  .feed.directory = top->rotation.directory};
+                                  .feed.directory = top->rotation.directory,
+                                  .feed.is_absent = top->options.capture.is_absent};
         bool chosen = top->target.scope.kind == SCOPE_PROCESSES;
         browser_start(&browser, chosen ? LEVEL_PROCESSES : LEVEL_CONTAINERS);
         terminal_open();

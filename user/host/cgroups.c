@@ -243,15 +243,18 @@ static char *verify(const struct hierarchy *hierarchies, const char *directory)
     return real;
 }
 
-static bool lists_a_process(const char *directory)
+int cgroup_first_process(const char *directory)
 {
-    char *path = xasprintf("%s/cgroup.procs", directory), byte;
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    bool found = fd >= 0 && read(fd, &byte, 1) == 1;
+    char *path = xasprintf("%s/cgroup.procs", directory), start[256] = {0};
+    int fd = open(path, O_RDONLY | O_CLOEXEC), pid = 0;
+    /* One in another PID namespace is listed as 0. */
+    for (char *rest = fd >= 0 && read(fd, start, sizeof(start) - 1) > 0 ? start : NULL;
+         rest && !pid && strchr(rest, '\n');)
+        pid = (int)strtol(strsep(&rest, "\n"), NULL, 10);
     if (fd >= 0)
         close(fd);
     free(path);
-    return found;
+    return pid;
 }
 
 /* Only v2 keeps the answer ready. */
@@ -263,7 +266,7 @@ bool cgroup_is_populated(const char *directory)
     char *const roots[] = {(char *)directory, NULL};
     FTS *walk = events ? NULL : fts_open(roots, WALK_OPTIONS, NULL);
     for (const FTSENT *entry; walk && !found && (entry = fts_read(walk));)
-        found = entry->fts_info == FTS_D && lists_a_process(entry->fts_path);
+        found = entry->fts_info == FTS_D && cgroup_first_process(entry->fts_path);
     if (walk)
         fts_close(walk);
     free(events);

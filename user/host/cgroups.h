@@ -37,6 +37,9 @@ const char *hierarchy_controller(const struct hierarchy *hierarchy);
 /* Whether a freezer holds the process, from the text of its /proc/PID/cgroup. */
 bool cgroups_are_frozen(const struct hierarchy *hierarchies, const char *membership);
 
+/* One of the processes in the cgroup itself, or 0. */
+int cgroup_first_process(const char *directory);
+
 /* Whether a process is in the cgroup at `directory`, or in one below it. */
 bool cgroup_is_populated(const char *directory);
 

@@ -8,6 +8,7 @@
 #include "base/strings.h"
 
 #define HEX "0123456789abcdef"
+#define DIGITS "0123456789"
 #define LARGEST_STATE_FILE (16 << 20)
 
 enum {
@@ -15,7 +16,11 @@ enum {
     SHORTEST_ID = 4,
     SHORTEST_POD_UID = 32,
     LONGEST_NAME = 512,
+    SLUID_LENGTH = 14,
 };
+
+const char *const container_controllers[] = {CGROUP_V2, "cpu",     "cpuacct", "name=systemd",
+                                             "pids",    "freezer", NULL};
 
 /* ID, RUNTIME-ID, RUNTIME-ID.scope or SLICE:RUNTIME:ID. conmon only watches over a container. */
 static bool find_id(const char *name, char *id)
@@ -46,12 +51,32 @@ static bool find_pod_uid(const char *name, char *uid)
     return true;
 }
 
-static enum layout_kind kind_of(const char *name, char *id)
+/*
+ * Under v2, [NODE_]slurmstepd.scope/job_ID, or since Slurm 26.05 the job's SLUID in place of that.
+ * Under v1, slurm[_NODE]/uid_UID/job_ID.
+ */
+static bool find_job(const char *parent, const char *name, char *id)
+{
+    bool is_v2 = ends_with(parent, "slurmstepd.scope");
+    if (!is_v2 && !starts_with(parent, "uid_"))
+        return false;
+    const char *number = starts_with(name, "job_") ? name + strlen("job_") : "";
+    bool is_number = *number && !number[strspn(number, DIGITS)];
+    bool is_sluid = is_v2 && name[0] == 's' && strlen(name) == SLUID_LENGTH &&
+                    !name[1 + strspn(name + 1, DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZ")];
+    if (is_number || is_sluid)
+        snprintf(id, CONTAINER_ID_LENGTH + 1, "%s", is_number ? number : name);
+    return is_number || is_sluid;
+}
+
+static enum layout_kind kind_of(const char *parent, const char *name, char *id)
 {
     if (find_id(name, id))
         return LAYOUT_CONTAINER;
     if (find_pod_uid(name, id))
         return LAYOUT_POD;
+    if (find_job(parent, name, id))
+        return LAYOUT_JOB;
     if (ends_with(name, ".service") || ends_with(name, ".scope"))
         return LAYOUT_UNIT;
     return *name && strcmp(name, "..") != 0 ? LAYOUT_UNKNOWN : LAYOUT_ROOT;
@@ -62,13 +87,15 @@ struct layout container_layout(const char *path)
 {
     struct layout best = {.kind = LAYOUT_ROOT};
     char *copy = xstrdup(path);
+    const char *parent = "";
     for (char *rest = copy; rest;) {
         struct layout layout = {.kind = LAYOUT_ROOT};
         const char *name = strsep(&rest, "/");
-        layout.kind = kind_of(name, layout.id);
+        layout.kind = kind_of(parent, name, layout.id);
         layout.length = (size_t)(name - copy) + strlen(name);
         if (layout.kind >= best.kind)
             best = layout;
+        parent = name;
     }
     free(copy);
     return best;
@@ -132,18 +159,68 @@ static uid_t user_of(const char *path)
     return slice ? (uid_t)strtoul(slice + strlen("/user-"), NULL, 10) : 0;
 }
 
-static char *read_state(const struct runtime_reader *reader, enum runtime_file file, const char *id,
+char *container_id(const char *path)
+{
+    struct layout layout = container_layout(path);
+    return xstrdup(layout.kind == LAYOUT_CONTAINER ? layout.id : path_name(path));
+}
+
+/* The container around another, as a node of kind or k3d is around its pods. NULL if none is. */
+static char *node_around(const char *path)
+{
+    struct layout layout = container_layout(path);
+    char *above = xstrndup(path, layout.length), *slash = strrchr(above, '/');
+    *(slash ? slash : above) = '\0';
+    layout = container_layout(above);
+    char *node = layout.kind == LAYOUT_CONTAINER ? xstrndup(above, layout.length) : NULL;
+    free(above);
+    return node;
+}
+
+/* One whose root is the node's. Under v2, a cgroup with children has no processes of its own. */
+static int process_of_node(const char *node)
+{
+    static const char *const homes[] = {"/init.scope", "/init", ""};
+    struct hierarchy *hierarchies = cgroups_mounted();
+    int pid = 0;
+    for (const char *const *controller = container_controllers; *controller; controller++) {
+        for (size_t i = 0; i < COUNT_OF(homes) && !pid; i++) {
+            char *path = xasprintf("%s%s", node, homes[i]);
+            char *directory = hierarchy_directory(cgroups_find(hierarchies, *controller), path);
+            pid = directory ? cgroup_first_process(directory) : 0;
+            free(directory);
+            free(path);
+        }
+    }
+    cgroups_free(hierarchies);
+    return pid;
+}
+
+int container_open_state(const char *root, enum runtime_file file, const char *path)
+{
+    char *id = container_id(path);
+    int fd = root ? runtime_file_open(root, file, id, user_of(path))
+                  : runtime_file_open_on_host(file, id, user_of(path));
+    char *node = fd < 0 && !root && file == RUNTIME_CONTAINERD ? node_around(path) : NULL;
+    int pid = node ? process_of_node(node) : 0;
+    if (pid > 0)
+        fd = runtime_file_open_in_node(pid, id);
+    free(node);
+    free(id);
+    return fd;
+}
+
+static char *read_state(const struct runtime_reader *reader, enum runtime_file file,
                         const char *path)
 {
-    int fd = reader->open(reader->context, file, id, user_of(path));
-    return slurp(fd, LARGEST_STATE_FILE, NULL);
+    return slurp(reader->open(reader->context, file, path), LARGEST_STATE_FILE, NULL);
 }
 
 static char *name_by_id(const char *path, const char *id, const struct runtime_reader *reader)
 {
     char *name = NULL;
     for (enum runtime_file file = 0; file < RUNTIME_OCI && !name; file++) {
-        char *text = read_state(reader, file, id, path);
+        char *text = read_state(reader, file, path);
         /* Limits of 2^64 - 1 are common, and too large for Jansson's integers. */
         json_t *state = text ? json_loads(text, JSON_DECODE_INT_AS_REAL, NULL) : NULL;
         name = file == RUNTIME_DOCKER ? name_in_docker(state)
@@ -158,7 +235,7 @@ static char *name_by_id(const char *path, const char *id, const struct runtime_r
 /* runc, crun and ctr name the cgroup after the container, and their state names the cgroup. */
 static bool is_oci_container(const char *path, const struct runtime_reader *reader)
 {
-    char *state = read_state(reader, RUNTIME_OCI, path_name(path), path);
+    char *state = read_state(reader, RUNTIME_OCI, path);
     char *quoted = xasprintf("%s\"", path);
     bool found = state && strstr(state, quoted);
     free(quoted);
@@ -173,6 +250,8 @@ char *container_name(const char *path, const struct runtime_reader *reader)
         return name_by_id(path, layout.id, reader);
     if (layout.kind == LAYOUT_POD)
         return xasprintf("pod %s", layout.id);
+    if (layout.kind == LAYOUT_JOB)
+        return xasprintf("slurm job %s", layout.id);
     char *own = xstrndup(path, layout.length);
     bool is_named = layout.kind == LAYOUT_UNIT || is_oci_container(own, reader);
     char *name = xstrdup(is_named ? path_name(own) : own);
@@ -180,12 +259,13 @@ char *container_name(const char *path, const struct runtime_reader *reader)
     return name;
 }
 
-enum closeness {
-    NO_MATCH,
-    PARTLY,
-    AS_POD,
-    EXACTLY,
-};
+bool container_lacks_name(const char *path, const char *name)
+{
+    struct layout layout = container_layout(path);
+    if (layout.kind == LAYOUT_CONTAINER)
+        return strlen(name) == SHORT_ID && starts_with(layout.id, name);
+    return layout.kind == LAYOUT_UNKNOWN && name[0] == '/';
+}
 
 /* Whether `word` is the last part or parts of the first `length` bytes of `name`. */
 static bool is_tail(const char *name, size_t length, const char *word)
@@ -205,7 +285,8 @@ static enum closeness compare(const struct layout *layout, const char *name, con
         return AS_POD;
     bool is_unit = starts_with(name, word) && strcmp(name + size, ".service") == 0;
     bool is_id = layout->kind >= LAYOUT_POD && size >= SHORTEST_ID && starts_with(layout->id, word);
-    return is_unit || is_id || is_tail(name, strlen(name), word) ? PARTLY : NO_MATCH;
+    bool is_job = layout->kind == LAYOUT_JOB && strcmp(layout->id, word) == 0;
+    return is_unit || is_id || is_job || is_tail(name, strlen(name), word) ? PARTLY : NO_MATCH;
 }
 
 struct search {
@@ -231,7 +312,7 @@ static void consider(struct search *search, enum closeness closeness, char *path
 }
 
 char *container_search(char **paths, const char *word, const struct runtime_reader *reader,
-                       struct error *err)
+                       enum closeness *best, struct error *err)
 {
     struct search search = {.closeness = NO_MATCH};
     array_each (path, paths) {
@@ -258,5 +339,6 @@ char *container_search(char **paths, const char *word, const struct runtime_read
     }
     free(search.name);
     free(search.rival);
+    *best = search.closeness;
     return search.path;
 }

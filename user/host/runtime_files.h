@@ -21,3 +21,6 @@ int runtime_file_open(const char *root, enum runtime_file file, const char *id, 
 
 /* The same under our own root, or else under that of process 1, which is the host's. */
 int runtime_file_open_on_host(enum runtime_file file, const char *id, uid_t user);
+
+/* RUNTIME_CONTAINERD in a Kubernetes node that is itself a container, and has the process `pid`. */
+int runtime_file_open_in_node(int pid, const char *id);

@@ -1,20 +1,24 @@
 #include "process/container_table.h"
 
-#include <fcntl.h>
-#include <unistd.h>
+#include <sys/param.h>
 
+#include "base/clock.h"
 #include "base/containers.h"
-#include "base/slurp.h"
 #include "host/container_names.h"
+#include "process/cgroup_paths.h"
+#include "process/quotas.h"
 
-#define LARGEST_STATISTICS 4096
+/* runc writes its state only once the container's first process is running. */
+#define NAMING_NS (5 * NS_PER_S)
 
-/* The hierarchies that runtimes and systemd arrange processes in. The first of equals wins. */
-static const char *const controllers[] = {CGROUP_V2, "cpu", "cpuacct", "name=systemd", "pids"};
+/* A quota above a container stops only those that run. Under a tight one, samples are rare. */
+#define RUNNING_NS (10 * NS_PER_S)
 
 struct container_table {
     struct broker *broker;
     struct hierarchy *hierarchies;
+    struct cgroup_paths *paths;
+    struct quotas *quotas;
     struct {
         char *key; /* the container's own `cgroup` */
         struct container *value;
@@ -26,13 +30,13 @@ struct container_table *container_table_new(struct broker *broker)
     struct container_table *table = xcalloc(1, sizeof(*table));
     table->broker = broker;
     table->hierarchies = cgroups_mounted();
+    table->paths = cgroup_paths_new(broker, table->hierarchies);
+    table->quotas = quotas_new(table->hierarchies);
     return table;
 }
 
 static void container_free(struct container *container)
 {
-    if (container->statistics >= 0)
-        close(container->statistics);
     free(container->name);
     free(container->cgroup);
     free(container);
@@ -45,6 +49,8 @@ void container_table_free(struct container_table *table)
     map_each (entry, table->by_cgroup)
         container_free(entry->value);
     shfree(table->by_cgroup);
+    quotas_free(table->quotas);
+    cgroup_paths_free(table->paths);
     cgroups_free(table->hierarchies);
     free(table);
 }
@@ -54,81 +60,78 @@ struct asker {
     int pid;
 };
 
-static int open_through_broker(void *context, enum runtime_file file, const char *id, uid_t user)
+static int open_through_broker(void *context, enum runtime_file file, const char *path)
 {
     const struct asker *asker = context;
-    struct request request = {
-        .type = REQUEST_RUNTIME_FILE, .id = asker->pid, .first = file, .second = user};
-    struct descriptors received;
-    strncpy(request.path, id, sizeof(request.path) - 1);
-    bool found = broker_call(asker->broker, &request, NULL, &received, NULL) == 0;
-    return found && received.count == 1 ? received.fds[0] : -1;
+    return broker_open_runtime_file(asker->broker, asker->pid, file, path);
 }
 
-static char *container_path(const struct container_table *table, const char *membership)
+/* Of a process's paths in several hierarchies, the one that says the most. The first of equals. */
+struct choice {
+    enum layout_kind kind;
+    char *cgroup;
+};
+
+static void consider(struct choice *choice, const char *path)
 {
-    enum layout_kind best = LAYOUT_ROOT;
-    char *chosen = NULL;
-    for (size_t i = 0; i < COUNT_OF(controllers); i++) {
-        char *path = cgroups_path_of(table->hierarchies, membership, controllers[i]);
-        struct layout layout = container_layout(path ? path : "");
-        if (layout.kind > best) {
-            best = layout.kind;
-            free(chosen);
-            chosen = xstrndup(path, layout.length);
-        }
-        free(path);
+    struct layout layout = container_layout(path ? path : "");
+    if (layout.kind > choice->kind) {
+        free(choice->cgroup);
+        *choice = (struct choice){layout.kind, xstrndup(path, layout.length)};
     }
-    return chosen;
 }
 
-static uint64_t read_throttled_ns(const struct container *container)
+/* Takes over `cgroup`, which may be NULL. */
+static struct container *get(struct container_table *table, int pid, char *cgroup)
 {
-    static const struct {
-        const char *field;
-        uint64_t unit_ns;
-    } forms[] = {{"\nthrottled_usec ", 1000}, {"\nthrottled_time ", 1}};
-    char *text = slurp_borrowed(container->statistics, LARGEST_STATISTICS, NULL);
-    uint64_t throttled_ns = container->throttled_ns;
-    for (size_t i = 0; text && i < COUNT_OF(forms); i++) {
-        const char *line = strstr(text, forms[i].field);
-        if (line) {
-            throttled_ns = strtoull(line + strlen(forms[i].field), NULL, 10) * forms[i].unit_ns;
-            break;
-        }
+    if (!cgroup)
+        return NULL;
+    struct container *container = shget(table->by_cgroup, cgroup);
+    if (container) {
+        free(cgroup);
+    } else {
+        container = xcalloc(1, sizeof(*container));
+        *container =
+            (struct container){.cgroup = cgroup, .met_ns = monotonic_ns(), .may_get_name = true};
+        shput(table->by_cgroup, cgroup, container);
+        quotas_watch(table->quotas, cgroup);
     }
-    free(text);
-    return throttled_ns;
-}
-
-static int open_statistics(const struct container_table *table, const char *cgroup)
-{
-    const struct hierarchy *v1 = cgroups_find(table->hierarchies, "cpu");
-    char *file = xasprintf("%s/cpu.stat", cgroup);
-    char *path = hierarchy_directory(v1 ? v1 : cgroups_find(table->hierarchies, CGROUP_V2), file);
-    int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    free(path);
-    free(file);
-    return fd;
+    if (container->may_get_name) {
+        struct asker asker = {table->broker, pid};
+        free(container->name);
+        container->name = container_name(container->cgroup,
+                                         &(struct runtime_reader){open_through_broker, &asker});
+        container->may_get_name = container_lacks_name(container->cgroup, container->name) &&
+                                  monotonic_ns() - container->met_ns < NAMING_NS;
+    }
+    return container_use(container);
 }
 
 struct container *container_table_get(struct container_table *table, int pid,
                                       const char *membership)
 {
-    char *cgroup = container_path(table, membership);
-    struct container *container = cgroup ? shget(table->by_cgroup, cgroup) : NULL;
-    if (container || !cgroup) {
-        free(cgroup);
-        return container_use(container);
+    struct choice choice = {LAYOUT_ROOT, NULL};
+    for (const char *const *controller = container_controllers; *controller; controller++) {
+        char *path = cgroups_path_of(table->hierarchies, membership, *controller);
+        consider(&choice, path);
+        free(path);
     }
-    struct asker asker = {table->broker, pid};
-    container = xcalloc(1, sizeof(*container));
-    container->name = container_name(cgroup, &(struct runtime_reader){open_through_broker, &asker});
-    container->cgroup = cgroup;
-    container->statistics = open_statistics(table, cgroup);
-    container->throttled_ns = read_throttled_ns(container);
-    shput(table->by_cgroup, cgroup, container);
-    return container_use(container);
+    return get(table, pid, choice.cgroup);
+}
+
+bool container_table_get_sampled(struct container_table *table, const struct sample_record *sample,
+                                 struct container **container)
+{
+    struct choice choice = {LAYOUT_ROOT, NULL};
+    bool knows_all = true;
+    for (enum known_hierarchy i = 0; i < KNOWN_HIERARCHIES; i++) {
+        const char *path =
+            cgroup_paths_get(table->paths, (struct cgroup_key){i, sample->cgroup_ids[i]});
+        knows_all &= path != NULL;
+        consider(&choice, path);
+    }
+    *container = get(table, (int)sample->pid, choice.cgroup);
+    return knows_all || *container;
 }
 
 struct container *container_use(struct container *container)
@@ -146,16 +149,19 @@ void container_release(struct container *container)
 
 void container_table_turn(struct container_table *table, struct container_throttling **throttlings)
 {
+    uint64_t now = monotonic_ns();
+    quotas_turn(table->quotas);
     for (ptrdiff_t i = shlen(table->by_cgroup) - 1; i >= 0; i--) {
         struct container *container = table->by_cgroup[i].value;
-        uint64_t total = read_throttled_ns(container);
-        if (total > container->throttled_ns) {
+        struct throttled throttled = quotas_read(table->quotas, container->cgroup);
+        bool runs = container->sampled_ns && now - container->sampled_ns < RUNNING_NS;
+        /* Not their sum: a pod's quota is often its container's, and both run out at once. */
+        uint64_t ns = MAX(throttled.own_ns, runs ? throttled.above_ns : 0);
+        if (ns) {
             struct container_throttling throttling = {xstrdup(container->name),
-                                                      xstrdup(container->cgroup),
-                                                      total - container->throttled_ns};
+                                                      xstrdup(container->cgroup), ns};
             arrput(*throttlings, throttling);
         }
-        container->throttled_ns = total;
         if (!container->users) {
             (void)shdel(table->by_cgroup, container->cgroup);
             container_free(container);
@@ -170,27 +176,4 @@ void container_throttlings_free(struct container_throttling *throttlings)
         free(throttling->cgroup);
     }
     arrfree(throttlings);
-}
-
-char *container_locate(struct broker *broker, const char *word, struct error *err)
-{
-    struct hierarchy *hierarchies = cgroups_mounted();
-    char **paths = NULL;
-    for (size_t i = 0; i < COUNT_OF(controllers); i++) {
-        const struct hierarchy *hierarchy = cgroups_find(hierarchies, controllers[i]);
-        char **more = hierarchy ? hierarchy_paths(hierarchy) : NULL;
-        array_each (path, more)
-            arrput(paths, *path);
-        arrfree(more);
-    }
-    struct asker asker = {broker, 0};
-    char *found =
-        container_search(paths, word, &(struct runtime_reader){open_through_broker, &asker}, err);
-    char *directory = found ? cgroups_choose(hierarchies, found, err) : NULL;
-    free(found);
-    array_each (path, paths)
-        free(*path);
-    arrfree(paths);
-    cgroups_free(hierarchies);
-    return directory;
 }

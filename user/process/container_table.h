@@ -7,8 +7,9 @@ struct container {
     char *name;
     char *cgroup;
     unsigned users;
-    int statistics; /* its cpu.stat, or -1 */
-    uint64_t throttled_ns;
+    uint64_t met_ns;
+    bool may_get_name;   /* its runtime may not yet have written it down */
+    uint64_t sampled_ns; /* when a process in it last was */
 };
 
 /* Time for which a container had used up its CPU quota. It owns its strings. */
@@ -27,6 +28,10 @@ void container_table_free(struct container_table *table);
 struct container *container_table_get(struct container_table *table, int pid,
                                       const char *membership);
 
+/* The same by a sample's `cgroup_ids`, for a process that has ended. False if they are unknown. */
+bool container_table_get_sampled(struct container_table *table, const struct sample_record *sample,
+                                 struct container **container);
+
 /* Both accept NULL. */
 struct container *container_use(struct container *container);
 void container_release(struct container *container);
@@ -35,6 +40,3 @@ void container_release(struct container *container);
 void container_table_turn(struct container_table *table, struct container_throttling **throttlings);
 
 void container_throttlings_free(struct container_throttling *throttlings);
-
-/* The cgroup directory of what `word` names, to free; or NULL. The scope must not yet be set. */
-char *container_locate(struct broker *broker, const char *word, struct error *err);

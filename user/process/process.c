@@ -152,7 +152,8 @@ void process_inspect(struct process *process)
         process->vantage = vantage;
     }
     struct container *container;
-    if (process_find_container(process, &container))
+    process->found_container = process_find_container(process, &container);
+    if (process->found_container)
         process_set_container(process, container);
     read_status(process);
     if (!process->started_ns)

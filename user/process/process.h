@@ -42,7 +42,9 @@ struct process {
     bool was_executed;       /* rather than forked or found */
     uid_t uid;
     struct container *container;
-    uint64_t cgroups; /* as in its latest sample; 0 before the first */
+    uint64_t cgroups;     /* as in its latest sample; 0 before the first */
+    uint64_t read_in;     /* the same, of the latest that had a user stack */
+    bool found_container; /* when it was inspected, rather than taking its parent's */
     int vantage;
     int memory;
     bool inspected;

@@ -83,25 +83,51 @@ struct process *process_table_get(struct process_table *table, int pid, uint64_t
     return process;
 }
 
-struct process *process_table_sampled(struct process_table *table, struct process *process,
-                                      uint64_t cgroups, uint64_t time_ns)
+/* Returns whether that has just told its container. */
+static bool inspect_sampled(struct process *process, uint64_t cgroups)
 {
-    struct container *container;
-    bool may_have_moved = process->inspected && cgroups != process->cgroups;
-    if (may_have_moved && process->memory < 0) { /* it was outside the scope until now */
-        process->inspected = false;
+    if (process->inspected && process->memory < 0 && cgroups != process->read_in) {
+        process->inspected = false; /* it was outside the scope until now */
         process_list_mappings(process);
-    } else if (may_have_moved && process_find_container(process, &container)) {
-        if (process->cgroups && container != process->container) {
+    } else if (process->inspected) {
+        return false;
+    }
+    process_inspect(process);
+    return process->inspected && process->found_container;
+}
+
+/* /proc knows more hierarchies than a sample does, but only while the process is there. */
+static bool find_container(struct process *process, const struct sample_record *sample,
+                           struct container **container)
+{
+    struct container_table *containers = process->context->containers;
+    return (sample->native_words && process_find_container(process, container)) ||
+           (containers && container_table_get_sampled(containers, sample, container));
+}
+
+struct process *process_table_sampled(struct process_table *table, struct process *process,
+                                      const struct sample_record *sample)
+{
+    /* Without a user stack it is exiting, or exec has not yet set its arguments. */
+    bool is_placed = sample->native_words && inspect_sampled(process, sample->cgroups);
+    struct container *container;
+    if (!is_placed && sample->cgroups != process->cgroups &&
+        find_container(process, sample, &container)) {
+        if (process->cgroups && container != process->container && !process->ended_ns) {
             struct process *before = process;
-            process = add(table, before->identity.pid, time_ns);
+            process = add(table, before->identity.pid, sample->time_ns);
             process_inherit(process, before, false);
             process->may_have_ended = before->may_have_ended;
+            if (sample->native_words)
+                process_inspect(process);
         }
         process_set_container(process, container);
     }
-    process->cgroups = cgroups;
-    process_inspect(process);
+    process->cgroups = sample->cgroups;
+    if (sample->native_words)
+        process->read_in = sample->cgroups;
+    if (process->container && sample->event <= EVENT_SYS)
+        process->container->sampled_ns = sample->time_ns;
     return process;
 }
 

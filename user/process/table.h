@@ -20,10 +20,10 @@ struct process *process_table_get(struct process_table *table, int pid, uint64_t
 
 /*
  * Inspects a process that was sampled. If the sample's `cgroups` show that it has been moved to
- * another container, returns the process that stands for it from `time_ns` on; else itself.
+ * another container, returns the process that stands for it from then on; else itself.
  */
 struct process *process_table_sampled(struct process_table *table, struct process *process,
-                                      uint64_t cgroups, uint64_t time_ns);
+                                      const struct sample_record *sample);
 
 /*
  * Adds a copy of its identity to an stb_ds array in order of birth, unless it has been recorded.

@@ -9,6 +9,7 @@
 
 struct feed {
     const char *directory;
+    const volatile bool *is_absent; /* whether the target has no process; may be NULL */
     uint64_t window_ns;
     bool paused, ended;      /* either way, `profile` holds all the history and stays as it is */
     struct profile *profile; /* NULL until there is one */

@@ -85,7 +85,11 @@ static void draw_status(const struct browser *browser)
     put(STYLE_DIM, xasprintf("%u %s window   by %s", seconds < 60 ? seconds : seconds / 60,
                              seconds < 60 ? "s" : "min", rankings[browser->ranking]));
     terminal_put(STYLE_PLAIN, "   ");
-    terminal_put(STYLE_HOT, feed->ended ? "sampling has ended" : feed->paused ? "paused" : "");
+    bool is_absent = feed->is_absent && *feed->is_absent;
+    terminal_put(STYLE_HOT, feed->ended    ? "sampling has ended"
+                            : feed->paused ? "paused"
+                            : is_absent    ? "it has no process now"
+                                           : "");
 }
 
 static void draw_path(const struct browser *browser)

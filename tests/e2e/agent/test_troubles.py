@@ -7,7 +7,7 @@ import socket
 from pathlib import Path
 
 import pytest
-from support import PATIENCE_S, Profile, family, has_ended, wait_until
+from support import PATIENCE_S, PYPI_PYTHON, SHARED, Profile, family, has_ended, wait_until
 from support.agents import running_agent
 from support.pyroscope import Pyroscope
 
@@ -71,6 +71,23 @@ def test_a_pusher_that_dies_is_replaced_until_it_keeps_dying(host, busy, tmp_pat
         kill_pusher()
         assert agent.process.finish().returncode == 1
     assert "cut_short" not in Profile(tmp_path).note_codes
+
+
+@pytest.mark.matrix
+def test_a_keeper_that_dies_is_replaced(host, tmp_path):
+    def has_lines():
+        return any("math.sin" in (row["source"] or "") for row in Profile(directory)["lines"])
+
+    directory = tmp_path / "agent"
+    flags = ["--recover-lines", "--recovery-budget", "100", "-F", 99, "--rotate", "1h"]
+    with (
+        host.started(PYPI_PYTHON, SHARED / "service.py", env={"NUMBA_CACHE_DIR": tmp_path}),
+        running_agent(host, directory, *flags, XDG_CACHE_HOME=tmp_path) as agent,
+    ):
+        keeper = wait_until(lambda: parts(agent, "jitline-keeper"), "lines are being recovered")
+        os.kill(keeper[0], signal.SIGKILL)
+        wait_until(has_lines, "lines appear")
+        agent.stop()
 
 
 @pytest.fixture

@@ -102,11 +102,13 @@ def test_from_a_cgroup_namespace_paths_are_still_the_hosts(host, top, busy, tmp_
 
 
 @pytest.mark.matrix
-def test_throttling_agrees_with_the_cgroup(host, top, busy, tmp_path):
-    limited = top.child("limited.service")
+@pytest.mark.parametrize("holder", ["its own", "the one above"])
+def test_throttling_agrees_with_the_cgroup(host, top, busy, tmp_path, holder):
+    limited = top.child("limited.service" if holder == "its own" else "limited.slice")
     limited.limit(0.05)
+    own = limited if holder == "its own" else limited.child("limited.service")
     with (
-        host.started(*limited.command(busy)) as process,
+        host.started(*own.command(busy)) as process,
         host.recording(tmp_path, "-a", "-F", 499) as profile,
     ):
         before = limited.throttled_seconds()

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support import PYPI_PYTHON, SHARED
+from support import PYPI_PYTHON, ROOT, SHARED
 from support.vm import IMAGES, booted
 
 pytestmark = pytest.mark.matrix
@@ -88,6 +88,29 @@ def test_a_survey_sees_kernel_threads_and_processes(machine):
     assert profile.samples_with("main", "keep_busy") > 5
     assert rows["ksmd"]["sys_s"] > 0
     assert profile.samples_with("kthread", "ksm_scan_thread") > 0
+
+
+def test_the_daemon_sets_capabilities_follow_a_unit_under_its_slices_quota(machine):
+    granted = re.search(r"add: \[(.*)\]", (ROOT / "packaging/daemonset.yaml").read_text())[1]
+    bounds = ",".join(f"+{name.lower()}" for name in granted.split(", "))
+    script = f"""
+        unit=/sys/fs/cgroup/shop.slice/web.service
+        mkdir -p $unit
+        echo +cpu > /sys/fs/cgroup/cgroup.subtree_control
+        echo 20000 100000 > $unit/../cpu.max
+        mkfifo ready
+        setpriv --bounding-set -all,{bounds} \\
+            jitline record --container web -q -F 49 --ready-fd 3 3> ready & recorder=$!
+        read -r _ < ready
+        rmdir $unit; mkdir $unit
+        sh -c "echo 0 > $unit/cgroup.procs; exec busy 1"
+        kill $recorder; wait $recorder
+        {KEEP}
+    """
+    profile = machine.run(script).profile
+    assert profile.samples_with("main", "keep_busy") > 5
+    (row,) = profile["containers"]
+    assert row["name"] == "web.service" and row["throttled_s"] > 0.5
 
 
 def under_rate_limit(machine, limit, command):

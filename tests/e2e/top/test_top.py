@@ -195,6 +195,22 @@ def test_a_save_that_fails_says_so_and_the_view_goes_on(host, tmp_path):
         wait_until(lambda: not list(top.scratch.iterdir()), "even a killed top leaves no files")
 
 
+@pytest.mark.concurrent
+def test_top_follows_a_unit_that_restarts_and_ends_with_its_broker(busy, tmp_path):
+    with own_cgroup() as cgroup, pid_namespace() as host:
+        name = f"{cgroup.directories[0].name}.service"
+        unit = cgroup.child(name)
+        with watching(host, tmp_path, "--container", name) as top:
+            top.shows("it has no process now")
+            for directory in unit.directories:
+                directory.rmdir()
+            with host.started(*cgroup.child(name).command(busy)):
+                top.shows(rf"by CPU *\n(.*\n)*.*%   +{name}")
+                names = {Path(f"/proc/{pid}/comm").read_text(): pid for pid in family(top.top_pid)}
+                os.kill(names["jitline-broker\n"], signal.SIGKILL)
+                top.shows("jitline-broker.*has ended(.*\n)+status 1")
+
+
 def test_top_explains_what_stops_it(host, tmp_path):
     assert "needs a terminal" in host.jitline("top", status=1).stderr
     with watching(host, tmp_path, "-p", 54321) as top:

@@ -14,11 +14,12 @@ struct state_file {
     struct input contents;
 };
 
-static int open_state(void *context, enum runtime_file kind, const char *id, uid_t user)
+static int open_state(void *context, enum runtime_file kind, const char *path)
 {
-    (void)user;
     const struct state_file *file = context;
+    char *id = container_id(path);
     use_text(id);
+    free(id);
     return kind == file->kind ? file_of(file->contents) : -1;
 }
 
@@ -59,7 +60,8 @@ void fuzz(struct input input)
         free(name);
     }
     struct error err = {0};
-    char *found = container_search(paths, word, &reader, &err);
+    enum closeness closeness;
+    char *found = container_search(paths, word, &reader, &closeness, &err);
     REQUIRE(found || (err.message[0] && err.remedy[0]));
     free(found);
     array_each (path, paths)

@@ -18,6 +18,7 @@
 #define POD_UID "6f0c1b1e-5a4d-4c3b-9e2f-0123456789ab"
 #define POD "/kubepods/burstable/pod" POD_UID
 #define POD_SLICE "/kubepods.slice/kubepods-pod6f0c1b1e_5a4d_4c3b_9e2f_0123456789ab.slice"
+#define SLURM "/system.slice/slurmstepd.scope"
 #define CRI(pod, more)                                                                             \
     "{\"annotations\": {\"io.kubernetes.cri.sandbox-namespace\": \"shop\", "                       \
     "\"io.kubernetes.cri.sandbox-name\": \"" pod "\"" more "}}"
@@ -46,15 +47,19 @@ static const struct {
     {"/var/lib/docker/containers/" ID("8") "/config.v2.json", "{\"Name\": \"/cut sho"},
     {"/run/k3s/containerd/io.containerd.runtime.v2.task/k8s.io/" ID("9") "/config.json",
      CRI("cart-2", NAMED("api"))},
+    {"/run/k0s/containerd/io.containerd.runtime.v2.task/k8s.io/" ID("b") "/config.json",
+     CRI("zero-1", NAMED("app"))},
+    {"/var/snap/microk8s/common" TASKS "k8s.io/" ID("c") "/config.json",
+     CRI("micro-1", NAMED("app"))},
     {"/run/crun/plain/status", "{\"cgroup-path\": \"/plain\"}"},
 };
 
 static char root[] = "/tmp/jitline-runtimes-XXXXXX";
 
-static int open_in_tree(void *context, enum runtime_file file, const char *id, uid_t user)
+static int open_in_tree(void *context, enum runtime_file file, const char *path)
 {
     (void)context;
-    return runtime_file_open(root, file, id, user);
+    return container_open_state(root, file, path);
 }
 
 static const struct runtime_reader reader = {open_in_tree, NULL};
@@ -115,6 +120,14 @@ static void test_each_runtimes_layout_gives_its_name(void **state)
         {"/docker/" ID("a"), "abcdef012345"},
         {"/system.slice/cron.service/worker", "cron.service"},
         {"/user.slice/user-1000.slice/user@1000.service/app.slice/edit.scope", "edit.scope"},
+        {POD "/" ID("b"), "shop/zero-1/app"},
+        {POD "/" ID("c"), "shop/micro-1/app"},
+        {SLURM "/job_42/step_0/user/task_0", "slurm job 42"},
+        {"/system.slice/n1_slurmstepd.scope/s8FXM671P7DM00/step_batch", "slurm job s8FXM671P7DM00"},
+        {"/slurm_n1/uid_1000/job_7/step_batch", "slurm job 7"},
+        {SLURM "/system", "slurmstepd.scope"},
+        {SLURM "/job_42/step_0/user/libpod-" ID("7"), "once"},
+        {"/batch/job_42", "/batch/job_42"},
         {"/plain", "plain"},
         {"/batch/plain", "/batch/plain"},
         {"/batch/job 7", "/batch/job 7"},
@@ -139,29 +152,35 @@ static void test_a_word_finds_one_container_pod_or_unit(void **state)
                                       POD_SLICE "/" ID("9"),
                                       "/docker/" ID("0"),
                                       "/a/web.service",
+                                      SLURM "/job_42",
+                                      SLURM "/job_42/step_0",
+                                      SLURM "/job_421",
                                       "/system.slice/cron.service"};
     static const char *const cases[][2] = {
         {"web", "/docker/" ID("0")},
         {"0bcd", "/docker/" ID("0")},
         {"cron", "/system.slice/cron.service"},
+        {"42", SLURM "/job_42"},
+        {"slurm job 421", SLURM "/job_421"},
         {"cart-1", POD},
         {"shop/cart-1", POD},
         {"cart-1/api", POD "/" ID("2")},
     };
     struct error err;
+    enum closeness closeness;
     char **paths = NULL;
     for (size_t i = 0; i < COUNT_OF(all); i++)
         arrput(paths, (char *)all[i]);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        char *path = container_search(paths, cases[i][0], &reader, &err);
+        char *path = container_search(paths, cases[i][0], &reader, &closeness, &err);
         assert_non_null(path);
         assert_string_equal(path, cases[i][1]);
         free(path);
     }
-    assert_null(container_search(paths, "api", &reader, &err));
+    assert_null(container_search(paths, "api", &reader, &closeness, &err));
     assert_non_null(strstr(err.message, "shop/cart-1/api"));
     assert_non_null(strstr(err.message, "shop/cart-2/api"));
-    assert_null(container_search(paths, "0b", &reader, &err));
+    assert_null(container_search(paths, "0b", &reader, &closeness, &err));
     assert_non_null(strstr(err.message, "no container"));
     arrfree(paths);
 }

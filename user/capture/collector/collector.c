@@ -237,9 +237,7 @@ static void on_sample(void *context, const struct sample_record *record, const u
     events_catch_up(collector->events, record->time_ns);
     struct process *process =
         process_table_get(collector->processes, (int)record->pid, record->time_ns);
-    if (record->native_words) /* before that, exec has not yet set its arguments */
-        process =
-            process_table_sampled(collector->processes, process, record->cgroups, record->time_ns);
+    process = process_table_sampled(collector->processes, process, record);
 
     struct batch_sample sample = {
         .process = process->identity.serial,

@@ -101,6 +101,18 @@ static void start_over(struct recovery *recovery, const struct recovery_target *
     }
 }
 
+/*
+ * A capture that runs for weeks would never get the lines of what was in hand when its helper or
+ * keeper was killed. The budget bounds the cost of trying again.
+ */
+static void settle(const struct recovery *recovery, struct subject *subject)
+{
+    struct recovery_target *target = subject->target;
+    bool again = recovery->options.cpu_budget > 0 && subject->reason && !target->helper &&
+                 recovery_target_is_alive(target) && subject->setbacks++ < MOST_SETBACKS;
+    subject->state = again ? SUBJECT_WAITING : SUBJECT_SETTLED;
+}
+
 static void copy(struct recovery *recovery, struct subject *first)
 {
     struct recovery_target *target = first->target;
@@ -124,8 +136,11 @@ static void copy(struct recovery *recovery, struct subject *first)
 
     if (!helper_lives)
         start_over(recovery, target);
-    for (size_t i = 0; i < arrlenu(batch); i++)
-        batch[i]->state = settled[i] ? SUBJECT_SETTLED : SUBJECT_COPIED;
+    for (size_t i = 0; i < arrlenu(batch); i++) {
+        batch[i]->state = SUBJECT_COPIED;
+        if (settled[i])
+            settle(recovery, batch[i]);
+    }
     json_decref(registered);
     arrfree(batch);
 }
@@ -138,7 +153,7 @@ static void compile(struct recovery *recovery, struct subject *subject)
     bool helper_lives =
         recovery_target_load_cached(target, subject) || recovery_target_compile(target, subject);
     end_job(recovery, began);
-    subject->state = SUBJECT_SETTLED;
+    settle(recovery, subject);
     if (!helper_lives)
         start_over(recovery, target);
 }
