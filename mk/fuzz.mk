@@ -84,6 +84,7 @@ FUZZ_RUNS_perf_map := 10000
 FUZZ_RUNS_proc_files := 20000
 FUZZ_RUNS_pushing := 50000
 FUZZ_RUNS_python_objects := 10000
+FUZZ_RUNS_reading := 10000
 FUZZ_RUNS_recording_file := 2000
 FUZZ_RUNS_recording_rows := 500
 FUZZ_RUNS_recovery := 10000

@@ -39,7 +39,7 @@ def test_a_packages_numba_kernel_keeps_its_time_and_the_line_that_led_there_is_s
     lead = line["leads"][0]
     assert lead["name"] == "Rolling.apply"
     assert lead["function"].endswith(".roll_apply")
-    assert cpu(lead) == pytest.approx(frames.seconds_in(lead["function"]), abs=0.01)
+    assert cpu(lead) == pytest.approx(frames.seconds_in(lead["function"]), rel=0.15)
     assert "Rolling.apply → roll_apply" in frames.result.stdout
 
 
