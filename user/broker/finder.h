@@ -10,8 +10,8 @@
 
 struct finding {
     char directory[PATH_MAX];
-    enum closeness closeness;
-    bool has_id; /* in its path, so that its next instance may have another */
+    enum closeness closeness; /* also if the search fails because several fit */
+    bool has_id;              /* in its path, so that its next instance may have another */
 };
 
 /* With `only_running`, it looks only at runtimes' containers, and at those that have a process. */

@@ -30,13 +30,17 @@ int follower_start(struct follower *follower, const char *directory, struct erro
     return follower->cgroup ? 0 : -1;
 }
 
-/* What the word fits in another way, such as a pod that has a container's name, is not the same. */
-static void find_successor(struct follower *follower, struct loader *loader)
+/*
+ * What the word fits in another way, such as a pod that has a container's name, is not the same.
+ * Returns whether the word fits several, of which only one may soon be left.
+ */
+static bool find_successor(struct follower *follower, struct loader *loader)
 {
-    struct finding found;
-    if (finder_find(follower->word, true, &found, NULL) ||
-        found.closeness != follower->first.closeness)
-        return;
+    struct finding found = {0};
+    bool is_one = finder_find(follower->word, true, &found, NULL) == 0;
+    bool fits = found.closeness == follower->first.closeness;
+    if (!is_one || !fits)
+        return fits;
     struct cgroup_scope *next = cgroup_scope_new(found.directory, NULL);
     if (next && loader_aim(loader, next, NULL) == 0) {
         cgroup_scope_free(follower->cgroup);
@@ -44,6 +48,7 @@ static void find_successor(struct follower *follower, struct loader *loader)
     } else {
         cgroup_scope_free(next);
     }
+    return false;
 }
 
 int follower_check(struct follower *follower, struct loader *loader)
@@ -67,8 +72,7 @@ int follower_check(struct follower *follower, struct loader *loader)
         follower->rests_until_ns = now + WATCH_NS;
         return CHECK_MS;
     }
-    find_successor(follower, loader);
-    follower->has_news = now - follower->made_ns < SETTLING_NS;
+    follower->has_news = find_successor(follower, loader) || now - follower->made_ns < SETTLING_NS;
     uint64_t rest_ns = REST_PER_WORK * (monotonic_ns() - now);
     bool is_long_away = now - follower->populated_ns > LONG_ABSENCE_NS;
     follower->rests_until_ns = now + (is_long_away ? REST_PER_WORK * rest_ns : rest_ns);
