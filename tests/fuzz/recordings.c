@@ -12,6 +12,7 @@
 #include "profile/schema.h"
 #include "profile/series.h"
 #include "report/diff/formats.h"
+#include "report/history/trim.h"
 #include "report/report.h"
 
 EMBED_FILE(format_1_sql, "user/profile/format_1.sql");
@@ -188,6 +189,15 @@ static struct profile *join(struct profile *profile, bool comes_first)
     return merger_finish(merger);
 }
 
+/* What is left after trimming is still a profile that can be reported on. */
+static void trim(struct profile *profile, struct report_options *options, bool without_source)
+{
+    struct kept_rows kept = trim_profile(profile, &options->query, without_source);
+    kept_rows_clear(&kept);
+    trim_recall(profile, &options->query);
+    write_report(profile, report_format_named("json"), options);
+}
+
 bool examine_recording(struct input file, uint32_t choices, bool thorough)
 {
     struct profile *profile = load(file);
@@ -210,6 +220,8 @@ bool examine_recording(struct input file, uint32_t choices, bool thorough)
     if (thorough)
         write_diffs(comes_first ? profile : sound_profile(),
                     comes_first ? sound_profile() : profile, &options);
+    if (thorough)
+        trim(profile, &options, comes_first);
     query_clear(&options.query);
     profile_free(profile);
     return true;

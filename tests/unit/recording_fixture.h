@@ -73,7 +73,8 @@ static inline int tear_down(void **state)
 
 static inline uint32_t add_source(const char *path, const char *text)
 {
-    return writer_add_source(writer, &(struct source_row){path, text, text ? strlen(text) : 0});
+    return writer_add_source(
+        writer, &(struct source_row){.path = path, .text = text, .size = text ? strlen(text) : 0});
 }
 
 static inline uint32_t add_frame(struct frame_row frame)

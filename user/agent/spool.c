@@ -10,6 +10,7 @@
 #include "base/containers.h"
 #include "base/slurp.h"
 #include "base/strings.h"
+#include "profile/load.h"
 #include "profile/series.h"
 
 #define TODO ".todo"
@@ -99,7 +100,7 @@ int spool_encode(const struct spool *spool, const char *recording,
     char *path = xasprintf("%s/%s", spool->recordings, recording);
     int fd = profile_open(path, err);
     bool deleted = fd < 0 && errno == ENOENT;
-    struct profile *profile = fd < 0 ? NULL : profile_load(fd, path, err);
+    struct profile *profile = fd < 0 ? NULL : profile_load_file(fd, path, err);
     if (fd >= 0)
         close(fd);
     free(path);

@@ -11,6 +11,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/strings.h"
+#include "capture/slimming.h"
 #include "profile/series.h"
 
 enum {
@@ -103,8 +104,8 @@ void rotation_prepare(struct rotation *rotation)
     make_room(rotation);
 }
 
-static int rotate(struct rotation *rotation, struct capture *capture, struct writer **writer,
-                  struct error *err)
+static int rotate(struct rotation *rotation, struct slimming *slimming, struct capture *capture,
+                  struct writer **writer, struct error *err)
 {
     char *path = next_path(rotation);
     struct writer *old = *writer, *next = writer_create(path, err);
@@ -112,14 +113,17 @@ static int rotate(struct rotation *rotation, struct capture *capture, struct wri
         free(path);
         return -1;
     }
+    char *finished = rotation->path;
     *writer = next;
-    free(rotation->path);
     rotation->path = path;
     int result = capture_switch_writer(capture, next, err);
     if (result == 0)
         writer_mark_ended(old);
     if (writer_close(old, result ? NULL : err))
         result = -1;
+    if (result == 0)
+        slimming_apply(slimming, finished, rotation->largest);
+    free(finished);
     make_room(rotation);
     tell_retention(rotation);
     malloc_trim(0);
@@ -148,13 +152,15 @@ int rotation_run(struct capture *capture, struct writer **writer, int stop_fd, v
                  struct error *err)
 {
     struct rotation *rotation = context;
+    struct slimming *slimming = slimming_new(rotation->directory);
     int result;
     retention_start(&rotation->retention, monotonic_ns());
     do {
         if (rotation->started)
             rotation->started(path_name(rotation->path), rotation->context);
         result = fill(rotation, capture, stop_fd, err);
-    } while (result == 1 && (result = rotate(rotation, capture, writer, err)) == 0);
+    } while (result == 1 && (result = rotate(rotation, slimming, capture, writer, err)) == 0);
+    slimming_free(slimming);
     if (result < 0)
         error_remedy(err, "Free some space in %s, or keep less there.", rotation->directory);
     return result;

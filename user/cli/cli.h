@@ -26,7 +26,7 @@ int command_top(int argc, char **argv);
 int command_agent(int argc, char **argv);
 int command_perf_map(int argc, char **argv);
 int command_doctor(int argc, char **argv);
-int command_broker(int argc, char **argv);
+int command_trim(int argc, char **argv);
 
 /* Prints the error and its remedy on stderr, and returns 1. */
 int cli_fail(const struct error *err);

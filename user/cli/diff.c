@@ -143,6 +143,7 @@ static int write_diff(struct diff_request *request, const struct input inputs[SI
         diff.sides[side].path = request->recordings[side];
     }
     int status = profiles[AFTER] ? 0 : -1;
+    struct query queries[SIDES] = {diff.sides[BEFORE].query, diff.sides[AFTER].query};
     if (status == 0) {
         diff_build(&diff);
         output_suit_terminal(&request->options, output->stream);
@@ -150,8 +151,10 @@ static int write_diff(struct diff_request *request, const struct input inputs[SI
         status = check_growth(request, &diff, err);
         diff_clear(&diff);
     }
-    profile_free(profiles[BEFORE]);
-    profile_free(profiles[AFTER]);
+    for (enum side side = BEFORE; side < SIDES; side++) {
+        profile_free(profiles[side]);
+        query_clear(&queries[side]);
+    }
     return status;
 }
 

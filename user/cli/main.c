@@ -2,9 +2,19 @@
 #include <string.h>
 
 #include "base/containers.h"
+#include "broker/launch.h"
 #include "cli/cli.h"
 #include "cli/diff.h"
 #include "version.h"
+
+/* The privileged part, as jitline starts it through sudo. */
+static int command_broker(int argc, char **argv)
+{
+    struct error err;
+    if (argc != 2)
+        return cli_usage_error("", "'broker' is for jitline's own use");
+    return broker_answer(argv[1], &err) ? cli_fail(&err) : 0;
+}
 
 static const struct {
     const char *name;
@@ -16,6 +26,7 @@ static const struct {
     {"dump", command_dump, "print every thread's stack, now"},
     {"report", command_report, "show or export a recording"},
     {"diff", command_diff, "compare two recordings, by function and by line"},
+    {"trim", command_trim, "cut part of a recording, or of a directory of them, into one file"},
     {"top", command_top, "watch containers, processes, functions and lines live"},
     {"agent", command_agent, "profile without end, into rotating recordings or to Pyroscope"},
     {"perf-map", command_perf_map, "print a perf map of a process's Numba code, for other tools"},

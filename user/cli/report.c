@@ -60,7 +60,8 @@ static int print_help(void)
         printf("      %-21s%s\n", weights[weight].name, weights[weight].description);
     puts("  -o, --output FILE        write to FILE, whose extension implies the format\n"
          "  --sort KEY               order functions by self, total, user, sys, wait or name\n"
-         "  --limit COUNT            show this many functions in functions, callers and asm\n"
+         "  --limit COUNT            show this many functions in functions, callers and asm,\n"
+         "                           or about this many rows in timeline\n"
          "  --min-share PERCENT      leave smaller calls out of callers and the trees (0.5)\n"
          "  -h, --help               print this");
     selection_print_help();
@@ -157,12 +158,21 @@ static int write_report(struct report_request *request, const struct input *inpu
         error_set(err, "the %s format is not text", request->format->name);
         return error_remedy(err, "Write it to a file with -o FILE, or redirect it.");
     }
-    struct profile *profile =
-        selection_load(&request->selection, input, &request->options.query, err);
+    output_suit_terminal(&request->options, output->stream);
+    const struct selection *selection = &request->selection;
+    if (report_is_timeline(request->format, request->options.view) &&
+        series_is_directory(input->series)) {
+        struct span range;
+        request->options.query = query_copy(&selection->query);
+        if (moment_find_range(input->series, &request->options.query, selection->since,
+                              selection->until, &range, err) < 0)
+            return -1;
+        return report_write_timeline(input->series, range, &request->options, output->stream, err);
+    }
+    struct profile *profile = selection_load(selection, input, &request->options.query, err);
     if (!profile)
         return -1;
     notes_narrow(profile, &request->options.query, request->format->write == report_write_json);
-    output_suit_terminal(&request->options, output->stream);
     request->format->write(profile, &request->options, output->stream);
     if (request->format->is_weighted)
         explain_empty_export(profile, &request->options);
@@ -212,6 +222,7 @@ int command_report(int argc, char **argv)
             fprintf(stderr, "Note: %s\n", request.format->caution);
     }
     query_clear(&request.selection.query);
+    query_clear(&request.options.query);
     return status;
 }
 

@@ -7,6 +7,7 @@
 #include "base/containers.h"
 #include "cli/cli.h"
 #include "profile/series.h"
+#include "report/history/trim.h"
 
 void selection_print_help(void)
 {
@@ -14,8 +15,13 @@ void selection_print_help(void)
          "  --mine GLOB              count this package, path or binary as your own code\n"
          "  --no-roll-up             charge the innermost frame, whoever wrote it\n"
          "  --no-skid-correction     charge the instruction at which the sample arrived\n"
-         "  --interpreter-frames     show the interpreter's own C frames\n\n"
-         "Filters. A sample must pass each kind; repeat one to allow more values.\n"
+         "  --interpreter-frames     show the interpreter's own C frames");
+    selection_print_filters();
+}
+
+void selection_print_filters(void)
+{
+    puts("\nFilters. A sample must pass each kind; repeat one to allow more values.\n"
          "  -p, --pid PID[,PID...]\n"
          "  --thread TID_OR_NAME\n"
          "  --container NAME_OR_ID\n"
@@ -23,7 +29,8 @@ void selection_print_help(void)
          "  --file GLOB              stacks that have a frame in such a source file or binary\n"
          "  --category NAME[,NAME]   numba, dispatch, compile, interpreter or native\n"
          "  --since TIME             a duration from the start (30, 1.5m), HH:MM, or RFC 3339\n"
-         "  --until TIME");
+         "  --until TIME\n"
+         "  --last DURATION          the end of the recording, or what came before --until");
 }
 
 static int add_pids(const char *command, struct query *query, const char *list)
@@ -69,6 +76,18 @@ static int set_moment(const char *command, struct moment *moment, const char *te
                            text);
 }
 
+static int set_start(const char *command, struct moment *start, bool is_last, const char *text)
+{
+    if (start->kind != MOMENT_NONE && (start->kind == MOMENT_LAST) != is_last)
+        return cli_usage_error(command, "give --since or --last, not both");
+    if (!is_last)
+        return set_moment(command, start, text);
+    if (!moment_parse(text, start) || start->kind != MOMENT_OFFSET || !start->ns)
+        return cli_usage_error(command, "--last takes a duration such as 10m, not '%s'", text);
+    start->kind = MOMENT_LAST;
+    return GO_ON;
+}
+
 int selection_take(struct selection *selection, const char *command, int option, char **argv)
 {
     struct query *query = &selection->query;
@@ -90,7 +109,8 @@ int selection_take(struct selection *selection, const char *command, int option,
     case OPTION_CATEGORY:
         return add_categories(command, query, optarg);
     case OPTION_SINCE:
-        return set_moment(command, &selection->since, optarg);
+    case OPTION_LAST:
+        return set_start(command, &selection->since, option == OPTION_LAST, optarg);
     case OPTION_UNTIL:
         return set_moment(command, &selection->until, optarg);
     case OPTION_MINE:
@@ -159,6 +179,10 @@ void input_close(struct input *input)
 struct profile *selection_load(const struct selection *selection, const struct input *input,
                                struct query *query, struct error *err)
 {
-    *query = selection->query;
-    return moment_load(input->series, query, selection->since, selection->until, err);
+    *query = query_copy(&selection->query);
+    struct profile *profile =
+        moment_load(input->series, query, selection->since, selection->until, err);
+    if (profile)
+        trim_recall(profile, query);
+    return profile;
 }

@@ -1,4 +1,5 @@
-/* What `report` and `diff` share: the options that choose samples, and loading those samples. */
+/* What `report`, `diff` and `trim` share: the options that choose samples, and loading those
+ * samples. */
 #pragma once
 
 #include <getopt.h>
@@ -18,6 +19,7 @@ enum {
     OPTION_CATEGORY,
     OPTION_SINCE,
     OPTION_UNTIL,
+    OPTION_LAST,
     OPTION_MINE,
     OPTION_NO_ROLL_UP,
     OPTION_NO_SKID_CORRECTION,
@@ -27,7 +29,7 @@ enum {
 
 /* Rows for getopt_long(), whose short options must include "p:". */
 /* clang-format off */
-#define SELECTION_OPTIONS \
+#define FILTER_OPTIONS \
     {"pid", required_argument, NULL, 'p'}, \
     {"thread", required_argument, NULL, OPTION_THREAD}, \
     {"container", required_argument, NULL, OPTION_CONTAINER}, \
@@ -36,6 +38,9 @@ enum {
     {"category", required_argument, NULL, OPTION_CATEGORY}, \
     {"since", required_argument, NULL, OPTION_SINCE}, \
     {"until", required_argument, NULL, OPTION_UNTIL}, \
+    {"last", required_argument, NULL, OPTION_LAST}
+#define SELECTION_OPTIONS \
+    FILTER_OPTIONS, \
     {"mine", required_argument, NULL, OPTION_MINE}, \
     {"no-roll-up", no_argument, NULL, OPTION_NO_ROLL_UP}, \
     {"no-skid-correction", no_argument, NULL, OPTION_NO_SKID_CORRECTION}, \
@@ -43,11 +48,13 @@ enum {
 /* clang-format on */
 
 struct selection {
-    struct query query; /* without its range of time, which depends on the recording */
-    struct moment since, until;
+    struct query query;         /* without its range of time, which depends on the recording */
+    struct moment since, until; /* --last is a kind of `since` */
 };
 
+/* The first includes the second. */
 void selection_print_help(void);
+void selection_print_filters(void);
 
 /* Takes what getopt_long() returned, and complains of any option that is not one of the above. */
 int selection_take(struct selection *selection, const char *command, int option, char **argv);
@@ -67,6 +74,6 @@ struct input {
 int input_open(struct input *input, const char *path, struct error *err);
 void input_close(struct input *input);
 
-/* Also gives the query for this recording, which shares the selection's lists. */
+/* Also gives the query for this recording, which the caller clears even on failure. */
 struct profile *selection_load(const struct selection *selection, const struct input *input,
                                struct query *query, struct error *err);

@@ -209,27 +209,27 @@ int database_open(struct database *database, int fd, const char *path, const cha
 
 void database_close(struct database *database)
 {
+    sqlite3_finalize(database->finder);
     sqlite3_close(database->db);
     free(database->image);
+    database->finder = NULL;
     database->db = NULL;
     database->image = NULL;
 }
 
 /* Returns SQLITE_ROW if `table` is an ordinary table, and SQLITE_DONE if nothing has its name. */
-static int find_table(sqlite3 *db, const char *table)
+static int find_table(struct database *database, const char *table)
 {
-    sqlite3_stmt *query;
-    int status = sqlite3_prepare_v2(db,
-                                    "SELECT min(instr(sql, 'CREATE TABLE ' || ?1 || ' (') IS 1) "
-                                    "FROM sqlite_master WHERE name = ?1 COLLATE NOCASE",
-                                    -1, &query, NULL);
-    if (status != SQLITE_OK)
-        return status;
+    static const char sql[] = "SELECT min(instr(sql, 'CREATE TABLE ' || ?1 || ' (') IS 1) "
+                              "FROM sqlite_master WHERE name = ?1 COLLATE NOCASE";
+    if (!database->finder && sqlite3_prepare_v2(database->db, sql, -1, &database->finder, NULL))
+        return SQLITE_ERROR;
+    sqlite3_stmt *query = database->finder;
     sqlite3_bind_text(query, 1, table, -1, SQLITE_STATIC);
-    status = sqlite3_step(query);
+    int status = sqlite3_step(query);
     if (status == SQLITE_ROW && !sqlite3_column_int(query, 0))
         status = sqlite3_column_type(query, 0) == SQLITE_NULL ? SQLITE_DONE : SQLITE_ERROR;
-    sqlite3_finalize(query);
+    sqlite3_reset(query);
     return status;
 }
 
@@ -240,7 +240,7 @@ bool database_columns(struct database *database, const char *table, char ***name
         DEFAULT_VALUE = 4,
         IS_COMPUTED = 6
     }; /* in what table_xinfo gives */
-    int status = find_table(database->db, table);
+    int status = find_table(database, table);
     if (status != SQLITE_ROW)
         return status == SQLITE_DONE;
     sqlite3_stmt *column = NULL;

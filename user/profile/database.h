@@ -12,6 +12,7 @@ struct database {
     uint64_t size; /* in bytes */
     uint32_t format;
     void *image;
+    sqlite3_stmt *finder; /* of tables. It costs more to prepare than a small table does to read */
 };
 
 /* As profile_load_file(), with `name` for messages. Close it whether or not this succeeds. */

@@ -1,7 +1,8 @@
 -- Format 2. docs/reference/recording.md explains it, and says how to add a table or a column.
 CREATE TABLE capture (id INTEGER PRIMARY KEY, started_at_ns INT, hz INT, cpus INT, mode TEXT,
     host TEXT, kernel TEXT, title TEXT, wide INT, measured_sys INT, measured_waits INT,
-    measured_faults INT, architecture TEXT, ending INT);
+    measured_faults INT, architecture TEXT, ending INT, shared_at_ns INT, filters INT,
+    categories INT);
 CREATE TABLE note (id INTEGER PRIMARY KEY, code TEXT, message TEXT);
 CREATE TABLE note_subject (note INT, pid INT, name TEXT);
 CREATE TABLE container (id INTEGER PRIMARY KEY, name TEXT, cgroup TEXT);
@@ -27,6 +28,8 @@ CREATE TABLE throttling (interval INT, container INT, throttled_ns INT,
 -- Blocks of rows of the table `name`, as block.proto describes them. These tables are only here:
 --   function (id, name, signature, kind, role, object, source, first_line, version)
 --   code_line (code, position, offset, depth, function, source, line)
---   location (id, address, code, mapping)
+--   location (id, address, code, mapping, shared_code)
 --   frame (location, depth, function, source, line, user, approximate)
+-- An agent's finished recordings also have these here, and not in the tables above:
+--   source (id, path, text, shared), object and mapping
 CREATE TABLE packed (id INTEGER PRIMARY KEY, name TEXT, data_zlib BLOB);

@@ -18,6 +18,8 @@
 #define TOTAL_FRAME_LIMIT (1ULL << 30)
 #define COUNT_LIMIT (1LL << 32)
 
+#define TRIES 3
+
 /*
  * A small file must not stand for huge stacks. A real stack has at most some 1,300 locations, and
  * comes with a sample, which takes a dozen bytes.
@@ -34,7 +36,7 @@ struct loader {
     uint64_t most_frames, most_stack_numbers;
     const char **objects;    /* by id */
     enum sample_kind *kinds; /* by the file's id; SAMPLE_KIND_COUNT if we know of no such kind */
-    bool left_out_samples;
+    bool left_out_samples, is_outline;
 };
 
 static void require(struct loader *loader, bool condition, const char *fault)
@@ -119,6 +121,9 @@ static void load_capture(struct loader *loader, struct profile *profile)
     capture->measured_faults = next_any(loader);
     capture->architecture = next_text(loader);
     capture->ending = (enum capture_ending)next_up_to(loader, ENDING_CLEAN);
+    capture->shared_at_ns = next_up_to(loader, INT64_MAX);
+    capture->filters = next_u32(loader);
+    capture->categories = next_u32(loader);
 }
 
 static void load_note(struct loader *loader, struct profile *profile)
@@ -177,6 +182,7 @@ static void load_source(struct loader *loader, struct profile *profile)
     expect_id(loader, arrlen(profile->sources));
     source.path = next_text(loader);
     source.text = next_bytes(loader, &source.size);
+    source.shared = next_u32(loader);
     arrput(profile->sources, source);
 }
 
@@ -253,6 +259,7 @@ static void load_location(struct loader *loader, struct profile *profile)
     location.row.address = (uint64_t)next_any(loader);
     location.row.code = next_id(loader, arrlen(profile->codes));
     location.row.mapping = next_id(loader, arrlen(profile->mappings));
+    location.row.shared_code = next_u32(loader);
     arrput(profile->locations, location);
 }
 
@@ -337,13 +344,22 @@ static void load_sample_kind(struct loader *loader, struct profile *profile)
     arrput(loader->kinds, sample_kind_named(name, class, unit));
 }
 
+/* The same for a stack or a location, which an outline does not have. */
+static uint32_t next_code_id(struct loader *loader, ptrdiff_t count)
+{
+    if (!loader->is_outline)
+        return next_id(loader, count);
+    loader->field++;
+    return 0;
+}
+
 static void load_sample(struct loader *loader, struct profile *profile)
 {
     struct sample sample;
     sample.interval = next_id(loader, arrlen(profile->intervals));
-    sample.row.stack = next_id(loader, arrlen(profile->stacks));
+    sample.row.stack = next_code_id(loader, arrlen(profile->stacks));
     sample.row.thread = next_id(loader, arrlen(profile->threads));
-    sample.row.raw_leaf = next_id(loader, arrlen(profile->locations));
+    sample.row.raw_leaf = next_code_id(loader, arrlen(profile->locations));
     uint32_t kind = next_id(loader, arrlen(loader->kinds));
     sample.row.kind = loader->kinds ? loader->kinds[kind] : SAMPLE_KIND_COUNT;
     sample.row.cut = (enum stack_cut)next_up_to(loader, CUT_32_BIT);
@@ -382,41 +398,50 @@ static void load_throttling(struct loader *loader, struct profile *profile)
 static const struct table_loader {
     void (*load_row)(struct loader *loader, struct profile *profile);
     struct table_shape shape;
+    bool is_detail; /* and so no part of an outline */
 } table_loaders[] = {
     {load_capture,
      {"capture",
       {"id", "started_at_ns", "hz", "cpus", "mode", "host", "kernel", "title", "wide",
-       "measured_sys", "measured_waits", "measured_faults", "?architecture", "?ending"}}},
-    {load_note, {"note", {"code", "message"}}},
-    {load_note_subject, {"?note_subject", {"note", "pid", "name"}}},
-    {load_container, {"container", {"id", "name", "cgroup"}}},
-    {load_process, {"process", {"id", "pid", "ns_pid", "command", "container", "?title"}}},
-    {load_thread, {"thread", {"id", "process", "tid", "name", "?python_name"}}},
-    {load_source, {"source", {"id", "path", "text"}}},
-    {load_object, {"object", {"id", "path"}}},
-    {load_mapping, {"?mapping", {"id", "path", "build_id", "address", "size", "offset"}}},
+       "measured_sys", "measured_waits", "measured_faults", "?architecture", "?ending",
+       "?shared_at_ns", "?filters", "?categories"}},
+     false},
+    {load_note, {"note", {"code", "message"}}, false},
+    {load_note_subject, {"?note_subject", {"note", "pid", "name"}}, false},
+    {load_container, {"container", {"id", "name", "cgroup"}}, false},
+    {load_process, {"process", {"id", "pid", "ns_pid", "command", "container", "?title"}}, false},
+    {load_thread, {"thread", {"id", "process", "tid", "name", "?python_name"}}, false},
+    {load_source, {"source", {"id", "path", "text", "?shared"}}, true},
+    {load_object, {"object", {"id", "path"}}, true},
+    {load_mapping, {"?mapping", {"id", "path", "build_id", "address", "size", "offset"}}, true},
     {load_function,
      {"?function",
-      {"id", "name", "signature", "kind", "role", "object", "source", "first_line", "version"}}},
-    {load_code, {"code", {"id", "function", "address", "bytes"}}},
+      {"id", "name", "signature", "kind", "role", "object", "source", "first_line", "version"}},
+     true},
+    {load_code, {"code", {"id", "function", "address", "bytes"}}, true},
     {load_code_line,
-     {"?code_line", {"code", "position", "offset", "depth", "function", "source", "line"}}},
-    {load_location, {"?location", {"id", "address", "code", "?mapping"}}},
+     {"?code_line", {"code", "position", "offset", "depth", "function", "source", "line"}},
+     true},
+    {load_location, {"?location", {"id", "address", "code", "?mapping", "?shared_code"}}, true},
     {load_frame,
-     {"?frame", {"location", "depth", "function", "source", "line", "user", "approximate"}}},
-    {load_stack_block, {"stack_block", {"first_stack", "data"}}},
+     {"?frame", {"location", "depth", "function", "source", "line", "user", "approximate"}},
+     true},
+    {load_stack_block, {"stack_block", {"first_stack", "data"}}, true},
     {load_interval,
      {"interval",
       {"id", "start_ns", "end_ns", "walked_in_kernel", "walked_from_copy", "lost", "counted_ns",
-       "cache_misses", "?blocked_ns"}}},
-    {load_sample_kind, {"?sample_kind", {"id", "name", "class", "unit"}}},
+       "cache_misses", "?blocked_ns"}},
+     false},
+    {load_sample_kind, {"?sample_kind", {"id", "name", "class", "unit"}}, false},
     {load_sample,
-     {"sample", {"interval", "stack", "thread", "raw_leaf", "kind", "cut", "count", "ns"}}},
+     {"sample", {"interval", "stack", "thread", "raw_leaf", "kind", "cut", "count", "ns"}},
+     false},
     {load_usage,
      {"usage",
       {"interval", "process", "rss_bytes", "peak_rss_bytes", "read_bytes", "written_bytes",
-       "?blocked_ns"}}},
-    {load_throttling, {"throttling", {"interval", "container", "throttled_ns"}}},
+       "?blocked_ns"}},
+     true},
+    {load_throttling, {"throttling", {"interval", "container", "throttled_ns"}}, true},
 };
 
 static void take_row(const struct field *fields, void *context)
@@ -433,6 +458,8 @@ static void load_rows(struct loader *loader, uint32_t format)
     for (size_t i = 0; format < 2 && i < COUNT_OF(format_1_kinds); i++)
         arrput(loader->kinds, format_1_kinds[i]);
     for (size_t i = 0; i < COUNT_OF(table_loaders); i++) {
+        if (loader->is_outline && table_loaders[i].is_detail)
+            continue;
         loader->load_row = table_loaders[i].load_row;
         tables_read(&loader->tables, &table_loaders[i].shape, take_row, loader);
     }
@@ -450,10 +477,11 @@ static void load_rows(struct loader *loader, uint32_t format)
 }
 
 static int load_tables(struct profile *profile, struct database *database, const char *name,
-                       struct error *err)
+                       enum load_extent extent, struct error *err)
 {
     struct loader loader = {
         .profile = profile,
+        .is_outline = extent == LOAD_OUTLINE,
         .most_frames = MIN(FRAMES_PER_BYTE * database->size, TOTAL_FRAME_LIMIT),
         .most_stack_numbers = MIN(STACK_NUMBERS_PER_BYTE * database->size, STACK_NUMBER_LIMIT),
     };
@@ -489,14 +517,14 @@ static void note_cut_short(struct profile *profile)
     arrput(profile->notes, ((struct note){.code = "cut_short", .message = message}));
 }
 
-struct profile *profile_load_file(int fd, const char *path, struct error *err)
+static struct profile *load(int fd, const char *path, enum load_extent extent, struct error *err)
 {
     const char *name = path ? path : "the recording";
     struct profile *profile = profile_new();
     struct database database;
     bool has_writer = placement_has_writer(fd); /* first, as the writer may finish meanwhile */
     if (database_open(&database, fd, path, name, err) < 0 ||
-        load_tables(profile, &database, name, err) < 0) {
+        load_tables(profile, &database, name, extent, err) < 0) {
         profile_free(profile);
         profile = NULL;
     } else if (profile->capture.ending == ENDING_CUT_SHORT && has_writer) {
@@ -505,5 +533,20 @@ struct profile *profile_load_file(int fd, const char *path, struct error *err)
         note_cut_short(profile);
     }
     database_close(&database);
+    return profile;
+}
+
+struct profile *profile_load_file(int fd, const char *path, struct error *err)
+{
+    return load(fd, path, LOAD_ALL, err);
+}
+
+struct profile *profile_load_live(int fd, const char *path, enum load_extent extent,
+                                  struct error *err)
+{
+    /* Without access to its log, a recording may be caught in the middle of a commit. */
+    struct profile *profile = NULL;
+    for (int tries = 0; !profile && tries < TRIES; tries++)
+        profile = load(fd, path, extent, err);
     return profile;
 }

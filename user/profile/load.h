@@ -8,3 +8,14 @@
  * log of an unfinished one; it may be NULL.
  */
 struct profile *profile_load_file(int fd, const char *path, struct error *err);
+
+enum load_extent {
+    LOAD_ALL,
+    LOAD_OUTLINE, /* who ran when, far faster: every sample has the empty stack, and no code or
+                   * usage is read
+                   */
+};
+
+/* The same for a file that an agent may be writing, which takes several tries. */
+struct profile *profile_load_live(int fd, const char *path, enum load_extent extent,
+                                  struct error *err);

@@ -342,6 +342,7 @@ static void add_capture(struct merger *merger, const struct capture_row *part)
     struct capture_row *whole = &merger->whole->capture;
     if (merger->parts++ == 0) {
         *whole = *part;
+        whole->shared_at_ns = 0;
         whole->mode = keep(merger, part->mode);
         whole->host = keep(merger, part->host);
         whole->kernel = keep(merger, part->kernel);
@@ -420,6 +421,16 @@ static void add_notes(struct merger *merger, struct profile *whole, const struct
     free(ids);
 }
 
+/* A part that was trimmed to some of its samples leaves the whole with only some. */
+static void add_filters(struct capture_row *whole, const struct capture_row *part)
+{
+    whole->filters |= part->filters;
+    if (whole->categories != part->categories) {
+        whole->filters |= FILTER_STACK;
+        whole->categories = 0;
+    }
+}
+
 bool merger_add(struct merger *merger, const struct profile *part)
 {
     struct profile *whole = merger->whole;
@@ -438,7 +449,10 @@ bool merger_add(struct merger *merger, const struct profile *part)
     add_codes(merger, whole, part);
     add_locations(merger, whole, part);
     add_stacks(merger, whole, part);
+    size_t intervals = arrlenu(whole->intervals);
     add_intervals(merger, whole, part);
+    if (arrlenu(whole->intervals) > intervals)
+        add_filters(&whole->capture, &part->capture);
     add_measurements(merger, whole, part);
     add_notes(merger, whole, part);
     for (size_t i = 0; i < TABLE_COUNT; i++)

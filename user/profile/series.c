@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,8 +11,8 @@
 #include "base/clock.h"
 #include "base/containers.h"
 #include "base/strings.h"
-#include "profile/load.h"
 #include "profile/merge.h"
+#include "profile/shared.h"
 
 #define EXTENSION ".jitline"
 #define STAMP_FORMAT "%Y%m%dT%H%M%S"
@@ -21,7 +22,6 @@
 
 enum {
     SPARE_DESCRIPTORS = 64,
-    TRIES = 3,
 };
 
 struct member {
@@ -36,6 +36,7 @@ struct series {
     const char *path;
     struct member *members; /* oldest first; NULL for a single file */
     struct profile *only;   /* a single file, between series_span() and series_load() */
+    struct shared_files *shared;
 };
 
 char *series_file_name(uint64_t start_ns)
@@ -109,12 +110,30 @@ static int list_members(struct series *series, struct error *err)
     return error_remedy(err, "Name a recording, or the --dir of a 'jitline agent'.");
 }
 
+/* A single recording may still be in the agent's directory. */
+static struct shared_files *open_shared_beside(const char *path)
+{
+    if (!path)
+        return shared_files_open(-1, NULL);
+    char *copy = xstrdup(path), *directory = dirname(copy);
+    int fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct shared_files *shared = shared_files_open(fd, directory);
+    if (fd >= 0)
+        close(fd);
+    free(copy);
+    return shared;
+}
+
 struct series *series_open(int fd, const char *path, struct error *err)
 {
     struct series *series = xcalloc(1, sizeof(*series));
     *series = (struct series){.fd = fd, .path = path};
     struct stat status;
-    if (fstat(fd, &status) == 0 && S_ISDIR(status.st_mode) && list_members(series, err) < 0) {
+    bool is_directory = fstat(fd, &status) == 0 && S_ISDIR(status.st_mode);
+    int listed = is_directory ? list_members(series, err) : 0;
+    /* Second, as the agent writes a shared file before the recordings that need it. */
+    series->shared = is_directory ? shared_files_open(fd, path) : open_shared_beside(path);
+    if (listed < 0) {
         series_close(series);
         return NULL;
     }
@@ -132,20 +151,54 @@ void series_close(struct series *series)
     }
     arrfree(series->members);
     profile_free(series->only);
+    shared_files_close(series->shared);
     free(series);
 }
 
+bool series_is_directory(const struct series *series)
+{
+    return series->members != NULL;
+}
+
+static bool is_file(int directory, const char *name, const struct stat *file)
+{
+    struct stat status;
+    return fstatat(directory, name, &status, AT_EMPTY_PATH) == 0 && status.st_dev == file->st_dev &&
+           status.st_ino == file->st_ino;
+}
+
+bool series_reads(const struct series *series, const char *path)
+{
+    struct stat file;
+    if (stat(path, &file) < 0)
+        return false;
+    array_each (member, series->members)
+        if (is_file(series->fd, member->name, &file))
+            return true;
+    return is_file(series->fd, "", &file) || shared_files_include(series->shared, &file);
+}
+
+/* Accepts NULL, and returns `part`. */
+static struct profile *complete(const struct series *series, struct profile *part)
+{
+    if (part && part->capture.shared_at_ns) {
+        char *name = series_file_name(part->capture.shared_at_ns);
+        shared_files_complete(series->shared, name, part);
+        free(name);
+    }
+    return part;
+}
+
 static struct profile *load_member(const struct series *series, const struct member *member,
-                                   struct error *err)
+                                   enum load_extent extent, struct error *err)
 {
     char *path = series->path ? xasprintf("%s/%s", series->path, member->name) : NULL;
     int fd = member->fd >= 0 ? member->fd : open_member(series, member->name);
     struct profile *part = NULL;
     if (fd < 0)
         error_set_errno(err, "cannot open %s", path ? path : member->name);
-    /* Without access to its log, a recording may be caught in the middle of a commit. */
-    for (int tries = 0; fd >= 0 && !part && tries < TRIES; tries++)
-        part = profile_load_file(fd, path, err);
+    else
+        part = profile_load_live(fd, path, extent, err);
     if (fd != member->fd)
         close(fd);
     free(path);
@@ -167,7 +220,7 @@ static bool covers_time(const struct profile *part)
 
 static bool widen(const struct series *series, const struct member *member, struct span *span)
 {
-    struct profile *part = load_member(series, member, NULL);
+    struct profile *part = load_member(series, member, LOAD_OUTLINE, NULL);
     bool widened = covers_time(part);
     if (widened) {
         struct span own = span_of(part);
@@ -220,7 +273,7 @@ static void describe_absence(struct series *series, struct merger *merger)
     struct profile *last = NULL;
     for (ptrdiff_t i = arrlen(series->members) - 1; i >= 0 && !covers_time(last); i--) {
         profile_free(last);
-        last = load_member(series, &series->members[i], NULL);
+        last = load_member(series, &series->members[i], LOAD_OUTLINE, NULL);
     }
     struct span span;
     if (covers_time(last) && series_span(series, &span, NULL) == 0) {
@@ -240,17 +293,43 @@ static void describe_absence(struct series *series, struct merger *merger)
     profile_free(last);
 }
 
-static int merge_members(struct series *series, struct span range, struct merger *merger,
-                         struct error *err)
+/* How to read the members. Without `visit`, all of each is merged. */
+struct reading {
+    enum load_extent extent;
+    series_visitor *visit;
+    void *context;
+};
+
+static bool take_part(const struct series *series, const struct reading *reading,
+                      struct profile *part, struct merger *merger)
+{
+    if (!reading->visit)
+        return merger_add(merger, complete(series, part));
+    reading->visit(part, reading->context);
+    struct profile frame = {.capture = part->capture};
+    bool *has_subject = xcalloc(arrlenu(part->notes) + 1, sizeof(*has_subject));
+    array_each (subject, part->note_subjects)
+        has_subject[subject->note] = true;
+    for (size_t i = 0; i < arrlenu(part->notes); i++)
+        if (!has_subject[i + 1])
+            arrput(frame.notes, part->notes[i]);
+    merger_add(merger, &frame);
+    arrfree(frame.notes);
+    free(has_subject);
+    return true;
+}
+
+static int merge_members(struct series *series, struct span range, const struct reading *reading,
+                         struct merger *merger, struct error *err)
 {
     size_t loaded = 0, failed = 0, merged = 0;
     struct error cause;
     array_each (member, series->members) {
         if (!overlap((struct span){member->start_ns, member->end_ns}, range))
             continue;
-        struct profile *part = load_member(series, member, &cause);
+        struct profile *part = load_member(series, member, reading->extent, &cause);
         bool wanted = covers_time(part) && overlap(span_of(part), range);
-        bool fits = !wanted || merger_add(merger, part);
+        bool fits = !wanted || take_part(series, reading, part, merger);
         if (!part) {
             note_left_out(merger, &cause);
             if (failed++ == 0 && err)
@@ -261,7 +340,7 @@ static int merge_members(struct series *series, struct span range, struct merger
         profile_free(part);
         if (!fits) {
             error_set(err, "%s holds too many samples for one report", name_of(series));
-            return error_remedy(err, "Choose a shorter time with --since and --until.");
+            return error_remedy(err, "Choose a shorter time with --last, or --since and --until.");
         }
     }
     if (failed && !loaded)
@@ -271,20 +350,31 @@ static int merge_members(struct series *series, struct span range, struct merger
     return 0;
 }
 
-struct profile *series_load(struct series *series, struct span range, struct error *err)
+static struct profile *read_members(struct series *series, struct span range,
+                                    struct reading reading, struct error *err)
 {
-    if (!series->members) {
-        struct profile *only = series->only;
-        series->only = NULL;
-        return only ? only : profile_load_file(series->fd, series->path, err);
-    }
     struct merger *merger = merger_new();
-    int result = merge_members(series, range, merger, err);
+    int result = merge_members(series, range, &reading, merger, err);
     struct profile *whole = merger_finish(merger);
     if (result == 0)
         return whole;
     profile_free(whole);
     return NULL;
+}
+
+struct profile *series_load(struct series *series, struct span range, struct error *err)
+{
+    if (series->members)
+        return read_members(series, range, (struct reading){.extent = LOAD_ALL}, err);
+    struct profile *only = series->only;
+    series->only = NULL;
+    return complete(series, only ? only : profile_load_file(series->fd, series->path, err));
+}
+
+struct profile *series_visit(struct series *series, struct span range, enum load_extent extent,
+                             series_visitor *visit, void *context, struct error *err)
+{
+    return read_members(series, range, (struct reading){extent, visit, context}, err);
 }
 
 int profile_open(const char *path, struct error *err)

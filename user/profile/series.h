@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/load.h"
 
 struct series;
 
@@ -34,6 +34,20 @@ int series_span(struct series *series, struct span *span, struct error *err);
  * The recordings that touch `range`, whole. A damaged one among others is left out, with a note.
  */
 struct profile *series_load(struct series *series, struct span range, struct error *err);
+
+typedef void series_visitor(const struct profile *part, void *context);
+
+/*
+ * Shows each of those recordings of a directory to `visit`, and keeps none. The result has no rows,
+ * but says what was recorded, and has the notes that are about all of it.
+ */
+struct profile *series_visit(struct series *series, struct span range, enum load_extent extent,
+                             series_visitor *visit, void *context, struct error *err);
+
+bool series_is_directory(const struct series *series);
+
+/* Whether `path` leads to a file that the series is read from. */
+bool series_reads(const struct series *series, const char *path);
 
 /* Accepts NULL. */
 void series_close(struct series *series);

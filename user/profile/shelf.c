@@ -12,6 +12,7 @@
 #include "base/sort.h"
 #include "base/strings.h"
 #include "profile/series.h"
+#include "profile/shared.h"
 
 #define MB (1ULL << 20)
 
@@ -60,6 +61,8 @@ static bool same_recording(const char *a, const char *b)
 struct entry {
     ptrdiff_t first, end;
     uint64_t bytes, written_ns;
+    int64_t start_ns;
+    bool is_kept;
 };
 
 /* Newest first. */
@@ -68,6 +71,7 @@ static struct entry *measure(int directory, char **names)
     struct entry *entries = NULL;
     for (ptrdiff_t end = arrlen(names); end > 0; end = arrlast(entries).first) {
         struct entry entry = {.first = end, .end = end};
+        series_parse_name(names[end - 1], &entry.start_ns);
         while (entry.first > 0 && same_recording(names[entry.first - 1], names[end - 1])) {
             const char *name = names[--entry.first];
             struct stat status;
@@ -81,6 +85,38 @@ static struct entry *measure(int directory, char **names)
         arrput(entries, entry);
     }
     return entries;
+}
+
+/* One directory's files. `fd` is -1 if there is no such directory. */
+struct listing {
+    int fd;
+    char **names;
+    struct entry *entries;
+    uint64_t bytes;
+};
+
+static struct listing list(const char *directory)
+{
+    struct listing listing = {.fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    listing.names = shelf_names(directory, "");
+    listing.entries = measure(listing.fd, listing.names);
+    array_each (entry, listing.entries)
+        listing.bytes += entry->bytes;
+    return listing;
+}
+
+/* Deletes what is not kept, and returns how many files that was. */
+static unsigned sweep(struct listing *listing)
+{
+    unsigned deleted = 0;
+    array_each (entry, listing->entries)
+        for (ptrdiff_t i = entry->first; !entry->is_kept && i < entry->end; i++)
+            deleted += unlinkat(listing->fd, listing->names[i], 0) == 0;
+    arrfree(listing->entries);
+    shelf_free_names(listing->names);
+    if (listing->fd >= 0)
+        close(listing->fd);
+    return deleted;
 }
 
 struct disk {
@@ -121,34 +157,36 @@ uint64_t shelf_share(uint64_t room)
 
 struct shelf_trim shelf_trim(const char *directory, struct shelf_limits limits, const char *growing)
 {
-    struct shelf_trim trim = {.room = limits.bytes};
-    int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0)
-        return trim;
-    char **names = shelf_names(directory, "");
-    struct entry *entries = measure(fd, names);
-    uint64_t taken = 0, now = clock_ns(CLOCK_REALTIME);
-    array_each (entry, entries)
-        taken += entry->bytes;
-    trim.room = MIN(limits.bytes, room_on_disk(directory, taken));
+    char *folder = xasprintf("%s/" SHARED_FOLDER, directory);
+    struct listing own = list(directory), shared = list(folder);
+    free(folder);
+    struct shelf_trim trim = {
+        .room = MIN(limits.bytes, room_on_disk(directory, own.bytes + shared.bytes))};
     /* A recording's size is seen only now and then, so it may pass its share. */
     trim.capacity = trim.room - (growing ? 2 * shelf_share(trim.room) : 0);
+    uint64_t now = clock_ns(CLOCK_REALTIME);
     bool is_full = false;
-    array_each (entry, entries) {
-        if (growing && same_recording(growing, names[entry->first]))
+    size_t next = 0;
+    array_each (entry, own.entries) {
+        entry->is_kept = growing && same_recording(growing, own.names[entry->first]);
+        if (entry->is_kept)
             continue;
+        /* A shared file is counted with the newest recording that it serves, and goes with that. */
+        while (next < arrlenu(shared.entries) && shared.entries[next].start_ns > entry->start_ns)
+            next++;
+        struct entry *serving = next < arrlenu(shared.entries) ? &shared.entries[next] : NULL;
+        uint64_t shared_bytes = serving && !serving->is_kept ? serving->bytes : 0;
         trim.bytes_found += entry->bytes;
-        is_full |= trim.bytes_left + entry->bytes > trim.capacity;
-        bool is_old = now > entry->written_ns && now - entry->written_ns > limits.age_ns;
-        if (!is_full && !is_old) {
-            trim.bytes_left += entry->bytes;
+        is_full |= trim.bytes_left + entry->bytes + shared_bytes > trim.capacity;
+        if (is_full || (now > entry->written_ns && now - entry->written_ns > limits.age_ns))
             continue;
-        }
-        for (ptrdiff_t i = entry->first; i < entry->end; i++)
-            trim.deleted += unlinkat(fd, names[i], 0) == 0;
+        trim.bytes_left += entry->bytes;
+        trim.capacity -= shared_bytes;
+        entry->is_kept = true;
+        if (serving)
+            serving->is_kept = true;
     }
-    arrfree(entries);
-    shelf_free_names(names);
-    close(fd);
+    trim.deleted = sweep(&own);
+    sweep(&shared);
     return trim;
 }

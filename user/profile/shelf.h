@@ -1,7 +1,7 @@
 /*
  * Keeps a directory under caps on size and age, and clear of the disk's last free space, by
  * deleting its oldest files. It sees only files that are named as the agent names them
- * (profile/series.h): whatever else is there stays.
+ * (profile/series.h): whatever else is there stays. What they share (profile/shared.h) counts too.
  */
 #pragma once
 
@@ -15,7 +15,7 @@ struct shelf_limits {
 
 struct shelf_trim {
     uint64_t room;                    /* the cap on size, or less if the disk is short of space */
-    uint64_t capacity;                /* how much of that is not kept for the growing recording */
+    uint64_t capacity;                /* of that, less the growing and the shared files */
     uint64_t bytes_found, bytes_left; /* without the growing recording */
     unsigned deleted;
 };

@@ -11,9 +11,9 @@
 #include "profile/placement.h"
 #include "profile/schema.h"
 
-/* Each table takes a page even when it is empty, and the agent writes a file every minute. */
 enum {
-    PAGE_BYTES = 1024
+    PAGE_BYTES = 1024,
+    DENSE_PAGE_BYTES = 512,
 };
 
 int store_error(sqlite3 *db, const char *path, struct error *err)
@@ -41,11 +41,11 @@ static int open_database(const char *path, sqlite3 **db)
                     "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -512");
 }
 
-static int write_schema(const char *draft, const char *path, struct error *err)
+static int write_schema(const char *draft, const char *path, int page_bytes, struct error *err)
 {
     char *sql = xasprintf("PRAGMA page_size = %d; BEGIN; PRAGMA application_id = %d; "
                           "PRAGMA user_version = %d; %s COMMIT",
-                          PAGE_BYTES, SCHEMA_APPLICATION_ID, SCHEMA_VERSION, schema_sql);
+                          page_bytes, SCHEMA_APPLICATION_ID, SCHEMA_VERSION, schema_sql);
     sqlite3 *db = NULL;
     int result = open_database(draft, &db) || run(db, sql) ? store_error(db, path, err) : 0;
     sqlite3_close(db);
@@ -84,7 +84,7 @@ static int start_log(struct store *store, const char *path, struct error *err)
     return -1;
 }
 
-static int create(struct store *store, const char *path, struct error *err)
+static int create(struct store *store, const char *path, bool is_dense, struct error *err)
 {
     char *draft = xasprintf("%s.XXXXXX", path);
     store->lock = mkostemp(draft, O_CLOEXEC);
@@ -94,7 +94,7 @@ static int create(struct store *store, const char *path, struct error *err)
         return -1;
     }
     fchmod(store->lock, 0600);
-    int result = write_schema(draft, path, err);
+    int result = write_schema(draft, path, is_dense ? DENSE_PAGE_BYTES : PAGE_BYTES, err);
     if (result == 0)
         result = placement_install(draft, path, err);
     if (result < 0)
@@ -109,11 +109,11 @@ static int create(struct store *store, const char *path, struct error *err)
     return result;
 }
 
-int store_create(struct store *store, const char *path, struct error *err)
+int store_create(struct store *store, const char *path, bool is_dense, struct error *err)
 {
     *store = (struct store){.lock = -1};
     int directory = placement_lock(path);
-    int result = placement_check(path, err) < 0 ? -1 : create(store, path, err);
+    int result = placement_check(path, err) < 0 ? -1 : create(store, path, is_dense, err);
     if (directory >= 0)
         close(directory);
     return result;

@@ -8,6 +8,7 @@
 #pragma once
 
 #include <sqlite3.h>
+#include <stdbool.h>
 
 #include "base/error.h"
 
@@ -16,8 +17,11 @@ struct store {
     int lock; /* holds the flock() that tells other writers to keep away */
 };
 
-/* Opens an empty recording at `path`, as far as placement_install(). On failure, nothing moves. */
-int store_create(struct store *store, const char *path, struct error *err);
+/*
+ * Opens an empty recording at `path`, as far as placement_install(). On failure, nothing moves.
+ * Each table takes a page even when it is empty, so a dense one has the smallest pages.
+ */
+int store_create(struct store *store, const char *path, bool is_dense, struct error *err);
 
 /* Commits and begins the next transaction. Returns an SQLite result code. */
 int store_commit(struct store *store);

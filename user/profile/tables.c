@@ -12,7 +12,7 @@
 
 struct packed_rows {
     char *table;
-    void *block;
+    void *block; /* inflated only if its table is read */
     size_t size;
 };
 
@@ -138,7 +138,12 @@ static void read_plain(struct table_reading *reading)
 
 static void read_block(const struct table_reading *reading, const struct packed_rows *packed)
 {
-    struct block_reader *block = block_open(packed->block, packed->size);
+    size_t size = 0;
+    uint8_t *bytes = inflate_value(packed->block, packed->size, &size);
+    tables_require(reading->tables, bytes, "a value does not inflate");
+    spend(reading->tables, size);
+    struct block_reader *block = bytes ? block_open(bytes, size) : NULL;
+    free(bytes);
     tables_require(reading->tables, block, "a block of its rows does not decode");
     if (!block)
         return;
@@ -182,7 +187,7 @@ static void keep_block(const struct field *fields, void *context)
 
 void tables_open(struct tables *tables, struct database *database)
 {
-    static const struct table_shape shape = {"?packed", {"name", "data"}};
+    static const struct table_shape shape = {"?packed", {"name", "data" DEFLATED}};
     /* A packed byte is paid for as it is inflated and as it is read; missing columns cost too. */
     int64_t budget = (int64_t)database->size * SCHEMA_INFLATION_LIMIT * 3;
     *tables = (struct tables){.database = database, .budget = MIN(budget, LARGEST_BUDGET)};

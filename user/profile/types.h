@@ -54,6 +54,14 @@ enum capture_ending {
     ENDING_CLEAN = 2,
 };
 
+/* Kinds of filter. */
+enum {
+    FILTER_PID = 1,
+    FILTER_THREAD = 2,
+    FILTER_CONTAINER = 4,
+    FILTER_STACK = 8,
+};
+
 struct capture_row {
     uint64_t started_at_ns; /* since the Unix epoch */
     uint32_t hz;
@@ -68,6 +76,8 @@ struct capture_row {
     bool measured_faults;
     const char *architecture; /* as `uname -m` spells it; "" for a mixture */
     enum capture_ending ending;
+    uint64_t shared_at_ns;        /* see profile/shared.h; 0 if it is whole by itself */
+    uint32_t filters, categories; /* with which it was trimmed: a bit for each; 0 for none */
 };
 
 /*
@@ -108,6 +118,7 @@ struct source_row {
     const char *path; /* as the target sees it */
     const char *text; /* see source/lines.h; NULL if it cannot be vouched for */
     size_t size;
+    uint32_t shared; /* the source of the shared file that has more of its lines */
 };
 
 /* The code of one build of a binary. Its addresses are the binary's own, as its locations' are. */
@@ -155,9 +166,10 @@ struct code_row {
 };
 
 struct location_row {
-    uint64_t address; /* within its object; a return address less one for a caller */
-    uint32_t code;    /* the stored machine code that holds the address, if any */
-    uint32_t mapping; /* 0 for Python's, a JIT's and the kernel's code */
+    uint64_t address;     /* within its object; a return address less one for a caller */
+    uint32_t code;        /* the stored machine code that holds the address, if any */
+    uint32_t mapping;     /* 0 for Python's, a JIT's and the kernel's code */
+    uint32_t shared_code; /* in place of `code`, in the shared file */
 };
 
 struct sample_row {

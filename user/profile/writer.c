@@ -23,7 +23,11 @@ enum statement {
     ADD_CODE_LINE,
     ADD_LOCATION,
     ADD_FRAME,
-    PACKED_TABLE_COUNT, /* those above add to a block; the rest run SQL */
+    FIRST_WITH_SQL, /* those above always add to a block, and the next do in a dense file */
+    ADD_SOURCE = FIRST_WITH_SQL,
+    ADD_OBJECT,
+    ADD_MAPPING,
+    PACKED_TABLE_COUNT,
     ADD_PACKED = PACKED_TABLE_COUNT,
     SET_CAPTURE,
     SET_ENDING,
@@ -33,10 +37,7 @@ enum statement {
     ADD_CONTAINER,
     ADD_PROCESS,
     ADD_THREAD,
-    ADD_SOURCE,
     SET_SOURCE_TEXT,
-    ADD_OBJECT,
-    ADD_MAPPING,
     ADD_CODE,
     ADD_STACK_BLOCK,
     ADD_INTERVAL,
@@ -57,14 +58,18 @@ static const struct packed_table {
                        "version"}},
     [ADD_CODE_LINE] = {"code_line",
                        {"code", "position", "offset", "depth", "function", "source", "line"}},
-    [ADD_LOCATION] = {"location", {"id", "address", "code", "mapping"}},
+    [ADD_LOCATION] = {"location", {"id", "address", "code", "mapping", "shared_code"}},
     [ADD_FRAME] = {"frame",
                    {"location", "depth", "function", "source", "line", "user", "approximate"}},
+    [ADD_SOURCE] = {"source", {"id", "path", "text", "shared"}},
+    [ADD_OBJECT] = {"object", {"id", "path"}},
+    [ADD_MAPPING] = {"mapping", {"id", "path", "build_id", "address", "size", "offset"}},
 };
 
 static const char *const statement_sql[STATEMENT_COUNT] = {
     [ADD_PACKED] = "INSERT INTO packed VALUES (NULL, ?, ?)",
-    [SET_CAPTURE] = "REPLACE INTO capture VALUES (1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    [SET_CAPTURE] =
+        "REPLACE INTO capture VALUES (1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     [SET_ENDING] = "UPDATE capture SET ending = ?",
     [ADD_NOTE] = "INSERT INTO note VALUES (NULL, ?, ?)",
     [SET_NOTE] = "UPDATE note SET message = ?2 WHERE id = ?1",
@@ -98,7 +103,7 @@ struct writer {
     uint8_t *stack_block; /* the stacks after `stored_stacks` */
     uint32_t stored_stacks, stack_count;
     uint32_t interval;
-    bool failed;
+    bool is_dense, failed;
     struct error failure;
 };
 
@@ -187,7 +192,8 @@ static uint32_t add_to_block(struct writer *writer, enum statement which,
 static uint32_t execute(struct writer *writer, enum statement which, const struct field *values,
                         size_t count)
 {
-    return (which < PACKED_TABLE_COUNT ? add_to_block : run_sql)(writer, which, values, count);
+    bool is_packed = which < (writer->is_dense ? PACKED_TABLE_COUNT : FIRST_WITH_SQL);
+    return (is_packed ? add_to_block : run_sql)(writer, which, values, count);
 }
 
 static struct digest digest_of(enum statement which, const struct field *values, size_t count)
@@ -223,15 +229,16 @@ static void store_stacks(struct writer *writer)
     writer->stored_stacks = writer->stack_count;
 }
 
-struct writer *writer_create_on_trial(const char *path, struct error *err)
+static struct writer *create(const char *path, bool is_dense, struct error *err)
 {
     struct store store;
-    if (store_create(&store, path, err) < 0)
+    if (store_create(&store, path, is_dense, err) < 0)
         return NULL;
     struct writer *writer = xcalloc(1, sizeof(*writer));
     writer->path = xstrdup(path);
     writer->store = store;
-    for (size_t i = PACKED_TABLE_COUNT; i < STATEMENT_COUNT; i++)
+    writer->is_dense = is_dense;
+    for (size_t i = FIRST_WITH_SQL; i < STATEMENT_COUNT; i++)
         check(writer, sqlite3_prepare_v2(store.db, statement_sql[i], -1, &writer->statements[i],
                                          NULL) == SQLITE_OK);
     for (enum sample_kind kind = 0; kind < SAMPLE_KIND_COUNT; kind++) {
@@ -248,14 +255,28 @@ struct writer *writer_create_on_trial(const char *path, struct error *err)
     return writer;
 }
 
-struct writer *writer_create(const char *path, struct error *err)
+static struct writer *settle(struct writer *writer, const char *path, struct error *err)
 {
-    struct writer *writer = writer_create_on_trial(path, err);
     if (!writer || placement_settle(path, getpid(), err) == 0)
         return writer;
     writer_close(writer, NULL);
     placement_undo(path, getpid());
     return NULL;
+}
+
+struct writer *writer_create_on_trial(const char *path, struct error *err)
+{
+    return create(path, false, err);
+}
+
+struct writer *writer_create(const char *path, struct error *err)
+{
+    return settle(create(path, false, err), path, err);
+}
+
+struct writer *writer_create_dense(const char *path, struct error *err)
+{
+    return settle(create(path, true, err), path, err);
 }
 
 int writer_commit(struct writer *writer, struct error *err)
@@ -268,6 +289,12 @@ int writer_commit(struct writer *writer, struct error *err)
     if (writer->failed && err)
         *err = writer->failure;
     return writer->failed ? -1 : 0;
+}
+
+int writer_sync(struct writer *writer, struct error *err)
+{
+    return writer_commit(writer, err) < 0 ? -1
+                                          : placement_sync(writer->store.lock, writer->path, err);
 }
 
 int writer_close(struct writer *writer, struct error *err)
@@ -294,7 +321,9 @@ void writer_set_capture(struct writer *writer, const struct capture_row *capture
                    text(capture->mode), text(capture->host), text(capture->kernel),
                    text(capture->title), number(capture->wide), number(capture->measured_sys),
                    number(capture->measured_waits), number(capture->measured_faults),
-                   text(capture->architecture), number(capture->ending)));
+                   text(capture->architecture), number(capture->ending),
+                   number(capture->shared_at_ns), number(capture->filters),
+                   number(capture->categories)));
 }
 
 void writer_mark_ended(struct writer *writer)
@@ -309,6 +338,10 @@ uint32_t writer_add_container(struct writer *writer, const struct container_row 
 
 uint32_t writer_add_source(struct writer *writer, const struct source_row *source)
 {
+    if (writer->is_dense)
+        return add_once(
+            writer, ADD_SOURCE,
+            VALUES(text(source->path), blob(source->text, source->size), number(source->shared)));
     return add_once(writer, ADD_SOURCE,
                     VALUES(text(source->path), deflated(writer, source->text, source->size)));
 }
@@ -402,9 +435,9 @@ uint32_t writer_add_code(struct writer *writer, const struct code_row *code)
 
 uint32_t writer_add_location(struct writer *writer, const struct location_row *location)
 {
-    return execute(
-        writer, ADD_LOCATION,
-        VALUES(number(location->address), number(location->code), number(location->mapping)));
+    return execute(writer, ADD_LOCATION,
+                   VALUES(number(location->address), number(location->code),
+                          number(location->mapping), number(location->shared_code)));
 }
 
 void writer_set_frames(struct writer *writer, uint32_t location, const struct frame_row *frames,

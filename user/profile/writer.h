@@ -20,10 +20,21 @@ struct writer *writer_create(const char *path, struct error *err);
 /* The same, but a previous one is only put aside: placement_settle() or _undo() must follow. */
 struct writer *writer_create_on_trial(const char *path, struct error *err);
 
+/*
+ * As writer_create(), for a small file that is written in one go. It takes less room, but a source
+ * comes with its text, of at most WRITER_DENSE_TEXT_LIMIT bytes, and keeps it.
+ */
+struct writer *writer_create_dense(const char *path, struct error *err);
+
+#define WRITER_DENSE_TEXT_LIMIT (1 << 20)
+
 /* Commits, closes, and waits for the disk. Accepts NULL. */
 int writer_close(struct writer *writer, struct error *err);
 
 int writer_commit(struct writer *writer, struct error *err);
+
+/* Commits, and waits for the disk. */
+int writer_sync(struct writer *writer, struct error *err);
 
 /* A later call replaces an earlier one. */
 void writer_set_capture(struct writer *writer, const struct capture_row *capture);

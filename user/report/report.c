@@ -6,6 +6,7 @@
 #include "base/strings.h"
 #include "report/export/exports.h"
 #include "report/text/view_calls.h"
+#include "report/text/view_timeline.h"
 #include "report/text/view_waits.h"
 #include "report/text/views.h"
 
@@ -22,6 +23,7 @@ const struct view report_views[] = {
     {"processes", "time by program, with a count of its processes", view_processes, false},
     {"pids", "time by process", view_pids, false},
     {"containers", "time by container", view_containers, false},
+    {"timeline", "CPU use over time, by container or program", view_timeline, false},
     {0},
 };
 
@@ -116,4 +118,23 @@ void report_write_text(const struct profile *profile, const struct report_option
     print_footer(&page);
     source_texts_free(page.texts);
     tally_free(tally);
+}
+
+bool report_is_timeline(const struct format *format, const struct view *view)
+{
+    return format->write == report_write_text && view && view->print == view_timeline;
+}
+
+int report_write_timeline(struct series *directory, struct span range,
+                          const struct report_options *options, FILE *out, struct error *err)
+{
+    struct profile *frame;
+    struct timeline *timeline = timeline_read(directory, range, &options->query, &frame, err);
+    if (!timeline)
+        return -1;
+    print_directory_timeline(&(struct page){.out = out, .options = options, .profile = frame},
+                             timeline);
+    timeline_free(timeline);
+    profile_free(frame);
+    return 0;
 }

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "profile/series.h"
 #include "report/analysis/options.h"
 
 struct format {
@@ -30,3 +31,8 @@ bool report_sort_named(const char *name, enum sort_key *key);
 
 void report_write_text(const struct profile *profile, const struct report_options *options,
                        FILE *out);
+
+/* A directory may be far too large to load, so its timeline is read a recording at a time. */
+bool report_is_timeline(const struct format *format, const struct view *view);
+int report_write_timeline(struct series *directory, struct span range,
+                          const struct report_options *options, FILE *out, struct error *err);

@@ -80,14 +80,14 @@ static void test_bad_rows_are_refused(void **state)
     assert_refused("table 'sample': a number is out of range");
     alter("DELETE FROM packed WHERE name = 'function'");
     assert_refused("table 'frame': a row refers to one that is missing");
+    alter("UPDATE packed SET data_zlib = substr(data_zlib, 1, 9)");
+    assert_refused("table 'location': a value does not inflate");
     alter("ALTER TABLE thread DROP COLUMN tid");
     assert_refused("table 'thread': it is missing or was altered");
     alter("ALTER TABLE process ADD COLUMN other DEFAULT 'repeated for every row'");
     assert_refused("table 'process': it is missing or was altered");
     alter("ALTER TABLE note ADD COLUMN big AS (zeroblob(1000000000))");
     assert_refused("table 'note': it is missing or was altered");
-    alter("UPDATE packed SET data_zlib = substr(data_zlib, 1, 9)");
-    assert_refused("table 'packed': a value does not inflate");
 }
 
 static void test_a_value_that_inflates_past_its_size_is_refused_but_never_written(void **state)

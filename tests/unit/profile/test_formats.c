@@ -196,7 +196,8 @@ static void test_the_code_of_another_architecture_is_not_decoded_as_ours(void **
     (void)state;
     uint32_t function = writer_add_function(writer, &(struct function_row){.name = "f"});
     uint32_t code = writer_add_code(writer, &(struct code_row){function, 64, (uint8_t[]){0xc3}, 1});
-    uint32_t location = writer_add_location(writer, &(struct location_row){64, code, 0});
+    uint32_t location =
+        writer_add_location(writer, &(struct location_row){.address = 64, .code = code});
     writer_set_frames(writer, location, &(struct frame_row){function, .user = true}, 1);
     SAMPLES(100, SAMPLE_USER, location);
     assert_contains(print("text", "asm", (struct query){0}), " ret");

@@ -236,8 +236,9 @@ uint32_t locations_get(struct locations *locations, struct site site)
 
     struct frame_row frames[MAX_INLINED];
     size_t count = frames_at(&state->namer, site.address, frames);
-    struct location_row row = {site.address, store_code(state, site.address, frames),
-                               state->mapping};
+    struct location_row row = {.address = site.address,
+                               .code = store_code(state, site.address, frames),
+                               .mapping = state->mapping};
     id = writer_add_location(locations->writer, &row);
     set_frames(locations, id, frames, count);
     hmput(state->locations, site.address, id);

@@ -102,6 +102,12 @@ void moment_set_range(struct query *query, struct span recorded, struct moment s
     query->has_until = until.kind != MOMENT_NONE;
     query->since_ns = resolve(recorded, since, now);
     query->until_ns = resolve(recorded, until, now);
+    if (since.kind == MOMENT_LAST) {
+        int64_t end = recorded.end_ns - recorded.start_ns;
+        end = query->has_until && query->until_ns < end ? query->until_ns : end;
+        query->since_ns = end > since.ns ? end - since.ns : 0;
+        return;
+    }
     /* At 03:05, "03:00 until 03:10" does not end yesterday. */
     if (query->has_since && until.kind == MOMENT_TIME_OF_DAY && query->until_ns < query->since_ns) {
         time_t from = later_by(recorded.start_ns, query->since_ns) / SECOND;
@@ -119,23 +125,37 @@ void moment_set_range(struct query *query, struct span recorded, struct moment s
     }
 }
 
+int moment_find_range(struct series *series, struct query *query, struct moment since,
+                      struct moment until, struct span *range, struct error *err)
+{
+    struct span recorded;
+    *range = ALL_TIME;
+    if (since.kind == MOMENT_NONE && until.kind == MOMENT_NONE)
+        return 0;
+    if (series_span(series, &recorded, err) < 0)
+        return -1;
+    moment_set_range(query, recorded, since, until, time(NULL));
+    if (query->has_since)
+        range->start_ns = later_by(recorded.start_ns, query->since_ns);
+    if (query->has_until)
+        range->end_ns = later_by(recorded.start_ns, query->until_ns);
+    return 0;
+}
+
+void moment_align(struct query *query, struct span range, const struct profile *profile)
+{
+    query->since_ns = range.start_ns - (int64_t)profile->capture.started_at_ns;
+    query->until_ns = range.end_ns - (int64_t)profile->capture.started_at_ns;
+}
+
 struct profile *moment_load(struct series *series, struct query *query, struct moment since,
                             struct moment until, struct error *err)
 {
-    struct span recorded, range = ALL_TIME;
-    if (since.kind == MOMENT_NONE && until.kind == MOMENT_NONE)
-        return series_load(series, range, err);
-    if (series_span(series, &recorded, err) < 0)
+    struct span range;
+    if (moment_find_range(series, query, since, until, &range, err) < 0)
         return NULL;
-    moment_set_range(query, recorded, since, until, time(NULL));
-    if (query->has_since)
-        range.start_ns = later_by(recorded.start_ns, query->since_ns);
-    if (query->has_until)
-        range.end_ns = later_by(recorded.start_ns, query->until_ns);
     struct profile *profile = series_load(series, range, err);
-    if (profile) {
-        query->since_ns = range.start_ns - (int64_t)profile->capture.started_at_ns;
-        query->until_ns = range.end_ns - (int64_t)profile->capture.started_at_ns;
-    }
+    if (profile)
+        moment_align(query, range, profile);
     return profile;
 }

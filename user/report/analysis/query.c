@@ -12,6 +12,11 @@ bool query_has_filter(const struct query *query)
            query->categories || query->has_since || query->has_until;
 }
 
+bool query_needs_stacks(const struct query *query)
+{
+    return query->functions || query->files || query->categories;
+}
+
 bool query_keeps_interval(const struct query *query, const struct interval_row *interval)
 {
     int64_t middle = (int64_t)((interval->start_ns + interval->end_ns) / 2);
@@ -97,6 +102,28 @@ bool query_matches_file(const struct query *query, const char *path)
         if (matches_tail(*glob, path, '/'))
             return true;
     return false;
+}
+
+static const char **copy_list(const char **list)
+{
+    const char **copy = NULL;
+    array_each (item, list)
+        arrput(copy, *item);
+    return copy;
+}
+
+struct query query_copy(const struct query *query)
+{
+    struct query copy = *query;
+    copy.pids = NULL;
+    array_each (pid, query->pids)
+        arrput(copy.pids, *pid);
+    copy.threads = copy_list(query->threads);
+    copy.containers = copy_list(query->containers);
+    copy.functions = copy_list(query->functions);
+    copy.files = copy_list(query->files);
+    copy.mine = copy_list(query->mine);
+    return copy;
 }
 
 void query_clear(struct query *query)

@@ -26,6 +26,9 @@ struct query {
 
 bool query_has_filter(const struct query *query);
 
+/* Whether it chooses samples by what is on their stacks. */
+bool query_needs_stacks(const struct query *query);
+
 /* An interval is kept whole if its middle is in the range. */
 bool query_keeps_interval(const struct query *query, const struct interval_row *interval);
 bool query_keeps_thread(const struct query *query, const struct profile *profile, uint32_t thread);
@@ -33,6 +36,9 @@ bool query_keeps_thread(const struct query *query, const struct profile *profile
 /* These match the whole name or path, or what follows any of its dots or slashes. */
 bool query_matches_function(const struct query *query, const struct function_row *function);
 bool query_matches_file(const struct query *query, const char *path);
+
+/* With lists of its own, whose strings it shares. */
+struct query query_copy(const struct query *query);
 
 /* Frees the lists. */
 void query_clear(struct query *query);
