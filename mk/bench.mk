@@ -27,8 +27,8 @@ $(BENCH_VENV)/ready: tests/bench/requirements.txt
 
 BENCH_PYTHON = $(TEST_ENVIRONMENT) PYTHONPATH=tests $(VENV)/bin/python
 
-.PHONY: bench bench-survey bench-agent bench-page bench-libraries
-bench bench-survey bench-agent bench-page bench-libraries: $(BUILD)/jitline venv
+.PHONY: bench bench-survey bench-agent bench-history bench-page bench-libraries
+bench bench-survey bench-agent bench-history bench-page bench-libraries: $(BUILD)/jitline venv
 
 bench: $(BENCH_PROGRAMS) $(BENCH_VENV)/ready
 	@$(PACKAGES) install $(BENCH_PACKAGES)
@@ -41,6 +41,11 @@ bench-survey:
 bench-agent:
 	@$(PACKAGES) install nodejs
 	@$(AS_ROOT) $(BENCH_PYTHON) tests/bench/agent_churn.py $(BENCH_FLAGS)
+
+# It names the servers that are missing, and installs none: their packages would start them.
+bench-history: $(BUILD)/go/bin/go
+	@$(PACKAGES) install time
+	@$(AS_ROOT) $(BENCH_PYTHON) tests/bench/history.py $(BENCH_FLAGS)
 
 bench-page: matrix-venv
 	@$(PACKAGES) install chromium
