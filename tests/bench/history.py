@@ -117,10 +117,10 @@ def main():
         minute = sum(own) / len(own) + sharing
         rows = [
             ["samples", spread(samples, ".0f")],
-            ["its own recording, in whole blocks of the disk", spread(own, ".0f", " kB")],
+            ["its own recording, in whole blocks of the disk", f"{sum(own) / len(own):.0f} kB"],
             [
                 f"its part of the {on_disk(*shared) / MB:.1f} MB that a day shares",
-                f"{sharing:.0f} kB",
+                f"{sharing:.1f} kB",
             ],
             ["in all", f"{minute:.0f} kB"],
             ["so the default 1 GB holds", f"{ROOM / KB / minute / DAY:.1f} days"],

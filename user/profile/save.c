@@ -114,7 +114,7 @@ static void keep_line(struct cut_text *text, uint32_t line)
 
 static void keep_body(struct cut_text *text, const struct function_row *function, const char *path)
 {
-    if (!function->first_line || ends_with(function->name, "<module>"))
+    if (!text->lines.bytes || !function->first_line || ends_with(function->name, "<module>"))
         return;
     bool is_python =
         function->kind == KIND_NUMBA || function->kind == KIND_PYTHON || outline_is_cython(path);
@@ -141,7 +141,8 @@ void profile_cut_texts(struct profile *profile, const struct kept_rows *kept,
 {
     struct cut_text *texts = xcalloc(arrlenu(profile->sources), sizeof(*texts));
     kept_each (id, profile, kept, sources)
-        texts[id].lines = source_lines_of(profile->sources[id].text, profile->sources[id].size);
+        if (profile->sources[id].text)
+            texts[id].lines = source_lines_of(profile->sources[id].text, profile->sources[id].size);
     kept_each (id, profile, kept, locations) {
         const struct location *location = &profile->locations[id];
         const struct frame_row *frames = &profile->frames[location->first_frame];

@@ -2,17 +2,21 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/containers.h"
 #include "base/strings.h"
 #include "profile/load.h"
 
+#define SPARE_DESCRIPTORS 16
+
 struct shared_files {
-    char *path; /* of the folder, or NULL */
+    DIR *folder;
+    char *path; /* of that, or NULL */
     struct {
         char *key; /* a name */
-        int value;
+        int value; /* -1 if it could not be opened ahead */
     } * descriptors;
     uint64_t loaded_at_ns;
     struct profile *loaded; /* the latest that was asked for; NULL if it could not be read */
@@ -25,26 +29,42 @@ struct completion {
     uint32_t *sources, *functions, *codes;
 };
 
+static int open_file(const struct shared_files *files, const char *name)
+{
+    return openat(dirfd(files->folder), name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+}
+
+static int open_ahead(const struct shared_files *files, const char *name)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    int fd = open_file(files, name);
+    if (fd < 0 || (rlim_t)fd + SPARE_DESCRIPTORS < limit.rlim_cur)
+        return fd;
+    close(fd);
+    return -1;
+}
+
 struct shared_files *shared_files_open(int fd, const char *path)
 {
     struct shared_files *files = xcalloc(1, sizeof(*files));
     files->path = path ? xasprintf("%s/" SHARED_FOLDER, path) : NULL;
     sh_new_arena(files->descriptors);
     int folder = openat(fd, SHARED_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *listing = folder < 0 ? NULL : fdopendir(folder);
-    for (struct dirent *entry; listing && (entry = readdir(listing));)
-        if (ends_with(entry->d_name, ".jitline"))
-            shput(files->descriptors, entry->d_name,
-                  openat(folder, entry->d_name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
-    if (listing)
-        closedir(listing);
+    files->folder = folder < 0 ? NULL : fdopendir(folder);
+    for (struct dirent *entry; files->folder && (entry = readdir(files->folder));)
+        if (ends_with(entry->d_name, "Z.jitline"))
+            shput(files->descriptors, entry->d_name, open_ahead(files, entry->d_name));
     return files;
 }
 
 void shared_files_close(struct shared_files *files)
 {
     for (size_t i = 0; i < shlenu(files->descriptors); i++)
-        close(files->descriptors[i].value);
+        if (files->descriptors[i].value >= 0)
+            close(files->descriptors[i].value);
+    if (files->folder)
+        closedir(files->folder);
     shfree(files->descriptors);
     profile_free(files->loaded);
     free(files->path);
@@ -69,8 +89,11 @@ static const struct profile *load(struct shared_files *files, const char *name, 
     char *path = files->path ? xasprintf("%s/%s", files->path, name) : NULL;
     ptrdiff_t place = shgeti(files->descriptors, name);
     files->loaded_at_ns = at_ns;
-    files->loaded =
-        place < 0 ? NULL : profile_load_live(files->descriptors[place].value, path, LOAD_ALL, NULL);
+    int ahead = place < 0 ? -1 : files->descriptors[place].value;
+    int fd = place >= 0 && ahead < 0 ? open_file(files, name) : ahead;
+    files->loaded = fd < 0 ? NULL : profile_load_live(fd, path, LOAD_ALL, NULL);
+    if (fd != ahead)
+        close(fd);
     free(path);
     return files->loaded;
 }

@@ -5,7 +5,7 @@ import shutil
 import signal
 
 import pytest
-from support import SHARED, Profile, cpu, jitline, run, wait_until
+from support import JITLINE, SHARED, Profile, cpu, execute, jitline, run, wait_until
 from support.agents import running_agent
 from support.namespaces import pid_namespace, wait_for_cpu
 from support.recordings import query, stored_bytes
@@ -81,6 +81,15 @@ def test_the_directory_keeps_machine_code_once_and_shows_it_after_pruning(histor
     shared = min(copy.path.glob("shared/*.jitline"))
     codes = query(shared, "SELECT function, address FROM code")
     assert codes and len(set(codes)) == len(codes)
+
+
+def test_more_shared_files_than_descriptors_are_no_obstacle(history, tmp_path):
+    copy = shutil.copytree(history.path, tmp_path / "copy")
+    for year in range(1970, 2020):
+        (copy / f"shared/{year}0101T000000.000Z.jitline").touch()
+    report = ["report", copy, "--view", "asm", "--function", "keep_busy", "-o", tmp_path / "out"]
+    execute("prlimit", "--nofile=24", JITLINE, *report)
+    assert re.search(MULTIPLY, (tmp_path / "out").read_text())
 
 
 def timeline_rows(text):

@@ -101,9 +101,10 @@ static uint32_t find_source(struct timeline_draft *draft, const struct profile *
     const char *container = profile->containers[process->container].name;
     char *program = program_name(process->command);
     char *key = xasprintf("%zu %s%s", strlen(container), container, program);
-    if (shgeti(draft->sources, key) < 0)
-        shputs(draft->sources,
-               ((struct source_of_load){key, xstrdup(container), xstrdup(program)}));
+    if (shgeti(draft->sources, key) < 0) {
+        struct source_of_load added = {key, xstrdup(container), xstrdup(program)};
+        shputs(draft->sources, added);
+    }
     uint32_t source = (uint32_t)shgeti(draft->sources, key) + 1;
     free(key);
     free(program);

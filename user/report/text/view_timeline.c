@@ -29,7 +29,7 @@ enum {
 struct column {
     uint32_t group;
     char name[128];
-    double highest; /* of its rows */
+    double highest; /* of its rows, in seconds: the first or last may be a mere sliver */
     size_t width;
 };
 
@@ -180,7 +180,7 @@ static void choose_columns(struct chart *chart)
     array_each (row, chart->rows) {
         double *cpus = slice_cpus_by_group(timeline, row);
         array_each (column, chart->columns)
-            column->highest = fmax(column->highest, cpus[column->group]);
+            column->highest = fmax(column->highest, cpus[column->group] * row->wall_s);
         free(cpus);
     }
     SORT(chart->columns, compare_columns);
