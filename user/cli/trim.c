@@ -163,7 +163,7 @@ int command_trim(int argc, char **argv)
 {
     struct trim_request request = {0};
     int status = parse_request(&request, argc, argv);
-    if (status == GO_ON)
+    if (status == GO_ON && request.output)
         status = trim(&request);
     query_clear(&request.selection.query);
     return status;

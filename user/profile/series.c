@@ -276,7 +276,7 @@ static void describe_absence(struct series *series, struct merger *merger)
         last = load_member(series, &series->members[i], LOAD_OUTLINE, NULL);
     }
     struct span span;
-    if (covers_time(last) && series_span(series, &span, NULL) == 0) {
+    if (last && covers_time(last) && series_span(series, &span, NULL) == 0) {
         merger_add(merger, &(struct profile){.capture = last->capture});
         char times[2][32];
         for (int i = 0; i < 2; i++) {
