@@ -28,7 +28,7 @@ static const struct {
     {"diff", command_diff, "compare two recordings, by function and by line"},
     {"trim", command_trim, "cut part of a recording, or of a directory of them, into one file"},
     {"top", command_top, "watch containers, processes, functions and lines live"},
-    {"agent", command_agent, "profile without end, into rotating recordings or to Pyroscope"},
+    {"agent", command_agent, "profile without end, into rotating recordings or to a server"},
     {"perf-map", command_perf_map, "print a perf map of a process's Numba code, for other tools"},
     {"doctor", command_doctor, "say what works here, what does not, and the remedy"},
     {"broker", command_broker, NULL},

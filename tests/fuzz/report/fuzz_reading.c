@@ -29,7 +29,8 @@ static struct profile *make_profile(char *const fields[FIELDS])
 {
     struct profile *profile = profile_new();
     arrput(profile->sources,
-           ((struct source_row){"/env/bin/tool", fields[TEXT], strlen(fields[TEXT])}));
+           ((struct source_row){
+               .path = "/env/bin/tool", .text = fields[TEXT], .size = strlen(fields[TEXT])}));
     arrput(profile->sources, (struct source_row){.path = fields[PATH]});
     const struct function_row rows[] = {
         {.name = "__main__.<module>", .kind = KIND_PYTHON, .source = 1},
