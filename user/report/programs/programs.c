@@ -119,11 +119,12 @@ static struct program_tally *group(const struct profile *profile, struct owner_t
     array_each (process, processes) {
         const struct process_row *row = &profile->processes[process->id];
         char *name = program_name(row->command), *key = xasprintf("%u %s", row->container, name);
-        if (shgeti(places, key) < 0) {
-            shput(places, key, arrlenu(programs));
+        size_t place = shgeti(places, key) < 0 ? arrlenu(programs) : shget(places, key);
+        if (place >= arrlenu(programs)) {
+            shput(places, key, place);
             arrput(programs, ((struct program_tally){xstrdup(name), .container = row->container}));
         }
-        struct program_tally *program = &programs[shget(places, key)];
+        struct program_tally *program = &programs[place];
         cost_add(&program->cost, &process->cost);
         arrput(program->processes, *process);
         free(key);
