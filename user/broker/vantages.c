@@ -66,11 +66,16 @@ int vantages_get(struct vantages *vantages, int pid)
     struct vantage vantage;
     struct stat root;
     memset(&vantage, 0, sizeof(vantage));
-    vantage.root = procfs_open_path(pid, "root");
-    if (vantage.root < 0)
+    int directory = procfs_open_path(pid, ".");
+    if (directory < 0)
         return -1;
-    if (fstat(vantage.root, &root) || !procfs_credentials(pid, &vantage.identity.credentials)) {
-        close(vantage.root);
+    vantage.root = openat(directory, "root", O_PATH | O_CLOEXEC);
+    bool read = vantage.root >= 0 && fstat(vantage.root, &root) == 0 &&
+                procfs_credentials(directory, &vantage.identity.credentials);
+    close(directory);
+    if (!read) {
+        if (vantage.root >= 0)
+            close(vantage.root);
         return -1;
     }
     vantage.identity.mount_namespace = procfs_namespace(pid, "mnt");

@@ -19,7 +19,7 @@
 #define PF_FORKNOEXEC 0x40
 #define DEEPEST_FAMILY 4096
 
-static int open_with(int pid, const char *name, int flags)
+static int open_own(int pid, const char *name, int flags)
 {
     char path[128];
     if (pid)
@@ -27,6 +27,64 @@ static int open_with(int pid, const char *name, int flags)
     else
         snprintf(path, sizeof(path), "/proc/self/%s", name);
     return open(path, flags | O_CLOEXEC);
+}
+
+/* Takes over `fd`, a directory such as /proc. Returns the ids in it. */
+static int *list_ids(int fd)
+{
+    int *ids = NULL;
+    DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+    for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+        int id = (int)strtol(entry->d_name, NULL, 10);
+        if (id > 0)
+            arrput(ids, id);
+    }
+    if (directory)
+        closedir(directory);
+    return ids;
+}
+
+int *procfs_threads(int pid)
+{
+    return list_ids(open_own(pid, "task", O_RDONLY));
+}
+
+static bool has_ended(int tid)
+{
+    char path[32], letter;
+    struct process_stat stat;
+    snprintf(path, sizeof(path), "/proc/%d/root", tid);
+    /* The link is cheap to read, where stat adds up the times of every thread. */
+    return readlink(path, &letter, 1) < 0 && (!procfs_stat(tid, &stat) || stat.state == 'Z');
+}
+
+/* The directory of a thread that has outlived the process's first, or -1. */
+static int open_survivor(int pid)
+{
+    char first[32];
+    snprintf(first, sizeof(first), "task/%d", pid);
+    int *tids = procfs_threads(pid), directory = -1;
+    for (size_t i = 0; i < arrlenu(tids) && directory < 0; i++) {
+        directory = has_ended(tids[i]) ? -1 : open_own(tids[i], ".", O_PATH);
+        /* Its id may have passed to another process since it was listed. */
+        if (directory >= 0 && faccessat(directory, first, F_OK, 0)) {
+            close(directory);
+            directory = -1;
+        }
+    }
+    arrfree(tids);
+    return directory;
+}
+
+static int open_with(int pid, const char *name, int flags)
+{
+    bool outlasts_thread = strcmp(name, "stat") == 0 || starts_with(name, "task/");
+    int survivor = pid && !outlasts_thread && has_ended(pid) ? open_survivor(pid) : -1;
+    if (survivor < 0)
+        return open_own(pid, name, flags);
+    int fd = openat(survivor, name, flags | O_CLOEXEC);
+    close(survivor);
+    return fd;
 }
 
 int procfs_open(int pid, const char *name)
@@ -62,13 +120,22 @@ const char *procfs_field(const char *text, const char *name)
     return NULL;
 }
 
-int procfs_own_id(const char *status)
+static int last_id(const char *ids)
 {
     int id = 0;
-    const char *ids = procfs_field(status, "NSpid") ?: procfs_field(status, "Pid");
     for (char *end; ids && *ids == '\t'; ids = end)
         id = (int)strtol(ids + 1, &end, 10);
     return id;
+}
+
+int procfs_own_pid(const char *status)
+{
+    return last_id(procfs_field(status, "NStgid") ?: procfs_field(status, "Tgid"));
+}
+
+int procfs_own_tid(const char *status)
+{
+    return last_id(procfs_field(status, "NSpid") ?: procfs_field(status, "Pid"));
 }
 
 uint64_t procfs_namespace(int pid, const char *kind)
@@ -119,9 +186,9 @@ bool procfs_parse_credentials(const char *status, struct credentials *credential
     return found;
 }
 
-bool procfs_credentials(int pid, struct credentials *credentials)
+bool procfs_credentials(int directory, struct credentials *credentials)
 {
-    char *status = slurp(procfs_open(pid, "status"), SMALL_FILE, NULL);
+    char *status = slurp_at(directory, "status", SMALL_FILE, NULL);
     bool found = procfs_parse_credentials(status, credentials);
     free(status);
     return found;
@@ -177,21 +244,6 @@ bool procfs_is_ours(void)
     return ours;
 }
 
-static int *all_processes(void)
-{
-    int *pids = NULL;
-    DIR *proc = opendir("/proc");
-    if (!proc)
-        return NULL;
-    for (const struct dirent *entry; (entry = readdir(proc));) {
-        int pid = (int)strtol(entry->d_name, NULL, 10);
-        if (pid > 0)
-            arrput(pids, pid);
-    }
-    closedir(proc);
-    return pids;
-}
-
 struct parent_entry {
     int key, value;
 };
@@ -217,7 +269,7 @@ static bool descends(int pid, const int *roots, size_t count, struct parent_entr
 int *procfs_family(const int *roots, size_t count)
 {
     struct parent_entry *parents = NULL;
-    int *all = all_processes(), *family = NULL;
+    int *all = list_ids(open("/proc", O_RDONLY | O_CLOEXEC)), *family = NULL;
     array_each (pid, all) {
         if (descends(*pid, roots, count, &parents))
             arrput(family, *pid);

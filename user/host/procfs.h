@@ -23,6 +23,10 @@ struct process_stat {
     uint64_t started_ns; /* since the Unix epoch, to within a clock tick */
 };
 
+/*
+ * A first thread may end before the others. Its directory then has no memory, root or namespaces,
+ * and its user and cgroup go stale, so all but `stat` and `task/` come from another thread's.
+ */
 int procfs_open(int pid, const char *name);
 
 /* With O_PATH. */
@@ -35,17 +39,23 @@ char *procfs_working_directory(int directory);
 const char *procfs_field(const char *text, const char *name);
 
 /* From the text of status, which may be NULL: the id in the innermost PID namespace, or 0. */
-int procfs_own_id(const char *status);
+int procfs_own_pid(const char *status);
+int procfs_own_tid(const char *status);
 
 /* The inode that identifies a namespace ("pid", "mnt", "user"), or 0. */
 uint64_t procfs_namespace(int pid, const char *kind);
 
-bool procfs_credentials(int pid, struct credentials *credentials);
+/* Threads can differ in these, so it takes the directory from which the rest is read. */
+bool procfs_credentials(int directory, struct credentials *credentials);
+
 bool procfs_stat(int pid, struct process_stat *stat);
 
 /* The same, from the text of status or stat, which may be NULL. */
 bool procfs_parse_credentials(const char *status, struct credentials *credentials);
 bool procfs_parse_stat(const char *text, struct process_stat *stat);
+
+/* Free with arrfree(). */
+int *procfs_threads(int pid);
 
 /* The process that a thread belongs to, or -1. */
 int procfs_process_of(int tid);

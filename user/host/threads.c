@@ -1,25 +1,11 @@
 #include "host/threads.h"
 
-#include <dirent.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/containers.h"
 #include "host/procfs.h"
 #include "system_calls.h"
-
-int *threads_of_process(int pid)
-{
-    int *tids = NULL, fd = procfs_open(pid, "task");
-    DIR *threads = fd < 0 ? NULL : fdopendir(fd);
-    for (const struct dirent *entry; threads && (entry = readdir(threads));) {
-        if (entry->d_name[0] != '.')
-            arrput(tids, (int)strtol(entry->d_name, NULL, 10));
-    }
-    if (threads)
-        closedir(threads);
-    return tids;
-}
 
 static enum thread_state state_of_letter(char letter)
 {

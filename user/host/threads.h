@@ -6,9 +6,6 @@
 #include "thread_records.h"
 #include "wait_cause.h"
 
-/* The ids of a process's threads. Free with arrfree(). */
-int *threads_of_process(int pid);
-
 /*
  * Fills in a record, apart from its ids, from the texts of a thread's status and syscall files.
  * Either may be NULL. False if there is no status.

@@ -99,7 +99,7 @@ static void read_status(struct process *process)
     const char *uid = procfs_field(status, "Uid");
     if (uid)
         process->uid = (uid_t)strtoul(uid, NULL, 10);
-    process->identity.ns_pid = procfs_own_id(status) ?: process->identity.ns_pid;
+    process->identity.ns_pid = procfs_own_pid(status) ?: process->identity.ns_pid;
     free(status);
 }
 

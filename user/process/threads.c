@@ -21,7 +21,7 @@ char *process_thread_file(struct process *process, int tid, const char *name)
 int process_thread_own_id(struct process *process, int tid)
 {
     char *status = process_thread_file(process, tid, "status");
-    int id = procfs_own_id(status);
+    int id = procfs_own_tid(status);
     free(status);
     return id;
 }

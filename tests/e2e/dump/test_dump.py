@@ -17,6 +17,7 @@ from support import (
     is_blocked,
     jitline,
     marked_line,
+    record,
     started,
     wait_until,
 )
@@ -25,6 +26,7 @@ from support.interpreters import RELEASES, interpreter
 
 WORKLOADS = Path(__file__).with_name("workloads")
 STUCK, SPINNING = SHARED / "stuck.py", WORKLOADS / "spinning.py"
+OUTLIVED = WORKLOADS / "outlived.py"
 PAUSE = 34  # the number of that system call
 MODES = pytest.mark.parametrize("mode", [[], ["--reduced"]], ids=["bpf", "reduced"])
 
@@ -129,6 +131,34 @@ def test_a_thread_that_spins_in_python_has_its_frames(release, mode):
         main = by_name(dump("-p", process.pid, *mode))["MainThread"]
     functions = [frame["function"] for frame in main["frames"] if frame["kind"] == "python"]
     assert functions == ["__main__.halve", "__main__.main", "__main__.<module>"]
+
+
+@pytest.fixture(scope="module")
+def outlived():
+    with started(PYPI_PYTHON, OUTLIVED) as process:
+        wait_until(lambda: has_ended(process.pid), "its first thread has ended")
+        process.wait_for_cpu(0.05)
+        yield process
+
+
+@pytest.mark.matrix
+@MODES
+def test_a_thread_that_outlives_the_first_has_its_stack(outlived, mode):
+    first, heir = dump("-p", outlived.pid, *mode)["threads"]
+    assert (first["tid"], first["state"]) == (outlived.pid, "zombie")
+    assert (heir["name"], heir["state"]) == ("heir", "running")
+    inner, caller = lines(heir, OUTLIVED)
+    assert inner in (marked_line(OUTLIVED, "loop"), marked_line(OUTLIVED, "step"))
+    assert caller == marked_line(OUTLIVED, "call")
+
+
+@pytest.mark.matrix
+def test_a_process_whose_first_thread_has_ended_is_recorded_like_any_other(outlived, tmp_path):
+    profile = record(tmp_path, outlived, seconds=0.3)
+    (process,) = profile["processes"]
+    assert OUTLIVED.name in process["command"] and process["peak_rss_bytes"] > 0
+    in_loop = sum(profile.seconds_at(OUTLIVED, marker) for marker in ("loop", "step"))
+    assert in_loop > 0.8 * profile["totals"]["user_s"] > 0
 
 
 def count_paused(pid):

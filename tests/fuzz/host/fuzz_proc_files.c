@@ -46,7 +46,8 @@ static void read_status(char *text, char *call)
     if (procfs_parse_credentials(text, &credentials))
         REQUIRE(credentials.group_count <= MAX_GROUPS);
     use_text(procfs_field(text, "NSpid"));
-    procfs_own_id(text);
+    procfs_own_pid(text);
+    procfs_own_tid(text);
     free(text);
 }
 

@@ -76,14 +76,13 @@ static bool copy_environment(struct sandbox_target *target, int directory)
 int sandbox_target_read(struct sandbox_target *target, int pid, int directory, struct error *err)
 {
     struct credentials afterwards = {0};
-    bool read = procfs_credentials(pid, &target->user) &&
+    bool read = procfs_credentials(directory, &target->user) &&
                 (target->root = openat(directory, "root", O_PATH | O_CLOEXEC)) >= 0 &&
                 (target->mount_namespace = openat(directory, "ns/mnt", O_CLOEXEC)) >= 0 &&
                 open_unless_ours(directory, "user", &target->user_namespace) &&
                 open_unless_ours(directory, "uts", &target->host_name_namespace) &&
                 read_directory(target, directory) && copy_environment(target, directory) &&
-                read_label(target, directory) && procfs_credentials(pid, &afterwards) &&
-                faccessat(directory, "stat", F_OK, 0) == 0;
+                read_label(target, directory) && procfs_credentials(directory, &afterwards);
     if (!read && (errno == ENOENT || errno == ESRCH))
         return error_set(err, "process %d has ended", pid);
     if (!read)

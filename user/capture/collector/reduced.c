@@ -44,7 +44,7 @@ static int *list_threads(const struct scope *scope)
 {
     int *pids = scope_processes(scope), *tids = NULL;
     array_each (pid, pids) {
-        int *threads = threads_of_process(*pid);
+        int *threads = procfs_threads(*pid);
         array_each (tid, threads)
             arrput(tids, *tid);
         arrfree(threads);

@@ -59,7 +59,7 @@ static struct thread_record *name_all(const struct scope *scope)
     struct thread_record *records = NULL;
     int *pids = scope_processes(scope);
     array_each (pid, pids) {
-        int *tids = threads_of_process(*pid);
+        int *tids = procfs_threads(*pid);
         array_each (tid, tids)
             arrput(records, ((struct thread_record){.pid = (__u32)*pid, .tid = (__u32)*tid}));
         arrfree(tids);
