@@ -16,6 +16,7 @@ from support import (
     cpu,
     execute,
     family,
+    jitline,
     sampling,
     started,
     wait_until,
@@ -143,3 +144,24 @@ def test_a_survey_ranks_containers_and_processes_before_lines(busy, tmp_path):
     places = [summary.index(text) for text in ranked]
     assert places == sorted(places), summary
     assert len(summary.splitlines()) <= SCREEN_ROWS
+
+
+@pytest.mark.matrix
+def test_the_command_for_lines_names_only_the_chosen_containers_process(tmp_path):
+    service = [PYPI_PYTHON, SHARED / "service.py"]
+    with (
+        own_cgroup() as top,
+        pid_namespace() as host,
+        host.started(*top.child("shop.service").command(*service)) as shop,
+        host.started(*top.child("bank.service").command(*service)) as bank,
+    ):
+        with host.recording(tmp_path, "-a") as profile:
+            wait_for_cpu(shop.outer_pid, 0.5)
+            wait_for_cpu(bank.outer_pid, 0.5)
+        pids = {"shop.service": shop.inner_pid, "bank.service": bank.inner_pid}
+    for name, pid in pids.items():
+        trimmed = tmp_path / f"{name}.jitline"
+        jitline("trim", profile.path, "--container", name, "-o", trimmed)
+        for part in profile.with_flags("--container", name), Profile(trimmed):
+            (note,) = (note for note in part["notes"] if note["code"] == "lines_not_recovered")
+            assert note["message"].endswith(f"record -p {pid} -d 10")

@@ -10,6 +10,10 @@
 
 #define MOST_WAITING_BATCHES 16
 
+struct process_ids {
+    uint32_t process, container;
+};
+
 struct recorder {
     struct broker *broker;
     struct writer *writer;
@@ -19,7 +23,7 @@ struct recorder {
     struct kernel_frames *kernel;
     struct {
         uint32_t key; /* a serial */
-        uint32_t value;
+        struct process_ids value;
     } * processes;
     uint32_t *stack;
 
@@ -35,8 +39,8 @@ struct recorder {
 static void write_sample(struct recorder *recorder, const struct batch_sample *sample,
                          const struct site *sites)
 {
-    struct thread_row thread = {hmget(recorder->processes, sample->process), sample->tid,
-                                sample->thread_name, sample->python_name};
+    struct process_ids ids = hmget(recorder->processes, sample->process);
+    struct thread_row thread = {ids.process, sample->tid, sample->thread_name, sample->python_name};
     struct sample_row row = {
         .thread = writer_add_thread(recorder->writer, &thread),
         .kind = sample->kind,
@@ -47,10 +51,11 @@ static void write_sample(struct recorder *recorder, const struct batch_sample *s
     arrsetlen(recorder->stack, (size_t)sample->user_sites + sample->kernel_sites + 1);
     uint32_t *stack = recorder->stack;
     size_t depth = 0;
+    struct counted_stack counted = {sample->pid, ids.container, sites, sample->user_sites};
     if (sample_is_cpu(sample->kind))
-        recovery_count(recorder->recovery, sites, sample->user_sites, sample->count);
+        recovery_count(recorder->recovery, &counted, sample->count);
     else if (sample_is_wait(sample->kind) && sample->kind != SAMPLE_WAIT_CPU)
-        recovery_count_wait(recorder->recovery, sites, sample->user_sites, sample->ns);
+        recovery_count_wait(recorder->recovery, &counted, sample->ns);
     for (; depth < sample->user_sites; depth++)
         stack[depth] = locations_get(recorder->locations, sites[depth]);
     if (depth && sample->may_skid) {
@@ -89,8 +94,8 @@ static int write_batch(struct recorder *recorder, const struct batch *batch, str
         struct process_row row = {process->pid, process->ns_pid, process->command,
                                   container.name ? writer_add_container(writer, &container) : 0,
                                   process->title};
-        uint32_t id = writer_add_process(writer, &row);
-        hmput(recorder->processes, process->serial, id);
+        struct process_ids ids = {writer_add_process(writer, &row), row.container};
+        hmput(recorder->processes, process->serial, ids);
     }
     array_each (sample, batch->samples)
         write_sample(recorder, sample, batch->sites + sample->first_site);
@@ -98,7 +103,7 @@ static int write_batch(struct recorder *recorder, const struct batch *batch, str
         locations_rename(recorder->locations, name->unnamed, name->named);
     array_each (usage, batch->usage) {
         struct usage_row row = *usage;
-        row.process = hmget(recorder->processes, usage->process);
+        row.process = hmget(recorder->processes, usage->process).process;
         writer_add_usage(writer, &row);
     }
     array_each (throttling, batch->throttlings) {

@@ -18,6 +18,7 @@ struct gap {
     const char *function, *reason;
     const struct subject *subject;
     uint64_t samples;
+    struct runner *runners;
     const struct gap *noted_with; /* the hottest that is like it */
 };
 
@@ -53,11 +54,14 @@ static struct gap *find_gaps(struct recovery *recovery)
         array_each (function, subject->functions) {
             bool has_lines = subject->state == SUBJECT_SETTLED && !function->reason;
             if (!has_lines && is_noteworthy(recovery, function->samples)) {
-                struct gap gap = {function->name, reason_for(recovery, subject, function), subject,
-                                  function->samples, NULL};
+                struct gap gap = {function->name,    reason_for(recovery, subject, function),
+                                  subject,           function->samples,
+                                  function->runners, NULL};
                 arrput(gaps, gap);
+                function->runners = NULL;
             }
             function->samples = 0;
+            hmfree(function->runners);
         }
     }
     recovery->samples = 0;
@@ -65,35 +69,39 @@ static struct gap *find_gaps(struct recovery *recovery)
     return gaps;
 }
 
-static void add_subject(struct writer *writer, uint32_t note, const struct gap *gap)
+static void add_subject(struct writer *writer, uint32_t note, const struct gap *gap, int32_t pid)
 {
     const char *signature = strchr(gap->function, '(');
     char *name =
         xasprintf("%.*s", signature ? (int)(signature - gap->function) : INT_MAX, gap->function);
-    writer_add_note_subject(writer, note, 0, name);
+    writer_add_note_subject(writer, note, pid, name);
     free(name);
 }
 
-static void note_command(struct writer *writer, const struct gap *gaps,
-                         const struct recovery_options *options)
+/* The container's processes that ran code which recovery did not try, as "12,13". */
+static char *list_untried(const struct gap *gaps, uint32_t container)
 {
     char *list = NULL;
-    int pids[MOST_PIDS];
-    size_t count = 0;
+    struct runner *listed = NULL;
     array_each (gap, gaps) {
-        bool is_new = !gap->reason && count < MOST_PIDS;
-        for (size_t i = 0; i < count; i++)
-            is_new &= pids[i] != gap->subject->target->pid;
-        if (!is_new)
-            continue;
-        pids[count++] = gap->subject->target->pid;
-        char *longer =
-            xasprintf("%s%s%d", list ? list : "", list ? "," : "", gap->subject->target->pid);
-        free(list);
-        list = longer;
+        map_each (runner, gap->runners) {
+            if (gap->reason || runner->value != container || hmlen(listed) >= MOST_PIDS ||
+                hmgeti(listed, runner->key) >= 0)
+                continue;
+            hmputs(listed, *runner);
+            char *longer = xasprintf("%s%s%d", list ? list : "", list ? "," : "", runner->key);
+            free(list);
+            list = longer;
+        }
     }
-    if (!list)
-        return;
+    hmfree(listed);
+    return list;
+}
+
+static uint32_t note_command(struct writer *writer, const struct gap *gaps, uint32_t container,
+                             const struct recovery_options *options)
+{
+    char *list = list_untried(gaps, container);
     char *message =
         options->is_launched
             ? xstrdup("Some Numba code has no lines, as it came from a cache. To get them, "
@@ -103,11 +111,30 @@ static void note_command(struct writer *writer, const struct gap *gaps,
                         options->is_snapshot ? "dump" : "record", list,
                         options->is_snapshot ? "" : " -d 10");
     uint32_t note = writer_add_note(writer, "lines_not_recovered", message);
-    array_each (gap, gaps)
-        if (!gap->reason)
-            add_subject(writer, note, gap);
     free(message);
     free(list);
+    return note;
+}
+
+/* Each container has its own, so that a report on one does not name the processes of another. */
+static void note_commands(struct writer *writer, const struct gap *gaps,
+                          const struct recovery_options *options)
+{
+    struct {
+        uint32_t key; /* a container */
+        uint32_t value;
+    } *notes = NULL;
+    array_each (gap, gaps) {
+        if (gap->reason)
+            continue;
+        map_each (runner, gap->runners) {
+            uint32_t note =
+                hmget(notes, runner->value) ?: note_command(writer, gaps, runner->value, options);
+            hmput(notes, runner->value, note);
+            add_subject(writer, note, gap, runner->key);
+        }
+    }
+    hmfree(notes);
 }
 
 /* How to get the lines without recovery, which depends on why the code has none of its own. */
@@ -174,7 +201,8 @@ static void note_reasons(struct writer *writer, struct gap *gaps, bool is_launch
         uint32_t note = writer_add_note(writer, "recovery_failed", message);
         array_each (other, gaps)
             if (other == gap || other->noted_with == gap)
-                add_subject(writer, note, other);
+                map_each (runner, other->runners)
+                    add_subject(writer, note, other, runner->key);
         free(message);
         free(names);
     }
@@ -184,8 +212,10 @@ void recovery_write_notes(struct recovery *recovery, struct writer *writer)
 {
     pthread_mutex_lock(&recovery->lock);
     struct gap *gaps = find_gaps(recovery);
-    note_command(writer, gaps, &recovery->options);
+    note_commands(writer, gaps, &recovery->options);
     note_reasons(writer, gaps, recovery->options.is_launched);
     pthread_mutex_unlock(&recovery->lock);
+    array_each (gap, gaps)
+        hmfree(gap->runners);
     arrfree(gaps);
 }

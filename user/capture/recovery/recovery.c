@@ -156,11 +156,11 @@ void recovery_meet(struct recovery *recovery, struct process *process, struct si
     pthread_mutex_unlock(&recovery->lock);
 }
 
-static void credit(struct recovery *recovery, const struct site *sites, size_t depth,
-                   uint64_t samples)
+static void credit(struct recovery *recovery, const struct counted_stack *stack, uint64_t samples)
 {
+    const struct site *sites = stack->sites;
     struct subject_function *counted = NULL; /* so that recursion counts once */
-    for (size_t i = 0; i < depth; i++) {
+    for (size_t i = 0; i < stack->depth; i++) {
         if (!sites[i].module || sites[i].module->kind != MODULE_JIT_OBJECT)
             continue;
         struct subject *subject = hmget(recovery->by_module, sites[i].module->id);
@@ -170,25 +170,24 @@ static void credit(struct recovery *recovery, const struct site *sites, size_t d
             counted = function;
             function->samples += samples;
             subject->samples += samples;
+            hmput(function->runners, stack->pid, stack->container);
         }
     }
 }
 
-void recovery_count(struct recovery *recovery, const struct site *sites, size_t depth,
-                    uint64_t samples)
+void recovery_count(struct recovery *recovery, const struct counted_stack *stack, uint64_t samples)
 {
     pthread_mutex_lock(&recovery->lock);
     recovery->samples += samples;
-    credit(recovery, sites, depth, samples);
+    credit(recovery, stack, samples);
     pthread_mutex_unlock(&recovery->lock);
 }
 
 /* Left out of the total, which idle threads would swell. */
-void recovery_count_wait(struct recovery *recovery, const struct site *sites, size_t depth,
-                         uint64_t ns)
+void recovery_count_wait(struct recovery *recovery, const struct counted_stack *stack, uint64_t ns)
 {
     pthread_mutex_lock(&recovery->lock);
-    credit(recovery, sites, depth, ns / (NS_PER_S / recovery->hz));
+    credit(recovery, stack, ns / (NS_PER_S / recovery->hz));
     pthread_mutex_unlock(&recovery->lock);
 }
 

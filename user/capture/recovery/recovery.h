@@ -23,13 +23,19 @@ void recovery_free(struct recovery *recovery);
 /* From the collecting thread: a sample of `process` had this site on its stack. */
 void recovery_meet(struct recovery *recovery, struct process *process, struct site site);
 
+/* A stack, and the process that had it. */
+struct counted_stack {
+    int32_t pid;
+    uint32_t container; /* its id in the recording, or 0 */
+    const struct site *sites;
+    size_t depth;
+};
+
 /* From the recording thread: so many samples had this stack. */
-void recovery_count(struct recovery *recovery, const struct site *sites, size_t depth,
-                    uint64_t samples);
+void recovery_count(struct recovery *recovery, const struct counted_stack *stack, uint64_t samples);
 
 /* Likewise for a wait. A function that waits for its parallel loop has hardly any samples. */
-void recovery_count_wait(struct recovery *recovery, const struct site *sites, size_t depth,
-                         uint64_t ns);
+void recovery_count_wait(struct recovery *recovery, const struct counted_stack *stack, uint64_t ns);
 
 typedef void lines_taker(void *context, const struct module *module,
                          const struct recovered_lines *lines);

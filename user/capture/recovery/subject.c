@@ -73,8 +73,10 @@ struct subject *subject_new(struct module *module)
 
 void subject_free(struct subject *subject)
 {
-    array_each (function, subject->functions)
+    array_each (function, subject->functions) {
         free(function->name);
+        hmfree(function->runners);
+    }
     arrfree(subject->functions);
     recovered_lines_clear(&subject->lines);
     module_release(subject->module);

@@ -13,10 +13,16 @@ enum subject_state {
     SUBJECT_SETTLED, /* each function has lines, or a reason */
 };
 
+struct runner {
+    int32_t key;    /* a pid */
+    uint32_t value; /* its container's id in the recording, or 0 */
+};
+
 struct subject_function {
     uint64_t start, size;
-    char *name;         /* as people know it; NULL unless it is the user's */
-    uint64_t samples;   /* with it on the stack, in this recording */
+    char *name;             /* as people know it; NULL unless it is the user's */
+    uint64_t samples;       /* with it on the stack, in this recording */
+    struct runner *runners; /* a hash map of the processes that those were of */
     const char *reason; /* why it has no lines, if the subject's own does not say; NULL if it has */
 };
 
