@@ -6,18 +6,11 @@
 #include "base/containers.h"
 #include "broker/perf_events.h"
 #include "capture/collector/blocked.h"
-#include "capture/collector/python_frames.h"
 #include "capture/collector/rules.h"
-#include "capture/collector/stack_copy.h"
-#include "capture/collector/thread_names.h"
-#include "capture/collector/unnamed.h"
-#include "capture/collector/unwind.h"
 #include "capture/collector/usage.h"
 #include "capture/collector/waits.h"
-#include "process/find_python.h"
+#include "capture/stacks/builder.h"
 #include "process/jit_code.h"
-#include "process/locate.h"
-#include "process/python.h"
 
 #define PERF_MAP_POLL_NS (20 * NS_PER_MS)
 
@@ -35,7 +28,7 @@ struct collector {
     struct sampler_callbacks callbacks;
     struct sampler *sampler; /* NULL in reduced mode, as is the next */
     struct rules *rules;
-    struct stack_copies *copies;
+    struct stack_builder *builder;
     struct python_frames *python;
     struct thread_names *names;
     struct snapshot *snapshot; /* if there is one, it gets every stack */
@@ -43,7 +36,6 @@ struct collector {
     struct blocked_meter *blocked;
     struct usage_meter *usage;
     struct batch *wait_stack; /* holds the sites of one wait, on their way to `waits` */
-    struct module **met;
     struct collector_options options;
     int threads_link, blocked_clocks;
     struct generation generations[2];
@@ -65,73 +57,9 @@ static void teach(void *context, uint64_t address, const struct mapping *mapping
     rules_teach(lesson->rules, lesson->process, lesson->image, address, mapping, site);
 }
 
-static enum stack_cut finish_copy(struct collector *collector, struct process *process,
-                                  const struct sample_record *record, const uint64_t *registers,
-                                  struct native_frame *frames, size_t *count)
-{
-    struct lesson lesson = {collector->rules, process, record->image};
-    struct unwind_input input = {
-        .process = process,
-        .time_ns = record->time_ns,
-        .known = ~0U,
-        .in_system_call = record->in_system_call,
-        .first_sp = record->first_sp,
-        .stack = stack_copies_reader(collector->copies, record->cpu, record->time_ns),
-        /* An old sample's addresses may have changed their meaning since. */
-        .met = collector->rules && record->time_ns >= process->mappings.replaced_ns ? teach : NULL,
-        .context = &lesson,
-    };
-    memcpy(&input.registers, registers, sizeof(input.registers));
-    enum stack_cut cut = unwind_copy(&input, frames, count);
-    uint64_t copied =
-        collector->options.reduced ? REDUCED_STACK_BYTES : MAX_COPIED_PAGES * PAGE_BYTES;
-    bool past_copy = frames[*count - 1].sp - frames[0].sp >= copied - 2 * PAGE_BYTES;
-    return cut == CUT_UNREADABLE && past_copy ? CUT_TOO_DEEP : cut;
-}
-
-/* Tells recovery and the recording thread at once, as both may need the process alive. */
-static void meet(struct collector *collector, struct process *process, struct site site)
-{
-    struct module *module = site.module;
-    if (!module || crash_cause(&module->unwinding_crash))
-        return;
-    recovery_meet(collector->options.recovery, process, site);
-    if (module->was_met)
-        return;
-    module->was_met = true;
-    if (module->kind == MODULE_JIT_OBJECT)
-        module->python = python_use(python_of(process));
-    if (module->python)
-        arrput(collector->met, module);
-}
-
 struct module **collector_take_met(struct collector *collector)
 {
-    struct module **met = collector->met;
-    collector->met = NULL;
-    return met;
-}
-
-/* Adds the sites of the native and Python frames to the batch. */
-static void add_sites(struct collector *collector, struct batch *batch, struct batch_sample *sample,
-                      struct process *process, const struct python_stack *stack)
-{
-    const struct native_frame *frames = stack->frames;
-    size_t first = arrlenu(batch->sites);
-    for (size_t count = stack->count; count--;) {
-        const struct mapping *mapping;
-        struct site site =
-            process_locate(process, frames[count].address, sample->time_ns, &mapping);
-        if (!site.module)
-            site.address = frames[count].address;
-        arrput(batch->sites, site);
-        sample->user_sites++;
-    }
-    python_frames_merge(collector->python, process, stack, batch, sample);
-    for (size_t i = first; i < arrlenu(batch->sites); i++)
-        meet(collector, process, batch->sites[i]);
-    if (sample->user_sites)
-        thread_names_meet(collector->names, sample, batch->sites + first);
+    return stack_builder_take_met(collector->builder);
 }
 
 /* `kept` counts CPU samples only. */
@@ -153,38 +81,13 @@ static struct batch *empty_wait_stack(struct collector *collector)
     return collector->wait_stack;
 }
 
-/* The stack of a thread that is off its CPU holds still, so it is read where it is. */
 static void unwind_listed(void *context, const struct thread_record *thread, uint64_t time_ns,
                           struct wait_stack *stack)
 {
     struct collector *collector = context;
-    struct process *process = process_table_get(collector->processes, (int)thread->pid, time_ns);
-    struct unwind_input input = {
-        .process = process,
-        .time_ns = time_ns,
-        .registers = thread->registers,
-        .known = thread->known,
-        .in_system_call = thread->call >= 0,
-        .first_sp = thread->first_sp,
-        .stack = stack_copies_of_still(collector->copies, process_memory(process)),
-    };
-    struct native_frame frames[MAX_NATIVE_FRAMES];
-    size_t count = 0;
-    stack->sample = (struct batch_sample){
-        .process = process->identity.serial,
-        .pid = (int)thread->pid,
-        .tid = (int)thread->tid,
-        .cut = thread->known ? unwind_copy(&input, frames, &count) : CUT_NONE,
-        .time_ns = time_ns,
-    };
-    memcpy(stack->sample.thread_name, thread->name, sizeof(thread->name) - 1);
-    uint64_t words[MAX_CPYTHON_WORDS];
-    struct python_stack python = {frames, count, words, 0};
-    struct python_thread sought = {(int)thread->tid, time_ns, !thread->is_off_cpu};
-    python.word_count =
-        python_frames_read(collector->python, process, sought, frames, count, words);
-    add_sites(collector, empty_wait_stack(collector), &stack->sample, process, &python);
-    stack->sites = collector->wait_stack->sites;
+    struct batch *batch = empty_wait_stack(collector);
+    stack->sample = stack_builder_of_thread(collector->builder, batch, thread, time_ns);
+    stack->sites = batch->sites;
 }
 
 static bool unwind_blocked(void *context, const struct waiter *waiter, struct wait_stack *stack)
@@ -215,11 +118,6 @@ static bool has_interpreter(const struct site *sites)
 
 static void on_sample(void *context, const struct sample_record *record, const uint64_t *words)
 {
-    static const enum stack_cut cuts[] = {
-        [STACK_NO_RULE] = CUT_NO_RULE,       [STACK_TOO_DEEP] = CUT_TOO_DEEP,
-        [STACK_UNREADABLE] = CUT_UNREADABLE, [STACK_NO_ROOM] = CUT_NO_ROOM,
-        [STACK_32_BIT] = CUT_32_BIT,
-    };
     static const enum sample_kind kinds[] = {
         [EVENT_USER] = SAMPLE_USER,
         [EVENT_SYS] = SAMPLE_SYS,
@@ -239,38 +137,12 @@ static void on_sample(void *context, const struct sample_record *record, const u
         process_table_get(collector->processes, (int)record->pid, record->time_ns);
     process = process_table_sampled(collector->processes, process, record);
 
-    struct batch_sample sample = {
-        .process = process->identity.serial,
-        .pid = (int)record->pid,
-        .tid = (int)record->tid,
-        .kind = is_wait ? SAMPLE_WAIT_OTHER : kinds[record->event],
-        .cut = cuts[record->stack],
-        .time_ns = record->time_ns,
-        .may_skid = record->event == EVENT_USER,
-        .first_site = arrlenu(batch->sites),
-        .kernel_sites = record->kernel_words,
-    };
-    memcpy(sample.thread_name, record->thread_name, sizeof(sample.thread_name) - 1);
-
-    const uint64_t *native = words + record->kernel_words;
-    struct native_frame frames[MAX_NATIVE_FRAMES];
-    struct python_stack stack = {(const struct native_frame *)native,
-                                 record->native_words * sizeof(*native) / sizeof(*frames),
-                                 native + record->native_words, record->interpreter_words};
-    if (record->stack == STACK_COPIED) {
-        sample.cut = finish_copy(collector, process, record, native, frames, &stack.count);
-        stack.frames = frames;
-    }
-    uint64_t read_later[MAX_CPYTHON_WORDS];
-    if (collector->snapshot && !collector->sampler && stack.count) {
-        struct python_thread thread = {sample.tid, record->time_ns, true};
-        stack.words = read_later;
-        stack.word_count = python_frames_read(collector->python, process, thread, stack.frames,
-                                              stack.count, read_later);
-    }
-    add_sites(collector, batch, &sample, process, &stack);
-    for (size_t i = record->kernel_words; i--;) /* all but the first are return addresses */
-        arrput(batch->sites, ((struct site){NULL, words[i] - (i > 0)}));
+    struct lesson lesson = {collector->rules, process, record->image};
+    /* An old sample's addresses may have changed their meaning since. */
+    bool teaches = collector->rules && record->time_ns >= process->mappings.replaced_ns;
+    struct raw_sample raw = {record, words, process, {teaches ? teach : NULL, &lesson}};
+    struct batch_sample sample = stack_builder_of_sample(collector->builder, batch, &raw);
+    sample.kind = is_wait ? SAMPLE_WAIT_OTHER : kinds[record->event];
     if (collector->snapshot) {
         snapshot_offer(collector->snapshot, &(struct wait_stack){sample, batch->sites, false},
                        is_wait ? record->event - EVENT_WAIT : WAIT_CPU);
@@ -299,7 +171,7 @@ static void on_other(void *context, const void *record)
     struct collector *collector = context;
     uint8_t type = *(const uint8_t *)record;
     if (type == RECORD_STACK_PAGE) {
-        stack_copies_add(collector->copies, record);
+        stack_builder_add_page(collector->builder, record);
     } else if (type == RECORD_WAIT_END && collector->waits) {
         waits_ended(collector->waits, record);
     } else if (type == RECORD_WAITER_EXIT && collector->waits) {
@@ -340,10 +212,18 @@ struct collector *collector_new(const struct descriptors *maps, struct process_t
     if (options->waits)
         collector->waits = waits_new(&(struct waits_source){maps->fds[MAP_WAITERS], options->marks,
                                                             unwind_blocked, collector});
-    collector->copies = stack_copies_new();
     collector->python = python_frames_new(maps->count ? maps->fds[MAP_INTERPRETERS] : -1, processes,
                                           options->is_snapshot);
     collector->names = thread_names_new(processes, options->scope->kind != SCOPE_PROCESSES);
+    collector->builder = stack_builder_new(&(struct stack_builder_parts){
+        .processes = processes,
+        .python = collector->python,
+        .names = collector->names,
+        .recovery = options->recovery,
+        .copied_bytes = options->reduced ? REDUCED_STACK_BYTES : MAX_COPIED_PAGES * PAGE_BYTES,
+        .reads_python_itself = options->is_snapshot && !maps->count,
+        .is_launched = options->scope->starts_at_exec,
+    });
     if (options->is_snapshot)
         collector->snapshot = snapshot_new(&(struct snapshot_source){
             {maps->count ? maps->fds[LINK_THREAD_STATES] : -1, options->scope, processes},
@@ -371,7 +251,6 @@ void collector_free(struct collector *collector)
         hmfree(collector->generations[i].by_hash);
     }
     batch_free(collector->wait_stack);
-    arrfree(collector->met);
     waits_free(collector->waits);
     blocked_free(collector->blocked);
     usage_free(collector->usage);
@@ -380,7 +259,7 @@ void collector_free(struct collector *collector)
     python_frames_free(collector->python);
     rules_free(collector->rules);
     sampler_free(collector->sampler);
-    stack_copies_free(collector->copies);
+    stack_builder_free(collector->builder);
     free(collector);
 }
 
@@ -449,29 +328,6 @@ struct thread_status *collector_finish_snapshot(struct collector *collector)
     return snapshot_finish(collector->snapshot, collector->generations[0].batch);
 }
 
-/* A JIT may list its code some time after it has run. CPython's own gets no frame. */
-static void locate_again(struct collector *collector, struct batch *batch,
-                         struct batch_sample *sample, struct process *process)
-{
-    for (size_t i = sample->user_sites; i-- > 0;) {
-        struct site *site = &batch->sites[sample->first_site + i];
-        const struct mapping *mapping;
-        if (site->module)
-            continue;
-        struct site found = process_locate(process, site->address, sample->time_ns, &mapping);
-        if (!found.module && mapping)
-            found = jit_code_await_name(process, site->address, sample->time_ns);
-        if (found.module)
-            *site = found;
-        meet(collector, process, found);
-        if (found.module && found.module->is_cpythons && sample->user_sites > 1) {
-            size_t after = (size_t)--sample->user_sites + sample->kernel_sites - i;
-            memmove(site, site + 1, after * sizeof(*site));
-            sample->may_skid &= i < sample->user_sites;
-        }
-    }
-}
-
 static void drop_empty_samples(struct batch *batch)
 {
     size_t kept = 0;
@@ -480,41 +336,6 @@ static void drop_empty_samples(struct batch *batch)
             batch->samples[kept++] = *sample;
     if (batch->samples)
         arrsetlen(batch->samples, kept);
-}
-
-static bool has_unnamed_code(const struct batch *batch, const struct batch_sample *sample)
-{
-    for (size_t i = 0; i < sample->user_sites; i++) {
-        const struct module *module = batch->sites[sample->first_site + i].module;
-        if (!module || module->kind == MODULE_UNNAMED)
-            return true;
-    }
-    return false;
-}
-
-static void complete_samples(struct collector *collector, struct batch *batch)
-{
-    struct {
-        struct process *key;
-        bool value;
-    } *with_unnamed_code = NULL;
-    array_each (sample, batch->samples) {
-        struct process *process =
-            process_table_get(collector->processes, sample->pid, sample->time_ns);
-        sample->process = process->identity.serial;
-        locate_again(collector, batch, sample, process);
-        if (has_unnamed_code(batch, sample))
-            hmput(with_unnamed_code, process, true);
-        process_table_introduce(collector->processes, process, sample->thread_name,
-                                &batch->new_processes);
-    }
-    map_each (entry, with_unnamed_code)
-        unnamed_add_note(batch, entry->key, collector->options.scope->starts_at_exec);
-    hmfree(with_unnamed_code);
-    struct process **all = process_table_all(collector->processes);
-    array_each (process, all)
-        jit_code_name_late(*process, &batch->late_names);
-    arrfree(all);
 }
 
 struct farewell {
@@ -574,7 +395,7 @@ struct batch *collector_turn(struct collector *collector, uint64_t start_ns, uin
     if (collector->waits)
         waits_flush(collector->waits, batch, end_ns);
     drop_empty_samples(batch);
-    complete_samples(collector, batch);
+    stack_builder_complete(collector->builder, batch);
     thread_names_turn(collector->names, batch);
     if (collector->usage)
         usage_flush(collector->usage, batch);

@@ -1,6 +1,6 @@
 /*
- * Turns the kernel's records into batches: finishes copied stacks, and pins each address to its
- * module while the process lives. It does nothing slow, so that it is there when a target is brief.
+ * Turns the kernel's records into batches, one for each interval. It does nothing slow, so that it
+ * can read a target that is brief.
  */
 #pragma once
 

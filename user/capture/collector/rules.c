@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 #include "base/containers.h"
-#include "capture/collector/unwind.h"
+#include "capture/stacks/unwind.h"
 
 /* Where a page's rows are, for the keys that the kernel has. Both halves are small numbers. */
 #define PACKED(owner, page) ((uint64_t)(owner) << 32 | (page))

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/containers.h"
 #include "base/sort.h"
-#include "capture/collector/gil.h"
+#include "capture/stacks/gil.h"
 
 #define PATIENCE_NS (400 * NS_PER_MS) /* after the first round, which reads the binaries */
 #define FEWEST_ROUNDS 8               /* before giving up, however slow they are */

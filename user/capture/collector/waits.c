@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/containers.h"
 #include "capture/collector/bpf_maps.h"
-#include "capture/collector/gil.h"
+#include "capture/stacks/gil.h"
 
 #define BUSY_POLL_NS (40 * NS_PER_MS)
 

@@ -1,4 +1,4 @@
-#include "capture/collector/python_frames.h"
+#include "capture/stacks/python_frames.h"
 
 #include <bpf/bpf.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/containers.h"
 #include "base/strings.h"
-#include "capture/collector/python_code.h"
+#include "capture/stacks/python_code.h"
 #include "code/cpython/binary.h"
 #include "code/cpython/blocked.h"
 #include "code/cpython/order.h"

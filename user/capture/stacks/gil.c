@@ -2,7 +2,7 @@
  * The function that takes the GIL has no symbol in a stripped interpreter. But the GIL is the only
  * thing for which CPython itself waits on a pthread condition or mutex: its locks use semaphores.
  */
-#include "capture/collector/gil.h"
+#include "capture/stacks/gil.h"
 
 #include "base/containers.h"
 #include "base/strings.h"

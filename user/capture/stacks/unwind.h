@@ -5,6 +5,12 @@
 #include "profile/types.h"
 #include "records.h"
 
+/* Told of each address met, with what process_locate() gave for it. `met` may be NULL. */
+struct unwind_listener {
+    void (*met)(void *context, uint64_t address, const struct mapping *mapping, struct site site);
+    void *context;
+};
+
 struct unwind_input {
     struct process *process;
     uint64_t time_ns;
@@ -13,10 +19,7 @@ struct unwind_input {
     bool in_system_call;
     uint64_t first_sp; /* see struct walk */
     struct memory_reader stack;
-
-    /* Told of each address met, with what process_locate() gave for it. May be NULL. */
-    void (*met)(void *context, uint64_t address, const struct mapping *mapping, struct site site);
-    void *context;
+    struct unwind_listener listener;
 };
 
 /* Fills `frames`, innermost first, and says why they stop short of the root, if they do. */

@@ -1,4 +1,4 @@
-#include "capture/collector/stack_copy.h"
+#include "capture/stacks/stack_copy.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "capture/collector/unwind.h"
+#include "capture/stacks/unwind.h"
 
 #include "code/x86/calls.h"
 #include "process/locate.h"
@@ -112,8 +112,8 @@ enum stack_cut unwind_copy(const struct unwind_input *input,
             frames[(*count)++] = (struct native_frame){address, frame.registers.value[REGISTER_SP]};
         if (!mapping)
             return CUT_NO_RULE;
-        if (input->met)
-            input->met(input->context, address, mapping, site);
+        if (input->listener.met)
+            input->listener.met(input->listener.context, address, mapping, site);
 
         enum cfi_result result = step(input, site, &frame, &guessed);
         if (result != CFI_STEPPED)

@@ -1,4 +1,4 @@
-#include "capture/collector/thread_names.h"
+#include "capture/stacks/thread_names.h"
 
 #include "base/clock.h"
 #include "base/containers.h"

@@ -1,4 +1,4 @@
-#include "capture/collector/python_code.h"
+#include "capture/stacks/python_code.h"
 
 #include "base/containers.h"
 #include "code/cpython/code.h"

@@ -1,4 +1,4 @@
-#include "capture/collector/unnamed.h"
+#include "capture/stacks/unnamed.h"
 
 #include <string.h>
 #include <unistd.h>
