@@ -11,6 +11,7 @@
 #include "profile/merge.h"
 #include "profile/schema.h"
 #include "profile/series.h"
+#include "profile/shared.h"
 #include "report/diff/formats.h"
 #include "report/history/trim.h"
 #include "report/report.h"
@@ -84,14 +85,20 @@ static struct profile *load(struct input file)
     return profile;
 }
 
+static struct profile *load_sound(void)
+{
+    struct input file = recording_finish(recording_draft(), "");
+    struct profile *profile = load(file);
+    REQUIRE(profile);
+    sqlite3_free((void *)file.bytes);
+    return profile;
+}
+
 static const struct profile *sound_profile(void)
 {
     static struct profile *profile;
-    if (!profile) {
-        struct input file = recording_finish(recording_draft(), "");
-        REQUIRE((profile = load(file)));
-        sqlite3_free((void *)file.bytes);
-    }
+    if (!profile)
+        profile = load_sound();
     return profile;
 }
 
@@ -189,6 +196,15 @@ static struct profile *join(struct profile *profile, bool comes_first)
     return merger_finish(merger);
 }
 
+/* As for an agent's recording and its shared file. Takes over both. */
+static struct profile *complete(struct profile *profile, struct profile *shared)
+{
+    profile->capture.shared_at_ns = shared->capture.started_at_ns;
+    shared_complete(profile, shared);
+    profile_free(shared);
+    return profile;
+}
+
 /* What is left after trimming is still a profile that can be reported on. */
 static void trim(struct profile *profile, struct report_options *options, bool without_source)
 {
@@ -204,8 +220,11 @@ bool examine_recording(struct input file, uint32_t choices, bool thorough)
     if (!profile)
         return false;
     bool comes_first = choose(&choices, 2);
-    if (choose(&choices, 4) == 1)
+    uint32_t company = choose(&choices, 4);
+    if (company == 1)
         profile = join(profile, comes_first);
+    else if (company == 2)
+        profile = comes_first ? complete(profile, load_sound()) : complete(load_sound(), profile);
     struct report_options options = choose_options(&choices);
     uint32_t only = choose(&choices, 16);
     for (uint32_t i = 0; report_views[i].name; i++) {

@@ -160,8 +160,10 @@ static uint32_t take_code(struct completion *completion, uint32_t id)
     return completion->codes[id] = (uint32_t)arrlen(profile->codes) - 1;
 }
 
-static void complete(struct profile *profile, const struct profile *shared)
+bool shared_complete(struct profile *profile, const struct profile *shared)
 {
+    if (!fits(profile, shared))
+        return false;
     struct completion completion = {
         profile,
         shared,
@@ -185,6 +187,7 @@ static void complete(struct profile *profile, const struct profile *shared)
     free(completion.sources);
     free(completion.functions);
     free(completion.codes);
+    return true;
 }
 
 void shared_files_complete(struct shared_files *files, const char *name, struct profile *profile)
@@ -195,10 +198,7 @@ void shared_files_complete(struct shared_files *files, const char *name, struct 
             "This lacks machine code, and the text of lines that were not sampled: the agent "
             "keeps those in the folder '" SHARED_FOLDER "' beside its recordings. Copy that "
             "too, or make a whole recording there with 'jitline trim'."};
-    const struct profile *shared = load(files, name, profile->capture.shared_at_ns);
-    if (fits(profile, shared))
-        complete(profile, shared);
-    else
+    if (!shared_complete(profile, load(files, name, profile->capture.shared_at_ns)))
         arrput(profile->notes, note);
     profile->capture.shared_at_ns = 0;
     array_each (source, profile->sources)

@@ -23,5 +23,8 @@ void shared_files_close(struct shared_files *files);
 
 bool shared_files_include(const struct shared_files *files, const struct stat *file);
 
-/* Gives `profile` a copy of what it shares in the file `name`, or else a note that says so. */
+/* Gives `profile` a copy of what it shares. False if `shared` is NULL or is not its shared file. */
+bool shared_complete(struct profile *profile, const struct profile *shared);
+
+/* The same from the file `name`, or else it gets a note that says what it lacks. */
 void shared_files_complete(struct shared_files *files, const char *name, struct profile *profile);

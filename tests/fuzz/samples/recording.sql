@@ -96,6 +96,11 @@ CREATE TABLE mapping (id INTEGER PRIMARY KEY, path TEXT, build_id TEXT, address 
 INSERT INTO mapping VALUES (1, '/lib/libc.so.6', 'abcd', 4096, 8192, 4096);
 ALTER TABLE location ADD COLUMN mapping INT;
 UPDATE location SET mapping = (id = 4);
+-- It can serve as its own shared file.
+ALTER TABLE source ADD COLUMN shared INT;
+UPDATE source SET shared = id;
+ALTER TABLE location ADD COLUMN shared_code INT;
+UPDATE location SET shared_code = code;
 CREATE TABLE sample_kind (id INTEGER PRIMARY KEY, name TEXT, class TEXT, unit TEXT);
 INSERT INTO sample_kind VALUES
     (0, 'user', 'cpu', 'samples'), (1, 'sys', 'cpu', 'samples'), (2, 'interrupt', 'cpu', 'samples'),
