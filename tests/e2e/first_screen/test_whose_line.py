@@ -95,8 +95,12 @@ def test_freeing_leads_back_to_the_array_and_a_cache_hit_is_loading(tmp_path):
     script = shutil.copy(WORKLOADS / "scratch.py", tmp_path)
     first = run(tmp_path, PYPI_PYTHON, script, 20_000_000)
     (allocates,) = first.lines_at(script, "allocates")
-    assert "freeing" in [item["name"] for item in allocates["beneath"]]
-    assert first.seconds_at(script, "frees") < 0.25 * cpu(allocates)
+    (freeing,) = (item for item in allocates["beneath"] if item["name"] == "freeing")
+    assert cpu(freeing) > 0.2 * cpu(allocates)
+    # The other line keeps its own instructions, whose cost differs from one processor to the next.
+    beneath = [item for row in first.lines_at(script, "frees") for item in row["beneath"]]
+    assert sum(item["user_s"] for item in beneath) < 0.05 * cpu(freeing)
+    assert "With cache=True" not in first.result.stderr
     findings = first.with_flags("--category", "numba")["findings"]
     assert [(each["code"], each["line"]) for each in findings] == [
         ("allocation", marked_line(script, "allocates"))

@@ -149,6 +149,8 @@ static void add_cpu(struct evidence *evidence, const struct trace *trace,
         add(evidence, clue, place, sample->thread, seconds);
     if (clue == CLUE_COMPILE && reading->in_package)
         add(evidence, CLUE_PACKAGE_COMPILE, place, sample->thread, seconds);
+    if (clue == CLUE_COMPILE && (reading->signs & CACHE_SIGNS))
+        add(evidence, CLUE_CACHE_MISS, place, sample->thread, seconds);
     if (clue == CLUE_PYTHON && trace->in_bytecode)
         add(evidence, CLUE_BYTECODE, place, sample->thread, seconds);
     if (trace->phase == PHASE_WORK && sample->kind == SAMPLE_USER &&

@@ -6,6 +6,7 @@
 enum clue {
     CLUE_COMPILE,
     CLUE_PACKAGE_COMPILE, /* the part of it that a package asked for */
+    CLUE_CACHE_MISS,      /* the part that looked in the cache in vain, or filled it */
     CLUE_DISPATCH,
     CLUE_INTERPRETER, /* CPython and dispatch, apart from start-up; only its total is kept */
     CLUE_BODY,        /* Numba code, on the Python line that called it */

@@ -98,7 +98,10 @@ static char *describe(const struct measures *measures, const struct rule *rule, 
     double here = evidence_within(evidence, rule->clue, EXTENT_LINE, place);
     const char *remedy = rule->remedy;
     if (rule->clue == CLUE_COMPILE &&
-        evidence_within(evidence, CLUE_PACKAGE_COMPILE, EXTENT_LINE, place) > here / 2)
+        evidence_within(evidence, CLUE_CACHE_MISS, EXTENT_LINE, place) > 0)
+        remedy = "It was not in Numba's cache. If the next run finds it there, that one skips it";
+    else if (rule->clue == CLUE_COMPILE &&
+             evidence_within(evidence, CLUE_PACKAGE_COMPILE, EXTENT_LINE, place) > here / 2)
         remedy = "A package does that once a process, so reuse the process";
     if (rule->clue == CLUE_PYTHON || here / measures->cpu >= share - SAME_SHARE)
         return xasprintf("%s %.0f%% of CPU time. %s", rule->what, 100 * share, remedy);

@@ -321,8 +321,8 @@ static void visit_traces(const struct profile *profile, const struct query *quer
     /* Each of these matters only beside another, and finding it may take a look at every stack. */
     if (!(marks & HAS_IDLE_WORKER))
         marks &= ~(uint32_t)HAS_NUMBA;
-    if (!(marks & SIGN_CACHE_LOAD))
-        marks &= ~(uint32_t)SIGN_COMPILER;
+    if (!(marks & SIGN_CACHE_LOOKUP))
+        marks &= ~(uint32_t)(CACHE_SIGNS | SIGN_COMPILER);
     mark_processes(&walk, marks & PROCESS_MARKS);
 
     const struct sample **samples = select_samples(&walk);

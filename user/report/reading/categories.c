@@ -99,14 +99,19 @@ static void categorise(const struct marked_stack *stack, struct activity *activi
     activity->category = numba ? CATEGORY_NUMBA : innermost_category(stack, at, true);
 }
 
+/* A lookup that missed is part of compiling. Where nothing was compiled, all of it is loading. */
+static bool is_loading(const struct marked_stack *stack)
+{
+    if ((stack->process & (SIGN_CACHE_HIT | SIGN_CACHE_MISS)) == SIGN_CACHE_MISS)
+        return false;
+    return (stack->all & SIGN_CACHE_LOOKUP) ||
+           (stack->process & (SIGN_CACHE_LOOKUP | SIGN_COMPILER)) == SIGN_CACHE_LOOKUP;
+}
+
 static enum phase phase_of(const struct marked_stack *stack)
 {
-    /* Where nothing was compiled, the time around a load is part of it too. */
     if (stack->all & HAS_COMPILE)
-        return (stack->all & SIGN_CACHE_LOAD) ||
-                       (stack->process & (SIGN_CACHE_LOAD | SIGN_COMPILER)) == SIGN_CACHE_LOAD
-                   ? PHASE_LOADING
-                   : PHASE_COMPILING;
+        return is_loading(stack) ? PHASE_LOADING : PHASE_COMPILING;
     if (stack->all & SIGN_IMPORT)
         return PHASE_IMPORTING;
     if (stack->all & SIGN_STARTS)

@@ -40,8 +40,10 @@ enum {
     HAS_INTERPRETER_C = HAS_IDLE_WORKER << 2,
     FIRST_FREE_MARK = HAS_IDLE_WORKER << 3,
 
+    CACHE_SIGNS = SIGN_CACHE_LOOKUP | SIGN_CACHE_HIT | SIGN_CACHE_MISS,
+
     /* Whether any stack of a process has these matters to its other stacks. */
-    PROCESS_MARKS = HAS_NUMBA | HAS_PYTHON | SIGN_CACHE_LOAD | SIGN_COMPILER,
+    PROCESS_MARKS = HAS_NUMBA | HAS_PYTHON | CACHE_SIGNS | SIGN_COMPILER,
 };
 
 uint32_t marks_of(const struct function_row *function);

@@ -76,9 +76,12 @@ static uint32_t signs_of_python(const struct function_row *function)
         return SIGN_JOB;
     if (function->role != ROLE_COMPILE)
         return 0;
-    return ends_with(function->name, "load_overload")            ? SIGN_CACHE_LOAD
-           : starts_with(function->name, "numba.core.compiler.") ? SIGN_COMPILER
-                                                                 : 0;
+    if (!starts_with(function->name, "numba.core.caching."))
+        return starts_with(function->name, "numba.core.compiler.") ? SIGN_COMPILER : 0;
+    return ends_with(function->name, "load_overload")   ? SIGN_CACHE_LOOKUP
+           : ends_with(function->name, ".rebuild")      ? SIGN_CACHE_HIT
+           : ends_with(function->name, "save_overload") ? SIGN_CACHE_MISS
+                                                        : 0;
 }
 
 bool object_is_threading_layer(const char *object)

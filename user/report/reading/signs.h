@@ -4,7 +4,7 @@
 #include "profile/types.h"
 
 enum sign {
-    SIGN_CACHE_LOAD = 1 << 0,
+    SIGN_CACHE_LOOKUP = 1 << 0, /* mostly Numba setting itself up, for a hit or a miss alike */
     SIGN_ALLOCATOR = 1 << 1,    /* allocating or freeing */
     SIGN_NUMPY_SET_UP = 1 << 2, /* its cost does not grow with the array */
     SIGN_NUMPY_CALL = 1 << 3,   /* likewise, but for what it calls */
@@ -21,7 +21,9 @@ enum sign {
     SIGN_SPINS = 1 << 14,    /* where a pool's thread is between two jobs */
     SIGN_GLUE = 1 << 15,     /* only passes a call on, between Python and an extension */
     SIGN_JOB = 1 << 16,      /* a pool of threads runs a job beneath it */
-    SIGN_LAST = SIGN_JOB,
+    SIGN_CACHE_HIT = 1 << 17,
+    SIGN_CACHE_MISS = 1 << 18,
+    SIGN_LAST = SIGN_CACHE_MISS,
 };
 
 /* OpenMP's or TBB's library. */

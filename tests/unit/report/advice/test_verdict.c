@@ -21,6 +21,31 @@ static void test_loading_the_cache_is_no_reason_to_ask_for_one(void **state)
     assert_contains(printed, "└ 100.0% loading Numba's cache");
 }
 
+static void look_up_and_compile(void)
+{
+    SAMPLES(30, SAMPLE_USER, job(2), compiler("numba.core.caching.Cache.load_overload"));
+    SAMPLES(69, SAMPLE_USER, job(2), compiler("numba.core.compiler.compile_extra"));
+    SAMPLES(1, SAMPLE_USER, job(2), compiler("numba.core.caching.Cache.save_overload"));
+}
+
+static void test_a_miss_loads_nothing_and_is_no_reason_to_ask_for_a_cache(void **state)
+{
+    (void)state;
+    look_up_and_compile();
+    assert_contains(print("text", "summary", EVERYTHING), "└ 100.0% compiling");
+    assert_contains(printed, "It was not in Numba's cache.");
+    assert_null(strstr(printed, "cache=True"));
+}
+
+static void test_a_hit_beside_a_miss_is_still_loading(void **state)
+{
+    (void)state;
+    look_up_and_compile();
+    SAMPLES(100, SAMPLE_USER, job(3), compiler("numba.core.caching.Cache.load_overload"),
+            compiler("numba.core.caching.CompileResultCacheImpl.rebuild"));
+    assert_contains(print("text", "summary", EVERYTHING), "└ 50.0% loading Numba's cache");
+}
+
 static void test_serial_work_before_a_parallel_phase_counts_at_its_full_length(void **state)
 {
     (void)state;
@@ -230,6 +255,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         RECORDING_TEST(test_the_gain_follows_amdahls_law_and_the_trigger_pays_for_compiling),
         RECORDING_TEST(test_loading_the_cache_is_no_reason_to_ask_for_one),
+        RECORDING_TEST(test_a_miss_loads_nothing_and_is_no_reason_to_ask_for_a_cache),
+        RECORDING_TEST(test_a_hit_beside_a_miss_is_still_loading),
         RECORDING_TEST(test_serial_work_before_a_parallel_phase_counts_at_its_full_length),
         RECORDING_TEST(test_a_parallel_phase_does_not_make_up_for_a_sleep),
         RECORDING_TEST(test_a_busy_machine_is_not_the_programs_bound),
