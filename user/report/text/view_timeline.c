@@ -285,6 +285,18 @@ static void print_gaps(const struct chart *chart, const struct timeline_slice *r
     page_end_line(chart->page);
 }
 
+/* Among many windows, chance alone gives one more samples than the mean. */
+static bool stands_out(const struct chart *chart, const struct timeline_slice *peak)
+{
+    const struct timeline_slice *whole = &chart->whole;
+    if (slice_cpus(peak) <= PEAK_RATIO * slice_cpus(whole))
+        return false;
+    double samples = (double)chart->timeline->samples, windows = whole->wall_s / peak->wall_s;
+    /* The root of a count has a standard error of a half. */
+    double errors = 2 * (sqrt(samples * peak->cpu_s / whole->cpu_s) - sqrt(samples / windows));
+    return errors > sqrt(2 * log(windows)) + 1;
+}
+
 /* It names the group that rose most, which need not be the largest. */
 static void print_busiest(const struct chart *chart)
 {
@@ -293,7 +305,7 @@ static void print_busiest(const struct chart *chart)
         struct timeline_slice own = find_peak(chart, row);
         peak = slice_cpus(&own) > slice_cpus(&peak) ? own : peak;
     }
-    if (slice_cpus(&peak) <= PEAK_RATIO * slice_cpus(&chart->whole))
+    if (!stands_out(chart, &peak))
         return;
     double *then = slice_cpus_by_group(chart->timeline, &peak);
     double *mean = slice_cpus_by_group(chart->timeline, &chart->whole);

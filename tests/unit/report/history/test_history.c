@@ -50,6 +50,20 @@ static void test_a_weeks_timeline_shows_a_minutes_spike_and_a_gap(void **state)
     assert_contains(text, "--since 2023-11-18T03:07:00 --until 2023-11-18T03:08:00");
 }
 
+static void test_a_minute_with_a_few_more_samples_is_no_spike(void **state)
+{
+    (void)state;
+    thread = thread_in("web", 1);
+    uint32_t work = library("work", KIND_NATIVE, ROLE_NATIVE);
+    for (uint64_t minute = 0; minute < 600; minute++) {
+        writer_add_interval(writer, &(struct interval_row){.start_ns = minute * MINUTE,
+                                                           .end_ns = (minute + 1) * MINUTE});
+        SAMPLES(minute == 100 ? 32 : 20, SAMPLE_USER, work);
+    }
+    assert_contains(print("text", "timeline", (struct query){0}), "A row is");
+    assert_null(strstr(printed, "rose most"));
+}
+
 static void test_times_have_their_zone_when_the_clocks_change(void **state)
 {
     (void)state;
@@ -98,6 +112,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         RECORDING_TEST(test_a_weeks_timeline_shows_a_minutes_spike_and_a_gap),
+        RECORDING_TEST(test_a_minute_with_a_few_more_samples_is_no_spike),
         RECORDING_TEST(test_times_have_their_zone_when_the_clocks_change),
         RECORDING_TEST(test_trimming_takes_other_processes_out_of_shared_files_and_notes),
     };
