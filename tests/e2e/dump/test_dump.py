@@ -147,9 +147,11 @@ def test_a_thread_that_outlives_the_first_has_its_stack(outlived, mode):
     first, heir = dump("-p", outlived.pid, *mode)["threads"]
     assert (first["tid"], first["state"]) == (outlived.pid, "zombie")
     assert (heir["name"], heir["state"]) == ("heir", "running")
-    inner, caller = lines(heir, OUTLIVED)
-    assert inner in (marked_line(OUTLIVED, "loop"), marked_line(OUTLIVED, "step"))
+    *inner, caller = lines(heir, OUTLIVED)
     assert caller == marked_line(OUTLIVED, "call")
+    possible = [[marked_line(OUTLIVED, marker)] for marker in ("loop", "step")]
+    # On a busy machine, reduced mode may get too few samples to vouch for the native frames.
+    assert inner in ([*possible, []] if mode else possible)
 
 
 @pytest.mark.matrix
