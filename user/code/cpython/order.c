@@ -46,6 +46,17 @@ static void place_by_counting(const struct native_stack *native, bool from_root,
     }
 }
 
+/*
+ * CPython can make a frame the current one just before it links it to its caller. The link then
+ * holds what was last in that memory, so the walk ends short of an anchor, or goes astray.
+ */
+static bool met_unlinked_frame(uint64_t header, const uint64_t *innermost, bool ends_in_anchor)
+{
+    if (header & CPYTHON_UNREADABLE)
+        return (innermost[CPYTHON_POSITION] & CPYTHON_INDEX_MASK) <= 1;
+    return !ends_in_anchor && !(header & CPYTHON_TOO_DEEP);
+}
+
 size_t cpython_place_frames(const uint64_t *words, size_t word_count, bool has_anchors,
                             const struct native_stack *native,
                             struct placed_frame frames[MAX_CPYTHON_FRAMES])
@@ -69,6 +80,8 @@ size_t cpython_place_frames(const uint64_t *words, size_t word_count, bool has_a
         place_by_counting(native, native->is_whole && !is_cut, frames, count);
         return count;
     }
+    if (count && met_unlinked_frame(words[0], frames[0].words, placed == count))
+        return 0;
     /* The walk stopped before the anchor of these, which can only be in the next call out. */
     runner += placed && runner < native->count;
     while (runner < native->count && native->parts[runner] != PART_OF_LOOP)

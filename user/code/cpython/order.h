@@ -28,7 +28,10 @@ struct placed_frame {
     size_t runner; /* the native frame that it is just inside; their count if that was cut off */
 };
 
-/* Reads a sample's interpreter words. Fills `frames`, innermost first, and returns their count. */
+/*
+ * Reads a sample's interpreter words. Fills `frames`, innermost first, and returns their count,
+ * which is 0 if the sample fell while a frame was being linked.
+ */
 size_t cpython_place_frames(const uint64_t *words, size_t word_count, bool has_anchors,
                             const struct native_stack *native,
                             struct placed_frame frames[MAX_CPYTHON_FRAMES]);

@@ -175,10 +175,35 @@ static void test_frames_go_inside_the_call_that_holds_their_anchor(void **state)
     (void)state;
     const enum native_part parts[] = {PART_OF_OTHER, PART_OF_INTERPRETER, PART_OF_OTHER,
                                       PART_OF_LOOP, PART_OF_OTHER};
-    const uint64_t words[] = {1, 1, 1, 1, CPYTHON_ANCHOR | 250, 1, 1, 1, CPYTHON_ANCHOR | 850};
+    uint64_t words[] = {1, 1, 1, 1, CPYTHON_ANCHOR | 250, 1, 1, 1, CPYTHON_ANCHOR | 850};
     expect_runners(words, 9, true, &(struct native_stack){native_frames, parts, 5, true}, 1, 3);
     expect_runners(words, 9, true, &(struct native_stack){native_frames, parts, 3, false}, 1, 3);
+    words[0] |= CPYTHON_TOO_DEEP;
     expect_runners(words, 8, true, &(struct native_stack){native_frames, parts, 5, true}, 1, 3);
+}
+
+static void test_a_frame_that_is_not_linked_yet_is_not_taken_for_the_whole_stack(void **state)
+{
+    (void)state;
+    static struct placed_frame frames[MAX_CPYTHON_FRAMES];
+    const enum native_part parts[] = {PART_OF_LOOP, PART_OF_OTHER};
+    const struct native_stack native = {native_frames, parts, 2, true};
+    const uint64_t not_begun = 0, running = 9;
+    const struct {
+        uint64_t flags, instruction;
+        size_t words, kept;
+    } cases[] = {
+        {0, not_begun, 5, 1},
+        {0, not_begun, 4, 0},
+        {CPYTHON_UNREADABLE, not_begun, 4, 0},
+        {CPYTHON_UNREADABLE, not_begun, 5, 0},
+        {CPYTHON_UNREADABLE, running, 4, 1},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        uint64_t words[] = {cases[i].flags, 1, 1, cases[i].instruction, CPYTHON_ANCHOR | 150};
+        assert_int_equal(cpython_place_frames(words, cases[i].words, true, &native, frames),
+                         cases[i].kept);
+    }
 }
 
 static void test_a_nameless_cold_part_of_the_loop_runs_a_frame_too(void **state)
@@ -243,6 +268,7 @@ int main(void)
         cmocka_unit_test(test_described_code_needs_no_process_and_no_cut_description_is_used),
         cmocka_unit_test(test_lists_that_loop_and_absurd_sizes_are_bounded),
         cmocka_unit_test(test_frames_go_inside_the_call_that_holds_their_anchor),
+        cmocka_unit_test(test_a_frame_that_is_not_linked_yet_is_not_taken_for_the_whole_stack),
         cmocka_unit_test(test_a_nameless_cold_part_of_the_loop_runs_a_frame_too),
         cmocka_unit_test(test_python_code_is_compiling_only_on_numbas_way_into_its_compiler),
         cmocka_unit_test(test_cython_names_tell_a_number_from_a_length),
