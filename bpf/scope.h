@@ -79,7 +79,8 @@ static __always_inline __u32 target_process_id(struct task_struct *task)
         return pid;
     if (scope_kind == SCOPE_CGROUP)
         return in_scope_cgroup(task) ? pid : 0;
-    if (pid == launched_pid && (task->group_leader->flags & PF_FORKNOEXEC))
+    /* Unlike PF_FORKNOEXEC, this changes only after exec has announced the new program. */
+    if (pid == launched_pid && task->self_exec_id == task->parent_exec_id)
         return 0;
     if (bpf_map_lookup_elem(&targets, &pid))
         return pid;

@@ -133,7 +133,7 @@ struct task_struct {
     struct css_set *cgroups;
     unsigned long nvcsw, nivcsw;
     __u64 start_time;
-    __u64 self_exec_id;
+    __u64 parent_exec_id, self_exec_id;
     char comm[16];
     struct thread_struct thread;
 };

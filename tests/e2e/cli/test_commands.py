@@ -34,6 +34,16 @@ def test_the_command_inherits_no_descriptors_or_signal_settings(tmp_path):
         assert run(tmp_path, *command).result.stdout == execute(*command).stdout
 
 
+@pytest.mark.matrix
+@pytest.mark.concurrent
+def test_no_part_of_the_launch_is_recorded_as_jitline(tmp_path):
+    """The kernel takes some microseconds to change programs, so it needs many tries to hit them."""
+    for _ in range(30):
+        profile = run(tmp_path, "sleep", 0.01, flags=["-q", "-F", 9999])
+        assert {thread["name"] for thread in profile["threads"]} == {"sleep"}
+        assert len(profile["processes"]) == 1
+
+
 def test_a_command_killed_by_a_signal_is_seen_to_be(tmp_path):
     profile = run(tmp_path, "sh", "-c", "kill -USR1 $$", status=None)
     assert profile.result.returncode in (-signal.SIGUSR1, 128 + signal.SIGUSR1)
