@@ -22,7 +22,8 @@ enum {
     INTERPRETER = RUNTIME + 48,
     THREAD = INTERPRETER + 80,
     C_FRAME = THREAD + 184,
-    FRAME = C_FRAME + 24,
+    ENTRY_FRAME = C_FRAME + 24,
+    FRAME = ENTRY_FRAME + 80,
     CODE = FRAME + 112,
     NAME = CODE + 144,
     FILE_NAME = NAME + 80,
@@ -151,6 +152,18 @@ static void set_code(const struct cpython_layout *at)
     set_bytes(LINES + at->bytes_data, table, sizeof(table));
 }
 
+/* From 3.11, a whole stack ends in the mark of the call that runs it. */
+static void set_entry(const struct cpython_layout *at)
+{
+    const uint8_t is_entry = true, owned_by_c = 3;
+    if (at->frame_is_entry)
+        set_bytes(FRAME + at->frame_is_entry, &is_entry, sizeof(is_entry));
+    if (at->frame_owner) {
+        set(FRAME + at->frame_previous, ENTRY_FRAME);
+        set_bytes(ENTRY_FRAME + at->frame_owner, &owned_by_c, sizeof(owned_by_c));
+    }
+}
+
 void make_seeds(void)
 {
     const uint64_t print = 5ULL << 24, narrow = 1ULL << 32;
@@ -172,6 +185,7 @@ void make_seeds(void)
         set(C_FRAME + at->cframe_frame, FRAME);
         set(FRAME + at->frame_code, CODE);
         set(FRAME + at->frame_globals, GLOBALS);
+        set_entry(at);
         set_code(at);
         set_globals(at, !at->code_instructions);
         set_type(BYTES_TYPE, "bytes");
