@@ -27,6 +27,8 @@ int take_sample(struct bpf_perf_event_data *context)
     struct cpu_counters *cpu = scratch ? enter_sampler() : NULL;
     if (!cpu)
         return 0;
+    if (measures_waits)
+        end_overdue_wait(find_waiter(task->pid), task);
 
     /* The event is read back from the record, so that the verifier follows one path and not four.
      */

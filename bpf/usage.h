@@ -34,8 +34,9 @@ int list_threads(struct bpf_iter__task *context)
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(report_exit, struct task_struct *task)
 {
-    if (measures_waits)
-        retire_waiter(find_waiter(task->pid));
+    struct waiter *waiter = measures_waits ? find_waiter(task->pid) : NULL;
+    end_overdue_wait(waiter, task);
+    retire_waiter(waiter);
     __u32 pid = scope_kind == SCOPE_PROCESSES && is_running() ? target_process_id(task) : 0;
     if (!pid)
         return 0;

@@ -119,6 +119,7 @@ static __always_inline void start_wait(struct waiter *waiter, struct task_struct
     const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
     waiter->cause = state ? blocking_cause(waiter, task, regs, state) : WAIT_CPU;
     waiter->woken_ns = 0;
+    waiter->cpu_ns = task->se.sum_exec_runtime;
     waiter->ip = regs->ip;
     waiter->sp = regs->sp;
     waiter->fp = regs->bp;
@@ -181,6 +182,19 @@ static __always_inline void end_wait(struct waiter *waiter, __u64 now)
         waiter->skipped[WAIT_CPU].ns += ready;
     }
     waiter->since_ns = 0;
+}
+
+/*
+ * For the current thread. A kernel may fail to report a switch, as when it skips a program to avoid
+ * recursion. The wait that is then still open ended as much CPU time ago as the thread has used.
+ */
+static __always_inline void end_overdue_wait(struct waiter *waiter, struct task_struct *task)
+{
+    if (!waiter || !waiter->since_ns)
+        return;
+    __u64 now = bpf_ktime_get_ns();
+    set_state(waiter, WAITER_RUNNABLE, now);
+    end_wait(waiter, now - (task->se.sum_exec_runtime - waiter->cpu_ns));
 }
 
 /* An exiting thread stays in the map until its last switch, as freeing its memory is work too. */
@@ -263,6 +277,7 @@ int BPF_PROG(follow_switch, bool preempted, struct task_struct *leaving, struct 
     struct waiter *waiting = get_waiter(leaving);
     if (!waiting)
         return 0;
+    end_overdue_wait(waiting, leaving);
     now = now ? now : bpf_ktime_get_ns();
     __u32 state = preempted ? 0 : leaving->__state;
     if (state & TASK_DEAD) {

@@ -115,6 +115,10 @@ struct css_set {
     struct cgroup *dfl_cgrp;
 };
 
+struct sched_entity {
+    __u64 sum_exec_runtime;
+};
+
 struct task_struct {
     unsigned int __state;
     unsigned int flags;
@@ -122,6 +126,7 @@ struct task_struct {
     unsigned int in_iowait : 1;
     unsigned int frozen : 1;
     int on_cpu;
+    struct sched_entity se;
     int pid;
     int tgid;
     struct task_io_accounting ioac;

@@ -67,6 +67,15 @@ def test_a_sleep_ends_at_the_wake_up_and_the_rest_is_a_wait_for_a_cpu(build, tmp
     assert waits["sleep"] + waits["cpu"] == pytest.approx(truth["elapsed"], rel=0.1)
 
 
+def test_no_sleep_is_lost_though_the_kernel_may_not_report_its_end(build, tmp_path):
+    profile = run(tmp_path, build(WORKLOADS / "sleepers.c"))
+    [(count,)] = query(
+        profile.path,
+        "SELECT sum(count) FROM sample JOIN sample_kind ON kind = id WHERE name = 'wait_sleep'",
+    )
+    assert count == json.loads(profile.result.stdout)["sleeps"] > 300
+
+
 def test_waits_are_told_apart_by_cause(profile, truth):
     seconds = seconds_by_cause(profile)
     # A sleep lasts what was asked for at least, and no longer than the step that waits for it.
