@@ -155,7 +155,7 @@ static void set_code(const struct cpython_layout *at)
 /* From 3.11, a whole stack ends in the mark of the call that runs it. */
 static void set_entry(const struct cpython_layout *at)
 {
-    const uint8_t is_entry = true, owned_by_c = 3;
+    const uint8_t is_entry = true, owned_by_c = CPYTHON_OWNED_BY_C;
     if (at->frame_is_entry)
         set_bytes(FRAME + at->frame_is_entry, &is_entry, sizeof(is_entry));
     if (at->frame_owner) {
