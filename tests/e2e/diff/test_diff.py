@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -19,20 +18,19 @@ def recordings(tmp_path_factory, build):
     """Two of one program, and one of an edited copy that is 10% slower.
 
     Samples count some of the time that a hypervisor steals, and the CPU clock counts none. So the
-    three share one CPU, at the same time.
+    three share one CPU, at the same time. They share one profiler too: several samplers on one
+    CPU disturb one another, and then differ by up to a tenth on a busy machine.
     """
-    copy = tmp_path_factory.mktemp("edited") / STAGES.name
+    directory = tmp_path_factory.mktemp("edited")
+    copy = directory / STAGES.name
     copy.write_text("// A new comment.\n" * ADDED_LINES + STAGES.read_text(), newline="\r\n")
-    program, edited = build(STAGES), build(copy)
-    commands = [program], [program], [edited, 0.15]
-    directories = [tmp_path_factory.mktemp("stages") for _ in commands]
-
-    def record(directory, command):
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # of this thread and its children
-        return run(directory, *command, flags=["-q", "-F", "3999"]).path
-
-    with ThreadPoolExecutor(len(commands)) as pool:
-        return list(pool.map(record, directories, commands))
+    script = '"$0" & echo $!; "$0" & echo $!; "$1" 0.15 & echo $!; wait'
+    on_one_cpu = ["taskset", "-c", max(os.sched_getaffinity(0)), "sh", "-c", script]
+    whole = run(directory, *on_one_cpu, build(STAGES), build(copy), flags=["-q", "-F", "3999"])
+    parts = {pid: directory / f"{pid}.jitline" for pid in whole.result.stdout.split()}
+    for pid, path in parts.items():
+        jitline("trim", whole.path, "-p", pid, "-o", path)
+    return list(parts.values())
 
 
 def diff(*arguments):
@@ -60,7 +58,8 @@ def test_two_captures_of_one_program_show_no_significant_difference(recordings):
 def test_a_slowdown_of_a_tenth_is_found_on_its_line_after_the_line_has_moved(recordings):
     before, _, after = recordings
     result = diff(before, after)
-    (line,) = significant(result["lines"])
+    line, *others = significant(result["lines"])
+    assert not others, jitline("diff", before, after).stdout
     number = marked_line(STAGES, "second")
     assert (line["before_line"], line["after_line"]) == (number, number + ADDED_LINES)
     assert line["change_s"] == pytest.approx(0.15, abs=0.05)
