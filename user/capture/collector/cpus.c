@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
@@ -9,6 +11,8 @@
 #include "base/containers.h"
 #include "base/slurp.h"
 
+#define STEP_PARTS 16 /* of a period, by one of which two timers may differ */
+#define LONGEST_SPIN_NS (2 * NS_PER_MS)
 #define MOST_CPUS 8192
 
 struct timer {
@@ -124,6 +128,22 @@ static int sample_cpu(struct cpus *cpus, int cpu, struct error *err)
     return 1;
 }
 
+/*
+ * A thread that a timer wakes every few milliseconds is sampled at a slowly drifting point of its
+ * work. That evens out only if the point stays the same when the thread moves to another CPU.
+ */
+static void bring_timers_into_step(struct cpus *cpus)
+{
+    uint64_t period = NS_PER_S / cpus->hz, start = monotonic_ns();
+    map_each (entry, cpus->sampled) {
+        uint64_t now = monotonic_ns(), late = (now - start) % period;
+        if (late > period / STEP_PARTS && period <= LONGEST_SPIN_NS)
+            while (monotonic_ns() < now + period - late)
+                continue;
+        ioctl(entry->value.event, PERF_EVENT_IOC_PERIOD, &period); /* this restarts it */
+    }
+}
+
 int cpus_sample(struct cpus *cpus, struct error *err)
 {
     drop_stopped(cpus);
@@ -133,5 +153,7 @@ int cpus_sample(struct cpus *cpus, struct error *err)
         started = more < 0 ? -1 : started + more;
     }
     arrfree(online);
+    if (started > 0)
+        bring_timers_into_step(cpus);
     return started;
 }
