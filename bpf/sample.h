@@ -135,3 +135,21 @@ static __always_inline bool keep_sample(struct scratch *scratch)
     bpf_map_update_elem(map, &record->hash, &none, BPF_NOEXIST);
     return true;
 }
+
+static __always_inline __u64 switches_of(struct task_struct *task)
+{
+    return BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw);
+}
+
+/* Ticks give way to samples when the ring is filling. */
+static __always_inline void send_tick(const struct sample_record *sample, struct task_struct *task)
+{
+    const volatile struct sampler_control *state = array_element(&control, 0);
+    if (!state || !state->sends_ticks ||
+        bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
+            bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 2)
+        return;
+    struct tick_record tick = {RECORD_TICK,  sample->generation, {0},
+                               sample->hash, sample->time_ns,    switches_of(task)};
+    bpf_ringbuf_output(&ring, &tick, sizeof(tick), BPF_RB_NO_WAKEUP);
+}

@@ -41,6 +41,8 @@ int take_sample(struct bpf_perf_event_data *context)
     if (*event <= EVENT_SYS) {
         cpu->taken++;
         cpu->lost += !kept;
+        if (kept)
+            send_tick(&scratch->record, task);
         count_cache_misses(cpu, task->pid, context->sample_period);
         cpu->busy_ns += bpf_ktime_get_ns() - scratch->record.time_ns;
     }

@@ -15,11 +15,6 @@ static __always_inline enum thread_state state_of(struct task_struct *task, __u3
                                   : THREAD_FROZEN;
 }
 
-static __always_inline __u64 switches_of(struct task_struct *task)
-{
-    return BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw);
-}
-
 SEC("iter/task")
 int describe_threads(struct bpf_iter__task *context)
 {

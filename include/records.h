@@ -28,6 +28,7 @@ enum record_type {
     RECORD_WAITER_EXIT,
     RECORD_USAGE,
     RECORD_BLOCKED_CLOCK,
+    RECORD_TICK,
 };
 
 enum record_event {
@@ -94,6 +95,16 @@ struct sample_record {
     char thread_name[16];
 };
 
+/* While calls are counted, one follows every CPU sample, whether that was sent or is a repeat. */
+struct tick_record {
+    __u8 type;
+    __u8 generation;
+    __u8 padding[6];
+    __u64 hash;
+    __u64 time_ns;
+    __u64 switches; /* the thread's, so far */
+};
+
 struct stack_page_record {
     __u8 type;
     __u8 padding[3];
@@ -123,6 +134,7 @@ struct cpu_counters {
 struct sampler_control {
     __u32 generation;
     __u32 running;
+    __u32 sends_ticks;
 };
 
 enum scope_kind {

@@ -5,7 +5,7 @@ BENCH_PACKAGES := linux-perf bpftrace gdb libc6-dbg mount time
 
 BENCH_SOURCES := tests/bench/programs
 BENCH_BUILD := $(BUILD)/$(BENCH_SOURCES)
-BENCH_PROGRAMS := $(addprefix $(BENCH_BUILD)/,native_stack ping_pong empty_sampler spin.so)
+BENCH_PROGRAMS := $(addprefix $(BENCH_BUILD)/,called native_stack ping_pong empty_sampler spin.so)
 BENCH_VENV := $(BUILD)/bench-venv
 
 # Every call keeps its frame, and no frame has a frame pointer.

@@ -15,6 +15,7 @@ PARTS = [
     "stolen",
     "sampler",
     "waits",
+    "calls",
     "cost",
     "memory",
     "attach",

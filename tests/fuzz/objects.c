@@ -3,6 +3,7 @@
 #include "base/containers.h"
 #include "code/cpython/binary.h"
 #include "code/machine/blocks.h"
+#include "code/machine/flow.h"
 #include "code/machine/skid.h"
 #include "code/symbols/eh_extent.h"
 #include "code/symbols/object.h"
@@ -32,6 +33,8 @@ static void examine_function(struct object *object, struct object_symbol symbol,
     struct skid_map *skid = skid_map_new(code, symbol.size, symbol.start);
     REQUIRE(skid_map_cause(skid, address) - symbol.start < symbol.size);
     skid_map_free(skid);
+    uint64_t prologue_end = flow_find_prologue_end(code, symbol.size, symbol.start);
+    REQUIRE(!prologue_end || prologue_end - symbol.start < symbol.size);
     struct block *blocks = blocks_read(code, symbol.size, symbol.start);
     array_each (block, blocks) {
         REQUIRE(blocks_find(blocks, block->end - 1) == block);

@@ -129,6 +129,18 @@ int broker_sample_thread(struct broker *broker, int tid, int cpu, uint64_t perio
     return value < 0 ? -1 : only_descriptor(&received, err);
 }
 
+int broker_open_breakpoint(struct broker *broker, int tid, uint64_t address)
+{
+    struct request request = {.type = REQUEST_BREAKPOINT, .id = tid, .first = address};
+    return call_for_descriptor(broker, &request, "", NULL);
+}
+
+int broker_breakpoint_cost(struct broker *broker, struct error *err)
+{
+    struct request request = {.type = REQUEST_BREAKPOINT_COST};
+    return broker_call(broker, &request, NULL, NULL, err);
+}
+
 int broker_open_process_file(struct broker *broker, int pid, const char *name, struct error *err)
 {
     struct request request = {.type = REQUEST_PROCESS_FILE, .id = pid};

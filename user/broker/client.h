@@ -47,6 +47,10 @@ int broker_sample_cpu(struct broker *broker, int cpu, enum sampled_event event, 
 int broker_sample_thread(struct broker *broker, int tid, int cpu, uint64_t period,
                          bool *sees_kernel, struct error *err);
 
+/* See broker/breakpoints.h for both. */
+int broker_open_breakpoint(struct broker *broker, int tid, uint64_t address);
+int broker_breakpoint_cost(struct broker *broker, struct error *err);
+
 /*
  * /proc/PID/NAME, for reading: mem, maps, cmdline, environ, auxv, stat, status, cgroup or io; or
  * status, syscall or wchan under task/TID/. Or cwd, which then holds the path of that directory as

@@ -13,6 +13,7 @@
 #include "base/containers.h"
 #include "base/slurp.h"
 #include "base/strings.h"
+#include "broker/breakpoints.h"
 #include "broker/follower.h"
 #include "broker/loader.h"
 #include "broker/perf_events.h"
@@ -227,6 +228,12 @@ static int serve(struct server *server, struct request *request, const struct de
         int fd = sample_thread(server, id, (int)request->second, request->first, &sees_kernel, err);
         return hand_on(fd, out) ? -1 : sees_kernel;
     }
+    case REQUEST_BREAKPOINT:
+        if (id <= 0 || !in_scope(server, procfs_process_of(id)))
+            return -1;
+        return hand_on(breakpoints_open(id, request->first, err), out);
+    case REQUEST_BREAKPOINT_COST:
+        return breakpoints_measure_cost(err);
     case REQUEST_PROCESS_FILE:
         return hand_on(open_process_file(server, id, request->path, err), out);
     case REQUEST_MAPPED_FILE:

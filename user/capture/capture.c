@@ -48,6 +48,7 @@ static int prepare_collector(struct capture *capture, struct error *err)
     struct collector_options collected = {
         .waits = measures && options->waits,
         .usage = measures && options->scope.kind == SCOPE_PROCESSES,
+        .calls = options->calls,
         .reduced = capture->reduced,
         .recovery = capture->recovery,
         .marks = options->marks,
@@ -179,12 +180,14 @@ static int start_recorder(struct capture *capture, struct writer *writer, struct
         .measured_faults = !capture->reduced && capture->options.scope.kind == SCOPE_PROCESSES,
         .architecture = instruction_architecture,
         .ending = ENDING_CUT_SHORT,
+        .is_window = !capture->options.scope.starts_at_exec && !capture->options.marks,
     };
     writer_set_capture(writer, &row);
     if (capture->is_reduced)
         note_reduced_mode(capture, writer);
-    capture->recorder =
-        recorder_start(capture->context.broker, writer, capture->originals, capture->recovery, err);
+    struct recorder_parts parts = {capture->context.broker, writer, capture->originals,
+                                   capture->recovery,       row.hz, capture->started_ns};
+    capture->recorder = recorder_start(&parts, err);
     return capture->recorder ? 0 : -1;
 }
 
@@ -242,6 +245,13 @@ static void watch_target(struct capture *capture, struct batch *batch, uint64_t 
     capture->options.tell(&news);
 }
 
+/* What the recorder should not have to wait for until the interval ends. */
+static void pass_on_news(struct capture *capture, bool is_last)
+{
+    recorder_prepare(capture->recorder, collector_take_met(capture->collector));
+    recorder_follow(capture->recorder, collector_take_sightings(capture->collector, is_last));
+}
+
 static int end_interval(struct capture *capture, struct error *err)
 {
     uint64_t now = monotonic_ns();
@@ -258,7 +268,7 @@ static int end_interval(struct capture *capture, struct error *err)
         process_table_missed_events(capture->processes);
     container_table_turn(capture->context.containers, &batch->throttlings);
     modules_retire(capture->context.modules, &batch->retired_modules);
-    recorder_prepare(capture->recorder, collector_take_met(capture->collector));
+    pass_on_news(capture, true);
     return recorder_submit(capture->recorder, batch, err);
 }
 
@@ -293,7 +303,7 @@ int capture_run_until(struct capture *capture, uint64_t deadline_ns, int stop_fd
     uint64_t end = least(deadline_ns, capture->end_ns);
     for (;;) {
         uint64_t patience = collector_read(capture->collector);
-        recorder_prepare(capture->recorder, collector_take_met(capture->collector));
+        pass_on_news(capture, false);
         uint64_t now = monotonic_ns(), turn = capture->turned_ns + INTERVAL_NS;
         if (now >= end)
             return now < capture->end_ns;

@@ -15,6 +15,7 @@ struct capture_options {
     uint64_t duration_ns; /* 0 for no limit */
     bool use_gdb_jit;
     bool waits;
+    bool calls;
     bool reduced;     /* even where BPF can be had */
     bool is_snapshot; /* it takes one stack of each thread, and then ends */
     enum arguments arguments;

@@ -47,6 +47,8 @@ static const char own_help[] =
     "      --recovery-budget PERCENT\n"
     "                        of one CPU, that this may use on average (default 1)\n"
     "      --[no-]waits      time off the CPU; sent only by --otlp (default: on for "
+    "-p)\n"
+    "      --[no-]calls      calls a second and time a call (default: on for "
     "-p)\n" SESSION_ARGUMENTS_HELP "  -q, --quiet           print only what goes wrong\n"
     "  -h, --help            print this\n\n"
     "      --push URL        also send each recording to this Pyroscope server\n"

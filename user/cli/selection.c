@@ -132,8 +132,7 @@ int selection_take(struct selection *selection, const char *command, int option,
 
 int selection_check(const struct selection *selection, const char *command)
 {
-    const struct moment *since = &selection->since, *until = &selection->until;
-    if (since->kind == until->kind && since->kind != MOMENT_TIME_OF_DAY && since->ns > until->ns)
+    if (moments_are_reversed(selection->since, selection->until))
         return cli_usage_error(command, "--since is later than --until");
     return GO_ON;
 }

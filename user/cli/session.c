@@ -28,6 +28,7 @@ const char session_help[] =
     "  -F, --frequency HZ    samples a second of CPU time (default 999; wide targets, 99)\n"
     "  -q, --quiet           no report, no progress\n"
     "      --[no-]waits      time off the CPU, by line and cause (default: on for run and -p)\n"
+    "      --[no-]calls      calls a second and time a call (default: as --waits)\n"
     "      --no-sudo         never ask for root; without it, use reduced mode\n"
     "      --reduced         use reduced mode (no BPF) in any case\n"
     "      --ready-fd FD     write a newline there once samples are being taken\n"
@@ -70,6 +71,11 @@ int session_parse_option(struct session_options *options, const char *command, i
     case OPTION_NO_WAITS:
         options->capture.waits = option == OPTION_WAITS;
         options->chose_waits = true;
+        return 0;
+    case OPTION_CALLS:
+    case OPTION_NO_CALLS:
+        options->capture.calls = option == OPTION_CALLS;
+        options->chose_calls = true;
         return 0;
     case OPTION_REDUCED:
     case OPTION_NO_SUDO:
@@ -219,6 +225,8 @@ static int work(int socket, const struct session_options *options, int ready, st
     chosen.scope.own_pid = getppid();
     if (!options->chose_waits)
         chosen.waits = chosen.scope.kind == SCOPE_PROCESSES;
+    if (!options->chose_calls)
+        chosen.calls = chosen.scope.kind == SCOPE_PROCESSES && !chosen.is_snapshot;
     if (!options->chose_recovery)
         chosen.recovery.enabled = chosen.scope.kind == SCOPE_PROCESSES && !options->collect;
     chosen.arguments = session_arguments(options);

@@ -25,6 +25,7 @@ struct session_options {
     bool uses_network;    /* to fetch debug files */
     int ready_fd;         /* gets a newline once samples are being taken; -1 for none */
     bool chose_waits;     /* else they are measured for chosen processes only */
+    bool chose_calls;     /* likewise */
     bool chose_recovery;  /* else it is for chosen processes only, and not with `collect` */
     bool chose_arguments; /* else they are masked for chosen processes, and left out for others */
     bool launched;        /* the target is a command that jitline started */
@@ -45,6 +46,8 @@ enum {
     OPTION_NO_GDB_JIT = 256,
     OPTION_WAITS,
     OPTION_NO_WAITS,
+    OPTION_CALLS,
+    OPTION_NO_CALLS,
     OPTION_NO_SUDO,
     OPTION_REDUCED,
     OPTION_READY_FD,
@@ -65,6 +68,8 @@ enum {
     {"quiet", no_argument, NULL, 'q'},                                                             \
     {"waits", no_argument, NULL, OPTION_WAITS},                                                    \
     {"no-waits", no_argument, NULL, OPTION_NO_WAITS},                                              \
+    {"calls", no_argument, NULL, OPTION_CALLS},                                                    \
+    {"no-calls", no_argument, NULL, OPTION_NO_CALLS},                                              \
     {"no-sudo", no_argument, NULL, OPTION_NO_SUDO},                                                \
     {"reduced", no_argument, NULL, OPTION_REDUCED},                                                \
     {"ready-fd", required_argument, NULL, OPTION_READY_FD},                                        \

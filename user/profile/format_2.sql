@@ -2,7 +2,7 @@
 CREATE TABLE capture (id INTEGER PRIMARY KEY, started_at_ns INT, hz INT, cpus INT, mode TEXT,
     host TEXT, kernel TEXT, title TEXT, wide INT, measured_sys INT, measured_waits INT,
     measured_faults INT, architecture TEXT, ending INT, shared_at_ns INT, filters INT,
-    categories INT);
+    categories INT, is_window INT);
 CREATE TABLE note (id INTEGER PRIMARY KEY, code TEXT, message TEXT);
 CREATE TABLE note_subject (note INT, pid INT, name TEXT);
 CREATE TABLE container (id INTEGER PRIMARY KEY, name TEXT, cgroup TEXT);
@@ -24,6 +24,9 @@ CREATE TABLE usage (interval INT, process INT, rss_bytes INT, peak_rss_bytes INT
     written_bytes INT, blocked_ns INT, PRIMARY KEY (interval, process)) WITHOUT ROWID;
 CREATE TABLE throttling (interval INT, container INT, throttled_ns INT,
     PRIMARY KEY (interval, container)) WITHOUT ROWID;
+CREATE TABLE calls (interval INT, thread INT, location INT, first_ns INT, last_ns INT, pause_ns INT,
+    ns INT, thread_ns INT, calls INT, timed_ns INT, timed_thread_ns INT, stretches INT,
+    clock_ns INT, lead_ns INT, gap_ns INT, hit_cost_ns INT);
 
 -- Blocks of rows of the table `name`, as block.proto describes them. These tables are only here:
 --   function (id, name, signature, kind, role, object, source, first_line, version)

@@ -124,6 +124,7 @@ static void load_capture(struct loader *loader, struct profile *profile)
     capture->shared_at_ns = next_up_to(loader, INT64_MAX);
     capture->filters = next_u32(loader);
     capture->categories = next_u32(loader);
+    capture->is_window = next_any(loader);
 }
 
 static void load_note(struct loader *loader, struct profile *profile)
@@ -394,6 +395,24 @@ static void load_throttling(struct loader *loader, struct profile *profile)
     arrput(profile->throttlings, throttling);
 }
 
+static void load_calls(struct loader *loader, struct profile *profile)
+{
+    struct calls calls;
+    struct call_row *row = &calls.row;
+    calls.interval = next_id(loader, arrlen(profile->intervals));
+    row->thread = next_id(loader, arrlen(profile->threads));
+    row->location = next_id(loader, arrlen(profile->locations));
+    row->first_ns = next_any(loader);
+    row->last_ns = next_any(loader);
+    uint64_t *amounts[] = {&row->pause_ns,  &row->ns,         &row->thread_ns,
+                           &row->calls,     &row->timed_ns,   &row->timed_thread_ns,
+                           &row->stretches, &row->clock_ns,   &row->lead_ns,
+                           &row->gap_ns,    &row->hit_cost_ns};
+    for (size_t i = 0; i < COUNT_OF(amounts); i++)
+        *amounts[i] = next_up_to(loader, INT64_MAX);
+    arrput(profile->calls, calls);
+}
+
 /* What was added after format 1, or may have only packed rows, is optional. */
 static const struct table_loader {
     void (*load_row)(struct loader *loader, struct profile *profile);
@@ -404,7 +423,7 @@ static const struct table_loader {
      {"capture",
       {"id", "started_at_ns", "hz", "cpus", "mode", "host", "kernel", "title", "wide",
        "measured_sys", "measured_waits", "measured_faults", "?architecture", "?ending",
-       "?shared_at_ns", "?filters", "?categories"}},
+       "?shared_at_ns", "?filters", "?categories", "?is_window"}},
      false},
     {load_note, {"note", {"code", "message"}}, false},
     {load_note_subject, {"?note_subject", {"note", "pid", "name"}}, false},
@@ -442,6 +461,12 @@ static const struct table_loader {
        "?blocked_ns"}},
      true},
     {load_throttling, {"throttling", {"interval", "container", "throttled_ns"}}, true},
+    {load_calls,
+     {"?calls",
+      {"interval", "thread", "location", "first_ns", "last_ns", "pause_ns", "ns", "thread_ns",
+       "calls", "timed_ns", "timed_thread_ns", "stretches", "clock_ns", "lead_ns", "gap_ns",
+       "hit_cost_ns"}},
+     true},
 };
 
 static void take_row(const struct field *fields, void *context)

@@ -335,6 +335,14 @@ static void add_measurements(struct merger *merger, struct profile *whole,
         throttling.container = merger->ids[CONTAINERS][throttling.container];
         arrput(whole->throttlings, throttling);
     }
+    array_each (original, part->calls) {
+        struct calls calls = *original;
+        if (!move_interval(merger, &calls.interval))
+            continue;
+        calls.row.thread = merger->ids[THREADS][calls.row.thread];
+        calls.row.location = merger->ids[LOCATIONS][calls.row.location];
+        arrput(whole->calls, calls);
+    }
 }
 
 static void add_capture(struct merger *merger, const struct capture_row *part)
@@ -355,6 +363,7 @@ static void add_capture(struct merger *merger, const struct capture_row *part)
     if (whole->ending == ENDING_CLEAN || part->ending == ENDING_CUT_SHORT)
         whole->ending = part->ending;
     whole->wide |= part->wide;
+    whole->is_window |= part->is_window;
     whole->measured_sys &= part->measured_sys;
     whole->measured_waits &= part->measured_waits;
     whole->measured_faults &= part->measured_faults;
@@ -488,6 +497,8 @@ static void sort_intervals(struct profile *whole)
         usage->interval = ids[usage->interval];
     array_each (throttling, whole->throttlings)
         throttling->interval = ids[throttling->interval];
+    array_each (calls, whole->calls)
+        calls->interval = ids[calls->interval];
     free(unsorted);
     free(order);
     free(ids);

@@ -91,6 +91,7 @@ void profile_free(struct profile *profile)
     arrfree(profile->samples);
     arrfree(profile->usages);
     arrfree(profile->throttlings);
+    arrfree(profile->calls);
     arrfree(profile->notes);
     arrfree(profile->note_subjects);
     free(profile);

@@ -46,6 +46,11 @@ struct usage {
     uint32_t interval;
 };
 
+struct calls {
+    struct call_row row;
+    uint32_t interval;
+};
+
 struct throttling {
     uint32_t interval;
     uint32_t container;
@@ -72,6 +77,7 @@ struct profile {
     struct sample *samples;
     struct usage *usages;
     struct throttling *throttlings;
+    struct calls *calls;
     struct note *notes; /* a note's id is one more than its index */
     struct note_subject *note_subjects;
 

@@ -91,6 +91,10 @@ struct kept_rows kept_rows_of(const struct profile *profile)
         kept.processes[usage->row.process] = true;
     array_each (throttling, profile->throttlings)
         kept.containers[throttling->container] = true;
+    array_each (calls, profile->calls) {
+        kept.threads[calls->row.thread] = kept.locations[calls->row.location] = true;
+        kept.processes[profile->threads[calls->row.thread].process] = true;
+    }
     kept_each (id, profile, &kept, processes)
         kept.containers[profile->processes[id].container] = true;
     keep_code(profile, &kept);
@@ -251,6 +255,7 @@ struct contents {
     const struct sample **samples;
     const struct usage **usages;
     const struct throttling **throttlings;
+    const struct calls **calls;
 };
 
 static void save_contents(struct saver *saver, struct contents *contents)
@@ -270,6 +275,13 @@ static void save_contents(struct saver *saver, struct contents *contents)
     array_each (row, contents->throttlings)
         writer_add_throttling(saver->writer, saver->containers[(*row)->container],
                               (*row)->throttled_ns);
+    array_each (calls, contents->calls) {
+        struct call_row row = (*calls)->row;
+        row.thread = saver->threads[row.thread];
+        row.location = saver->locations[row.location];
+        writer_add_calls(saver->writer, &row);
+    }
+    arrfree(contents->calls);
     arrfree(contents->samples);
     arrfree(contents->usages);
     arrfree(contents->throttlings);
@@ -284,6 +296,8 @@ static void save_intervals(struct saver *saver, const struct profile *profile)
         arrput(contents[usage->interval].usages, usage);
     array_each (throttling, profile->throttlings)
         arrput(contents[throttling->interval].throttlings, throttling);
+    array_each (calls, profile->calls)
+        arrput(contents[calls->interval].calls, calls);
     for (ptrdiff_t i = 0; i < arrlen(profile->intervals); i++) {
         if (i > 0)
             writer_add_interval(saver->writer, &profile->intervals[i]);

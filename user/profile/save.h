@@ -13,7 +13,7 @@ struct kept_rows {
         *stacks;
 };
 
-/* Those that the profile's samples, usage and throttling lead to. */
+/* Those that the profile's samples and other measurements lead to. */
 struct kept_rows kept_rows_of(const struct profile *profile);
 void kept_rows_clear(struct kept_rows *kept);
 

@@ -78,6 +78,7 @@ struct capture_row {
     enum capture_ending ending;
     uint64_t shared_at_ns;        /* see profile/shared.h; 0 if it is whole by itself */
     uint32_t filters, categories; /* with which it was trimmed: a bit for each; 0 for none */
+    bool is_window; /* on processes that were running anyway, and not a command or block of code */
 };
 
 /*
@@ -191,6 +192,34 @@ struct usage_row {
     int64_t written_bytes;
     int64_t blocked_ns; /* it lived, and none of its threads ran or was ready to */
 };
+
+/*
+ * A stretch of one thread's time in one function, some of which a breakpoint timed. The last
+ * four are from the breakpoint, and the other times from samples.
+ */
+struct call_row {
+    uint32_t thread;
+    uint32_t location;         /* of the function's first instruction */
+    int64_t first_ns, last_ns; /* when it was seen to run, from the interval's start */
+    uint64_t pause_ns;         /* the longest for which it was not */
+    uint64_t ns, thread_ns;    /* CPU time in the function with its callees, and in all */
+    uint64_t calls;            /* whole ones that were timed */
+    uint64_t timed_ns,
+        timed_thread_ns; /* the parts of those two from the first of these calls on */
+    uint64_t stretches;  /* of samples in a row, that make up `timed_ns` */
+    uint64_t clock_ns;   /* `timed_thread_ns` exactly; 0 unless the next call's start was seen */
+    uint64_t lead_ns,
+        gap_ns;           /* the thread ran so long before the first hit, and at most between two */
+    uint64_t hit_cost_ns; /* what the breakpoint added to each call */
+};
+
+/* A call that takes less than so many hits cannot be timed through them. */
+#define TINY_CALL_HITS 3
+
+static inline bool call_row_is_tiny(const struct call_row *row)
+{
+    return row->clock_ns && row->clock_ns < (TINY_CALL_HITS + 1) * row->hit_cost_ns * row->calls;
+}
 
 /* CPU samples: walked_in_kernel + walked_from_copy are kept, and kept + lost were taken. */
 struct interval_row {

@@ -45,6 +45,7 @@ enum statement {
     ADD_SAMPLE,
     ADD_USAGE,
     ADD_THROTTLING,
+    ADD_CALLS,
     STATEMENT_COUNT,
 };
 
@@ -69,7 +70,7 @@ static const struct packed_table {
 static const char *const statement_sql[STATEMENT_COUNT] = {
     [ADD_PACKED] = "INSERT INTO packed VALUES (NULL, ?, ?)",
     [SET_CAPTURE] =
-        "REPLACE INTO capture VALUES (1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "REPLACE INTO capture VALUES (1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     [SET_ENDING] = "UPDATE capture SET ending = ?",
     [ADD_NOTE] = "INSERT INTO note VALUES (NULL, ?, ?)",
     [SET_NOTE] = "UPDATE note SET message = ?2 WHERE id = ?1",
@@ -90,6 +91,7 @@ static const char *const statement_sql[STATEMENT_COUNT] = {
     [ADD_USAGE] = "REPLACE INTO usage VALUES (?, ?, ?, ?, ?, ?, ?)",
     [ADD_THROTTLING] = "INSERT INTO throttling VALUES (?, ?, ?) ON CONFLICT DO UPDATE "
                        "SET throttled_ns = throttled_ns + excluded.throttled_ns",
+    [ADD_CALLS] = "INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 };
 
 struct writer {
@@ -323,7 +325,7 @@ void writer_set_capture(struct writer *writer, const struct capture_row *capture
                    number(capture->measured_waits), number(capture->measured_faults),
                    text(capture->architecture), number(capture->ending),
                    number(capture->shared_at_ns), number(capture->filters),
-                   number(capture->categories)));
+                   number(capture->categories), number(capture->is_window)));
 }
 
 void writer_mark_ended(struct writer *writer)
@@ -489,4 +491,15 @@ void writer_add_throttling(struct writer *writer, uint32_t container, uint64_t t
 {
     execute(writer, ADD_THROTTLING,
             VALUES(number(writer->interval), number(container), number(throttled_ns)));
+}
+
+void writer_add_calls(struct writer *writer, const struct call_row *row)
+{
+    execute(writer, ADD_CALLS,
+            VALUES(number(writer->interval), number(row->thread), number(row->location),
+                   number(row->first_ns), number(row->last_ns), number(row->pause_ns),
+                   number(row->ns), number(row->thread_ns), number(row->calls),
+                   number(row->timed_ns), number(row->timed_thread_ns), number(row->stretches),
+                   number(row->clock_ns), number(row->lead_ns), number(row->gap_ns),
+                   number(row->hit_cost_ns)));
 }

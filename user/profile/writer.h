@@ -76,3 +76,4 @@ void writer_add_interval(struct writer *writer, const struct interval_row *inter
 void writer_add_sample(struct writer *writer, const struct sample_row *sample);
 void writer_add_usage(struct writer *writer, const struct usage_row *usage);
 void writer_add_throttling(struct writer *writer, uint32_t container, uint64_t throttled_ns);
+void writer_add_calls(struct writer *writer, const struct call_row *row);

@@ -109,6 +109,13 @@ INSERT INTO sample_kind VALUES
     (7, 'wait_sleep', 'wait', 'nanoseconds'), (8, 'wait_lock', 'wait', 'nanoseconds'),
     (9, 'wait_gil', 'wait', 'nanoseconds'), (10, 'wait_cpu', 'wait', 'nanoseconds'),
     (11, 'wait_other', 'wait', 'nanoseconds');
+CREATE TABLE calls (interval INT, thread INT, location INT, first_ns INT, last_ns INT, pause_ns INT,
+    ns INT, thread_ns INT, calls INT, timed_ns INT, timed_thread_ns INT, stretches INT,
+    clock_ns INT, lead_ns INT, gap_ns INT, hit_cost_ns INT);
+INSERT INTO calls VALUES
+    (1, 1, 2, 0, 990000000, 20000000, 900000000, 950000000, 40, 800000000, 840000000, 3, 840000000,
+        5000, 30000000, 9000),
+    (2, 2, 2, 0, 990000000, 20000000, 700000000, 700000000, 35, 700000000, 700000000, 1, 0, 0, 0, 9000);
 -- A block with one more note: code 'c', message 'm'.
 CREATE TABLE packed (id INTEGER PRIMARY KEY, name TEXT, data_zlib BLOB);
 INSERT INTO packed VALUES

@@ -1,6 +1,7 @@
 #include "capture/collector/collector.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/containers.h"
@@ -13,6 +14,7 @@
 #include "process/jit_code.h"
 
 #define PERF_MAP_POLL_NS (20 * NS_PER_MS)
+#define SIGHTINGS_NS (100 * NS_PER_MS)
 
 struct generation {
     struct batch *batch;
@@ -39,6 +41,12 @@ struct collector {
     struct collector_options options;
     int threads_link, blocked_clocks;
     struct generation generations[2];
+    struct sightings sightings;
+    struct {
+        uint64_t key; /* a sample's place in its batch, doubled, plus its generation */
+        size_t value; /* its stack among the sightings' */
+    } * sighted;
+    uint64_t sightings_taken_ns;
     struct sampler_totals reported;
     uint64_t turned_ns;
     uint64_t perf_maps_read_ns;
@@ -116,6 +124,49 @@ static bool has_interpreter(const struct site *sites)
     return false;
 }
 
+static void add_sighting(struct collector *collector, unsigned generation, size_t index,
+                         struct sighting sighting)
+{
+    if (!span_holds(span_read(collector->options.marks), sighting.time_ns))
+        return;
+    uint64_t key = 2 * index + generation;
+    if (hmgeti(collector->sighted, key) < 0) {
+        const struct batch *batch = collector->generations[generation].batch;
+        const struct batch_sample *sample = &batch->samples[index];
+        struct process *process =
+            process_table_get(collector->processes, sample->pid, sample->time_ns);
+        struct sighted_stack stack = {sample->process, sample->pid, sample->tid,
+                                      .is_whole = sample->cut == CUT_NONE};
+        size_t added = sightings_add_stack(&collector->sightings, stack, process,
+                                           batch->sites + sample->first_site, sample->user_sites);
+        hmput(collector->sighted, key, added);
+    }
+    sighting.stack = hmget(collector->sighted, key);
+    arrput(collector->sightings.all, sighting);
+}
+
+static void on_tick(struct collector *collector, const struct tick_record *tick)
+{
+    struct generation *generation = &collector->generations[tick->generation & 1];
+    ptrdiff_t found = hmgeti(generation->by_hash, tick->hash);
+    if (found >= 0)
+        add_sighting(collector, tick->generation & 1, generation->by_hash[found].value,
+                     (struct sighting){tick->time_ns, .switches = tick->switches});
+}
+
+struct sightings collector_take_sightings(struct collector *collector, bool even_if_early)
+{
+    struct sightings taken = {0};
+    uint64_t now = monotonic_ns();
+    if (even_if_early || now - collector->sightings_taken_ns >= SIGHTINGS_NS) {
+        taken = collector->sightings;
+        collector->sightings = (struct sightings){0};
+        collector->sightings_taken_ns = now;
+        hmfree(collector->sighted);
+    }
+    return taken;
+}
+
 static void on_sample(void *context, const struct sample_record *record, const uint64_t *words)
 {
     static const enum sample_kind kinds[] = {
@@ -157,13 +208,15 @@ static void on_sample(void *context, const struct sample_record *record, const u
     }
     /* One that does not count is kept until the turn, as its repeats may. */
     bool counts = span_holds(span_read(collector->options.marks), record->time_ns);
-    if (record->stack == STACK_COPIED) {
-        count_samples(&sample, counts, &batch->interval.walked_from_copy);
-    } else {
-        count_samples(&sample, counts, &batch->interval.walked_in_kernel);
-        hmput(generation->by_hash, record->hash, arrlenu(batch->samples));
-    }
+    count_samples(&sample, counts,
+                  record->stack == STACK_COPIED ? &batch->interval.walked_from_copy
+                                                : &batch->interval.walked_in_kernel);
+    size_t index = arrlenu(batch->samples);
     arrput(batch->samples, sample);
+    if (collector->sampler)
+        hmput(generation->by_hash, record->hash, index);
+    else if (collector->options.calls) /* reduced mode has no ticks, and no repeats */
+        add_sighting(collector, 0, index, (struct sighting){.time_ns = record->time_ns});
 }
 
 static void on_other(void *context, const void *record)
@@ -172,6 +225,8 @@ static void on_other(void *context, const void *record)
     uint8_t type = *(const uint8_t *)record;
     if (type == RECORD_STACK_PAGE) {
         stack_builder_add_page(collector->builder, record);
+    } else if (type == RECORD_TICK) {
+        on_tick(collector, record);
     } else if (type == RECORD_WAIT_END && collector->waits) {
         waits_ended(collector->waits, record);
     } else if (type == RECORD_WAITER_EXIT && collector->waits) {
@@ -236,6 +291,8 @@ struct collector *collector_new(const struct descriptors *maps, struct process_t
         return collector;
     collector->sampler = sampler_new(maps, &collector->callbacks, err);
     collector->rules = collector->sampler ? rules_new(maps, collector->sampler, err) : NULL;
+    if (collector->rules && options->calls)
+        sampler_send_ticks(collector->sampler);
     if (collector->rules)
         return collector;
     collector_free(collector);
@@ -250,6 +307,8 @@ void collector_free(struct collector *collector)
         batch_free(collector->generations[i].batch);
         hmfree(collector->generations[i].by_hash);
     }
+    sightings_clear(&collector->sightings);
+    hmfree(collector->sighted);
     batch_free(collector->wait_stack);
     waits_free(collector->waits);
     blocked_free(collector->blocked);
@@ -313,8 +372,8 @@ uint64_t collector_read(struct collector *collector)
         blocked_skip(collector->blocked, monotonic_ns());
     uint64_t for_maps = collector->has_perf_maps ? PERF_MAP_POLL_NS : 10 * PERF_MAP_POLL_NS;
     uint64_t for_names = thread_names_poll(collector->names);
-    uint64_t soonest = for_waits < for_maps ? for_waits : for_maps;
-    return for_names < soonest ? for_names : soonest;
+    uint64_t for_calls = collector->options.calls ? SIGHTINGS_NS : UINT64_MAX;
+    return MIN(MIN(for_waits, for_maps), MIN(for_names, for_calls));
 }
 
 bool collector_advance(struct collector *collector)

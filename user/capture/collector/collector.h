@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "capture/calls/sightings.h"
 #include "capture/collector/events.h"
 #include "capture/collector/reduced.h"
 #include "capture/collector/snapshot.h"
@@ -16,6 +17,7 @@ struct collector;
 struct collector_options {
     bool waits;
     bool usage;
+    bool calls;
     struct reduced *reduced; /* without maps, samples come from it. A snapshot may have neither */
     struct recovery *recovery;
     const volatile struct marked_span *marks; /* may be NULL */
@@ -46,6 +48,9 @@ struct thread_status *collector_finish_snapshot(struct collector *collector);
 
 /* The Python code and JIT objects that were first met since the last call. Free with arrfree(). */
 struct module **collector_take_met(struct collector *collector);
+
+/* Those since the last were taken, for the caller to clear. They come ten times a second. */
+struct sightings collector_take_sightings(struct collector *collector, bool even_if_early);
 
 /* Ends the interval, which counts from `start_ns` to `end_ns`. The caller sets the batch's times.
  */

@@ -99,6 +99,11 @@ void sampler_wait_for_programs(const struct sampler *sampler)
     }
 }
 
+void sampler_send_ticks(struct sampler *sampler)
+{
+    sampler->control->sends_ticks = true;
+}
+
 void sampler_set_running(struct sampler *sampler, bool running)
 {
     __atomic_store_n(&sampler->control->running, running, __ATOMIC_SEQ_CST);

@@ -40,3 +40,6 @@ void sampler_wait_for_programs(const struct sampler *sampler);
 unsigned sampler_turn(struct sampler *sampler);
 
 struct sampler_totals sampler_totals(const struct sampler *sampler);
+
+/* From now on, a tick_record follows each CPU sample. */
+void sampler_send_ticks(struct sampler *sampler);

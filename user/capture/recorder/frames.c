@@ -283,6 +283,24 @@ size_t frames_at(const struct frame_namer *namer, uint64_t address,
     return count ? count : object_frames(namer, address, frames);
 }
 
+uint64_t frames_counted_entry(const struct frame_namer *namer, uint64_t address)
+{
+    struct object_symbol symbol;
+    struct numba_name numba;
+    if (!guarded_find_symbol(namer->crash, namer->object, address, &symbol) || !symbol.name)
+        return 0;
+    if (namer->module->kind == MODULE_JIT_OBJECT) {
+        if (!numba_name_parse(symbol.name, NULL, &numba))
+            return 0;
+        bool is_wrapper = numba.role == ROLE_DISPATCH;
+        numba_name_clear(&numba);
+        return is_wrapper ? symbol.start : 0;
+    }
+    /* A compiler splits these off a function, under its name. */
+    bool is_piece = strstr(symbol.name, ".cold") || strstr(symbol.name, ".part.");
+    return !is_piece && classify_symbol(namer, address, symbol.name).user ? symbol.start : 0;
+}
+
 uint64_t *frames_boundaries(const struct frame_namer *namer, uint64_t start, uint64_t end)
 {
     return recovered_lines_cover(namer->recovered, start)

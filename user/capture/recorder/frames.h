@@ -24,3 +24,6 @@ size_t frames_at(const struct frame_namer *namer, uint64_t address,
 
 /* The addresses in [start, end) at which the frames may change, ascending. Free with arrfree(). */
 uint64_t *frames_boundaries(const struct frame_namer *namer, uint64_t start, uint64_t end);
+
+/* The start of the function at `address`, if it is the user's native code or Numba's wrapper. */
+uint64_t frames_counted_entry(const struct frame_namer *namer, uint64_t address);

@@ -2,12 +2,15 @@
 
 #include "base/containers.h"
 #include "capture/recorder/frames.h"
+#include "code/machine/instruction.h"
 
 #define LARGEST_STORED_FUNCTION (256 << 10)
 #define LARGEST_DECODED_FUNCTION (1 << 20)
 
 struct function_state {
     bool stored;
+    bool was_checked;
+    uint64_t prologue_end; /* once it was; see flow_find_prologue_end() */
     uint32_t code;
     struct skid_map *skid;
 };
@@ -22,6 +25,10 @@ struct module_state {
         uint64_t key; /* an address */
         uint32_t value;
     } * locations;
+    struct {
+        uint64_t key;   /* likewise */
+        uint64_t value; /* see locations_find_entry() */
+    } * entries;
     struct {
         uint64_t key; /* where it starts */
         struct function_state value;
@@ -67,6 +74,7 @@ void locations_forget(struct locations *locations, const struct module *module)
         skid_map_free(function->value.skid);
     hmfree(state->functions);
     hmfree(state->locations);
+    hmfree(state->entries);
     guarded_free(state->namer.crash, state->namer.object);
     recovered_lines_clear(&state->recovered);
     free(state);
@@ -267,6 +275,43 @@ struct site locations_correct_skid(struct locations *locations, struct site site
     if (function->skid)
         site.address = skid_map_cause(function->skid, site.address);
     return site;
+}
+
+uint64_t locations_find_entry(struct locations *locations, struct site site)
+{
+    struct module_state *state = get_module(locations, site.module);
+    if (hmgeti(state->entries, site.address) < 0) {
+        state->touched = true;
+        uint64_t entry = frames_counted_entry(&state->namer, site.address);
+        hmput(state->entries, site.address, entry);
+    }
+    return hmget(state->entries, site.address);
+}
+
+uint32_t locations_of_entry(struct locations *locations, struct site entry, uint64_t *prologue_end)
+{
+    struct module_state *state = get_module(locations, entry.module);
+    struct object_symbol symbol;
+    struct function_state *function = get_function(state, entry.address, &symbol);
+    if (function && !function->was_checked) {
+        const uint8_t *code = symbol.size <= LARGEST_DECODED_FUNCTION
+                                  ? object_code(state->namer.object, symbol.start, symbol.size)
+                                  : NULL;
+        function->was_checked = true;
+        function->prologue_end =
+            code ? guarded_prologue_end(state->namer.crash, code, symbol.size, symbol.start) : 0;
+    }
+    *prologue_end = function ? function->prologue_end : 0;
+    return *prologue_end ? locations_get(locations, entry) : 0;
+}
+
+uint64_t locations_find_call(struct locations *locations, struct site caller, uint64_t entry)
+{
+    struct module_state *state = get_module(locations, caller.module);
+    uint64_t start = caller.address + 1 - instruction_direct_call_size;
+    const uint8_t *code = object_code(state->namer.object, start, instruction_direct_call_size);
+    state->touched = true;
+    return code && instruction_calls(code, start, entry) ? start : 0;
 }
 
 void locations_add_lines(struct locations *locations, const struct module *module,

@@ -15,6 +15,11 @@ uint32_t locations_get(struct locations *locations, struct site site);
 /* Where to charge a sample that interrupted user code at `site`: see code/machine/skid.h. */
 struct site locations_correct_skid(struct locations *locations, struct site site);
 
+/* These three answer a struct call_namer: see capture/calls/counter.h. */
+uint64_t locations_find_entry(struct locations *locations, struct site site);
+uint32_t locations_of_entry(struct locations *locations, struct site entry, uint64_t *prologue_end);
+uint64_t locations_find_call(struct locations *locations, struct site caller, uint64_t entry);
+
 /* Gives lines to the module's locations, earlier ones too. A second call for it does nothing. */
 void locations_add_lines(struct locations *locations, const struct module *module,
                          const struct recovered_lines *lines);

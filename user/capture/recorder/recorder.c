@@ -5,10 +5,17 @@
 #include <pthread.h>
 
 #include "base/containers.h"
+#include "capture/calls/counter.h"
 #include "capture/recorder/kernel_frames.h"
 #include "capture/recorder/locations.h"
 
 #define MOST_WAITING_BATCHES 16
+
+/* One or the other. They share a queue, as a batch frees modules that earlier sightings name. */
+struct job {
+    struct batch *batch;
+    struct sightings sightings;
+};
 
 struct process_ids {
     uint32_t process, container;
@@ -21,6 +28,8 @@ struct recorder {
     struct locations *locations;
     struct recovery *recovery;
     struct kernel_frames *kernel;
+    struct call_counter *calls;
+    uint64_t started_ns;
     struct {
         uint32_t key; /* a serial */
         struct process_ids value;
@@ -31,7 +40,8 @@ struct recorder {
     pthread_mutex_t lock; /* guards what follows */
     pthread_cond_t changed;
     struct module **met;
-    struct batch **queue;
+    struct job *queue;
+    size_t waiting_batches;
     bool finishing, failed;
     struct error error;
 };
@@ -48,6 +58,7 @@ static void write_sample(struct recorder *recorder, const struct batch_sample *s
         .count = sample->count,
         .ns = sample->ns,
     };
+    call_counter_meet_thread(recorder->calls, sample->process, sample->tid, row.thread);
     arrsetlen(recorder->stack, (size_t)sample->user_sites + sample->kernel_sites + 1);
     uint32_t *stack = recorder->stack;
     size_t depth = 0;
@@ -99,6 +110,7 @@ static int write_batch(struct recorder *recorder, const struct batch *batch, str
     }
     array_each (sample, batch->samples)
         write_sample(recorder, sample, batch->sites + sample->first_site);
+    call_counter_write(recorder->calls, recorder->started_ns + batch->interval.start_ns);
     array_each (name, batch->late_names)
         locations_rename(recorder->locations, name->unnamed, name->named);
     array_each (usage, batch->usage) {
@@ -129,6 +141,19 @@ static int write_batch(struct recorder *recorder, const struct batch *batch, str
     return writer_commit(writer, err);
 }
 
+static int do_job(struct recorder *recorder, struct job *job, struct error *err)
+{
+    if (!job->batch) {
+        call_counter_follow(recorder->calls, &job->sightings);
+        sightings_clear(&job->sightings);
+        return 0;
+    }
+    int result = write_batch(recorder, job->batch, err);
+    batch_free(job->batch);
+    malloc_trim(0);
+    return result;
+}
+
 static void *run(void *context)
 {
     struct recorder *recorder = context;
@@ -147,15 +172,14 @@ static void *run(void *context)
             pthread_cond_wait(&recorder->changed, &recorder->lock);
             continue;
         }
-        struct batch *batch = recorder->queue[0];
+        struct job job = recorder->queue[0];
         arrdel(recorder->queue, 0);
+        recorder->waiting_batches -= job.batch != NULL;
         pthread_cond_broadcast(&recorder->changed);
         pthread_mutex_unlock(&recorder->lock);
 
         struct error err;
-        bool failed = write_batch(recorder, batch, &err) != 0;
-        batch_free(batch);
-        malloc_trim(0);
+        bool failed = do_job(recorder, &job, &err) != 0;
 
         pthread_mutex_lock(&recorder->lock);
         if (failed && !recorder->failed)
@@ -166,17 +190,33 @@ static void *run(void *context)
     return NULL;
 }
 
-struct recorder *recorder_start(struct broker *broker, struct writer *writer,
-                                struct originals *originals, struct recovery *recovery,
-                                struct error *err)
+static uint64_t find_entry(void *locations, struct site site)
+{
+    return locations_find_entry(locations, site);
+}
+
+static uint32_t locate_entry(void *locations, struct site entry, uint64_t *prologue_end)
+{
+    return locations_of_entry(locations, entry, prologue_end);
+}
+
+static uint64_t find_call(void *locations, struct site caller, uint64_t entry)
+{
+    return locations_find_call(locations, caller, entry);
+}
+
+struct recorder *recorder_start(const struct recorder_parts *parts, struct error *err)
 {
     struct recorder *recorder = xcalloc(1, sizeof(*recorder));
-    recorder->broker = broker;
-    recorder->writer = writer;
-    recorder->recovery = recovery;
-    recorder->originals = originals;
-    recorder->locations = locations_new(broker, originals, writer);
-    recorder->kernel = kernel_frames_new(broker, writer);
+    recorder->broker = parts->broker;
+    recorder->writer = parts->writer;
+    recorder->recovery = parts->recovery;
+    recorder->originals = parts->originals;
+    recorder->started_ns = parts->started_ns;
+    recorder->locations = locations_new(parts->broker, parts->originals, parts->writer);
+    recorder->kernel = kernel_frames_new(parts->broker, parts->writer);
+    struct call_namer namer = {find_entry, locate_entry, find_call, recorder->locations};
+    recorder->calls = call_counter_new(parts->broker, parts->writer, &namer, parts->hz);
     pthread_mutex_init(&recorder->lock, NULL);
     pthread_cond_init(&recorder->changed, NULL);
     errno = pthread_create(&recorder->thread, NULL, run, recorder);
@@ -207,12 +247,23 @@ void recorder_prepare(struct recorder *recorder, struct module **modules)
     arrfree(modules);
 }
 
+void recorder_follow(struct recorder *recorder, struct sightings sightings)
+{
+    if (!sightings.all)
+        return;
+    pthread_mutex_lock(&recorder->lock);
+    arrput(recorder->queue, (struct job){.sightings = sightings});
+    pthread_cond_broadcast(&recorder->changed);
+    pthread_mutex_unlock(&recorder->lock);
+}
+
 int recorder_submit(struct recorder *recorder, struct batch *batch, struct error *err)
 {
     pthread_mutex_lock(&recorder->lock);
-    while (arrlen(recorder->queue) >= MOST_WAITING_BATCHES)
+    while (recorder->waiting_batches >= MOST_WAITING_BATCHES)
         pthread_cond_wait(&recorder->changed, &recorder->lock);
-    arrput(recorder->queue, batch);
+    arrput(recorder->queue, (struct job){.batch = batch});
+    recorder->waiting_batches++;
     pthread_cond_broadcast(&recorder->changed);
     int result = outcome(recorder, err);
     pthread_mutex_unlock(&recorder->lock);
@@ -228,6 +279,8 @@ int recorder_finish(struct recorder *recorder, struct error *err)
         pthread_mutex_unlock(&recorder->lock);
         pthread_join(recorder->thread, NULL);
     }
+    call_counter_finish(recorder->calls);
+    recorder->calls = NULL;
     return outcome(recorder, err);
 }
 

@@ -1,6 +1,7 @@
 /* The recording thread: names the addresses of each batch, which can be slow, and writes it. */
 #pragma once
 
+#include "capture/calls/sightings.h"
 #include "capture/recorder/batch.h"
 #include "capture/recorder/originals.h"
 #include "capture/recovery/recovery.h"
@@ -8,13 +9,22 @@
 
 struct recorder;
 
-/* `writer` and `originals` are the thread's until recorder_finish(). */
-struct recorder *recorder_start(struct broker *broker, struct writer *writer,
-                                struct originals *originals, struct recovery *recovery,
-                                struct error *err);
+struct recorder_parts {
+    struct broker *broker;
+    struct writer *writer;       /* the thread's until recorder_finish() */
+    struct originals *originals; /* likewise */
+    struct recovery *recovery;
+    unsigned hz;
+    uint64_t started_ns; /* what the intervals' times count from */
+};
+
+struct recorder *recorder_start(const struct recorder_parts *parts, struct error *err);
 
 /* Takes over `modules`, which must come before any batch that has them: see originals_prepare(). */
 void recorder_prepare(struct recorder *recorder, struct module **modules);
+
+/* Takes over `sightings`, which may be empty, and counts calls by them. */
+void recorder_follow(struct recorder *recorder, struct sightings sightings);
 
 /* Takes over `batch`. Waits if the thread is far behind. Fails once a batch could not be written.
  */

@@ -157,3 +157,22 @@ struct flow_step *flow_read(struct instruction_decoder *decoder, const uint8_t *
     arrfree(reader.pending);
     return steps;
 }
+
+uint64_t flow_find_prologue_end(const uint8_t *code, size_t size, uint64_t address)
+{
+    struct instruction_decoder *decoder = instruction_decoder_new(NULL);
+    struct flow_step *steps = decoder ? flow_read(decoder, code, size, address) : NULL;
+    instruction_decoder_free(decoder);
+    ptrdiff_t count = arrlen(steps);
+    for (ptrdiff_t i = 0; i < arrlen(steps); i++) {
+        if (steps[i].successors[1] != FLOW_NONE && steps[i].successors[1] < count)
+            count = steps[i].successors[1];
+        if (steps[i].kind == INSTRUCTION_REPEATED && i < count)
+            count = i;
+        else if (steps[i].kind >= INSTRUCTION_BRANCH && i < count)
+            count = i + 1;
+    }
+    uint64_t last = steps && count > 0 ? address + steps[count - 1].offset : 0;
+    arrfree(steps);
+    return last;
+}

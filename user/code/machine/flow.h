@@ -17,3 +17,9 @@ struct flow_step {
 /* In order of address. Padding that never runs is left out. Free with arrfree(). */
 struct flow_step *flow_read(struct instruction_decoder *decoder, const uint8_t *code, size_t size,
                             uint64_t address);
+
+/*
+ * The last instruction of the straight run from a function's start, all of which runs once a call.
+ * It is 0 if even the first is the head of a loop, or cannot be decoded.
+ */
+uint64_t flow_find_prologue_end(const uint8_t *code, size_t size, uint64_t address);

@@ -43,3 +43,7 @@ void instruction_blank_idle_fields(struct instruction_decoder *decoder, uint8_t 
 
 /* If `code` is a PLT stub, gives the address of the pointer that it jumps through. */
 bool instruction_stub_slot(const uint8_t *code, size_t size, uint64_t address, uint64_t *slot);
+
+/* Whether `code`, which is at `address` and of that size, is a direct call of `target`. */
+extern const size_t instruction_direct_call_size;
+bool instruction_calls(const uint8_t *code, uint64_t address, uint64_t target);

@@ -1,6 +1,7 @@
 #include "code/symbols/guarded.h"
 
 #include "base/alloc.h"
+#include "code/machine/flow.h"
 #include "code/symbols/demangle.h"
 
 struct object *guarded_from_file(struct crash *crash, int fd, const char *path,
@@ -69,4 +70,11 @@ struct skid_map *guarded_skid_map(struct crash *crash, const uint8_t *code, size
 {
     CRASH_GUARD(crash, NULL);
     return skid_map_new(code, size, address);
+}
+
+uint64_t guarded_prologue_end(struct crash *crash, const uint8_t *code, size_t size,
+                              uint64_t address)
+{
+    CRASH_GUARD(crash, 0);
+    return flow_find_prologue_end(code, size, address);
 }

@@ -30,3 +30,6 @@ char *guarded_demangle(struct crash *crash, const char *symbol, char **signature
 
 struct skid_map *guarded_skid_map(struct crash *crash, const uint8_t *code, size_t size,
                                   uint64_t address);
+
+uint64_t guarded_prologue_end(struct crash *crash, const uint8_t *code, size_t size,
+                              uint64_t address);

@@ -170,3 +170,12 @@ bool instruction_stub_slot(const uint8_t *code, size_t size, uint64_t address, u
     *slot = address + end + displacement;
     return true;
 }
+
+const size_t instruction_direct_call_size = 1 + sizeof(int32_t);
+
+bool instruction_calls(const uint8_t *code, uint64_t address, uint64_t target)
+{
+    int32_t distance;
+    memcpy(&distance, code + 1, sizeof(distance));
+    return code[0] == OPCODE_CALL && address + instruction_direct_call_size + distance == target;
+}

@@ -129,7 +129,12 @@ class Region(Profile):
 
 
 def profile(
-    *, hz: int | None = None, waits: bool = True, recover_lines: bool = True, sudo: bool = True
+    *,
+    hz: int | None = None,
+    waits: bool = True,
+    calls: bool = True,
+    recover_lines: bool = True,
+    sudo: bool = True,
 ) -> Region:
     """Profiles every thread and child of this process for the length of a `with` block.
 
@@ -138,6 +143,7 @@ def profile(
     """
     switches = {
         "--no-waits": not waits,
+        "--no-calls": not calls,
         "--no-recover-lines": not recover_lines,
         "--no-sudo": not sudo,
     }

@@ -56,17 +56,22 @@ struct itemiser *itemiser_new(struct tally *tally)
     return xmemdup(&itemiser, sizeof(itemiser));
 }
 
-enum overhead trace_overhead(const struct trace *trace)
+enum overhead phase_overhead(enum phase phase)
 {
     static const enum overhead of_phase[PHASE_COUNT] = {
         [PHASE_WORK] = OVERHEAD_COUNT,          [PHASE_STARTING] = OVERHEAD_STARTING,
         [PHASE_IMPORTING] = OVERHEAD_IMPORTING, [PHASE_LOADING] = OVERHEAD_LOADING,
         [PHASE_COMPILING] = OVERHEAD_COMPILE,   [PHASE_EXITING] = OVERHEAD_EXITING,
     };
+    return of_phase[phase];
+}
+
+enum overhead trace_overhead(const struct trace *trace)
+{
     if (trace->idle_worker)
         return OVERHEAD_IDLE_WORKER;
     if (trace->category == CATEGORY_COMPILE || (trace->phase != PHASE_WORK && !trace->user_depth))
-        return of_phase[trace->phase];
+        return phase_overhead(trace->phase);
     return trace->bare_interpreter ? OVERHEAD_INTERPRETER : OVERHEAD_COUNT;
 }
 

@@ -21,3 +21,6 @@ void itemiser_add_lead(struct itemiser *itemiser, const struct trace *trace, uin
 
 /* Gives the lines their items, before they are sorted, and frees the itemiser. */
 void itemiser_finish(struct itemiser *itemiser);
+
+/* OVERHEAD_COUNT for PHASE_WORK. */
+enum overhead phase_overhead(enum phase phase);

@@ -20,6 +20,12 @@ struct moment {
 /* Accepts a duration, HH:MM, HH:MM:SS, or RFC 3339 (local time if it has no zone). */
 bool moment_parse(const char *text, struct moment *moment);
 
+/* Whether a range plainly ends before it starts. Times of day may be on different days. */
+static inline bool moments_are_reversed(struct moment since, struct moment until)
+{
+    return since.kind == until.kind && since.kind != MOMENT_TIME_OF_DAY && since.ns > until.ns;
+}
+
 /* Sets the query's range. A time of day is its latest occurrence in the recording, or by `now`. */
 void moment_set_range(struct query *query, struct span recorded, struct moment since,
                       struct moment until, time_t now);

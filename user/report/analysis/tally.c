@@ -4,6 +4,7 @@
 
 #include "base/containers.h"
 #include "base/sort.h"
+#include "report/analysis/call_counts.h"
 #include "report/analysis/owners.h"
 #include "report/analysis/wait_places.h"
 #include "report/reading/kernel_work.h"
@@ -39,6 +40,7 @@ struct builder {
     struct line_entry *line_index;
     struct itemiser *itemiser;
     struct wait_index *waits;
+    struct call_counts *calls;
     bool *idle;
     struct {
         struct call_key key;
@@ -183,6 +185,7 @@ static void charge(struct builder *builder, const struct trace *trace)
     if (trace->phase != PHASE_WORK) {
         function->start_up += cost_cpu(&trace->cost);
         line->start_up += cost_cpu(&trace->cost);
+        builder->tally->start_up_on_lines[phase_overhead(trace->phase)] += cost_cpu(&trace->cost);
     }
     if (line->line && builder->profile->frames[frame].approximate) {
         line->approximate += cost_cpu(&trace->cost);
@@ -269,6 +272,7 @@ static void add_trace(const struct trace *trace, void *context)
         charge(builder, trace);
         add_totals(builder, trace, 0);
     }
+    call_counts_add_trace(builder->calls, trace);
     if (builder->observe)
         builder->observe(trace, &builder->charge, builder->context);
 }
@@ -361,6 +365,7 @@ struct tally *tally_build_observed(const struct profile *profile, const struct q
         .context = context,
         .itemiser = itemiser_new(tally),
         .waits = wait_index_new(tally),
+        .calls = call_counts_new(profile, query),
         .frame_lines = xcalloc(arrlenu(profile->frames), sizeof(uint32_t)),
         .function_totals = xcalloc(arrlenu(profile->functions), sizeof(struct total)),
     };
@@ -368,6 +373,7 @@ struct tally *tally_build_observed(const struct profile *profile, const struct q
         arrput(tally->functions, (struct function_tally){.function = id});
     traces_visit_charged(profile, query, add_trace, &builder);
     gather_totals(&builder);
+    call_counts_finish(builder.calls, tally->functions);
     itemiser_finish(builder.itemiser);
     wait_index_finish(builder.waits);
     rank_code(tally);

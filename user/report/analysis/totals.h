@@ -51,6 +51,16 @@ struct line_tally {
     struct interpreting interpreting;
 };
 
+/* The figures are zero where calls were not counted. */
+struct call_tally {
+    double count, error; /* the second is a standard error, as a fraction of the first */
+    double inferred;     /* the part of the count that was worked out from samples */
+    double per_s;        /* from its first call to its last */
+    double each_s;       /* CPU time with callees */
+    bool are_tiny;       /* which is why they were not */
+    uint32_t pacer;      /* the nearest counted function beneath which its own time lies, or 0 */
+};
+
 struct function_tally {
     uint32_t function; /* a merged id */
     struct cost cost;
@@ -59,6 +69,7 @@ struct function_tally {
     uint64_t start_up; /* the part of the rest that is done only once: see enum phase */
     uint64_t led;      /* of its lines, beside `cost` */
     uint32_t caller;   /* of one with no name: the named function above most of its time, or 0 */
+    struct call_tally calls;
     const struct line_tally **lines;
 };
 
@@ -120,6 +131,7 @@ struct tally {
     uint64_t unnamed; /* charged to functions of a binary that has no symbols for them */
     uint64_t idle_wait_ns;
     struct cost overheads[OVERHEAD_COUNT];
+    uint64_t start_up_on_lines[OVERHEAD_COUNT]; /* the lines' `start_up`, by its kind */
 
     struct line_tally *lines;
     struct function_tally *functions;

@@ -221,6 +221,8 @@ static json_t *functions_json(const struct tally *tally)
         set_cost(object, tally, &function->cost);
         set(object, "self_s", seconds(tally, cost_cpu(&function->cost)));
         set(object, "total_s", seconds(tally, function->total));
+        set(object, "calls_per_s", measure(function->calls.per_s));
+        set(object, "per_call_s", measure(function->calls.each_s));
         json_array_append_new(list, object);
     }
     return list;

@@ -69,3 +69,9 @@ static inline void json_finish(json_t *root, FILE *out)
     fputc('\n', out);
     json_decref(root);
 }
+
+/* For a figure that is above 0 wherever it was measured. */
+static inline json_t *measure(double value)
+{
+    return value > 0 ? json_real(value) : json_null();
+}

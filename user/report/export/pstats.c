@@ -3,7 +3,7 @@
  *
  *     (file, line, name): (calls, calls, own seconds, total seconds, {caller: (the same four)})
  *
- * Sampling cannot count calls, so the counts are samples.
+ * Few functions have their calls counted, so the counts are samples.
  */
 #include <endian.h>
 #include <string.h>

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/containers.h"
+#include "report/analysis/call_counts.h"
 #include "report/analysis/traces.h"
 #include "report/programs/names.h"
 
@@ -68,6 +69,31 @@ static void cut_usage(struct profile *profile, const struct query *query)
     free(containers);
 }
 
+/* A function that no sample has any more must not stay by its calls. */
+static void cut_calls(struct profile *profile, const struct query *query)
+{
+    struct calls *all = profile->calls;
+    profile->calls = NULL;
+    struct kept_rows kept = kept_rows_of(profile);
+    struct kept_time time = kept_time_of(profile, query);
+    KEEP_IF(all, calls,
+            kept.threads[calls->row.thread] &&
+                kept.functions[profile->frames[profile->locations[calls->row.location].first_frame]
+                                   .function] &&
+                calls_reach_into(profile, calls, time));
+    array_each (calls, all) {
+        const struct interval_row *own = &profile->intervals[calls->interval];
+        if (query_keeps_interval(query, own))
+            continue;
+        uint64_t later = own->start_ns - profile->intervals[time.last_interval].start_ns;
+        calls->row.first_ns = (int64_t)((uint64_t)calls->row.first_ns + later);
+        calls->row.last_ns = (int64_t)((uint64_t)calls->row.last_ns + later);
+        calls->interval = time.last_interval;
+    }
+    profile->calls = all;
+    kept_rows_clear(&kept);
+}
+
 static void cut_intervals(struct profile *profile, const struct query *query)
 {
     uint32_t *ids = xcalloc(arrlenu(profile->intervals), sizeof(*ids)), count = 1;
@@ -81,6 +107,8 @@ static void cut_intervals(struct profile *profile, const struct query *query)
         usage->interval = ids[usage->interval];
     array_each (row, profile->throttlings)
         row->interval = ids[row->interval];
+    array_each (calls, profile->calls)
+        calls->interval = ids[calls->interval];
     free(ids);
 }
 
@@ -238,6 +266,7 @@ struct kept_rows trim_profile(struct profile *profile, const struct query *query
 {
     cut_samples(profile, query);
     cut_usage(profile, query);
+    cut_calls(profile, query);
     cut_intervals(profile, query);
     if (without_source)
         cut_source(profile);

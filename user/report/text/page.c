@@ -206,3 +206,35 @@ struct count_text count_text(uint64_t count)
     }
     return result;
 }
+
+static int decimals_for_three_digits(double value)
+{
+    return (value < 99.95) + (value < 9.995);
+}
+
+struct count_text duration_text(double seconds)
+{
+    static const char *const units[] = {"s", "ms", "µs", "ns"};
+    struct count_text result;
+    size_t unit = 0;
+    for (; unit + 1 < COUNT_OF(units) && seconds > 0 && seconds < 0.9995; unit++)
+        seconds *= 1000;
+    snprintf(result.text, sizeof(result.text), "%.*f %s", decimals_for_three_digits(seconds),
+             seconds, units[unit]);
+    return result;
+}
+
+struct count_text rate_text(double rate)
+{
+    struct count_text result;
+    if (rate >= 99.95)
+        return count_text(rate < 1e18 ? (uint64_t)(rate + 0.5) : UINT64_MAX);
+    snprintf(result.text, sizeof(result.text), "%.*f", decimals_for_three_digits(rate), rate);
+    return result;
+}
+
+void page_right(struct page *page, enum style style, const char *text, size_t width)
+{
+    size_t columns = columns_of(text);
+    page_print(page, style, "%*s%s", columns < width ? (int)(width - columns) : 0, "", text);
+}

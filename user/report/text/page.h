@@ -36,6 +36,9 @@ void page_end_line(struct page *page);
 /* Prints `text` in exactly `width` columns. */
 void page_column(struct page *page, enum style style, const char *text, size_t width);
 
+/* Prints `text` at the right of at least `width` columns. */
+void page_right(struct page *page, enum style style, const char *text, size_t width);
+
 /* Prints `text` and ends the line, breaking it between words where it is too long. */
 void page_paragraph(struct page *page, const char *text);
 
@@ -71,3 +74,9 @@ const char *short_path(const char *path);
 struct count_text {
     char text[32];
 } count_text(uint64_t count);
+
+/* To three digits, such as "1.25 ms". */
+struct count_text duration_text(double seconds);
+
+/* Likewise, such as "12.5" or "1,250". */
+struct count_text rate_text(double rate);

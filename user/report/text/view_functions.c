@@ -90,7 +90,8 @@ void print_left_out(struct page *page, size_t count)
     page_end_line(page);
 }
 
-static void print_function(struct page *page, const struct function_tally *function, bool waits)
+static void print_function(struct page *page, const struct function_tally *function, bool waits,
+                           bool calls)
 {
     page_cost(page, &function->cost);
     page_print(page, STYLE_PLAIN, "%9.3f", tally_seconds(page->tally, cost_cpu(&function->cost)));
@@ -100,6 +101,13 @@ static void print_function(struct page *page, const struct function_tally *funct
         page_print(page, STYLE_PLAIN, "%9.3f", (double)function->cost.wait_ns / NS_PER_S);
     else if (waits)
         page_print(page, STYLE_PLAIN, "%9s", "");
+    bool is_counted = function->calls.count > 0;
+    if (calls) {
+        page_print(page, STYLE_PLAIN, "%9s",
+                   is_counted ? rate_text(function->calls.per_s).text : "");
+        page_right(page, STYLE_PLAIN, is_counted ? duration_text(function->calls.each_s).text : "",
+                   9);
+    }
     page_print(page, STYLE_PLAIN, "   ");
     page_function(page, STYLE_PLAIN, function->function, false);
     page_print(page, STYLE_DIM, "   %s", short_path(page_function_file(page, function->function)));
@@ -108,16 +116,19 @@ static void print_function(struct page *page, const struct function_tally *funct
 
 void view_functions(struct page *page)
 {
-    bool waits = page->tally->cost.wait_ns > 0;
+    bool waits = page->tally->cost.wait_ns > 0, calls = false;
+    array_each (function, page->tally->functions)
+        calls |= function->calls.count > 0;
     page_end_line(page);
-    page_print(page, STYLE_DIM, "%*s%*s%9s%*s%9s%s   function", SHARE_WIDTH, "user", SHARE_WIDTH,
-               "sys", "self s", SHARE_WIDTH, "total", "total s", waits ? "   wait s" : "");
+    page_print(page, STYLE_DIM, "%*s%*s%9s%*s%9s%s%s   function", SHARE_WIDTH, "user", SHARE_WIDTH,
+               "sys", "self s", SHARE_WIDTH, "total", "total s", waits ? "   wait s" : "",
+               calls ? "  calls/s   a call" : "");
     page_end_line(page);
     const struct function_tally **sorted = functions_sorted(page);
     size_t count = arrlenu(sorted), limit = page->options->limit;
     size_t shown = limit && limit < count ? limit : count;
     for (size_t i = 0; i < shown; i++)
-        print_function(page, sorted[i], waits);
+        print_function(page, sorted[i], waits, calls);
     print_left_out(page, count - shown);
     arrfree(sorted);
 }

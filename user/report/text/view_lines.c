@@ -135,6 +135,12 @@ static void print_title(struct page *page, const struct function_tally *function
     page_function(page, STYLE_BOLD, function->function, brief);
     page_caller(page, function);
     page_print(page, STYLE_BOLD, "   %.1f%%", tally_percent(page->tally, function_work(function)));
+    if (function->calls.count > 0)
+        page_print(page, STYLE_PLAIN, "   %s a call, %s calls/s",
+                   duration_text(function->calls.each_s).text,
+                   rate_text(function->calls.per_s).text);
+    else if (function->calls.are_tiny)
+        page_print(page, STYLE_DIM, "   calls too brief to count");
     page_end_line(page);
     page->limit = limit;
 }

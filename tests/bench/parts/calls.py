@@ -1,0 +1,65 @@
+"""What counting calls takes from the target, and from a process that does nothing but switch."""
+
+import os
+import statistics
+
+from figures import Goal, print_table, progress, spread
+from spells import NOTHING, interleave, percents, under
+from tools import Jitline
+from workloads import BUILT, CPUS, warmed_up
+
+# The cost of counting does not depend on the rate, and a low one leaves less noise.
+COUNTING = Jitline("-F", 99, "--no-waits", "--calls", name="`--calls`")
+NOT_COUNTING = Jitline("-F", 99, "--no-waits", "--no-calls", name="`--no-calls`")
+TOOLS = COUNTING, NOT_COUNTING
+WEIGHTS = {tool.name: 2 for tool in TOOLS}
+LENGTHS = {"1 µs": 1, "100 µs": 100, "10 ms": 10_000}
+SPELL_S = 2
+
+
+def stolen(microseconds, options):
+    with warmed_up([BUILT / "called", microseconds]) as (target,):
+        os.sched_setaffinity(target.pid, CPUS[-1:])
+        contenders = {tool.name: under(tool, target, target.work, SPELL_S) for tool in TOOLS}
+        spells = interleave(lambda: target.work(1), contenders, options.rounds, WEIGHTS)
+    return {
+        name: [100 * (spell.profiled[0] - spell.unprofiled[0]) for spell in column]
+        for name, column in spells.items()
+    }
+
+
+def bystander(options):
+    commands = [BUILT / "called", 100], [BUILT / "ping_pong", CPUS[-1], CPUS[-1]]
+    with warmed_up(*commands) as (target, pair):
+        os.sched_setaffinity(target.pid, CPUS[:1])
+
+        def work(seconds):
+            target.tell(seconds)
+            figures = pair.work(seconds)
+            target.answer()
+            return figures
+
+        contenders = {tool.name: under(tool, target, work, 1) for tool in TOOLS}
+        spells = interleave(lambda: work(1), contenders, options.rounds, WEIGHTS)
+    return {name: percents(column) for name, column in spells.items()}
+
+
+def added(column):
+    floor = statistics.median(column[NOT_COUNTING.name])
+    return [percent - floor for percent in column[COUNTING.name]]
+
+
+def run(options):
+    progress("calls")
+    targets = {f"calls of {name}": stolen(length, options) for name, length in LENGTHS.items()}
+    columns = {f"stolen, {name}": column for name, column in targets.items()}
+    columns["slowdown of a ping-pong beside it"] = bystander(options)
+    print_table(
+        "calls",
+        ["", *columns],
+        [
+            [name, *(spread(column[name], "+.2f", "%") for column in columns.values())]
+            for name in (NOTHING, NOT_COUNTING.name, COUNTING.name)
+        ],
+    )
+    return [Goal(f"counting {name}", added(column), 0.2, "%") for name, column in targets.items()]
