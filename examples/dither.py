@@ -43,7 +43,7 @@ def ripples(size=512):
 def main(function):
     parser = argparse.ArgumentParser()
     parser.add_argument("seconds", nargs="?", type=float, default=4.0)
-    parser.add_argument("--images", type=int, help="a set amount of work, for jitline diff")
+    parser.add_argument("--images", type=int, help="a set amount of work instead")
     goal = parser.parse_args()
     image = ripples()
     picture = function(image)  # The first call compiles.

@@ -17,6 +17,8 @@ _jitline() {
         choices=$(cd /proc && echo [0-9]*)
     elif [[ $command == dump && $previous == --format ]]; then
         choices="text json"
+    elif [[ $previous == --basis ]]; then
+        choices="total rate"
     elif [[ $previous == --view || $previous == --format || $previous == --weight ]]; then
         choices=$("$program" report --help | sed -n "/^  $previous /,/^  -/s/^      \([a-z-]*\) .*/\1/p")
     elif [[ $word == -* ]]; then

@@ -14,6 +14,8 @@ elif [[ $previous == (-p|--pid) || $words[2] == perf-map ]]; then
     _pids
 elif [[ $words[2] == dump && $previous == --format ]]; then
     compadd text json
+elif [[ $previous == --basis ]]; then
+    compadd total rate
 elif [[ $previous == (--view|--format|--weight) ]]; then
     compadd -- $($program report --help | sed -n "/^  $previous /,/^  -/s/^      \([a-z-]*\) .*/\1/p")
 elif [[ $PREFIX == -* ]]; then

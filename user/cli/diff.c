@@ -19,6 +19,9 @@ static const struct diff_format {
 struct diff_request {
     const char *recordings[SIDES], *output, *format_name;
     const struct diff_format *format;
+    const char *stretches[SIDES]; /* as given */
+    struct moment since[SIDES], until[SIDES];
+    enum basis basis;
     struct selection selection;
     struct report_options options;
     double noise_percent, fail_percent;
@@ -30,6 +33,9 @@ enum {
     OPTION_FAIL_ABOVE,
     OPTION_NOISE,
     OPTION_LIMIT,
+    OPTION_BASIS,
+    OPTION_BEFORE,
+    OPTION_AFTER,
 };
 
 static const struct option long_options[] = {
@@ -38,6 +44,9 @@ static const struct option long_options[] = {
     {"fail-above", required_argument, NULL, OPTION_FAIL_ABOVE},
     {"noise", required_argument, NULL, OPTION_NOISE},
     {"limit", required_argument, NULL, OPTION_LIMIT},
+    {"basis", required_argument, NULL, OPTION_BASIS},
+    {"before", required_argument, NULL, OPTION_BEFORE},
+    {"after", required_argument, NULL, OPTION_AFTER},
     SELECTION_OPTIONS,
     {"help", no_argument, NULL, 'h'},
     {0},
@@ -45,8 +54,13 @@ static const struct option long_options[] = {
 
 static int print_help(void)
 {
-    printf("Usage: jitline diff BEFORE AFTER [OPTIONS]\n\n"
-           "Compares two recordings of the same amount of work, by function and by line.\n\n"
+    printf("Usage: jitline diff BEFORE AFTER [OPTIONS]\n"
+           "       jitline diff FILE_OR_DIR --before FROM..TO --after FROM..TO [OPTIONS]\n\n"
+           "Compares two recordings, or two stretches of one, by call, function and line.\n\n"
+           "  --before FROM..TO        with times as for --since; either may be left out\n"
+           "  --after FROM..TO\n"
+           "  --basis total|rate       CPU seconds, or those for each second recorded\n"
+           "                           (default: total for two runs, else rate)\n"
            "  --format FORMAT          text, json or html\n"
            "  -o, --output FILE        write to FILE, whose extension implies the format\n"
            "  --fail-above PERCENT     exit 3 if CPU time grew significantly, by more than this\n"
@@ -56,6 +70,34 @@ static int print_help(void)
            DEFAULT_NOISE_PERCENT);
     selection_print_help();
     return 0;
+}
+
+static int take_basis(struct diff_request *request, const char *name)
+{
+    for (request->basis = 0; request->basis < BASIS_COUNT; request->basis++)
+        if (strcmp(basis_names[request->basis], name) == 0)
+            return GO_ON;
+    return cli_usage_error("diff", "--basis takes total or rate, not '%s'", name);
+}
+
+static int take_stretch(struct diff_request *request, enum side side, const char *text)
+{
+    const char *dots = strstr(text, "..");
+    char *from = xstrndup(text, dots ? (size_t)(dots - text) : 0);
+    struct moment *since = &request->since[side], *until = &request->until[side];
+    *since = *until = (struct moment){0};
+    bool is_sound = dots && (!*from || moment_parse(from, since)) &&
+                    (!dots[2] || moment_parse(dots + 2, until));
+    free(from);
+    request->stretches[side] = text;
+    if (!is_sound)
+        return cli_usage_error("diff",
+                               "'%s' is not a stretch of time: give FROM..TO, as in 0..5m or "
+                               "14:00..14:30",
+                               text);
+    if (moments_are_reversed(*since, *until))
+        return cli_usage_error("diff", "the stretch '%s' ends before it starts", text);
+    return GO_ON;
 }
 
 static int take_option(struct diff_request *request, int option, char **argv)
@@ -74,6 +116,11 @@ static int take_option(struct diff_request *request, int option, char **argv)
         return parse_percent("diff", "--noise", optarg, &request->noise_percent);
     case OPTION_LIMIT:
         return parse_limit("diff", optarg, &request->options.limit);
+    case OPTION_BASIS:
+        return take_basis(request, optarg);
+    case OPTION_BEFORE:
+    case OPTION_AFTER:
+        return take_stretch(request, option == OPTION_BEFORE ? BEFORE : AFTER, optarg);
     case 'h':
         return print_help();
     default:
@@ -97,6 +144,25 @@ static int choose_format(struct diff_request *request)
     return cli_usage_error("diff", "a diff has no format '%s': choose text, json or html", name);
 }
 
+static int take_recordings(struct diff_request *request, int count, char **names)
+{
+    const struct selection *selection = &request->selection;
+    bool has_stretch = request->stretches[BEFORE] || request->stretches[AFTER];
+    if (has_stretch && (selection->since.kind || selection->until.kind))
+        return cli_usage_error("diff", "--before and --after take the place of --since, --until "
+                                       "and --last");
+    if (count != SIDES && !(count == 1 && request->stretches[BEFORE] && request->stretches[AFTER]))
+        return cli_usage_error("diff", "give two recordings: the one before, then the one after. "
+                                       "Or give one, with both --before and --after");
+    request->recordings[BEFORE] = names[0];
+    request->recordings[AFTER] = names[count - 1];
+    for (enum side side = BEFORE; side < SIDES && !has_stretch; side++) {
+        request->since[side] = selection->since;
+        request->until[side] = selection->until;
+    }
+    return choose_format(request);
+}
+
 static int parse_request(struct diff_request *request, int argc, char **argv)
 {
     optind = 0;
@@ -105,11 +171,7 @@ static int parse_request(struct diff_request *request, int argc, char **argv)
         if (status != GO_ON)
             return status;
     }
-    if (argc - optind != SIDES)
-        return cli_usage_error("diff", "give two recordings: the one before, then the one after");
-    request->recordings[BEFORE] = argv[optind];
-    request->recordings[AFTER] = argv[optind + 1];
-    int status = choose_format(request);
+    int status = take_recordings(request, argc - optind, argv + optind);
     return status == GO_ON ? selection_check(&request->selection, "diff") : status;
 }
 
@@ -124,26 +186,50 @@ static int check_growth(const struct diff_request *request, const struct diff *d
                   query_has_filter(&request->selection.query) ? " that match the filters" : "");
         return error_remedy(err, "See what they hold with 'jitline report'.");
     }
-    if (!diff_grew_beyond(diff, request->fail_percent))
+    if (diff_grew_beyond(diff, request->fail_percent)) {
+        error_set(err, "CPU time grew by more than %g%%, from %.3f to %.3f s%s",
+                  request->fail_percent, diff->total.seconds[BEFORE], diff->total.seconds[AFTER],
+                  diff->basis == BASIS_RATE ? " a second" : "");
+        return EXIT_REGRESSION;
+    }
+    if (request->basis != BASIS_COUNT || !diff_calls_grew_beyond(diff, request->fail_percent))
         return 0;
-    error_set(err, "CPU time grew by more than %g%%, from %.3f s to %.3f s", request->fail_percent,
-              diff->total.seconds[BEFORE], diff->total.seconds[AFTER]);
+    error_set(err,
+              "fewer calls were made, and as many as before would take over %g%% more CPU time",
+              request->fail_percent);
+    error_remedy(err, "If each call now does more work, give --basis %s to judge by that alone.",
+                 basis_names[diff->basis]);
     return EXIT_REGRESSION;
+}
+
+/* The side's profile and path are the caller's to free, even on failure. */
+static int load_side(const struct diff_request *request, enum side which, const struct input *input,
+                     struct diff_side *side, struct error *err)
+{
+    const char *path = request->recordings[which], *stretch = request->stretches[which];
+    struct selection selection = request->selection;
+    selection.since = request->since[which];
+    selection.until = request->until[which];
+    side->path = stretch ? xasprintf("%s %s", path, stretch) : xstrdup(path);
+    side->profile = selection_load(&selection, input, &side->query, err);
+    if (!side->profile || !stretch)
+        return side->profile ? 0 : -1;
+    for (size_t id = 1; id < arrlenu(side->profile->intervals); id++)
+        if (query_keeps_interval(&side->query, &side->profile->intervals[id]))
+            return 0;
+    error_set(err, "%s holds nothing from %s", path, stretch);
+    return error_remedy(err, "See what times it covers with 'jitline report --view timeline'.");
 }
 
 static int write_diff(struct diff_request *request, const struct input inputs[SIDES],
                       struct output *output, struct error *err)
 {
-    struct diff diff = {.noise_percent = request->noise_percent};
-    struct profile *profiles[SIDES] = {0};
-    for (enum side side = BEFORE; side < SIDES && (side == BEFORE || profiles[BEFORE]); side++) {
-        profiles[side] =
-            selection_load(&request->selection, &inputs[side], &diff.sides[side].query, err);
-        diff.sides[side].profile = profiles[side];
-        diff.sides[side].path = request->recordings[side];
-    }
-    int status = profiles[AFTER] ? 0 : -1;
-    struct query queries[SIDES] = {diff.sides[BEFORE].query, diff.sides[AFTER].query};
+    struct diff diff = {.noise_percent = request->noise_percent, .basis = request->basis};
+    if (diff.basis == BASIS_COUNT && (request->stretches[BEFORE] || request->stretches[AFTER]))
+        diff.basis = BASIS_RATE;
+    int status = 0;
+    for (enum side side = BEFORE; side < SIDES && status == 0; side++)
+        status = load_side(request, side, &inputs[side], &diff.sides[side], err);
     if (status == 0) {
         diff_build(&diff);
         output_suit_terminal(&request->options, output->stream);
@@ -152,8 +238,9 @@ static int write_diff(struct diff_request *request, const struct input inputs[SI
         diff_clear(&diff);
     }
     for (enum side side = BEFORE; side < SIDES; side++) {
-        profile_free(profiles[side]);
-        query_clear(&queries[side]);
+        profile_free((struct profile *)diff.sides[side].profile);
+        free((char *)diff.sides[side].path);
+        query_clear(&diff.sides[side].query);
     }
     return status;
 }
@@ -187,7 +274,7 @@ static int compare(struct diff_request *request, struct error *err)
 
 int command_diff(int argc, char **argv)
 {
-    struct diff_request request = {.noise_percent = DEFAULT_NOISE_PERCENT};
+    struct diff_request request = {.noise_percent = DEFAULT_NOISE_PERCENT, .basis = BASIS_COUNT};
     int status = parse_request(&request, argc, argv);
     if (status == GO_ON) {
         struct error err;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/containers.h"
+#include "base/strings.h"
 
 enum {
     MOST_CELLS = 4 << 20, /* beyond this, lines are matched as if they had all moved */
@@ -107,17 +108,50 @@ static double likeness(const char *a, const char *b)
     return first + second ? 2.0 * lengths[second] / (double)(first + second) : 0;
 }
 
+/* Whether both give a value to the same thing, or both return one. */
+static bool have_one_target(const char *a, const char *b)
+{
+    size_t length = strcspn(a, "=");
+    return (length && a[length] && a[length + 1] != '=' && strncmp(a, b, length + 1) == 0) ||
+           (starts_with(a, "return") && starts_with(b, "return"));
+}
+
+static bool is_code(const char *line)
+{
+    return *line && *line != '#' && !starts_with(line, "//");
+}
+
+/* As many lines as were taken out, put in their place. */
+static void join_replaced(struct aligner *aligner, struct line_range before,
+                          struct line_range after)
+{
+    size_t left[2][LONGEST_GAP], counts[2] = {0};
+    for (size_t i = before.start; i < before.end; i++)
+        if (aligner->lines[i].after == UNALIGNED && is_code(aligner->before[i]))
+            left[0][counts[0]++] = i;
+    for (size_t j = after.start; j < after.end; j++)
+        if (!aligner->taken[j] && is_code(aligner->after[j]))
+            left[1][counts[1]++] = j;
+    for (size_t i = 0; counts[0] == counts[1] && i < counts[0]; i++)
+        join(aligner, left[0][i], left[1][i], true);
+}
+
+static double score(const char *a, const char *b)
+{
+    return likeness(a, b) + (have_one_target(a, b) ? 0.5 : 0);
+}
+
 /* The most alike first, while they are more alike than not. */
 static void join_edited(struct aligner *aligner, struct line_range before, struct line_range after)
 {
     size_t rows = before.end - before.start, columns = after.end - after.start;
-    if (rows > LONGEST_GAP || columns > LONGEST_GAP)
+    if (!aligner->before || !aligner->after || rows > LONGEST_GAP || columns > LONGEST_GAP)
         return;
     double scores[LONGEST_GAP][LONGEST_GAP];
     for (size_t i = 0; i < rows; i++)
         for (size_t j = 0; j < columns; j++)
             scores[i][j] =
-                likeness(aligner->before[before.start + i], aligner->after[after.start + j]);
+                score(aligner->before[before.start + i], aligner->after[after.start + j]);
     for (;;) {
         double best = 0.5;
         size_t from = SIZE_MAX, to = 0;
@@ -132,9 +166,10 @@ static void join_edited(struct aligner *aligner, struct line_range before, struc
             }
         }
         if (from == SIZE_MAX)
-            return;
+            break;
         join(aligner, from, to, true);
     }
+    join_replaced(aligner, before, after);
 }
 
 struct aligned_line *align_lines(char *const *before, char *const *after)

@@ -15,7 +15,7 @@ struct aligned_line {
 
 /*
  * Takes two stb_ds arrays of lines, and gives an entry for each of `before`, for the caller to
- * free. Equal lines are matched in order, then those that moved, then similar ones in the same
- * place.
+ * free. Equal lines are matched in order, then those that moved, then those that took
+ * another's place.
  */
 struct aligned_line *align_lines(char *const *before, char *const *after);

@@ -16,14 +16,33 @@ enum side {
 enum significance {
     CHANGE_NOISE,
     CHANGE_IN_STEP, /* beyond noise, but the rest of the program moved alike */
+    CHANGE_MOVED,   /* beyond noise, but the line's function changed the other way */
     CHANGE_SIGNIFICANT,
+};
+
+enum basis {
+    BASIS_TOTAL, /* CPU seconds */
+    BASIS_RATE,  /* CPU seconds for each second recorded */
+    BASIS_COUNT,
+};
+
+extern const char *const basis_names[BASIS_COUNT];
+
+/* How a row's samples become figures that can be compared. */
+struct footing {
+    double samples_a_second[SIDES]; /* of the basis */
+    double calls;                   /* before, in the basis; 0 unless it is compared per call */
+    double work, work_error;        /* the calls after over those before; 1 if they may be equal */
+    double
+        inferred[SIDES]; /* the part of unequal calls that was worked out from the same samples */
 };
 
 struct change {
     uint64_t samples[SIDES];
     uint64_t start_up[SIDES]; /* the part that is compiling or importing */
-    double seconds[SIDES];
-    double noise_s; /* a difference up to this may be chance */
+    struct footing footing;
+    double seconds[SIDES]; /* in the basis */
+    double noise_s;        /* a difference up to this may be chance */
     enum significance significance;
 };
 
@@ -35,9 +54,10 @@ struct function_change {
 
 struct line_change {
     struct change change;
+    const struct function_change *owner; /* until the functions are sorted */
     uint32_t function[SIDES];            /* merged ids; 0 where the function had no samples */
     uint32_t source[SIDES], line[SIDES]; /* 0 where there is no such line */
-    bool edited;                         /* matched by its place, as its text changed a little */
+    bool edited;                         /* matched by its place, as its text changed */
 };
 
 struct diff_side {
@@ -57,15 +77,24 @@ struct diff_note {
 struct diff {
     struct diff_side sides[SIDES];
     double noise_percent; /* by how much two runs of one program may differ */
+    enum basis basis;     /* BASIS_COUNT for the one that suits the recordings */
     struct change total;
+    struct function_change
+        *per_call; /* with callees, of the functions that have calls on both sides */
     struct function_change *functions;
     struct line_change *lines;
     struct diff_note *notes;
 };
 
+/* What the side would have taken with the earlier number of calls. */
+static inline double change_at_equal_work(const struct change *change, enum side side)
+{
+    return change->seconds[side] / (side == AFTER ? change->footing.work : 1);
+}
+
 static inline double change_seconds(const struct change *change)
 {
-    return change->seconds[AFTER] - change->seconds[BEFORE];
+    return change_at_equal_work(change, AFTER) - change->seconds[BEFORE];
 }
 
 /* Not finite if there was no time before. */

@@ -8,6 +8,10 @@
 #include "base/sort.h"
 #include "report/diff/match.h"
 #include "report/diff/noise.h"
+#include "report/diff/work.h"
+#include "report/text/page.h"
+
+const char *const basis_names[BASIS_COUNT] = {"total", "rate"};
 
 enum {
     FEW_SAMPLES = 100,
@@ -42,10 +46,29 @@ static void note_side(struct diff *diff, const struct diff_side *side)
                            side->path));
 }
 
+static void note_unequal_work(struct diff *diff)
+{
+    const struct function_change *hottest = NULL;
+    array_each (function, diff->per_call)
+        if (work_is_unequal(&function->change.footing) &&
+            (!hottest || function->change.samples[AFTER] > hottest->change.samples[AFTER]))
+            hottest = function;
+    if (!hottest || diff->basis != BASIS_TOTAL)
+        return;
+    const struct function_tally *const *tally = hottest->tally;
+    add_note(diff, "unequal_work",
+             xasprintf("The two runs did unequal work: %s was called about %s times before and %s "
+                       "after. Go by the time a call, not by the totals.",
+                       diff_function(diff, AFTER, tally[AFTER]->function)->name,
+                       rate_text(tally[BEFORE]->calls.count).text,
+                       rate_text(tally[AFTER]->calls.count).text));
+}
+
 static void add_notes(struct diff *diff, struct line_doubts doubts)
 {
     const struct capture_row *before = &diff->sides[BEFORE].profile->capture;
     const struct capture_row *after = &diff->sides[AFTER].profile->capture;
+    note_unequal_work(diff);
     note_side(diff, &diff->sides[BEFORE]);
     note_side(diff, &diff->sides[AFTER]);
     if (before->measured_sys != after->measured_sys)
@@ -88,6 +111,20 @@ static int compare_lines(const void *left, const void *right)
     return order ? order : descending(b->line[line_side(b)], a->line[line_side(a)]);
 }
 
+/*
+ * A processor runs many lines at once, and is sampled where it stalls. When a stall is cured, the
+ * next one shows, on a line that is no worse than it was.
+ */
+static bool has_moved(const struct diff *diff, const struct line_change *line)
+{
+    const struct function_change *function = line->owner;
+    enum side side = function_side(function);
+    return diff_function(diff, side, function->tally[side]->function)->kind != KIND_PYTHON &&
+           line->change.significance == CHANGE_SIGNIFICANT &&
+           function->change.significance == CHANGE_SIGNIFICANT &&
+           change_seconds(&line->change) * change_seconds(&function->change) < 0;
+}
+
 static void judge(struct diff *diff)
 {
     struct noise noise = noise_measure(diff);
@@ -101,6 +138,13 @@ static void judge(struct diff *diff)
         arrput(changes, &line->change);
     noise_judge(&noise, changes, arrlenu(changes));
     arrfree(changes);
+    array_each (line, diff->lines) {
+        if (has_moved(diff, line))
+            line->change.significance = CHANGE_MOVED;
+        line->owner = NULL;
+    }
+    array_each (function, diff->per_call)
+        noise_judge_alone(&noise, &function->change);
 }
 
 void diff_build(struct diff *diff)
@@ -110,11 +154,15 @@ void diff_build(struct diff *diff)
         side->texts = source_texts_new(side->profile);
     }
     struct line_doubts doubts = {0};
+    if (diff->basis == BASIS_COUNT)
+        diff->basis = work_usual_basis(diff);
     match_functions(diff);
+    work_weigh_functions(diff);
     array_each (function, diff->functions)
         match_lines(diff, function, &doubts);
     judge(diff);
     SORT(diff->functions, compare_functions);
+    SORT(diff->per_call, compare_functions);
     SORT(diff->lines, compare_lines);
     add_notes(diff, doubts);
 }
@@ -129,10 +177,21 @@ void diff_clear(struct diff *diff)
         free(note->message);
     arrfree(diff->notes);
     arrfree(diff->functions);
+    arrfree(diff->per_call);
     arrfree(diff->lines);
 }
 
 bool diff_grew_beyond(const struct diff *diff, double percent)
 {
     return diff->total.significance == CHANGE_SIGNIFICANT && change_percent(&diff->total) > percent;
+}
+
+bool diff_calls_grew_beyond(const struct diff *diff, double percent)
+{
+    bool fell = diff->total.significance == CHANGE_SIGNIFICANT && change_seconds(&diff->total) < 0;
+    bool is_unequal = false;
+    array_each (function, diff->per_call)
+        is_unequal |= work_is_unequal(&function->change.footing);
+    return is_unequal && !fell &&
+           100 * work_change_at_equal_calls(diff) > percent * diff->total.seconds[BEFORE];
 }

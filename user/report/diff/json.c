@@ -19,7 +19,7 @@ static json_t *path_of(const struct diff *diff, enum side side, uint32_t source)
 
 static void set_change(json_t *object, const struct diff *diff, const struct change *change)
 {
-    static const char *const names[] = {"noise", "in_step", "changed"};
+    static const char *const names[] = {"noise", "in_step", "moved", "changed"};
     set(object, "before_s", json_real(change->seconds[BEFORE]));
     set(object, "after_s", json_real(change->seconds[AFTER]));
     set(object, "change_s", json_real(change_seconds(change)));
@@ -29,6 +29,7 @@ static void set_change(json_t *object, const struct diff *diff, const struct cha
         json_real(tally_percent(diff->sides[BEFORE].tally, change->samples[BEFORE])));
     set(object, "after_percent",
         json_real(tally_percent(diff->sides[AFTER].tally, change->samples[AFTER])));
+    set(object, "per_call", json_boolean(change->footing.calls > 0));
     set(object, "noise_s", json_real(change->noise_s));
     set(object, "finding", text(names[change->significance]));
     set(object, "significant", json_boolean(change->significance == CHANGE_SIGNIFICANT));
@@ -51,13 +52,18 @@ static json_t *side_json(const struct diff_side *side)
     return object;
 }
 
-static json_t *total_seconds(const struct diff *diff, const struct function_change *function,
-                             enum side side)
+static json_t *total_seconds(const struct function_change *function, enum side side)
 {
     if (function->overhead != OVERHEAD_COUNT)
         return json_real(function->change.seconds[side]);
     const struct function_tally *tally = function->tally[side];
-    return json_real(tally_seconds(diff->sides[side].tally, tally ? tally->total : 0));
+    return json_real(tally ? (double)tally->total / function->change.footing.samples_a_second[side]
+                           : 0);
+}
+
+static json_t *per_call_seconds(const struct function_change *function, enum side side)
+{
+    return measure(function->tally[side] ? function->tally[side]->calls.each_s : 0);
 }
 
 static json_t *function_json(const struct diff *diff, const struct function_change *function)
@@ -80,8 +86,10 @@ static json_t *function_json(const struct diff *diff, const struct function_chan
     set(object, "before_name", text(former ? former->name : NULL));
     set(object, "before_signature", text(former ? former->signature : NULL));
     set_change(object, diff, &function->change);
-    set(object, "before_total_s", total_seconds(diff, function, BEFORE));
-    set(object, "after_total_s", total_seconds(diff, function, AFTER));
+    set(object, "before_total_s", total_seconds(function, BEFORE));
+    set(object, "after_total_s", total_seconds(function, AFTER));
+    set(object, "before_per_call_s", per_call_seconds(function, BEFORE));
+    set(object, "after_per_call_s", per_call_seconds(function, AFTER));
     return object;
 }
 
@@ -114,6 +122,7 @@ void diff_write_json(const struct diff *diff, const struct report_options *optio
     (void)options;
     json_t *root = json_start(), *totals = json_object();
     json_t *functions = json_array(), *lines = json_array(), *notes = json_array();
+    set(root, "basis", text(basis_names[diff->basis]));
     set(root, "version", count(DIFF_VERSION));
     for (enum side side = BEFORE; side < SIDES; side++)
         set(root, side_names[side], side_json(&diff->sides[side]));

@@ -6,10 +6,11 @@
 /* What must be equal. Each pass takes what the stricter ones left. */
 enum pass {
     PASS_EXACT,
-    PASS_IMPORTED, /* in one recording, and run as a script in the other */
-    PASS_MOVED,    /* to another directory */
-    PASS_RETYPED,  /* compiled for other types */
-    PASS_RENAMED,  /* its file or module, as when a fix is tried in a copy */
+    PASS_IMPORTED,  /* in one recording, and run as a script in the other */
+    PASS_MOVED,     /* to another directory */
+    PASS_RETYPED,   /* compiled for other types */
+    PASS_RENAMED,   /* its file or module, as when a fix is tried in a copy */
+    PASS_REWRITTEN, /* both of the last two */
     PASS_COUNT,
 };
 
@@ -47,7 +48,7 @@ static char *key_of(const struct profile *profile, uint32_t id, enum pass pass)
         if (name[0] == '<' && !starts_with(function->name, "__main__."))
             return NULL;
     }
-    return xasprintf("%s\n%s", name, signature);
+    return pass == PASS_RENAMED ? xasprintf("%s\n%s", name, signature) : xstrdup(name);
 }
 
 static bool is_unpaired(const struct function_change *row, enum side side)
@@ -80,7 +81,7 @@ static void pair(struct diff *diff, enum pass pass)
     map_each (entry, sides[BEFORE]) {
         size_t *before = entry->value, *after = shget(sides[AFTER], entry->key);
         /* On so little evidence, a choice among several would be a guess. */
-        if (pass == PASS_RENAMED && (arrlen(before) != 1 || arrlen(after) != 1))
+        if (pass >= PASS_RENAMED && (arrlen(before) != 1 || arrlen(after) != 1))
             continue;
         while (arrlen(before) > 0 && arrlen(after) > 0) {
             struct function_change *later = &diff->functions[arrpop(after)];
@@ -95,19 +96,25 @@ static void pair(struct diff *diff, enum pass pass)
     }
 }
 
+/* Start-up has rows of its own, as it says nothing of the lines that happen to set it off. */
 static void count_samples(const struct diff *diff, struct function_change *row)
 {
     for (enum side side = BEFORE; side < SIDES; side++) {
+        const struct tally *tally = diff->sides[side].tally;
         if (row->overhead != OVERHEAD_COUNT)
-            row->change.samples[side] =
-                cost_cpu(&diff->sides[side].tally->overheads[row->overhead]);
+            row->change.samples[side] = cost_cpu(&tally->overheads[row->overhead]) +
+                                        tally->start_up_on_lines[row->overhead];
         else if (row->tally[side])
-            row->change.samples[side] = function_work(row->tally[side]);
+            row->change.samples[side] =
+                function_work(row->tally[side]) - row->tally[side]->start_up;
         if (overhead_is_start_up(row->overhead))
             row->change.start_up[side] = row->change.samples[side];
-        else if (row->tally[side])
-            row->change.start_up[side] = row->tally[side]->start_up;
     }
+}
+
+static bool is_counted(const struct function_change *row)
+{
+    return row->tally[AFTER] && row->tally[AFTER]->calls.count > 0;
 }
 
 void match_functions(struct diff *diff)
@@ -127,7 +134,7 @@ void match_functions(struct diff *diff)
     struct function_change *kept = NULL;
     array_each (row, diff->functions) {
         count_samples(diff, row);
-        if (row->change.samples[BEFORE] || row->change.samples[AFTER])
+        if (row->change.samples[BEFORE] || row->change.samples[AFTER] || is_counted(row))
             arrput(kept, *row);
     }
     arrfree(diff->functions);

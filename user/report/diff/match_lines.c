@@ -89,6 +89,8 @@ static void free_lines(char **lines)
 static void add_row(struct diff *diff, const struct function_change *function,
                     struct piece *const pieces[SIDES], struct line_change row)
 {
+    row.owner = function;
+    row.change.footing = function->change.footing;
     for (enum side side = BEFORE; side < SIDES; side++) {
         row.function[side] = function->tally[side] ? function->tally[side]->function : 0;
         if (!row.line[side] || !pieces[side])
@@ -97,8 +99,7 @@ static void add_row(struct diff *diff, const struct function_change *function,
         ptrdiff_t at = hmgeti(pieces[side]->samples, row.line[side]);
         const struct line_tally *line = at >= 0 ? pieces[side]->samples[at].value : NULL;
         if (line) {
-            row.change.samples[side] = cost_cpu(&line->cost);
-            row.change.start_up[side] = line->start_up;
+            row.change.samples[side] = cost_cpu(&line->cost) - line->start_up;
             pieces[side]->samples[at].value = NULL;
         }
     }

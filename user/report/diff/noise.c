@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/containers.h"
 #include "report/analysis/traces.h"
+#include "report/diff/work.h"
 
 /* For each of the total, the functions and the lines: under 1 in 100 for a whole diff. */
 #define FALSE_ALARM_CHANCE 0.003
@@ -73,19 +74,25 @@ static double deviations_for(double chance)
 
 static double mean_seconds(const struct change *change)
 {
-    return (change->seconds[BEFORE] + change->seconds[AFTER]) / 2;
+    return (change->seconds[BEFORE] + change_at_equal_work(change, AFTER)) / 2;
 }
 
 /* Of the difference in seconds, if in truth there is none. Any count may be out by one. */
 static double counting_variance(const struct noise *noise, const struct change *change)
 {
+    const struct footing *footing = &change->footing;
+    double rates[SIDES] = {footing->samples_a_second[BEFORE],
+                           footing->samples_a_second[AFTER] * footing->work};
     double pooled = ((double)change->samples[BEFORE] + (double)change->samples[AFTER]) /
-                    (noise->hz[BEFORE] + noise->hz[AFTER]);
-    double variance = 0;
+                    (rates[BEFORE] + rates[AFTER]);
+    double variance = pow(footing->work_error * pooled, 2);
     for (enum side side = BEFORE; side < SIDES; side++) {
-        double whole = noise->total.seconds[side], hz = noise->hz[side];
+        double whole = noise->total.seconds[side], hz = rates[side];
         double share = whole > 0 ? change->seconds[side] / whole : 0;
-        variance += (pooled * hz * (1 - share * noise->steadiness[side]) + 1) / (hz * hz);
+        /* Chance in the thread's samples cancels out of a call's time where it sets the count too.
+         */
+        double steadiness = fmax(noise->steadiness[side], footing->inferred[side]);
+        variance += (pooled * hz * (1 - share * steadiness) + 1) / (hz * hz);
     }
     return variance;
 }
@@ -94,24 +101,25 @@ static double counting_variance(const struct noise *noise, const struct change *
 static double margin(const struct noise *noise, const struct change *change, double variance)
 {
     double whole = mean_seconds(&noise->total), own = mean_seconds(change);
-    double deviations = deviations_for(FALSE_ALARM_CHANCE * (whole > 0 ? own / whole : 1));
+    double deviations = deviations_for(FALSE_ALARM_CHANCE * (whole > own ? own / whole : 1));
     double start_up = 0;
     for (enum side side = BEFORE; side < SIDES; side++)
-        start_up += (double)change->start_up[side] / noise->hz[side] / SIDES;
+        start_up += (double)change->start_up[side] / change->footing.samples_a_second[side] / SIDES;
     double varying = fmax(own, hypot(own - start_up, START_UP_FACTOR * start_up));
     return hypot(deviations * sqrt(variance),
                  noise->allowance * fmax(varying, LEAST_ALLOWED_SHARE * whole));
 }
 
-static void set_seconds(const struct noise *noise, struct change *change)
+static void set_seconds(struct change *change)
 {
     for (enum side side = BEFORE; side < SIDES; side++)
-        change->seconds[side] = (double)change->samples[side] / noise->hz[side];
+        change->seconds[side] =
+            (double)change->samples[side] / change->footing.samples_a_second[side];
 }
 
-static void judge_alone(const struct noise *noise, struct change *change)
+void noise_judge_alone(const struct noise *noise, struct change *change)
 {
-    set_seconds(noise, change);
+    set_seconds(change);
     change->noise_s = margin(noise, change, counting_variance(noise, change));
     change->significance =
         fabs(change_seconds(change)) > change->noise_s ? CHANGE_SIGNIFICANT : CHANGE_NOISE;
@@ -119,15 +127,16 @@ static void judge_alone(const struct noise *noise, struct change *change)
 
 struct noise noise_measure(const struct diff *diff)
 {
-    struct noise noise = {.allowance = diff->noise_percent / 100};
+    struct noise noise = {.allowance = diff->noise_percent / 100,
+                          .total.footing = work_plain_footing(diff),
+                          .per_call = diff->per_call};
     for (enum side side = BEFORE; side < SIDES; side++) {
-        noise.hz[side] = diff->sides[side].profile->capture.hz;
         noise.steadiness[side] = measure_steadiness(&diff->sides[side]);
         noise.total.samples[side] = cost_cpu(&diff->sides[side].tally->cost);
         array_each (function, diff->functions)
             noise.total.start_up[side] += function->change.start_up[side];
     }
-    judge_alone(&noise, &noise.total);
+    noise_judge_alone(&noise, &noise.total);
     return noise;
 }
 
@@ -155,6 +164,26 @@ static bool is_in_step(const struct noise *noise, const struct change *change,
     return fabs(excess) <= margin(noise, change, variance);
 }
 
+static bool has_own_work(const struct change *change)
+{
+    return change->footing.work != 1;
+}
+
+/* Whether more or fewer calls of some function would explain it, as they do its callers' time. */
+static bool follows_calls(const struct noise *noise, struct change change)
+{
+    array_each (function, noise->per_call) {
+        if (change.footing.calls > 0 || !work_is_unequal(&function->change.footing))
+            continue;
+        change.footing.work = function->change.footing.work;
+        change.footing.work_error = function->change.footing.work_error;
+        noise_judge_alone(noise, &change);
+        if (change.significance == CHANGE_NOISE && !is_new_or_gone(&change))
+            return true;
+    }
+    return false;
+}
+
 static int compare_clearness(const void *left, const void *right)
 {
     const struct change *a = *(struct change *const *)left, *b = *(struct change *const *)right;
@@ -168,19 +197,22 @@ static int compare_clearness(const void *left, const void *right)
 void noise_judge(const struct noise *noise, struct change **changes, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        judge_alone(noise, changes[i]);
+        noise_judge_alone(noise, changes[i]);
     if (count)
         qsort(changes, count, sizeof(struct change *), compare_clearness);
     /* The clearest go first and leave the rest, which they would otherwise seem to move. */
     struct change unchanged = noise->total;
+    for (size_t i = 0; i < count; i++)
+        for (enum side side = BEFORE; side < SIDES && has_own_work(changes[i]); side++)
+            unchanged.samples[side] -= changes[i]->samples[side];
     for (size_t i = 0; i < count; i++) {
-        if (changes[i]->significance == CHANGE_NOISE)
+        if (changes[i]->significance == CHANGE_NOISE || has_own_work(changes[i]))
             continue;
         struct change rest = unchanged;
         for (enum side side = BEFORE; side < SIDES; side++)
             rest.samples[side] -= changes[i]->samples[side];
-        set_seconds(noise, &rest);
-        if (is_in_step(noise, changes[i], &rest))
+        set_seconds(&rest);
+        if (is_in_step(noise, changes[i], &rest) || follows_calls(noise, *changes[i]))
             changes[i]->significance = CHANGE_IN_STEP;
         else
             unchanged = rest;

@@ -16,6 +16,8 @@ struct program {
     uint64_t samples[MOST_LINES];
     uint64_t without_line;
     uint64_t compiling; /* beneath line 2 */
+    uint64_t calls;     /* all of them timed; 0 if they were not counted */
+    bool is_window;
     uint32_t hz;
     double busy; /* the part of the time that it is on a CPU */
 };
@@ -29,6 +31,7 @@ static struct profile *record(struct program program)
     writer = writer_create(RECORDING, &err);
     struct capture_row capture = test_capture;
     capture.hz = program.hz ? program.hz : 1000;
+    capture.is_window = program.is_window;
     writer_set_capture(writer, &capture);
     uint32_t process = writer_add_process(writer, &(struct process_row){10, 1, "python", 0, NULL});
     thread = writer_add_thread(writer, &(struct thread_row){process, 10, "main", NULL});
@@ -56,6 +59,13 @@ static struct profile *record(struct program program)
     if (program.without_line)
         SAMPLES(program.without_line, SAMPLE_USER,
                 add_frame((struct frame_row){function, .user = true}));
+    uint64_t ns = (uint64_t)(total * NS_PER_S / capture.hz);
+    if (program.calls)
+        writer_add_calls(
+            writer,
+            &(struct call_row){thread, add_frame((struct frame_row){function, .user = true}),
+                               .last_ns = (int64_t)(wall * NS_PER_S), .ns = ns, .thread_ns = ns,
+                               .calls = program.calls, .timed_ns = ns, .timed_thread_ns = ns});
     finish();
     return load(RECORDING);
 }
@@ -74,6 +84,7 @@ static void compare(struct program before, struct program after)
     diff.sides[BEFORE] = (struct diff_side){.path = "before", .profile = record(before)};
     diff.sides[AFTER] = (struct diff_side){.path = "after", .profile = record(after)};
     diff.noise_percent = DEFAULT_NOISE_PERCENT;
+    diff.basis = BASIS_COUNT;
     diff_build(&diff);
 }
 
@@ -107,21 +118,22 @@ static const char *written(typeof(diff_write_text) write)
 static void test_lines_are_matched_by_text_through_insertions_moves_and_edits(void **state)
 {
     (void)state;
-    compare((struct program){"def f():\n  x += 1\n  moved()\n  keep()\n  x += 1\n  z = y / 255.0\n"
-                             "  end()\n  dropped = old\n",
-                             .samples = {100, 200, 300, 400, 500, 600, 700}},
-            (struct program){"def f():\r\n\t# new\r\n\tx+=1\r\n\tkeep()\r\n\tx += 1\r\n"
-                             "\tz = y / 256.0\r\n\tend()\r\n\tmoved()\r\n\twith lock: run()\r\n",
-                             .samples = {0, 100, 300, 400, 50, 600, 200, 800}});
+    compare(
+        (struct program){"def f():\n  x += 1\n  moved()\n  keep()\n  x += 1\n  z = y / 255.0\n"
+                         "  end()\n  dropped = old\n",
+                         .samples = {100, 200, 300, 400, 500, 600, 700}},
+        (struct program){"def f():\r\n\t# new\r\n\tx+=1\r\n\tkeep()\r\n\tx += 1\r\n"
+                         "\tz = y / 256.0\r\n\tend()\r\n\tmoved()\r\n\twith lock:\r\n\t\trun()\r\n",
+                         .samples = {0, 100, 300, 400, 50, 600, 200, 0, 800}});
     assert_int_equal(arrlen(diff.lines), 8);
     static const uint32_t same[][2] = {{2, 3}, {3, 8}, {4, 4}, {5, 5}, {7, 7}};
     for (size_t i = 0; i < COUNT_OF(same); i++)
         assert_true(change_seconds(&line_pair(same[i][0], same[i][1])->change) == 0);
     assert_true(line_pair(6, 6)->edited);
     assert_int_equal(line_pair(8, 0)->change.samples[BEFORE], 700);
-    assert_int_equal(line_pair(0, 9)->change.samples[AFTER], 800);
-    assert_int_equal(changed_lines(), 3);
-    assert_contains(written(diff_write_text), "a.py:9 + with lock: run()");
+    assert_int_equal(line_pair(0, 10)->change.samples[AFTER], 800);
+    assert_int_equal(changed_lines(), 2); /* the function gained, so the new line's time "moved" */
+    assert_contains(written(diff_write_text), "a.py:10 + run()");
     assert_contains(printed, "was   z = y / 255.0");
 }
 
@@ -140,6 +152,7 @@ static void test_a_function_is_followed_to_other_types_or_a_copy_of_its_file(voi
     struct program before = {three_lines, "a.f", "float64", .samples = {900}};
     struct program copies[] = {{three_lines, "a.f", "float32", .samples = {400}},
                                {three_lines, "b.f", "float64", "/b.py", .samples = {400}},
+                               {three_lines, "b.f", "float32", "/b.py", .samples = {400}},
                                {three_lines, "__main__.f", "float64", .samples = {400}}};
     for (size_t i = 0; i < COUNT_OF(copies); i++) {
         compare(before, copies[i]);
@@ -182,14 +195,79 @@ static void test_a_total_is_surer_of_a_busy_thread_than_of_short_bursts(void **s
     assert_false(diff_grew_beyond(&diff, 5));
 }
 
-static void test_compiling_may_vary_more_than_a_loop(void **state)
+static void test_compiling_is_on_no_line_and_may_vary_more_than_a_loop(void **state)
 {
     (void)state;
     struct program before = {three_lines, .samples = {0, 2000}, .compiling = 7000};
     compare(before, (struct program){three_lines, .samples = {0, 2000}, .compiling = 7800});
     assert_contains(written(diff_write_text), "No significant difference.");
     compare(before, (struct program){three_lines, .samples = {0, 2000}, .compiling = 9000});
+    assert_int_equal(diff.functions[0].overhead, OVERHEAD_COMPILE);
+    assert_int_equal(diff.functions[0].change.significance, CHANGE_SIGNIFICANT);
+    assert_int_equal(changed_lines(), 0);
+}
+
+static void test_a_rewritten_line_is_paired_with_the_one_it_replaced(void **state)
+{
+    (void)state;
+    compare(
+        (struct program){
+            "def f():\n  a = min(max(round(v / 255.0), 0), 1)\n  keep()\n  slow(a, b)\n",
+            .samples = {900, 100, 500}},
+        (struct program){"def f():\n  extra()\n  a = v > 127\n  keep()\n  # Why.\n  yield q\n",
+                         .samples = {50, 100, 100, 0, 200}});
+    assert_true(line_pair(2, 3)->edited && line_pair(4, 6)->edited);
+    assert_int_equal(line_pair(0, 2)->change.samples[AFTER], 50);
+}
+
+static void test_a_line_that_took_over_a_stall_is_not_called_slower(void **state)
+{
+    (void)state;
+    compare((struct program){three_lines, .samples = {3000, 20}},
+            (struct program){three_lines, .samples = {500, 780}});
+    assert_int_equal(line_pair(3, 3)->change.significance, CHANGE_MOVED);
+    assert_null(strstr(written(diff_write_text), "slower"));
+    assert_contains(printed, "2.4× faster");
+}
+
+static void test_windows_are_compared_as_rates(void **state)
+{
+    (void)state;
+    struct program before = {three_lines, .samples = {1000, 500}, .busy = 0.5, .is_window = true};
+    compare(before,
+            (struct program){three_lines, .samples = {3010, 1490}, .busy = 0.5, .is_window = true});
+    assert_contains(written(diff_write_text), "No significant difference.");
+    assert_contains(written(diff_write_json), "\"basis\": \"rate\"");
+    assert_contains(written(diff_write_html), "Comparing rates");
+    compare(before, (struct program){three_lines, .samples = {1000, 1000}, .busy = 0.666,
+                                     .is_window = true});
+    assert_true(diff_grew_beyond(&diff, 30));
+    assert_int_equal(changed_lines(), 1);
+    assert_float_equal(change_seconds(&line_pair(3, 3)->change), 1.0 / 6, 0.01);
+}
+
+static void test_runs_of_a_set_time_are_compared_by_the_call(void **state)
+{
+    (void)state;
+    struct program slow = {three_lines, .samples = {3000, 1000}, .calls = 100};
+    struct program fast = {three_lines, .samples = {1700, 2300}, .calls = 230};
+    compare(slow, fast);
+    assert_contains(written(diff_write_text), "A call of f is 2.3× faster (-57%): 17.4 ms");
+    assert_string_equal(diff.notes[0].code, "unequal_work");
     assert_int_equal(line_pair(2, 2)->change.significance, CHANGE_SIGNIFICANT);
+    assert_int_equal(line_pair(3, 3)->change.significance, CHANGE_NOISE);
+    assert_false(diff_calls_grew_beyond(&diff, 0));
+    compare(fast, slow);
+    assert_true(diff_calls_grew_beyond(&diff, 100) && !diff_grew_beyond(&diff, 0));
+}
+
+static void test_more_calls_of_the_same_cost_blame_no_line(void **state)
+{
+    (void)state;
+    compare((struct program){three_lines, .samples = {1500, 500}, .calls = 100},
+            (struct program){three_lines, .samples = {3020, 980}, .calls = 200});
+    assert_int_equal(changed_lines(), 0);
+    assert_contains(written(diff_write_text), "But the runs did unequal work.");
 }
 
 static void test_lines_that_a_recording_lacks_are_noted_and_not_blamed(void **state)
@@ -290,7 +368,12 @@ int main(void)
         RECORDING_TEST(test_recordings_at_different_rates_are_compared_in_seconds),
         RECORDING_TEST(test_a_longer_recording_blames_no_line_but_one_that_stands_out),
         RECORDING_TEST(test_a_total_is_surer_of_a_busy_thread_than_of_short_bursts),
-        RECORDING_TEST(test_compiling_may_vary_more_than_a_loop),
+        RECORDING_TEST(test_compiling_is_on_no_line_and_may_vary_more_than_a_loop),
+        RECORDING_TEST(test_a_rewritten_line_is_paired_with_the_one_it_replaced),
+        RECORDING_TEST(test_a_line_that_took_over_a_stall_is_not_called_slower),
+        RECORDING_TEST(test_windows_are_compared_as_rates),
+        RECORDING_TEST(test_runs_of_a_set_time_are_compared_by_the_call),
+        RECORDING_TEST(test_more_calls_of_the_same_cost_blame_no_line),
         RECORDING_TEST(test_lines_that_a_recording_lacks_are_noted_and_not_blamed),
         RECORDING_TEST(test_chance_is_not_significant_and_a_slowdown_of_a_tenth_is),
         RECORDING_TEST(test_no_line_is_aligned_twice_and_equal_lines_are_never_left_apart),
