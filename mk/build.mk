@@ -108,7 +108,7 @@ $(PYTHON_PACKAGE): $(call files_under,user/python/jitline,*.py)
 
 PAGE_DIRECTORY := user/report/export/html
 # Each script follows those that it imports.
-PAGE_SCRIPTS := dom data samples figures cells highlight flame_tree flame timeline picker overview \
+PAGE_SCRIPTS := dom data address search samples figures cells opening highlight flame_tree flame timeline picker overview \
 	functions source assembly code main
 PAGE_FILES := $(addprefix $(PAGE_DIRECTORY)/,page.html page.css $(PAGE_SCRIPTS:=.js))
 

@@ -17,7 +17,7 @@ DEMO_PACKAGES := python3-numba python3-venv sudo
 CORE_PACKAGES := python3-venv sudo clang-format clang-tidy nodejs $(if $(shell command -v npm),,npm) \
 	libcmocka-dev cython3 g++ graphviz groff-base libc6-dbg libdebuginfod1 mount openssl procps \
 	python3-dev runc strace tmux zsh
-MATRIX_PACKAGES := python3-numba chromium curl dpkg-dev git golang-go libclang-rt-dev libtbb12 \
+MATRIX_PACKAGES := python3-numba chromium curl firefox-esr dpkg-dev git golang-go libclang-rt-dev libtbb12 \
 	default-jdk-headless musl-tools qemu-system-x86 rustc unzip uwsgi-core uwsgi-plugin-python3 \
 	$(if $(shell command -v javac),,default-jdk-headless) \
 	$(if $(wildcard /usr/lib/postgresql/*/bin/initdb),,postgresql)

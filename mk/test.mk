@@ -89,7 +89,7 @@ define MATRIX_PLAN
 make test-matrix: other Pythons, Numbas, kernels and languages, the packages, the browser, the
 fuzzers, and further variations of the features. It runs for about 20 minutes on two cores.
 First it installs what is missing of that which make test needs, and of:
-  - Debian's Numba, Chromium, QEMU, Go, Rust and other tools from apt-get, up to 1.9 GB;
+  - Debian's Numba, Chromium, Firefox, QEMU, Go, Rust and other tools from apt-get, up to 2.2 GB;
   - each CPython release, the newest Go and some modules, a kernel and tools from PyPI, 3.2 GB under $(BUILD)/.
 endef
 

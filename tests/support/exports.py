@@ -176,7 +176,7 @@ def real_recording(session_directory):
     """examples/dither.py, captured once for all the tests."""
     directory = session_directory / "exported"
     directory.mkdir()
-    return run(directory, PYPI_PYTHON, EXAMPLES / "dither.py", "0.5")
+    return run(directory, PYPI_PYTHON, EXAMPLES / "dither.py", "1")
 
 
 def export(profile, path):

@@ -1,135 +1,32 @@
-"""The browser report, driven in Chromium. Any request or console message fails a test."""
+"""The browser report, driven in Chromium: its figures, and its safety."""
 
 import re
 
 import pytest
 from support import PATIENCE_S, cpu
-from support.browser import chromium
 from support.exports import (
     HOSTILE_TEXT,
     export,
-    full_name,
     hostile_recording,
-    known_recording,
     real_recording,
     spread_recording,
 )
+from support.pages import (
+    SOLVE,
+    assert_functions_agree,
+    assert_lines_agree,
+    cells,
+    click_frame,
+    click_timeline,
+    colour_at,
+    marked_text,
+    names,
+    open_line,
+    options,
+    pick,
+)
 
 pytestmark = [pytest.mark.matrix, pytest.mark.concurrent]
-
-SOLVE = "app.solve(float64[::1])"
-FRAME_HEIGHT = 19
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture(scope="module")
-def known(tmp_path_factory):
-    return known_recording(tmp_path_factory.mktemp("known"))
-
-
-@pytest.fixture
-def complaints():
-    seen = []
-    yield seen
-    assert seen == []
-
-
-@pytest.fixture
-def show(browser, complaints, tmp_path):
-    context = browser.new_context(offline=True, viewport={"width": 1280, "height": 1000})
-    context.set_default_timeout(PATIENCE_S * 1000)
-
-    def show(profile, scheme="light"):
-        url = export(profile, tmp_path / "report.html").as_uri()
-        page = context.new_page()
-        page.emulate_media(color_scheme=scheme)
-        page.on("request", lambda request: request.url == url or complaints.append(request.url))
-        page.on("console", lambda message: complaints.append(message.text))
-        page.on("pageerror", lambda error: complaints.append(error.stack))
-        page.on("dialog", lambda dialog: (complaints.append(dialog.message), dialog.dismiss()))
-        page.goto(url)
-        page.wait_for_selector("#report:not([hidden]), #failure:not([hidden])")
-        return page
-
-    yield show
-    context.close()
-
-
-def cells(page, rows):
-    return page.eval_on_selector_all(
-        rows, "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
-    )
-
-
-def names(page):
-    return [row[-1] for row in cells(page, "#functions tbody tr")]
-
-
-def open_line(page):
-    (row,) = cells(page, "#code [aria-current]")
-    return page.text_content("#code-title"), int(row[-2].lstrip("~"))
-
-
-def click_frame(page, depth, share):
-    width = page.locator("#flame").bounding_box()["width"]
-    page.click("#flame", position={"x": width * share, "y": (depth + 0.5) * FRAME_HEIGHT})
-
-
-def colour_at(page, depth, share):
-    # Reading a copy keeps Chromium from advising on the speed of the original.
-    script = """(canvas, [y, share]) => {
-        const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
-        copy.drawImage(canvas, 0, 0);
-        return [...copy.getImageData(canvas.width * share, y, 1, 1).data];
-    }"""
-    return page.eval_on_selector("#flame", script, [depth * FRAME_HEIGHT + 2, share])
-
-
-def sample_counts(page, rows):
-    """The exact count of samples behind each cell's share, or else the cell's text."""
-    titles = page.eval_on_selector_all(
-        rows, "rows => rows.map(row => [...row.cells].map(cell => [cell.title, cell.textContent]))"
-    )
-
-    def value(title, text):
-        count = re.search(r"([\d,]+) samples?$", title)
-        return int(count[1].replace(",", "")) if count else text or 0
-
-    return [[value(*cell) for cell in row] for row in titles]
-
-
-def assert_functions_agree(page, profile):
-    hz = profile["capture"]["hz"]
-    expected = [
-        (round(row["self_s"] * hz), round(row["total_s"] * hz), full_name(row))
-        for row in profile["functions"]
-        if row["total_s"]
-    ]
-    shown = [(row[0], row[1], row[-1]) for row in sample_counts(page, "#functions tbody tr")]
-    shown = [row for row in shown if row[1]]
-    assert [row[:2] for row in shown] == [row[:2] for row in expected[:200]]
-    assert set(shown) <= set(expected)
-    assert f"samples{profile['totals']['samples']:,}" in page.text_content("#totals")
-
-
-def assert_lines_agree(page, profile):
-    hz, function = profile["capture"]["hz"], page.text_content("#code-title")
-    expected = {
-        row["line"]: [round(row[key] * hz) for key in ("user_s", "sys_s", "total_s")]
-        for row in profile["lines"]
-        if full_name(row, "function") == function and row["total_s"]
-    }
-    shown = {
-        int(line.lstrip("~")): [user, system, total]
-        for user, system, *_, total, line, _ in sample_counts(page, "#code [data-line]")
-        if total and line != "?"
-    }
-    assert expected and shown == expected
 
 
 def test_a_real_capture_shows_the_verdict_figures_and_assembly(show, tmp_path_factory):
@@ -151,10 +48,6 @@ def test_a_real_capture_shows_the_verdict_figures_and_assembly(show, tmp_path_fa
     assert any("divsd" in row[-1] for row in cells(page, "#code [aria-current]"))
 
 
-def marked_text(page):
-    return [row[-1].strip() for row in cells(page, "#code [aria-current]")]
-
-
 def test_assembly_opens_at_the_hottest_line_not_the_hottest_instruction(show, tmp_path):
     page = show(spread_recording(tmp_path))
     page.click("#show-assembly")
@@ -164,9 +57,7 @@ def test_assembly_opens_at_the_hottest_line_not_the_hottest_instruction(show, tm
 
 def test_the_marked_line_stays_marked_between_source_and_assembly(show, tmp_path):
     page = show(spread_recording(tmp_path))
-    box = page.locator("#timeline").bounding_box()
-    page.mouse.click(box["x"] + box["width"] * 0.9, box["y"] + 20)
-    page.wait_for_selector("#clear")
+    click_timeline(page, 0.9)
     page.click(f"#functions td:text-is('{SOLVE}')")
     assert open_line(page) == (SOLVE, 8)
     page.click("#show-assembly")
@@ -264,17 +155,17 @@ def test_dragging_in_the_timeline_selects_as_since_and_until_do(show, known):
 
 def test_the_picker_selects_as_the_filters_do(show, known):
     page = show(known)
-    page.select_option("#container", label="api")
+    pick(page, "container", "api")
     assert_functions_agree(page, known.with_flags("--container", "api"))
-    assert page.locator("#process option").all_text_contents()[1:] == ["20 python server.py"]
-    page.select_option("#thread", label="21 helper")
+    assert options(page, "process") == ["18.0% · 20 python server.py"]
+    pick(page, "thread", "21 helper")
     assert_functions_agree(page, known.with_flags("--thread", "21"))
     assert open_line(page) == ("app.serve", 15)
     page.click("#clear")
-    page.select_option("#process", label="10 python app.py")
+    pick(page, "process", "10 python app.py")
     assert_functions_agree(page, known.with_flags("--pid", "10"))
     page.click("#clear")
-    page.select_option("#program", label="python server.py")
+    pick(page, "program", "python server.py")
     assert_functions_agree(page, known.with_flags("--pid", "20"))
 
 
@@ -302,7 +193,7 @@ def test_the_keyboard_reaches_everything(show, known):
 
 
 def test_the_theme_follows_the_system_until_it_is_switched(show, known):
-    page = show(known, scheme="dark")
+    page = show(known, color_scheme="dark")
 
     def brightness():
         colour = page.evaluate("getComputedStyle(document.body).backgroundColor")

@@ -10,6 +10,7 @@
 #include "report/export/html_code.h"
 #include "report/programs/names.h"
 #include "report/programs/programs.h"
+#include "report/text/view_waits.h"
 
 EMBED_FILE(html_page, "report_page.html");
 
@@ -63,15 +64,17 @@ static void add_programs(json_t *data, const struct profile *profile, const stru
     array_each (program, all->ranked) {
         json_int_t id = program - all->ranked, container = program->container;
         json_array_append_new(programs,
-                              json_pack("{sI so sI}", "id", id, "name", html_string(program->name),
-                                        "container", container));
+                              json_pack("{sI so sI sI}", "id", id, "name",
+                                        html_string(program->name), "container", container,
+                                        "samples", (json_int_t)cost_cpu(&program->cost)));
         array_each (owner, program->processes) {
             const struct process_row *process = &profile->processes[owner->id];
             char *label = process_label(process);
             json_array_append_new(processes,
-                                  json_pack("{sI si so sI sI}", "id", (json_int_t)owner->id,
-                                            "number", process->pid, "name", html_string(label),
-                                            "program", id, "container", container));
+                                  json_pack("{sI sI si so sI sI}", "id", (json_int_t)owner->id,
+                                            "samples", (json_int_t)cost_cpu(&owner->cost), "number",
+                                            process->pid, "name", html_string(label), "program", id,
+                                            "container", container));
             free(label);
         }
     }
@@ -86,15 +89,17 @@ static void add_owners(json_t *data, const struct tally *tally)
     json_t *containers = json_array(), *threads = json_array();
     array_each (owner, tally->containers)
         json_array_append_new(containers,
-                              json_pack("{sI so}", "id", (json_int_t)owner->id, "name",
+                              json_pack("{sI sI so}", "id", (json_int_t)owner->id, "samples",
+                                        (json_int_t)cost_cpu(&owner->cost), "name",
                                         html_string(profile->containers[owner->id].name)));
     struct programs programs = programs_of(tally);
     add_programs(data, profile, &programs);
     array_each (owner, tally->threads) {
         const struct thread_row *thread = &profile->threads[owner->id];
         json_array_append_new(
-            threads, json_pack("{sI si so sI sI sI}", "id", (json_int_t)owner->id, "number",
-                               thread->tid, "name", html_string(thread_name(thread)), "process",
+            threads, json_pack("{sI sI si so sI sI sI}", "id", (json_int_t)owner->id, "samples",
+                               (json_int_t)cost_cpu(&owner->cost), "number", thread->tid, "name",
+                               html_string(thread_name(thread)), "process",
                                (json_int_t)programs.standing[thread->process], "program",
                                (json_int_t)programs.places[thread->process], "container",
                                (json_int_t)profile->processes[thread->process].container));
@@ -102,6 +107,22 @@ static void add_owners(json_t *data, const struct tally *tally)
     json_object_set_new(data, "containers", containers);
     programs_clear(&programs);
     json_object_set_new(data, "threads", threads);
+}
+
+static json_t *waits_json(const struct html_stacks *stacks)
+{
+    json_t *list = json_array();
+    const struct wait_place **waits = waits_worth_showing(stacks->tally);
+    array_each (each, waits) {
+        const struct wait_place *wait = *each;
+        json_array_append_new(
+            list, json_pack("{sf ss sI so sI sI}", "seconds", (double)wait->ns / NS_PER_S, "label",
+                            wait_label(wait), "threads", (json_int_t)wait->threads, "function",
+                            html_function(stacks, wait->function), "source",
+                            (json_int_t)wait->source, "line", (json_int_t)wait->line));
+    }
+    arrfree(waits);
+    return list;
 }
 
 static json_t *verdict_json(const struct html_stacks *stacks, const struct query *query)
@@ -114,8 +135,8 @@ static json_t *verdict_json(const struct html_stacks *stacks, const struct query
             json_pack("{so so sI sI}", "message", html_string(finding->message), "function",
                       finding->function ? html_function(stacks, finding->function) : json_null(),
                       "source", (json_int_t)finding->source, "line", (json_int_t)finding->line));
-    json_t *object =
-        json_pack("{so so}", "message", html_string(verdict->message), "findings", findings);
+    json_t *object = json_pack("{so so so}", "message", html_string(verdict->message), "findings",
+                               findings, "waits", waits_json(stacks));
     verdict_free(verdict);
     return object;
 }

@@ -86,13 +86,20 @@ static json_t *functions_json(struct code_writer *writer)
         const struct function_row *row = &writer->profile->functions[stacks->functions[i]].row;
         include_line(writer, row->source, 0);
         json_array_append_new(
-            list, json_pack("{so si sb sI so}", "name", taken_string(export_function_name(row)),
+            list, json_pack("{so si sb sI so sb}", "name", taken_string(export_function_name(row)),
                             "shade", shade_of(row), "user", stacks->users[i], "source",
-                            (json_int_t)row->source, "object", html_string(row->object)));
+                            (json_int_t)row->source, "object", html_string(row->object), "dotted",
+                            row->kind == KIND_PYTHON || row->kind == KIND_NUMBA));
     }
     struct listings *listings = listings_new(stacks->tally, writer->texts);
     array_each (function, stacks->tally->functions) {
         uint32_t number = stacks->function_numbers[function->function];
+        const struct call_tally *calls = &function->calls;
+        if (number && calls->count > 0)
+            json_object_set_new(json_array_get(list, number - 1), "calls",
+                                json_pack("{sf ss ss}", "seconds", calls->each_s, "each",
+                                          duration_text(calls->each_s).text, "rate",
+                                          rate_text(calls->per_s).text));
         if (number && (stacks->users[number - 1] ||
                        tally_percent(stacks->tally, function->total) >= LEAST_LIBRARY_PERCENT))
             json_object_set_new(json_array_get(list, number - 1), "listing",

@@ -110,6 +110,7 @@ static void pack(const struct trace *trace, const struct charge *charge, void *c
             packer->stacks.users[packer->stacks.sites[site].function] = true;
     }
     put(packer, trace->category);
+    put(packer, trace->phase != PHASE_WORK);
     put(packer, site_number(packer, counted.frames[counted.paying], charge->has_line));
     put(packer, beneath_number(packer, &charge->beneath));
 

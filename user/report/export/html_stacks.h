@@ -4,8 +4,9 @@
  *
  * They are gzipped LEB128 numbers. For each trace:
  *
- *     depth, its sites from the root, category, the site that pays, the item beneath it,
- *     count of rows, and for each row: thread, interval, kind of sample, samples or nanoseconds
+ *     depth, its sites from the root, category, whether it is start-up, the site that pays, the
+ *     item beneath it, count of rows, and for each row: thread, interval, kind of sample, samples
+ * or nanoseconds
  *
  * html/samples.js lists the kinds.
  */

@@ -72,7 +72,7 @@ bool waits_dominate(const struct tally *tally)
     return false;
 }
 
-static const char *label_of(const struct wait_place *wait)
+const char *wait_label(const struct wait_place *wait)
 {
     return wait->stopped              ? "stopped"
            : role_is_idle(wait->role) ? "idle"
@@ -84,7 +84,7 @@ static void print_wait(struct page *page, const struct wait_place *wait)
 {
     const struct profile *profile = page->profile;
     page_wait(page, wait->ns);
-    page_print(page, STYLE_PLAIN, " s  %-*s ", CAUSE_WIDTH, label_of(wait));
+    page_print(page, STYLE_PLAIN, " s  %-*s ", CAUSE_WIDTH, wait_label(wait));
     char *text = source_line_plain(page->texts, wait->source, wait->line, TABS_EXPANDED);
     if (wait->line) {
         page_print(page, STYLE_PLAIN, "%s:%u   %s", short_path(profile->sources[wait->source].path),
@@ -123,9 +123,8 @@ static void choose(const struct tally *tally, const struct wait_place ***chosen,
     }
 }
 
-void print_waits(struct page *page)
+const struct wait_place **waits_worth_showing(const struct tally *tally)
 {
-    const struct tally *tally = page->tally;
     const struct wait_place **chosen = NULL;
     choose(tally, &chosen, WAIT_HOLDS, WAIT_HANDOFF, MOST_WAITS);
     /* Where a program waits for work is worth a row only if it does little else. */
@@ -133,6 +132,13 @@ void print_waits(struct page *page)
         choose(tally, &chosen, WAIT_SERVING, WAIT_JOBLESS, MOST_IDLE_WAITS);
     if (!chosen && waits_dominate(tally))
         choose(tally, &chosen, WAIT_PARKED, WAIT_PARKED, MOST_IDLE_WAITS);
+    return chosen;
+}
+
+void print_waits(struct page *page)
+{
+    const struct tally *tally = page->tally;
+    const struct wait_place **chosen = waits_worth_showing(tally);
     if (!chosen)
         return;
     page_end_line(page);

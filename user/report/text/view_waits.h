@@ -24,3 +24,9 @@ void print_waits(struct page *page);
 
 /* The threads view: CPU time and waits by cause, with each process's idle threads as one row. */
 void print_threads(struct page *page);
+
+/* Those that a summary lists, as an stb_ds array for the caller to free. */
+const struct wait_place **waits_worth_showing(const struct tally *tally);
+
+/* What it waits for, in a word. */
+const char *wait_label(const struct wait_place *wait);

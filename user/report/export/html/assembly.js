@@ -4,7 +4,12 @@ import { data, lineText, placeName } from "./data.js";
 import { make, percent } from "./dom.js";
 import { highlight } from "./highlight.js";
 
-const ASSEMBLY_HEADINGS = ["self", "callees", "offset", "instruction"];
+const ASSEMBLY_HEADINGS = [
+  ["self", "self"],
+  ["callees", "callees"],
+  ["place offset", "offset"],
+  ["text", "instruction"],
+];
 
 const unpackInstruction = ([offset, text, fn, source, line, own, called, loop, callee, slow]) => ({
   offset,
@@ -35,7 +40,7 @@ function loopText(loop) {
 
 function loopRow(loop) {
   const text = `╭ ${loopText(loop)}`;
-  return asideRow(ASSEMBLY_HEADINGS.length, loopRails(loop.depth - 1), make("b", "loop", text));
+  return asideRow(ASSEMBLY_HEADINGS, loopRails(loop.depth - 1), make("b", "loop", text));
 }
 
 function placeRow(instruction, depth) {
@@ -43,7 +48,7 @@ function placeRow(instruction, depth) {
   const parts = text
     ? [`${instruction.line}  `, ...highlight(text, data.sources[instruction.source].path)]
     : [placeName(instruction)];
-  return asideRow(ASSEMBLY_HEADINGS.length, loopRails(depth), ...parts);
+  return asideRow(ASSEMBLY_HEADINGS, loopRails(depth), ...parts);
 }
 
 function instructionRow(instruction, depth, longest) {
@@ -53,9 +58,9 @@ function instructionRow(instruction, depth, longest) {
   const row = make(
     "tr",
     "",
-    cpuCell("user", own, data.capture.samples, longest),
-    cpuCell("total", called, data.capture.samples, longest),
-    make("td", "place", `0x${offset.toString(16)}`),
+    cpuCell("self", own, data.capture.samples, longest),
+    cpuCell("callees", called, data.capture.samples, longest),
+    make("td", "place offset", `0x${offset.toString(16)}`),
     spelt,
   );
   Object.assign(row.dataset, { source, line, heat: own + called });
@@ -87,8 +92,28 @@ function routineRows(routine) {
   return rows;
 }
 
+// A chosen line that has no instructions keeps its mark, on a row before the next line's.
+function addEmptyLine(rows, site) {
+  const inFile = rows.filter((row) => Number(row.dataset.source) === site.source);
+  const lines = inFile.map((row) => Number(row.dataset.line));
+  if (!site.line || lines.includes(site.line)) return;
+  const row = placeRow(site, 0);
+  row.lastChild.append(
+    make("i", "", "   no instructions: optimised away, or part of another line"),
+  );
+  Object.assign(row.dataset, { source: site.source, line: site.line, heat: 0 });
+  const next = lines.reduce(
+    (least, line) => (line > site.line && line < least ? line : least),
+    1e9,
+  );
+  let at = Math.max(0, rows.indexOf(inFile[lines.indexOf(next)]));
+  while (at && !rows[at - 1].dataset.line) at--;
+  rows.splice(at, 0, row);
+}
+
 // Returns what goes in the code pane. `narrowed` says that the rest of the page shows a selection.
-export function assemblyView(fn, narrowed) {
+export function assemblyView(site, narrowed) {
+  const { fn } = site;
   const routines = routinesOf(fn);
   if (!routines.length)
     return [make("p", "", "No machine code: the report holds it for hot compiled functions only.")];
@@ -96,8 +121,9 @@ export function assemblyView(fn, narrowed) {
     const host = data.functions[routine.function]?.name;
     const label = routine.function === fn ? "another compilation:" : `inlined into ${host}:`;
     const first = routine === routines[0] && routine.function === fn;
-    return [...(first ? [] : [asideRow(ASSEMBLY_HEADINGS.length, label)]), ...routineRows(routine)];
+    return [...(first ? [] : [asideRow(ASSEMBLY_HEADINGS, label)]), ...routineRows(routine)];
   });
+  addEmptyLine(rows, site);
   const view = [codeTable(ASSEMBLY_HEADINGS, rows)];
   if (narrowed)
     view[0].querySelector("th.text").append(" (shares of the whole report, not the selection)");

@@ -18,8 +18,6 @@ export const data = JSON.parse(byId("data").textContent);
 export const sites = data.sites.map(([fn, source, line]) => ({ fn, source, line }));
 export const siteFunctions = Uint32Array.from(sites, (site) => site.fn);
 
-export const waitCauses = [...data.waits, "no work to do"];
-
 export const toSeconds = (samples) => samples / data.capture.hz;
 
 export const categoryShades = data.categories.map((name) =>
@@ -36,12 +34,4 @@ export const placeName = ({ source, line }) => `${data.sources[source].short}:${
 export function filePath(fn) {
   const { source, object } = data.functions[fn];
   return data.sources[source]?.path ?? object ?? "";
-}
-
-// Returns a flag for each function, or null if there is nothing to look for.
-export function findFunctions(text) {
-  const wanted = text.trim().toLowerCase();
-  if (!wanted) return null;
-  const has = (name) => name.toLowerCase().includes(wanted);
-  return data.functions.map(({ name }, fn) => has(name) || has(baseName(filePath(fn))));
 }

@@ -2,26 +2,29 @@
 import { cpuText } from "./cells.js";
 import { data, filePath } from "./data.js";
 import { blankCanvas, byId, duration, make, percent, showTip, swatch, themeValue } from "./dom.js";
-import { FlameTree } from "./flame_tree.js";
+import { FlameTree, pathOf } from "./flame_tree.js";
 
 const FRAME_HEIGHT = 19;
 const NARROWEST_FRAME = 0.5;
+const NARROWEST_REVEALED = 40; // one that is to be shown is zoomed to if it is narrower
 
 const frameName = (node) => (node.parent ? data.functions[node.fn].name : "all");
 
 export class Flame {
-  // `open` is called with a site.
-  constructor(samples, open) {
-    Object.assign(this, { samples, open, canvas: byId("flame"), scroller: byId("flame-scroll") });
-    this.rows = [];
+  // `onChoice` is called when the reader changes the graph, with the site of a chosen frame.
+  constructor(samples, onChoice) {
+    Object.assign(this, { samples, onChoice, rows: [], path: [] });
+    Object.assign(this, { canvas: byId("flame"), scroller: byId("flame-scroll") });
     const shades = new Set(data.functions.map((each) => each.shade));
     for (const shade of data.shades.filter((_, number) => shades.has(number)))
       byId("key").append(make("span", "", swatch(shade), shade.label));
-    byId("measure").hidden = !data.capture.measuredWaits;
-    for (const id of ["measure", "own-code", "inverted"])
-      byId(id).addEventListener("change", () => this.show(this.figures));
+    for (const id of ["own-code", "inverted"])
+      byId(id).addEventListener("change", () => {
+        this.show(this.figures);
+        onChoice();
+      });
     byId("unzoom").addEventListener("click", () => {
-      this.zoom(this.tree.root);
+      this.choose(this.tree.root);
       this.canvas.focus();
     });
     this.canvas.addEventListener("click", (event) => this.choose(this.nodeAt(event)));
@@ -35,27 +38,49 @@ export class Flame {
     new ResizeObserver(() => this.tree && this.layOut()).observe(this.scroller);
   }
 
+  get state() {
+    const flag = (id) => byId(id).checked && 1;
+    return { zoom: this.path.join("."), mine: flag("own-code"), inverted: flag("inverted") };
+  }
+
+  restore(address) {
+    this.path = address.get("zoom")?.split(".").map(Number) ?? [];
+    byId("own-code").checked = address.has("mine");
+    byId("inverted").checked = address.has("inverted");
+  }
+
   show(figures) {
     this.figures = figures;
-    this.waiting = byId("measure").value === "wait";
-    this.tree = new FlameTree(this.samples, this.waiting ? figures.wait : figures.cpu, {
+    this.waiting = figures.measure !== "cpu";
+    this.tree = new FlameTree(this.samples, figures.weights[figures.measure], {
       ownCode: byId("own-code").checked,
       inverted: byId("inverted").checked,
     });
-    this.zoom(this.tree.counterpart(this.zoomed));
-    this.highlight(this.found);
+    this.zoom(this.tree.nodeAt(this.path));
   }
 
   // `found` has a flag for each function, or is null.
   highlight(found) {
     this.found = found;
-    const share = found && percent(this.tree.weightWith(found), this.tree.root.value);
-    byId("matched").textContent = found ? (share && `${share} matches`) || "No match" : "";
     this.draw();
   }
 
+  // Brings a frame of one of the flagged sites into view. Returns false if the graph has none.
+  reveal(flags) {
+    const node = this.tree.heaviestWith(flags);
+    if (!node) return false;
+    const isClear = () =>
+      this.rows[node.depth]?.includes(node) && this.span(node)[1] >= NARROWEST_REVEALED;
+    if (!isClear()) this.zoom(this.tree.root);
+    if (!isClear()) this.zoom(node);
+    this.moveTo(node);
+    return true;
+  }
+
   describe(node) {
-    const amount = this.waiting ? `${duration(node.value)} waiting` : cpuText(node.value);
+    const amount = this.waiting
+      ? `${duration(node.value)} ${this.figures.measure === "idle" ? "idle" : "waiting"}`
+      : cpuText(node.value);
     const share = percent(node.value, this.tree.root.value);
     const lines = [frameName(node), `${share}, ${amount}`];
     return node.parent && filePath(node.fn) ? [...lines, filePath(node.fn)] : lines;
@@ -63,6 +88,7 @@ export class Flame {
 
   zoom(node) {
     this.zoomed = node;
+    this.path = pathOf(node);
     byId("unzoom").hidden = !node.parent;
     this.layOut();
     this.scroller.scrollTop = (node.depth - 3) * FRAME_HEIGHT;
@@ -72,7 +98,7 @@ export class Flame {
   choose(node) {
     if (!node) return;
     this.zoom(node);
-    if (node.parent) this.open(this.tree.hottestSite(node));
+    this.onChoice(node.parent && this.tree.hottestSite(node));
   }
 
   moveTo(node) {
@@ -97,7 +123,7 @@ export class Flame {
     };
     if (event.key in moves) this.moveTo(moves[event.key] ?? this.current);
     else if (event.key === "Enter" || event.key === " ") this.choose(this.current);
-    else if (event.key === "Escape") this.zoom(this.tree.root);
+    else if (event.key === "Escape") this.choose(this.tree.root);
     else return;
     event.preventDefault();
   }
@@ -167,16 +193,21 @@ export class Flame {
     if (room < 3) return;
     const name = frameName(node);
     context.fillStyle = lit ? "#14181d" : quiet;
-    context.fillText(fitName(name, room), x + 4, y + 13, width - 6);
+    context.fillText(
+      fitName(name, room, node.parent && data.functions[node.fn].dotted),
+      x + 4,
+      y + 13,
+      width - 6,
+    );
   }
 }
 
 // What tells Python's functions apart is the end of the dotted name, so the start goes first.
-function fitName(name, room) {
+function fitName(name, room, isDotted) {
   if (name.length <= room) return name;
   const bare = name.split("(")[0] || name;
   if (bare.length <= room) return bare;
-  const parts = /^[\w.<>]+$/.test(bare) ? bare.split(".") : [bare];
+  const parts = isDotted ? bare.split(".") : [bare];
   while (parts.length > 1 && parts.join(".").length > room) parts.shift();
   const end = parts.join(".");
   return end.length <= room ? end : `${end.slice(0, room - 1)}…`;

@@ -1,5 +1,6 @@
 // Stacks merged into a tree of functions. A node's children are found when first asked for, so
 // frames too narrow to draw cost nothing.
+import { best } from "./cells.js";
 import { data, lineText, siteFunctions, sites } from "./data.js";
 
 // A stack with nothing of the user's keeps the function that pays for it.
@@ -15,6 +16,20 @@ function ownCodeOnly({ traces, frames }) {
   });
   return { traces: shortened, frames: kept };
 }
+
+function holds(frames, { start, end }, flags) {
+  for (let i = start; i < end; i++) if (flags[frames[i]]) return true;
+  return false;
+}
+
+// The weight of the stacks that have any of the flagged sites.
+export const weightWith = ({ traces, frames }, weights, flags) =>
+  weights.reduce(
+    (sum, weight, n) => (weight && holds(frames, traces[n], flags) ? sum + weight : sum),
+    0,
+  );
+
+export const pathOf = (node) => (node.parent ? [...pathOf(node.parent), node.fn] : []);
 
 export class FlameTree {
   // `weights` has an entry for each trace.
@@ -59,17 +74,30 @@ export class FlameTree {
     return node.children;
   }
 
-  // The node that stands where one of another tree did, or its nearest ancestor that is here.
-  counterpart(other) {
-    const path = [];
-    for (let at = other; at?.parent; at = at.parent) path.push(at.fn);
+  // The node with these functions from the root, or its nearest ancestor that is here.
+  nodeAt(path) {
     let node = this.root;
-    for (const fn of path.reverse()) {
+    for (const fn of path) {
       const child = this.children(node).find((each) => each.fn === fn);
       if (!child) break;
       node = child;
     }
     return node;
+  }
+
+  // A node of one of the flagged sites, by the way that most of their weight takes; or null.
+  heaviestWith(flags) {
+    const has = Uint8Array.from(this.traces, (trace) => holds(this.frames, trace, flags));
+    const sum = (node, counts) =>
+      node.members.reduce((total, n) => (counts(n) ? total + this.weights[n] : total), 0);
+    for (let node = this.root; ; ) {
+      const ways = this.children(node).map((child) => [child, sum(child, (n) => has[n])]);
+      const [child, weight] = best(ways, (way) => way[1]) ?? [];
+      if (!weight) return null;
+      const here = (n) => flags[this.frames[this.position(this.traces[n], child.depth)]];
+      if (sum(child, here)) return child;
+      node = child;
+    }
   }
 
   // The node's hottest line. Where there is no source, the nearest caller's line that has some.
@@ -85,18 +113,6 @@ export class FlameTree {
       const site = this.frames[position < trace.start ? own : position];
       totals.set(site, (totals.get(site) ?? 0) + this.weights[number]);
     }
-    return sites[[...totals].reduce((best, each) => (each[1] > best[1] ? each : best))[0]];
-  }
-
-  // The weight of the stacks that have any of the flagged functions.
-  weightWith(flags) {
-    let weight = 0;
-    for (const number of this.root.members) {
-      const { start, end } = this.traces[number];
-      let i = start;
-      while (i < end && !flags[siteFunctions[this.frames[i]]]) i++;
-      if (i < end) weight += this.weights[number];
-    }
-    return weight;
+    return sites[best([...totals], (each) => each[1])[0]];
   }
 }

@@ -2,20 +2,34 @@
 import { cpuCell, greatest, waitCell } from "./cells.js";
 import { data, filePath } from "./data.js";
 import { button, byId, grouped, make, makeRowsChoosable, swatch } from "./dom.js";
-import { cpuOf } from "./figures.js";
+import { cpuOf, waitName } from "./figures.js";
 
 const ROWS_AT_A_TIME = 200;
 
+const HAS_CALLS = data.functions.some(({ calls }) => calls);
+
+// `value` takes a function's cost, the figures and the function.
 const COLUMNS = [
   { name: "self", value: cpuOf, help: "CPU time charged to it, with the libraries that it calls" },
   { name: "total", value: (cost) => cost.total, help: "CPU time with all its callees" },
   data.capture.measuredWaits && {
     name: "wait",
-    value: (cost) => cost.wait,
-    help: "Time off the CPU",
+    value: (cost, figures) => cost[waitName(figures)],
+    help: "Time for which it was blocked",
+  },
+  HAS_CALLS && {
+    name: "a call",
+    value: (_, __, fn) => data.functions[fn].calls?.seconds ?? 0,
+    help: "CPU time of one call with its callees, in the whole report",
   },
   { name: "function", help: "Name and signature" },
 ].filter(Boolean);
+
+function callCell({ calls }) {
+  const cell = make("td", "calls", calls?.each ?? "");
+  if (calls) cell.title = `${calls.rate} calls/s`;
+  return cell;
+}
 
 export class FunctionTable {
   // `open` is called with a site that has only its function.
@@ -27,7 +41,7 @@ export class FunctionTable {
     this.headings = COLUMNS.map((column) => {
       const sort = button("sort", column.name, () => this.sortBy(column));
       sort.title = column.help;
-      return make("th", column.value ? "" : "text", sort);
+      return make("th", column.value ? column.name.replace("a call", "calls") : "text", sort);
     });
     this.table.tHead.append(make("tr", "", ...this.headings));
     makeRowsChoosable(this.body, (row) => open({ fn: Number(row.dataset.fn) }));
@@ -42,14 +56,20 @@ export class FunctionTable {
 
   // `found` has a flag for each function to list, or is null.
   show(figures, found) {
+    if (figures.measure !== this.figures?.measure) {
+      const name = figures.measure === "cpu" ? "self" : "wait";
+      Object.assign(this, { column: COLUMNS.find((each) => each.name === name), reversed: false });
+    }
     Object.assign(this, { figures, found });
     const costs = figures.functions;
     const { value } = this.column;
+    const of = (fn) => value(costs[fn], figures, fn);
+    const total = figures.measure === "cpu" ? "total" : "waitTotal";
     const order = value
-      ? (a, b) => value(costs[b]) - value(costs[a]) || costs[b].total - costs[a].total
+      ? (a, b) => of(b) - of(a) || costs[b][total] - costs[a][total]
       : (a, b) => data.functions[a].name.localeCompare(data.functions[b].name);
     this.listed = [...costs.keys()]
-      .filter((fn) => (costs[fn].total || costs[fn].wait) && (!found || found[fn]))
+      .filter((fn) => (costs[fn].total || costs[fn].waitTotal) && (!found || found[fn]))
       .sort(this.reversed ? (a, b) => order(b, a) : order);
     const direction = Boolean(value) !== this.reversed ? "descending" : "ascending";
     this.headings.forEach((heading, i) => {
@@ -65,7 +85,7 @@ export class FunctionTable {
     const { functions, all } = this.figures;
     const whole = cpuOf(all);
     const longest = greatest(functions, cpuOf);
-    const longestWait = greatest(functions, (cost) => cost.wait);
+    const longestWait = greatest(functions, (cost) => cost[waitName(this.figures)]);
     const shown = this.body.rows.length;
     for (const fn of this.listed.slice(shown, shown + ROWS_AT_A_TIME)) {
       const { name, shade } = data.functions[fn];
@@ -74,7 +94,9 @@ export class FunctionTable {
       label.title = `${name}\n${filePath(fn)}`;
       const row = make("tr", "", cpuCell("user", cpuOf(cost), whole, longest));
       row.append(cpuCell("total", cost.total, whole, whole));
-      if (data.capture.measuredWaits) row.append(waitCell(cost, longestWait));
+      if (data.capture.measuredWaits)
+        row.append(waitCell(cost, waitName(this.figures), longestWait));
+      if (HAS_CALLS) row.append(callCell(data.functions[fn]));
       row.append(label);
       row.dataset.fn = fn;
       this.body.append(row);

@@ -1,9 +1,12 @@
 // The top of the page: what was profiled, the verdict, and the totals of the selection.
-import { baseName, categoryShades, data, toSeconds } from "./data.js";
+import { baseName, categoryShades, data, lineText, sites, toSeconds } from "./data.js";
 import { button, byId, counted, duration, grouped, make, percent, swatch } from "./dom.js";
 import { cpuOf } from "./figures.js";
 
 const FEW_SAMPLES = 100;
+const MOST_LINES = 3;
+const LEAST_SHARE = 0.05;
+const MOST_OPEN_NOTES = 4;
 
 export function showHeader() {
   const { title, host, startedAt, hz, mode, filtered } = data.capture;
@@ -31,39 +34,71 @@ function doubts() {
   ].filter(Boolean);
 }
 
-// `open` is called with a site.
-export function showVerdict(open) {
-  const { message, findings } = data.verdict;
+function placeLink({ function: fn, source, line }, open) {
+  if (fn === null) return [];
+  const path = line && data.sources[source]?.path;
+  const place = path ? `${baseName(path)}:${line}` : data.functions[fn].name.split("(")[0];
+  return [button("link", place, () => open({ fn, source, line })), " "];
+}
+
+const codeOf = (place) => make("code", "", lineText(place)?.trim() ?? "");
+
+function fillList(id, items) {
+  byId(id).append(...items.map((parts) => make("li", "", ...parts)));
+  byId(id).parentElement.hidden = !items.length;
+}
+
+function costliestLines(figures, open) {
+  return figures.sites
+    .filter(({ site, work }) => sites[site].line && work >= LEAST_SHARE * figures.all.work && work)
+    .sort((a, b) => b.work - a.work)
+    .slice(0, MOST_LINES)
+    .map(({ site, work }) => [
+      make("b", "", percent(work, cpuOf(figures.all))),
+      ...placeLink({ ...sites[site], function: sites[site].fn }, open),
+      codeOf(sites[site]),
+    ]);
+}
+
+// `figures` are those of the whole report, and `open` is called with a site.
+export function showVerdict(figures, open) {
+  const { message, findings, waits } = data.verdict;
   const { samples } = data.capture;
   byId("verdict-message").textContent =
     message || (samples ? `${duration(toSeconds(samples))} of CPU time.` : "No CPU samples.");
-  for (const { function: fn, source, line, message: advice } of findings) {
-    const item = make("li", "", advice);
-    if (fn !== null) {
-      const path = line && data.sources[source]?.path;
-      const place = path ? `${baseName(path)}:${line}` : data.functions[fn].name.split("(")[0];
-      const link = button("link", place, () => open({ fn, source, line }));
-      item.prepend(link, " ");
-    }
-    byId("findings").append(item);
-  }
+  fillList(
+    "findings",
+    findings.map((finding) => [...placeLink(finding, open), finding.message]),
+  );
+  fillList("costliest", costliestLines(figures, open));
+  fillList(
+    "waits",
+    waits.map((wait) => [
+      make("b", "", duration(wait.seconds)),
+      `${wait.label} `,
+      ...placeLink(wait, open),
+      codeOf(wait),
+      wait.threads > 1 ? ` in ${grouped(wait.threads)} threads` : "",
+    ]),
+  );
   const notes = [...doubts(), ...data.notes];
   const box = byId("notes");
   box.hidden = !notes.length;
-  box.open = notes.length <= 2;
+  box.open = notes.length <= MOST_OPEN_NOTES;
   box.firstElementChild.textContent = counted(notes.length, "note");
   for (const note of notes) box.lastElementChild.append(make("li", "", note));
 }
 
 export function showTotals({ all, categories }, wallSeconds) {
   const { measuredSys, measuredWaits } = data.capture;
-  // The last cause is idleness. Pools of idle threads would dwarf the waits that matter.
-  const waits = all.causes ?? [];
   const totals = [
     ["wall", duration(wallSeconds)],
     ["user", duration(toSeconds(all.user))],
     ["sys", measuredSys ? duration(toSeconds(all.sys)) : "?"],
-    measuredWaits && ["waiting", duration(waits.slice(0, -1).reduce((sum, wait) => sum + wait, 0))],
+    measuredWaits && ["waiting", duration(all.wait)],
+    all.idle > 0 && ["idle", duration(all.idle)],
+    all.noCpu >= LEAST_SHARE * wallSeconds &&
+      all.noCpu > 0 && ["without a CPU", duration(all.noCpu)],
     ["samples", grouped(cpuOf(all))],
   ].filter(Boolean);
   byId("totals").replaceChildren(

@@ -44,6 +44,7 @@ export async function readSamples() {
       start,
       end,
       category: next(),
+      startUp: next(),
       paying: next(),
       beneath: next(),
       rows: [],

@@ -2,11 +2,11 @@
 import { asideRow, codeTable, cpuCell, greatest, waitCell } from "./cells.js";
 import { data, lineText, placeName, sites } from "./data.js";
 import { make, percent } from "./dom.js";
-import { cpuOf } from "./figures.js";
+import { cpuOf, newCost, waitName } from "./figures.js";
 import { highlight } from "./highlight.js";
 
 const MOST_BENEATH = 5;
-const NO_COST = { user: 0, sys: 0, wait: 0, total: 0 };
+const NO_COST = newCost();
 
 // The function's own text, then what was inlined from other files, then time that has no line.
 function sourceLines(fn, figures) {
@@ -16,7 +16,7 @@ function sourceLines(fn, figures) {
     lines.set(`${source}:${line}`, { source, line, filler, noCode, approximate, cost: NO_COST });
   sites.forEach((site, number) => {
     const cost = figures.sites[number];
-    if (site.fn !== fn || !(cpuOf(cost) || cost.wait || cost.total)) return;
+    if (site.fn !== fn || !(cpuOf(cost) || cost.waitTotal || cost.total)) return;
     const key = `${site.source}:${site.line}`;
     lines.set(key, { ...lines.get(key), ...site, cost, noCode: false });
   });
@@ -30,8 +30,10 @@ function textCell(place) {
   const text = lineText(place);
   if (text === undefined)
     return make("td", "comment", place.line ? "(no source text)" : "(no line information)");
-  if (place.filler) return make("td", "comment", text);
-  return make("td", "", ...highlight(text, data.sources[place.source].path));
+  const code = text.trimStart();
+  const indent = make("span", "indent", text.slice(0, text.length - code.length));
+  if (place.filler) return make("td", "comment", indent, code);
+  return make("td", "", indent, ...highlight(code, data.sources[place.source].path));
 }
 
 function lineRow(place, scale) {
@@ -45,9 +47,9 @@ function lineRow(place, scale) {
   if (place.approximate) number.title = "Mostly instructions that have no line of their own";
   const row = make("tr", "", user);
   if (data.capture.measuredSys) row.append(cpuCell("sys", cost.sys, scale.whole, scale.cpu));
-  if (data.capture.measuredWaits) row.append(waitCell(cost, scale.wait));
+  if (data.capture.measuredWaits) row.append(waitCell(cost, scale.waitName, scale.wait));
   row.append(cpuCell("total", cost.total, scale.whole, scale.total), number, textCell(place));
-  Object.assign(row.dataset, { source: place.source, line: place.line, heat: cost.total });
+  Object.assign(row.dataset, { source: place.source, line: place.line, heat: scale.heat(cost) });
   return row;
 }
 
@@ -65,7 +67,10 @@ function beneathTexts(place, whole) {
     .filter(({ samples }) => samples >= Math.max(1, whole / 1000))
     .sort((a, b) => b.samples - a.samples)
     .slice(0, MOST_BENEATH)
-    .map(({ name, samples, where }) => `${indent}└ ${percent(samples, whole)} ${name}${where}`);
+    .map(({ name, samples, where }) => [
+      make("span", "indent", indent),
+      `└ ${percent(samples, whole)} ${name}${where}`,
+    ]);
 }
 
 // Returns what goes in the code pane. Rows name their line and heat in their dataset.
@@ -73,19 +78,25 @@ export function sourceView(fn, figures) {
   const lines = sourceLines(fn, figures);
   if (!lines.length) return [make("p", "", "It has no samples in this selection.")];
   const { measuredSys, measuredWaits } = data.capture;
-  const headings = [
-    "user",
-    measuredSys && "sys",
-    measuredWaits && "wait",
-    "total",
-    "line",
-    "source",
-  ];
-  const columns = headings.filter(Boolean);
+  const columns = [
+    ["user", "user"],
+    measuredSys && ["sys", "sys"],
+    measuredWaits && ["wait", waitName(figures)],
+    ["total", "total"],
+    ["place", "line"],
+    ["text", "source"],
+  ].filter(Boolean);
+  const { total, work } = figures.functions[fn];
   const scale = {
     whole: cpuOf(figures.all),
     cpu: greatest(lines, ({ cost }) => Math.max(cost.user, cost.sys)),
-    wait: greatest(lines, ({ cost }) => cost.wait),
+    wait: greatest(lines, ({ cost }) => cost[waitName(figures)]),
+    waitName: waitName(figures),
+    // Start-up is a line's own cost, which does not make it the hottest of a function that runs.
+    heat: (cost) => {
+      if (figures.measure !== "cpu" || !total) return cost.waitTotal;
+      return work ? cost.total - cpuOf(cost) + cost.work : cost.total;
+    },
     total: greatest(lines, ({ cost }) => cost.total),
   };
   const rows = [];
@@ -93,10 +104,10 @@ export function sourceView(fn, figures) {
   for (const place of lines) {
     if (place.line && place.source !== source) {
       source = place.source;
-      rows.push(asideRow(columns.length, `inlined from ${data.sources[source].path}:`));
+      rows.push(asideRow(columns, `inlined from ${data.sources[source].path}:`));
     }
     rows.push(lineRow(place, scale));
-    for (const text of beneathTexts(place, scale.whole)) rows.push(asideRow(columns.length, text));
+    for (const text of beneathTexts(place, scale.whole)) rows.push(asideRow(columns, ...text));
   }
   const view = [codeTable(columns, rows)];
   const own = figures.functions[fn];

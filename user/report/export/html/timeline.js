@@ -1,9 +1,10 @@
-// CPU use over time, by category, in which the reader selects a range.
-import { categoryShades, data, toSeconds } from "./data.js";
+// CPU use or waiting over time, by category, in which the reader selects a range.
+import { categoryShades, data } from "./data.js";
 import { blankCanvas, byId, showTip, themeValue } from "./dom.js";
 
 const AXIS_HEIGHT = 15;
 const MOST_COLUMNS = 300;
+const LEAST_SWIPE = 10; // pixels sideways, before which a touch may yet be a scroll
 
 function clockText(seconds) {
   if (seconds < 120) return `${Number(seconds.toFixed(1))} s`;
@@ -34,15 +35,20 @@ export class Timeline {
     this.length = (this.columns.at(-1)?.end ?? 0) - this.start;
     this.range = null; // the columns at which the selection began and ends, in either order
     this.canvas.hidden = !this.length;
-    this.canvas.addEventListener("pointerdown", (event) => {
-      if (event.button) return;
-      this.canvas.setPointerCapture(event.pointerId);
-      const column = this.columnAt(event);
-      this.range = [event.shiftKey && this.range ? this.range[0] : column, column];
+    this.canvas.addEventListener("pointerdown", (event) => this.onDown(event));
+    this.canvas.addEventListener("pointermove", (event) => this.onMove(event));
+    this.canvas.addEventListener("pointerup", (event) => {
+      if (!this.drag) return;
+      this.range = [this.drag.from, this.columnAt(event)];
+      this.drag = null;
+      onChange();
+    });
+    // The browser has taken the touch for a scroll.
+    this.canvas.addEventListener("pointercancel", () => {
+      if (this.drag) this.range = this.drag.before;
+      this.drag = null;
       this.draw();
     });
-    this.canvas.addEventListener("pointermove", (event) => this.onMove(event));
-    this.canvas.addEventListener("lostpointercapture", onChange);
     this.canvas.addEventListener("pointerleave", (event) => showTip(event, null));
     this.canvas.addEventListener("keydown", (event) => this.onKey(event));
     new ResizeObserver(() => this.loads && this.draw()).observe(this.canvas);
@@ -51,6 +57,20 @@ export class Timeline {
   get chosen() {
     if (!this.range) return this.columns;
     return this.columns.slice(Math.min(...this.range), Math.max(...this.range) + 1);
+  }
+
+  // In seconds from the start.
+  get state() {
+    const { chosen } = this;
+    const round = (seconds) => Number(seconds.toFixed(3));
+    return { range: this.range && `${round(chosen[0].start)}-${round(chosen.at(-1).end)}` };
+  }
+
+  restore(address) {
+    const [from, to] = address.get("range")?.split("-").map(Number) ?? [];
+    const holds = ({ start, end }) => from - 0.001 <= start && end <= to + 0.001;
+    const first = this.columns.findIndex(holds);
+    this.range = first < 0 ? null : [first, this.columns.findLastIndex(holds)];
   }
 
   // A set of ids, or null for all.
@@ -63,11 +83,12 @@ export class Timeline {
   }
 
   show(figures) {
-    // For each column, the CPUs that each category kept busy.
+    // For each column, the threads that each category kept running, or waiting.
+    this.waiting = figures.measure !== "cpu";
     this.loads = this.columns.map(({ ids, start, end }) =>
       data.categories.map((_, category) => {
-        const samples = ids.reduce((sum, id) => sum + figures.activity[id][category], 0);
-        return end > start ? toSeconds(samples) / (end - start) : 0;
+        const seconds = ids.reduce((sum, id) => sum + figures.activity[id][category], 0);
+        return end > start ? seconds / (end - start) : 0;
       }),
     );
     const { chosen } = this;
@@ -84,16 +105,27 @@ export class Timeline {
     return after < 0 ? this.columns.length - 1 : after;
   }
 
+  onDown(event) {
+    if (event.button) return;
+    this.canvas.setPointerCapture(event.pointerId);
+    const from = event.shiftKey && this.range ? this.range[0] : this.columnAt(event);
+    this.drag = { from, x: event.clientX, before: this.range };
+    this.onMove(event);
+  }
+
   onMove(event) {
     const place = this.columnAt(event);
     const { start, end } = this.columns[place];
     const loads = this.loads[place].map(
       (load, category) =>
-        load >= 0.005 && `${categoryShades[category].label}: ${load.toFixed(2)} CPU`,
+        load >= 0.005 &&
+        `${categoryShades[category].label}: ${load.toFixed(2)} ${this.waiting ? "threads" : "CPU"}`,
     );
     showTip(event, [`${clockText(start)} to ${clockText(end)}`, ...loads.filter(Boolean)]);
-    if (!this.range || !this.canvas.hasPointerCapture(event.pointerId)) return;
-    this.range[1] = place;
+    if (!this.drag) return;
+    if (event.pointerType === "touch" && Math.abs(event.clientX - this.drag.x) < LEAST_SWIPE)
+      return;
+    this.range = [this.drag.from, place];
     this.draw();
   }
 
@@ -110,7 +142,7 @@ export class Timeline {
     else if (event.key === "Escape") this.range = null;
     else return;
     event.preventDefault();
-    this.onChange();
+    this.onChange(true);
   }
 
   draw() {
@@ -144,7 +176,11 @@ export class Timeline {
     context.fillStyle = themeValue("--quiet");
     const labels = [
       ["left", 0, clockText(this.start)],
-      ["center", width / 2, `full height: ${top} CPU${top > 1 ? "s" : ""}`],
+      [
+        "center",
+        width / 2,
+        `full height: ${top} ${this.waiting ? "waiting thread" : "CPU"}${top > 1 ? "s" : ""}`,
+      ],
       ["right", width, clockText(this.start + this.length)],
     ];
     for (const [align, x, text] of labels) {
