@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support import PYPI_PYTHON, Profile, jitline, recording, run, started
+from support import PYPI_PYTHON, Profile, cpu, jitline, recording, run, started
 from support.marks import matrix
 
 WORKLOADS = Path(__file__).with_name("workloads")
@@ -20,8 +20,11 @@ def figures(profile, name):
     return {key: row[key] for key in KEYS}
 
 
-def assert_true_to(profile, printed):
-    for name, truth in json.loads(printed).items():
+def assert_true_to(profile, printed, **known_otherwise):
+    """A program's CPU clock also counts the interrupts that strike it, which are no call's."""
+    own_share = 1 - profile["totals"]["interrupt_s"] / cpu(profile["totals"])
+    for name, counted in json.loads(printed).items():
+        truth = counted | {"per_call_s": counted["per_call_s"] * own_share} | known_otherwise
         assert figures(profile, name) == pytest.approx(truth, rel=TOLERANCE), profile.report()
 
 
@@ -63,13 +66,16 @@ def test_a_filter_or_a_trim_keeps_the_figures(pair, tmp_path):
     assert not part.functions("__main__.step_0")
 
 
-def test_a_stretch_of_time_has_the_rate_of_the_whole(tmp_path, native):
+def test_a_stretch_of_time_has_its_own_rate(tmp_path, native):
     """Calls are written down some time after they are made."""
     profile = run(tmp_path, native, 4, 500)
     stretch = "--since", 1, "--until", 3
-    assert_true_to(profile.with_flags(*stretch), profile.result.stdout)
+    part = profile.with_flags(*stretch)
+    expected = figures(part, "step")
+    rate = part.seconds_in("step") / expected["per_call_s"] / part["totals"]["wall_s"]
+    assert expected["calls_per_s"] == pytest.approx(rate, rel=0.02)
+    assert_true_to(part, profile.result.stdout, calls_per_s=rate)
     jitline("trim", profile.path, *stretch, "-o", tmp_path / "part.jitline")
-    expected = figures(profile.with_flags(*stretch), "step")
     assert figures(Profile(tmp_path / "part.jitline"), "step") == pytest.approx(expected)
 
 

@@ -78,6 +78,11 @@ def state(page):
     )
 
 
+def fragment(page):
+    """Playwright's own `url` lags behind a change within the page."""
+    return page.evaluate("location.hash")
+
+
 def is_in_view(page, selector):
     box, size = page.locator(selector).bounding_box(), page.viewport_size
     return box["y"] >= 0 and box["y"] + box["height"] <= size["height"]
@@ -95,13 +100,13 @@ def test_every_choice_survives_a_reload_back_and_a_shared_address(show, known):
         lambda: page.click("#show-assembly"),
         lambda: page.select_option("#measure", "wait"),
     ]
-    seen = [(page.url, state(page))]
+    seen = [(fragment(page), state(page))]
     for step in steps:
         step()
-        seen.append((page.url, state(page)))
+        seen.append((fragment(page), state(page)))
     assert len({url for url, _ in seen}) == len(seen)
     for url, expected in seen:
-        assert state(show(known, "#" + url.partition("#")[2])) == expected, url
+        assert state(show(known, url)) == expected, url
     page.reload()
     page.wait_for_selector("#report:not([hidden])")
     for url, expected in reversed(seen):
@@ -272,7 +277,7 @@ def test_an_hours_recording_can_be_narrowed_to_a_range_and_shared(show, tmp_path
     click_timeline(page, 0.95)
     assert names(page) == ["app.serve"]
     assert re.fullmatch(r"\d\d:\d\d:\d\d to \d\d:\d\d:\d\d", page.text_content("#range"))
-    assert state(show(profile, "#" + page.url.partition("#")[2])) == state(page)
+    assert state(show(profile, fragment(page))) == state(page)
 
 
 def test_a_reduced_recording_offers_no_waits(show, build, tmp_path):
