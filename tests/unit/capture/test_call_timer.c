@@ -111,12 +111,32 @@ static void test_a_call_under_way_at_either_end_of_a_turn_is_not_timed(void **st
     assert_int_equal(row.ns, 12);
 }
 
+static void test_turns_in_step_with_the_sampling_are_not_taken_for_bursts(void **state)
+{
+    (void)state;
+    /* Each second has 200 calls of 1.5 ms in cycles of 2 ms, but no turn has a sample outside. */
+    struct call_row row = {.last_ns = NS_PER_S,
+                           .ns = 300 * NS_PER_MS,
+                           .thread_ns = 400 * NS_PER_MS,
+                           .calls = 12,
+                           .timed_ns = 24 * NS_PER_MS,
+                           .timed_thread_ns = 24 * NS_PER_MS,
+                           .clock_ns = 24 * NS_PER_MS,
+                           .gap_ns = 2 * NS_PER_MS};
+    struct timed_calls *rows = NULL;
+    for (int second = 0; second < 30; second++)
+        arrput(rows, ((struct timed_calls){row, .origin_ns = (double)second * NS_PER_S}));
+    assert_float_equal(call_estimate(rows, 30 * (double)row.ns, NS_PER_MS).count, 6000, 1);
+    arrfree(rows);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_calls_of_any_length_and_share_are_counted_within_a_twentieth),
         cmocka_unit_test(test_calls_that_are_too_brief_or_too_few_have_no_count),
         cmocka_unit_test(test_a_call_under_way_at_either_end_of_a_turn_is_not_timed),
+        cmocka_unit_test(test_turns_in_step_with_the_sampling_are_not_taken_for_bursts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

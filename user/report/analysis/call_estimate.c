@@ -11,7 +11,6 @@
 #define FEWEST_SAMPLES 20
 #define ENOUGH_SAMPLES 30 /* for a row to tell its own share of the thread's time */
 #define USUAL_DEVIATIONS 3.0
-#define LOCKED_ERROR 0.4 /* of a sample, for each call */
 #define LONG_GAP_CALLS 3
 #define PAUSE_SHARE 0.9    /* of a gap must have been sampled outside the function */
 #define RESTLESS_SHARE 0.9 /* of the time: a thread that runs for less may sleep between calls */
@@ -104,14 +103,14 @@ static bool is_broken(const struct timed_calls *turn)
 /* Over the turns that have a clock. */
 struct turns {
     double count, inside, all, expected; /* the last three are sampled times */
-    double variance, locked_variance;    /* of `inside`, in samples */
+    double variance, locked_error;       /* of `inside`, in samples */
     double unbroken_inside, unbroken_all, thread_ns, wall_ns;
     bool has_long_gap, had_pause;
 };
 
 /*
  * Samples tell the length of each unbroken stretch in the function to within about one. If the
- * calls keep step with the sampling, all of a turn's are wrong in the same way.
+ * calls keep step with the sampling, every call of every turn may be wrong in the same way.
  */
 static struct turns add_turns(const struct timed_calls *rows, double period_ns)
 {
@@ -126,7 +125,7 @@ static struct turns add_turns(const struct timed_calls *rows, double period_ns)
         turns.all += all;
         turns.expected += all * usual_share(row);
         turns.variance += (double)row->stretches * (1 - usual_share(row)) + 0.05;
-        turns.locked_variance += pow(LOCKED_ERROR * fmin(calls, all / period_ns), 2);
+        turns.locked_error += fmin(calls, all / period_ns);
         turns.thread_ns += (double)row->thread_ns;
         turns.wall_ns += timed->wall_ns;
         turns.had_pause |= timed->had_pause;
@@ -152,8 +151,10 @@ static struct share find_share(const struct timed_calls *rows, double period_ns)
     bool may_be_paced =
         !turns.has_long_gap && (turns.thread_ns < RESTLESS_SHARE * turns.wall_ns ||
                                 pow(turns.expected / turns.inside, turns.count) < UNLIKELY);
-    double doubt_ns = sqrt(turns.variance + (may_be_paced ? turns.locked_variance : 0)) * period_ns;
-    if (!turns.had_pause && turns.inside - turns.expected <= USUAL_DEVIATIONS * doubt_ns)
+    double doubt_ns = sqrt(turns.variance) * period_ns;
+    double feigned_ns = may_be_paced ? turns.locked_error * period_ns : 0;
+    if (!turns.had_pause &&
+        turns.inside - turns.expected <= USUAL_DEVIATIONS * doubt_ns + feigned_ns)
         return (struct share){.is_as_usual = true};
     return (struct share){false, turns.unbroken_inside / fmax(turns.unbroken_all, 1),
                           doubt_ns / turns.inside};
