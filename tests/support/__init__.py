@@ -153,6 +153,10 @@ def jitline(*arguments, **options):
     return execute(JITLINE, *arguments, **options)
 
 
+def diff(*arguments):
+    return json.loads(jitline("diff", *arguments, "--format", "json").stdout)
+
+
 @contextlib.contextmanager
 def started(*command, **options):
     """Starts a workload without jitline, and yields it once it has printed `ready`."""

@@ -1,12 +1,11 @@
 """jitline diff, on a program that paces itself by its CPU clock, so that the truth is known."""
 
-import json
 import os
 import shutil
 from pathlib import Path
 
 import pytest
-from support import jitline, marked_line, run
+from support import diff, jitline, marked_line, run
 
 WORKLOADS = Path(__file__).with_name("workloads")
 STAGES = WORKLOADS / "stages.c"
@@ -31,10 +30,6 @@ def recordings(tmp_path_factory, build):
     for pid, path in parts.items():
         jitline("trim", whole.path, "-p", pid, "-o", path)
     return list(parts.values())
-
-
-def diff(*arguments):
-    return json.loads(jitline("diff", *arguments, "--format", "json").stdout)
 
 
 def significant(rows):

@@ -1,13 +1,12 @@
 """jitline diff, where the two sides do not do equal work."""
 
-import json
 import re
 import signal
 import time
 from pathlib import Path
 
 import pytest
-from support import EXAMPLES, PYPI_PYTHON, jitline, marked_line, recording, run, started
+from support import EXAMPLES, PYPI_PYTHON, diff, jitline, marked_line, recording, run, started
 
 SERVICE = Path(__file__).with_name("workloads") / "service.c"
 STRETCHES = "--before", "..9", "--after", "9..12"
@@ -25,10 +24,6 @@ def total(values, passes):
 
 total(np.ones(1000), 1_000_000)
 """
-
-
-def diff(*arguments):
-    return json.loads(jitline("diff", *arguments, "--format", "json").stdout)
 
 
 def function(result, name):

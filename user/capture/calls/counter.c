@@ -153,14 +153,15 @@ static void add_watches(struct call_counter *counter, const struct entries *entr
             samples >= FEWEST_SAMPLES && samples >= LEAST_SHARE * thread->process->heat.samples;
         array_each (watch, thread->watches)
             is_new &= watch->key.address != key.address || watch->key.module != key.module;
+        if (!is_new)
+            continue;
         uint64_t prologue_end = 0;
         uint32_t location =
-            is_new ? counter->namer.locate_entry(counter->namer.context, entry->site, &prologue_end)
-                   : 0;
-        struct watch watch = {key, prologue_end - entry->bias, location,
-                              .row_started_ns = monotonic_ns()};
+            counter->namer.locate_entry(counter->namer.context, entry->site, &prologue_end);
         if (!location || !make_room(counter, thread, samples))
             continue;
+        struct watch watch = {key, prologue_end - entry->bias, location,
+                              .row_started_ns = monotonic_ns()};
         /* It may have run for some time before it counted as hot, and its calls began then. */
         int64_t first_ns = (int64_t)heat_take_first_time(&thread->process->heat, key);
         if (first_ns && (uint64_t)first_ns < counter->rota.moved_ns)
