@@ -12,9 +12,11 @@
 #include "broker/scope.h"
 #include "capture/collector/collector.h"
 #include "capture/collector/cpus.h"
+#include "capture/recorder/compile_log.h"
 #include "capture/recorder/recorder.h"
 #include "code/machine/instruction.h"
 #include "host/procfs.h"
+#include "profile/load.h"
 
 #define INTERVAL_NS NS_PER_S
 #define LONG_ABSENCE_NS (5 * NS_PER_S) /* more than a restart takes */
@@ -34,6 +36,8 @@ struct capture {
     struct recorder *recorder;
     struct originals *originals;
     struct recovery *recovery;
+    struct explanation *explanation;
+    struct compile_log *compile_log;
     struct thread_status *threads; /* of a snapshot */
     int *target_fds;               /* a pidfd for each chosen process that still runs */
     uint64_t started_ns, turned_ns, end_ns;
@@ -49,6 +53,9 @@ static int prepare_collector(struct capture *capture, struct error *err)
         .waits = measures && options->waits,
         .usage = measures && options->scope.kind == SCOPE_PROCESSES,
         .calls = options->calls,
+        .compiles_hz = measures && options->scope.kind == SCOPE_PROCESSES && !capture->compile_log
+                           ? options->hz
+                           : 0,
         .reduced = capture->reduced,
         .recovery = capture->recovery,
         .marks = options->marks,
@@ -123,6 +130,8 @@ struct capture *capture_prepare(struct broker *broker, const struct capture_opti
     capture->processes =
         process_table_new(&capture->context, options->scope.kind != SCOPE_PROCESSES);
     capture->recovery = recovery_new(broker, &options->recovery, options->hz);
+    if (options->compile_log > 0)
+        capture->compile_log = compile_log_new(options->compile_log);
     char *launched_in = options->scope.starts_at_exec ? getcwd(NULL, 0) : NULL;
     capture->originals = originals_new(broker, launched_in);
     free(launched_in);
@@ -147,6 +156,8 @@ void capture_free(struct capture *capture)
     originals_free(capture->originals);
     collector_free(capture->collector);
     recovery_free(capture->recovery);
+    explanation_free(capture->explanation);
+    compile_log_free(capture->compile_log);
     cpus_free(capture->cpus);
     reduced_free(capture->reduced);
     events_free(capture->events);
@@ -262,6 +273,8 @@ static int end_interval(struct capture *capture, struct error *err)
     batch->interval.start_ns = start > capture->started_ns ? start - capture->started_ns : 0;
     batch->interval.end_ns = end > capture->started_ns ? end - capture->started_ns : 0;
     capture->turned_ns = now;
+    if (capture->compile_log)
+        compile_log_read(capture->compile_log, batch);
     watch_target(capture, batch, now);
     /* A CPU that has come on line ran unwatched. */
     if (capture->cpus && cpus_sample(capture->cpus, NULL) > 0)
@@ -345,7 +358,7 @@ int capture_switch_writer(struct capture *capture, struct writer *writer, struct
     int result = end_interval(capture, err);
     if (recorder_finish(capture->recorder, err))
         result = -1;
-    recorder_conclude(capture->recorder);
+    recorder_conclude(capture->recorder, NULL);
     recorder_free(capture->recorder);
 
     struct process **all = process_table_all(capture->processes);
@@ -368,9 +381,20 @@ struct recovery *capture_recovery(struct capture *capture)
     return capture->recovery;
 }
 
+void capture_ask_about_loops(struct capture *capture, int recording, const char **mine)
+{
+    if (!recovery_may_explain(capture->recovery) || recorder_commit_lines(capture->recorder, NULL))
+        return;
+    struct profile *profile = profile_load_file(recording, NULL, NULL);
+    if (!profile)
+        return;
+    capture->explanation = explanation_plan(profile, mine);
+    recovery_ask(capture->recovery, explanation_questions(capture->explanation));
+}
+
 void capture_conclude(struct capture *capture)
 {
     recovery_stop(capture->recovery);
     if (capture->recorder)
-        recorder_conclude(capture->recorder);
+        recorder_conclude(capture->recorder, capture->explanation);
 }

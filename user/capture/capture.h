@@ -20,6 +20,7 @@ struct capture_options {
     bool is_snapshot; /* it takes one stack of each thread, and then ends */
     enum arguments arguments;
     struct recovery_options recovery;
+    int compile_log; /* if above 0, the file in which the hook lists what Numba compiles */
     const char *title;
     void (*tell)(const struct error *news); /* that the target is empty, or back; may be NULL */
     volatile bool *is_absent; /* the same as a state, for another process to read; may be NULL */
@@ -51,6 +52,9 @@ int capture_finish(struct capture *capture, struct error *err);
 
 /* After capture_finish(), it may be given time to compile. capture_conclude() comes last. */
 struct recovery *capture_recovery(struct capture *capture);
+
+/* Once it has: asks it about the hot loops of `recording`, which is open for reading. */
+void capture_ask_about_loops(struct capture *capture, int recording, const char **mine);
 void capture_conclude(struct capture *capture);
 
 /* After capture_finish(): the threads of a snapshot, for the caller to free. */

@@ -4,6 +4,7 @@
  *   sitecustomize.py    what Python imports as it starts
  *   jitline-package/    the Python package, under a name that no import statement can reach
  *   notes               "code<TAB>message" lines, appended by the launched programs
+ *   compilations        likewise, a line for each function that Numba compiles
  */
 #include "cli/hook.h"
 
@@ -23,6 +24,7 @@
 
 #define PACKAGE "jitline-package"
 #define NOTES "notes"
+#define COMPILATIONS "compilations"
 #define NOTES_SIZE_LIMIT 262144
 #define NOTE_COUNT_LIMIT 8
 #define NOTE_CODE_LIMIT 40
@@ -30,6 +32,7 @@
 
 EMBED_FILE(python_shim, "user/python/hook/sitecustomize.py");
 EMBED_FILE(python_init, "user/python/jitline/__init__.py");
+EMBED_FILE(python_compile_log, "user/python/jitline/compile_log.py");
 EMBED_FILE(python_dwarf, "user/python/jitline/dwarf.py");
 EMBED_FILE(python_library_calls, "user/python/jitline/library_calls.py");
 EMBED_FILE(python_line_tables, "user/python/jitline/line_tables.py");
@@ -44,7 +47,9 @@ static const struct {
 } files[] = {
     {"sitecustomize.py", python_shim},
     {NOTES, ""},
+    {COMPILATIONS, ""},
     {PACKAGE "/__init__.py", python_init},
+    {PACKAGE "/compile_log.py", python_compile_log},
     {PACKAGE "/dwarf.py", python_dwarf},
     {PACKAGE "/library_calls.py", python_library_calls},
     {PACKAGE "/line_tables.py", python_line_tables},
@@ -56,7 +61,7 @@ static const struct {
 
 struct numba_hook {
     char *path;
-    int directory;
+    int directory, compilations;
 };
 
 static bool is_private_directory(const char *path)
@@ -108,7 +113,8 @@ static int fill_directory(struct numba_hook *hook)
     for (size_t i = 0; i < COUNT_OF(files); i++)
         if (write_file(hook->directory, files[i].path, files[i].text) != 0)
             return -1;
-    return 0;
+    hook->compilations = openat(hook->directory, COMPILATIONS, O_RDONLY | O_CLOEXEC);
+    return hook->compilations < 0 ? -1 : 0;
 }
 
 struct numba_hook *numba_hook_create(struct error *err)
@@ -125,6 +131,7 @@ struct numba_hook *numba_hook_create(struct error *err)
     }
     hook = xcalloc(1, sizeof(*hook));
     hook->path = path;
+    hook->compilations = -1;
     if (fill_directory(hook) != 0) {
         error_set_errno(err, "cannot write to %s", path);
         goto failed;
@@ -203,12 +210,19 @@ int numba_hook_exit_gate(const struct numba_hook *hook)
     return hook->directory;
 }
 
+int numba_hook_compile_log(const struct numba_hook *hook)
+{
+    return hook->compilations;
+}
+
 void numba_hook_free(struct numba_hook *hook)
 {
     if (!hook)
         return;
     if (hook->directory >= 0)
         close(hook->directory);
+    if (hook->compilations >= 0)
+        close(hook->compilations);
     /* Python has added __pycache__ directories. */
     nftw(hook->path, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
     free(hook->path);

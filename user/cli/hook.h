@@ -19,5 +19,8 @@ void numba_hook_read_notes(const struct numba_hook *hook,
 /* A launched program waits a little before it exits, while this descriptor is locked by flock(). */
 int numba_hook_exit_gate(const struct numba_hook *hook);
 
+/* Open for reading: see capture/recorder/compile_log.h. */
+int numba_hook_compile_log(const struct numba_hook *hook);
+
 /* Removes the directory. Accepts NULL. */
 void numba_hook_free(struct numba_hook *hook);

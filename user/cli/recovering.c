@@ -21,8 +21,9 @@
 static void show(const struct recovery_progress *progress, uint64_t elapsed_ns)
 {
     char *name = plain_text(progress->function, strlen(progress->function));
-    fprintf(stderr, CLEAR_LINE NO_WRAP "Recovering lines (Ctrl-C skips): %zu of %zu, %u s  %s" WRAP,
-            progress->done + 1, progress->total, (unsigned)(elapsed_ns / NS_PER_S), name);
+    fprintf(stderr, CLEAR_LINE NO_WRAP "%s (Ctrl-C skips): %zu of %zu, %u s  %s" WRAP,
+            progress->explains ? "Trying cures" : "Recovering lines", progress->done + 1,
+            progress->total, (unsigned)(elapsed_ns / NS_PER_S), name);
     free(name);
 }
 
@@ -35,29 +36,28 @@ static void show_functions(int recording)
               stderr);
 }
 
-void cli_recover_lines(struct recovery *recovery, int stop_signal, int recording,
-                       bool shows_progress)
+bool cli_await_recovery(struct recovery *recovery, struct recovery_wait *wait)
 {
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGHUP);
-    sigaddset(&signals, stop_signal);
-    bool visible = shows_progress && isatty(STDERR_FILENO), shown = false;
+    sigaddset(&signals, wait->stop_signal);
+    bool visible = wait->shows_progress && isatty(STDERR_FILENO), shown = false, skips = false;
     uint64_t began = monotonic_ns();
     struct recovery_progress progress;
 
-    recovery_begin_compiling(recovery);
     for (bool is_first = true; recovery_wait(recovery, POLL_MS, &progress); is_first = false) {
         uint64_t elapsed = monotonic_ns() - began;
         int number = sigtimedwait(&signals, NULL, &(struct timespec){0});
-        if (number > 0 && (number != SIGINT || (!is_first && elapsed > ECHO_NS)))
+        skips = number > 0 && (number != SIGINT || (!is_first && elapsed > ECHO_NS));
+        if (skips)
             break;
-        if (recording >= 0 && elapsed > PATIENCE_NS) {
+        if (wait->recording >= 0 && elapsed > PATIENCE_NS) {
             fputs(shown ? CLEAR_LINE : "", stderr);
-            show_functions(recording);
-            recording = -1;
+            show_functions(wait->recording);
+            wait->recording = -1;
         }
         if (visible && elapsed > ECHO_NS) {
             show(&progress, elapsed);
@@ -66,4 +66,5 @@ void cli_recover_lines(struct recovery *recovery, int stop_signal, int recording
     }
     if (shown)
         fputs(CLEAR_LINE, stderr);
+    return !skips;
 }

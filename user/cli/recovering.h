@@ -1,12 +1,16 @@
-/* The wait for line recovery at the end of a capture. */
+/* The wait for line recovery, and for the trial of cures, at the end of a capture. */
 #pragma once
 
 #include "capture/recovery/recovery.h"
 
+struct recovery_wait {
+    int stop_signal;
+    int recording; /* if the wait is long, its report by function is printed, once; or -1 */
+    bool shows_progress;
+};
+
 /*
- * Returns when the hot functions have been compiled, or at the next Ctrl-C. SIGTERM, SIGHUP or
- * `stop_signal` end the wait even if they came earlier. All four must be blocked. If it takes long,
- * shows meanwhile the functions in the recording that is open at `recording`, unless that is -1.
+ * Returns true once no work is left, or false at the next Ctrl-C. SIGTERM, SIGHUP or `stop_signal`
+ * end the wait even if they came earlier. All four must be blocked.
  */
-void cli_recover_lines(struct recovery *recovery, int stop_signal, int recording,
-                       bool shows_progress);
+bool cli_await_recovery(struct recovery *recovery, struct recovery_wait *wait);

@@ -35,6 +35,8 @@ const char session_help[] =
     "      --debuginfod      fetch missing debug files from the servers in DEBUGINFOD_URLS\n"
     "      --[no-]recover-lines\n"
     "                        recompile hot Numba code to get its lines (default: as "
+    "--waits)\n"
+    "      --[no-]explain    recompile hot Numba loops to find their cures (default: as "
     "--waits)\n" SESSION_ARGUMENTS_HELP
     "      --mine GLOB       in the summary, count this package, path or binary as yours\n"
     "      --no-gdb-jit      name JIT code from perf maps alone\n"
@@ -97,6 +99,15 @@ int session_parse_option(struct session_options *options, const char *command, i
     case OPTION_NO_RECOVER:
         options->capture.recovery.enabled = option == OPTION_RECOVER;
         options->chose_recovery = true;
+        return 0;
+    case OPTION_EXPLAIN:
+    case OPTION_NO_EXPLAIN:
+        if (option == OPTION_EXPLAIN && strcmp(command, "run") != 0 &&
+            strcmp(command, "record") != 0)
+            return cli_usage_error(
+                command, "--explain works when a capture ends: use it with run or record");
+        options->capture.recovery.explains = option == OPTION_EXPLAIN;
+        options->chose_explain = true;
         return 0;
     case OPTION_ARGUMENTS:
         options->chose_arguments = true;
@@ -167,7 +178,19 @@ static bool tell(int ready, enum worker_step step)
     return write(ready, &(char){(char)step}, 1) == 1;
 }
 
-/* `recording` is open for reading, or is -1 if nothing is to be printed. */
+static void compile_again(struct capture *capture, int recording,
+                          const struct session_options *options)
+{
+    struct recovery_wait wait = {PARENT_GONE, options->quiet || options->present ? -1 : recording,
+                                 !options->quiet};
+    recovery_begin_compiling(capture_recovery(capture));
+    if (!cli_await_recovery(capture_recovery(capture), &wait))
+        return;
+    capture_ask_about_loops(capture, recording, options->mine);
+    cli_await_recovery(capture_recovery(capture), &wait);
+}
+
+/* `recording` is open for reading. */
 static int record(struct capture *capture, struct writer **writer, int recording,
                   const struct session_options *options, int ready, struct error *err)
 {
@@ -187,8 +210,7 @@ static int record(struct capture *capture, struct writer **writer, int recording
     if (capture_finish(capture, result ? NULL : err))
         result = -1;
     if (result == 0 && !options->collect)
-        cli_recover_lines(capture_recovery(capture), PARENT_GONE, options->present ? -1 : recording,
-                          recording >= 0);
+        compile_again(capture, recording, options);
     capture_conclude(capture);
     if (result == 0)
         writer_mark_ended(*writer);
@@ -229,13 +251,17 @@ static int work(int socket, const struct session_options *options, int ready, st
         chosen.calls = chosen.scope.kind == SCOPE_PROCESSES && !chosen.is_snapshot;
     if (!options->chose_recovery)
         chosen.recovery.enabled = chosen.scope.kind == SCOPE_PROCESSES && !options->collect;
+    if (!options->chose_explain)
+        chosen.recovery.explains = chosen.scope.kind == SCOPE_PROCESSES;
+    chosen.recovery.explains &= !options->collect && !chosen.is_snapshot;
+    chosen.compile_log = options->hook ? numba_hook_compile_log(options->hook) : 0;
     chosen.arguments = session_arguments(options);
     chosen.recovery.is_snapshot = chosen.is_snapshot;
     chosen.recovery.is_launched = options->launched;
     chosen.recovery.exit_gate = options->hook ? numba_hook_exit_gate(options->hook) : 0;
     struct capture *capture = capture_prepare(broker, &chosen, err);
     struct writer *writer = capture ? writer_create_on_trial(options->output, err) : NULL;
-    int recording = writer && !options->quiet ? open(options->output, O_RDONLY | O_CLOEXEC) : -1;
+    int recording = writer && !options->collect ? open(options->output, O_RDONLY | O_CLOEXEC) : -1;
     if (writer)
         tell(ready, WORKER_HAS_FILE);
     privileges_drop();

@@ -27,6 +27,7 @@ struct session_options {
     bool chose_waits;     /* else they are measured for chosen processes only */
     bool chose_calls;     /* likewise */
     bool chose_recovery;  /* else it is for chosen processes only, and not with `collect` */
+    bool chose_explain;   /* likewise */
     bool chose_arguments; /* else they are masked for chosen processes, and left out for others */
     bool launched;        /* the target is a command that jitline started */
     const char **mine;    /* for the summary: an stb_ds array of globs */
@@ -54,6 +55,8 @@ enum {
     OPTION_DEBUGINFOD,
     OPTION_RECOVER,
     OPTION_NO_RECOVER,
+    OPTION_EXPLAIN,
+    OPTION_NO_EXPLAIN,
     OPTION_ARGUMENTS,
     OPTION_SUMMARY_MINE,
 };
@@ -76,6 +79,8 @@ enum {
     {"debuginfod", no_argument, NULL, OPTION_DEBUGINFOD},                                          \
     {"recover-lines", no_argument, NULL, OPTION_RECOVER},                                          \
     {"no-recover-lines", no_argument, NULL, OPTION_NO_RECOVER},                                    \
+    {"explain", no_argument, NULL, OPTION_EXPLAIN},                                                \
+    {"no-explain", no_argument, NULL, OPTION_NO_EXPLAIN},                                          \
     {"arguments", required_argument, NULL, OPTION_ARGUMENTS},                                      \
     {"mine", required_argument, NULL, OPTION_SUMMARY_MINE},                                        \
     {"no-gdb-jit", no_argument, NULL, OPTION_NO_GDB_JIT},                                          \

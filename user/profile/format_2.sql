@@ -21,7 +21,7 @@ CREATE TABLE sample_kind (id INTEGER PRIMARY KEY, name TEXT, class TEXT, unit TE
 CREATE TABLE sample (interval INT, stack INT, thread INT, raw_leaf INT, kind INT, cut INT,
     count INT, ns INT, PRIMARY KEY (interval, stack, thread, raw_leaf, kind, cut)) WITHOUT ROWID;
 CREATE TABLE usage (interval INT, process INT, rss_bytes INT, peak_rss_bytes INT, read_bytes INT,
-    written_bytes INT, blocked_ns INT, PRIMARY KEY (interval, process)) WITHOUT ROWID;
+    written_bytes INT, blocked_ns INT, cpus INT, PRIMARY KEY (interval, process)) WITHOUT ROWID;
 CREATE TABLE throttling (interval INT, container INT, throttled_ns INT,
     PRIMARY KEY (interval, container)) WITHOUT ROWID;
 CREATE TABLE calls (interval INT, thread INT, location INT, first_ns INT, last_ns INT, pause_ns INT,
@@ -33,6 +33,8 @@ CREATE TABLE calls (interval INT, thread INT, location INT, first_ns INT, last_n
 --   code_line (code, position, offset, depth, function, source, line)
 --   location (id, address, code, mapping, shared_code)
 --   frame (location, depth, function, source, line, user, approximate)
+--   obstacle (code, loop_source, loop_line, within, kind, source, line, cause, cure, remedy, proved)
+--   compilation (interval, process, name, signature, path, line, ns, cache, hitch, callee)
 -- An agent's finished recordings also have these here, and not in the tables above:
 --   source (id, path, text, shared), object and mapping
 CREATE TABLE packed (id INTEGER PRIMARY KEY, name TEXT, data_zlib BLOB);

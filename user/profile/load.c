@@ -253,6 +253,24 @@ static void load_code_line(struct loader *loader, struct profile *profile)
     arrput(code->lines, line);
 }
 
+static void load_obstacle(struct loader *loader, struct profile *profile)
+{
+    struct obstacle_row row;
+    uint32_t code = next_id(loader, arrlen(profile->codes));
+    row.loop_source = next_id(loader, arrlen(profile->sources));
+    row.loop_line = next_u32(loader);
+    row.within = next_text(loader);
+    row.kind = next_text(loader);
+    row.source = next_id(loader, arrlen(profile->sources));
+    row.line = next_u32(loader);
+    row.cause = next_text(loader);
+    row.cure = next_text(loader);
+    row.remedy = next_text(loader);
+    row.is_proved = next_any(loader);
+    if (code)
+        arrput(profile->codes[code].obstacles, row);
+}
+
 static void load_location(struct loader *loader, struct profile *profile)
 {
     struct location location = {.frame_count = 1};
@@ -383,6 +401,7 @@ static void load_usage(struct loader *loader, struct profile *profile)
     usage.row.read_bytes = next_any(loader);
     usage.row.written_bytes = next_any(loader);
     usage.row.blocked_ns = next_measure(loader);
+    usage.row.cpus = next_measure(loader);
     arrput(profile->usages, usage);
 }
 
@@ -413,6 +432,23 @@ static void load_calls(struct loader *loader, struct profile *profile)
     arrput(profile->calls, calls);
 }
 
+static void load_compilation(struct loader *loader, struct profile *profile)
+{
+    struct compilation compilation;
+    compilation.interval = next_id(loader, arrlen(profile->intervals));
+    compilation.row.process = next_id(loader, arrlen(profile->processes));
+    compilation.row.name = next_text(loader);
+    compilation.row.signature = next_text(loader);
+    compilation.row.path = next_text(loader);
+    compilation.row.line = next_u32(loader);
+    compilation.row.ns = next_up_to(loader, INT64_MAX);
+    compilation.row.cache = (enum cache_use)next_up_to(loader, CACHE_MISS);
+    uint32_t hitch = next_u32(loader);
+    compilation.row.hitch = hitch <= HITCH_LAST ? (enum cache_hitch)hitch : HITCH_UNKNOWN;
+    compilation.row.is_callee = next_any(loader);
+    arrput(profile->compilations, compilation);
+}
+
 /* What was added after format 1, or may have only packed rows, is optional. */
 static const struct table_loader {
     void (*load_row)(struct loader *loader, struct profile *profile);
@@ -441,6 +477,11 @@ static const struct table_loader {
     {load_code_line,
      {"?code_line", {"code", "position", "offset", "depth", "function", "source", "line"}},
      true},
+    {load_obstacle,
+     {"?obstacle",
+      {"code", "loop_source", "loop_line", "within", "kind", "source", "line", "cause", "cure",
+       "remedy", "proved"}},
+     true},
     {load_location, {"?location", {"id", "address", "code", "?mapping", "?shared_code"}}, true},
     {load_frame,
      {"?frame", {"location", "depth", "function", "source", "line", "user", "approximate"}},
@@ -458,7 +499,7 @@ static const struct table_loader {
     {load_usage,
      {"usage",
       {"interval", "process", "rss_bytes", "peak_rss_bytes", "read_bytes", "written_bytes",
-       "?blocked_ns"}},
+       "?blocked_ns", "?cpus"}},
      true},
     {load_throttling, {"throttling", {"interval", "container", "throttled_ns"}}, true},
     {load_calls,
@@ -466,6 +507,11 @@ static const struct table_loader {
       {"interval", "thread", "location", "first_ns", "last_ns", "pause_ns", "ns", "thread_ns",
        "calls", "timed_ns", "timed_thread_ns", "stretches", "clock_ns", "lead_ns", "gap_ns",
        "hit_cost_ns"}},
+     true},
+    {load_compilation,
+     {"?compilation",
+      {"interval", "process", "name", "signature", "path", "line", "ns", "cache", "hitch",
+       "callee"}},
      true},
 };
 

@@ -188,6 +188,19 @@ static void add_functions(struct merger *merger, struct profile *whole, const st
     }
 }
 
+static void add_obstacles(struct merger *merger, struct code *code, const struct code *part)
+{
+    array_each (original, part->obstacles) {
+        struct obstacle_row row = *original;
+        row.loop_source = merger->ids[SOURCES][row.loop_source];
+        row.source = merger->ids[SOURCES][row.source];
+        const char **texts[] = {&row.within, &row.kind, &row.cause, &row.cure, &row.remedy};
+        for (size_t i = 0; i < COUNT_OF(texts); i++)
+            *texts[i] = keep(merger, *texts[i]);
+        arrput(code->obstacles, row);
+    }
+}
+
 static void add_codes(struct merger *merger, struct profile *whole, const struct profile *part)
 {
     for (ptrdiff_t i = 1; i < arrlen(part->codes); i++) {
@@ -207,6 +220,9 @@ static void add_codes(struct merger *merger, struct profile *whole, const struct
             arrput(whole->codes, code);
         else
             arrfree(code.lines);
+        struct code *kept = &whole->codes[arrlast(merger->ids[CODES])];
+        if (!kept->obstacles)
+            add_obstacles(merger, kept, &part->codes[i]);
     }
 }
 
@@ -342,6 +358,16 @@ static void add_measurements(struct merger *merger, struct profile *whole,
         calls.row.thread = merger->ids[THREADS][calls.row.thread];
         calls.row.location = merger->ids[LOCATIONS][calls.row.location];
         arrput(whole->calls, calls);
+    }
+    array_each (original, part->compilations) {
+        struct compilation compilation = *original;
+        if (!move_interval(merger, &compilation.interval))
+            continue;
+        compilation.row.process = merger->ids[PROCESSES][compilation.row.process];
+        compilation.row.name = keep(merger, compilation.row.name);
+        compilation.row.signature = keep(merger, compilation.row.signature);
+        compilation.row.path = keep(merger, compilation.row.path);
+        arrput(whole->compilations, compilation);
     }
 }
 
@@ -499,6 +525,8 @@ static void sort_intervals(struct profile *whole)
         throttling->interval = ids[throttling->interval];
     array_each (calls, whole->calls)
         calls->interval = ids[calls->interval];
+    array_each (compilation, whole->compilations)
+        compilation->interval = ids[compilation->interval];
     free(unsorted);
     free(order);
     free(ids);

@@ -73,8 +73,10 @@ void profile_free(struct profile *profile)
         return;
     array_each (memory, profile->owned)
         free(*memory);
-    array_each (code, profile->codes)
+    array_each (code, profile->codes) {
         arrfree(code->lines);
+        arrfree(code->obstacles);
+    }
     arrfree(profile->owned);
     arrfree(profile->containers);
     arrfree(profile->processes);
@@ -92,6 +94,7 @@ void profile_free(struct profile *profile)
     arrfree(profile->usages);
     arrfree(profile->throttlings);
     arrfree(profile->calls);
+    arrfree(profile->compilations);
     arrfree(profile->notes);
     arrfree(profile->note_subjects);
     free(profile);

@@ -23,6 +23,7 @@ struct function {
 struct code {
     struct code_row row;
     struct code_line_row *lines;
+    struct obstacle_row *obstacles;
 };
 
 struct location {
@@ -48,6 +49,11 @@ struct usage {
 
 struct calls {
     struct call_row row;
+    uint32_t interval;
+};
+
+struct compilation {
+    struct compilation_row row;
     uint32_t interval;
 };
 
@@ -78,6 +84,7 @@ struct profile {
     struct usage *usages;
     struct throttling *throttlings;
     struct calls *calls;
+    struct compilation *compilations;
     struct note *notes; /* a note's id is one more than its index */
     struct note_subject *note_subjects;
 

@@ -72,6 +72,8 @@ static void keep_code(const struct profile *profile, struct kept_rows *kept)
         kept->functions[profile->codes[id].row.function] = true;
         array_each (line, profile->codes[id].lines)
             kept->functions[line->function] = kept->sources[line->source] = true;
+        array_each (obstacle, profile->codes[id].obstacles)
+            kept->sources[obstacle->loop_source] = kept->sources[obstacle->source] = true;
     }
     /* Reports show a function as its first row has it. */
     kept_each (id, profile, kept, functions)
@@ -95,6 +97,8 @@ struct kept_rows kept_rows_of(const struct profile *profile)
         kept.threads[calls->row.thread] = kept.locations[calls->row.location] = true;
         kept.processes[profile->threads[calls->row.thread].process] = true;
     }
+    array_each (compilation, profile->compilations)
+        kept.processes[compilation->row.process] = true;
     kept_each (id, profile, &kept, processes)
         kept.containers[profile->processes[id].container] = true;
     keep_code(profile, &kept);
@@ -219,6 +223,12 @@ static uint32_t save_code(struct saver *saver, const struct code *code)
     uint32_t id = writer_add_code(saver->writer, &row);
     writer_set_code_lines(saver->writer, id, lines, arrlenu(lines));
     arrfree(lines);
+    array_each (original, code->obstacles) {
+        struct obstacle_row obstacle = *original;
+        obstacle.loop_source = saver->sources[obstacle.loop_source];
+        obstacle.source = saver->sources[obstacle.source];
+        writer_add_obstacle(saver->writer, id, &obstacle);
+    }
     return id;
 }
 
@@ -256,6 +266,7 @@ struct contents {
     const struct usage **usages;
     const struct throttling **throttlings;
     const struct calls **calls;
+    const struct compilation **compilations;
 };
 
 static void save_contents(struct saver *saver, struct contents *contents)
@@ -281,6 +292,12 @@ static void save_contents(struct saver *saver, struct contents *contents)
         row.location = saver->locations[row.location];
         writer_add_calls(saver->writer, &row);
     }
+    array_each (compilation, contents->compilations) {
+        struct compilation_row row = (*compilation)->row;
+        row.process = saver->processes[row.process];
+        writer_add_compilation(saver->writer, &row);
+    }
+    arrfree(contents->compilations);
     arrfree(contents->calls);
     arrfree(contents->samples);
     arrfree(contents->usages);
@@ -298,6 +315,8 @@ static void save_intervals(struct saver *saver, const struct profile *profile)
         arrput(contents[throttling->interval].throttlings, throttling);
     array_each (calls, profile->calls)
         arrput(contents[calls->interval].calls, calls);
+    array_each (compilation, profile->compilations)
+        arrput(contents[compilation->interval].compilations, compilation);
     for (ptrdiff_t i = 0; i < arrlen(profile->intervals); i++) {
         if (i > 0)
             writer_add_interval(saver->writer, &profile->intervals[i]);

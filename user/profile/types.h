@@ -158,6 +158,23 @@ struct code_line_row {
     uint32_t line;
 };
 
+/*
+ * What compiling a function again showed of one loop in its machine code. The words are the
+ * helper's, and so as little to be trusted as the target.
+ */
+struct obstacle_row {
+    /* Which loop: see report/loops/hot_loops.h. */
+    uint32_t loop_source, loop_line;
+    const char *within;
+
+    const char *kind; /* a finding's code, or another word for what has no cure */
+    uint32_t source, line;
+    const char *cause;  /* a sentence */
+    const char *cure;   /* the edit in a few words; "" if there is none */
+    const char *remedy; /* sentences, or "" */
+    bool is_proved;
+};
+
 /* The machine code of one function. */
 struct code_row {
     uint32_t function;
@@ -191,6 +208,42 @@ struct usage_row {
     int64_t read_bytes;
     int64_t written_bytes;
     int64_t blocked_ns; /* it lived, and none of its threads ran or was ready to */
+    int64_t cpus;       /* on which it may run */
+};
+
+enum cache_use {
+    CACHE_OFF = 0,
+    CACHE_HIT = 1,
+    CACHE_MISS = 2,
+};
+
+/* Why Numba's cache missed, or why it could not work if it were on. */
+enum cache_hitch {
+    HITCH_UNKNOWN = 0,
+    HITCH_NONE = 1,
+    HITCH_NO_FILE = 2,
+    HITCH_FUNCTION_ARGUMENT = 3,
+    HITCH_CLOSURE = 4,
+    HITCH_ADDRESSES = 5, /* of the process's own are in the code */
+    HITCH_LIFTED = 6,    /* it has loops in object mode */
+    HITCH_EMPTY = 7,
+    HITCH_EDITED = 8,
+    HITCH_NEW_SIGNATURE = 9,
+    HITCH_OTHER_CPU = 10,
+    HITCH_JITCLASS = 11,
+    HITCH_LAST = HITCH_JITCLASS,
+};
+
+/* Numba compiled a function for one signature, or loaded that from its cache. */
+struct compilation_row {
+    uint32_t process;
+    const char *name, *signature;
+    const char *path; /* where it is defined */
+    uint32_t line;
+    uint64_t ns; /* of CPU time, without the other functions that have rows */
+    enum cache_use cache;
+    enum cache_hitch hitch;
+    bool is_callee; /* of one that was being compiled */
 };
 
 /*

@@ -23,6 +23,8 @@ enum statement {
     ADD_CODE_LINE,
     ADD_LOCATION,
     ADD_FRAME,
+    ADD_OBSTACLE,
+    ADD_COMPILATION,
     FIRST_WITH_SQL, /* those above always add to a block, and the next do in a dense file */
     ADD_SOURCE = FIRST_WITH_SQL,
     ADD_OBJECT,
@@ -62,6 +64,12 @@ static const struct packed_table {
     [ADD_LOCATION] = {"location", {"id", "address", "code", "mapping", "shared_code"}},
     [ADD_FRAME] = {"frame",
                    {"location", "depth", "function", "source", "line", "user", "approximate"}},
+    [ADD_OBSTACLE] = {"obstacle",
+                      {"code", "loop_source", "loop_line", "within", "kind", "source", "line",
+                       "cause", "cure", "remedy", "proved"}},
+    [ADD_COMPILATION] = {"compilation",
+                         {"interval", "process", "name", "signature", "path", "line", "ns", "cache",
+                          "hitch", "callee"}},
     [ADD_SOURCE] = {"source", {"id", "path", "text", "shared"}},
     [ADD_OBJECT] = {"object", {"id", "path"}},
     [ADD_MAPPING] = {"mapping", {"id", "path", "build_id", "address", "size", "offset"}},
@@ -88,7 +96,7 @@ static const char *const statement_sql[STATEMENT_COUNT] = {
     [ADD_SAMPLE_KIND] = "INSERT INTO sample_kind VALUES (?, ?, ?, ?)",
     [ADD_SAMPLE] = "INSERT INTO sample VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE "
                    "SET count = count + excluded.count, ns = ns + excluded.ns",
-    [ADD_USAGE] = "REPLACE INTO usage VALUES (?, ?, ?, ?, ?, ?, ?)",
+    [ADD_USAGE] = "REPLACE INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
     [ADD_THROTTLING] = "INSERT INTO throttling VALUES (?, ?, ?) ON CONFLICT DO UPDATE "
                        "SET throttled_ns = throttled_ns + excluded.throttled_ns",
     [ADD_CALLS] = "INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -461,6 +469,14 @@ void writer_set_code_lines(struct writer *writer, uint32_t code, const struct co
                        number(lines[i].function), number(lines[i].source), number(lines[i].line)));
 }
 
+void writer_add_obstacle(struct writer *writer, uint32_t code, const struct obstacle_row *row)
+{
+    execute(writer, ADD_OBSTACLE,
+            VALUES(number(code), number(row->loop_source), number(row->loop_line),
+                   text(row->within), text(row->kind), number(row->source), number(row->line),
+                   text(row->cause), text(row->cure), text(row->remedy), number(row->is_proved)));
+}
+
 void writer_add_interval(struct writer *writer, const struct interval_row *interval)
 {
     writer->interval =
@@ -484,7 +500,15 @@ void writer_add_usage(struct writer *writer, const struct usage_row *usage)
     execute(writer, ADD_USAGE,
             VALUES(number(writer->interval), number(usage->process), number(usage->rss_bytes),
                    number(usage->peak_rss_bytes), number(usage->read_bytes),
-                   number(usage->written_bytes), number(usage->blocked_ns)));
+                   number(usage->written_bytes), number(usage->blocked_ns), number(usage->cpus)));
+}
+
+void writer_add_compilation(struct writer *writer, const struct compilation_row *row)
+{
+    execute(writer, ADD_COMPILATION,
+            VALUES(number(writer->interval), number(row->process), text(row->name),
+                   text(row->signature), text(row->path), number(row->line), number(row->ns),
+                   number(row->cache), number(row->hitch), number(row->is_callee)));
 }
 
 void writer_add_throttling(struct writer *writer, uint32_t container, uint64_t throttled_ns)

@@ -60,6 +60,7 @@ uint32_t writer_begin_source(struct writer *writer, const char *path);
 uint32_t writer_add_process(struct writer *writer, const struct process_row *process);
 uint32_t writer_add_code(struct writer *writer, const struct code_row *code);
 uint32_t writer_add_location(struct writer *writer, const struct location_row *location);
+void writer_add_obstacle(struct writer *writer, uint32_t code, const struct obstacle_row *row);
 
 /*
  * A later call replaces an earlier one, which is how recovered lines reach earlier samples. With a
@@ -77,3 +78,4 @@ void writer_add_sample(struct writer *writer, const struct sample_row *sample);
 void writer_add_usage(struct writer *writer, const struct usage_row *usage);
 void writer_add_throttling(struct writer *writer, uint32_t container, uint64_t throttled_ns);
 void writer_add_calls(struct writer *writer, const struct call_row *row);
+void writer_add_compilation(struct writer *writer, const struct compilation_row *row);

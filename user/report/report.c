@@ -19,6 +19,8 @@ const struct view report_views[] = {
     {"bottom-up", "the hottest functions, each above the tree of its callers", view_bottom_up,
      true},
     {"asm", "the hottest functions' instructions and loops", view_asm, false},
+    {"loops", "Numba's hot loops, with what keeps each slow and the cure", view_loops, false},
+    {"compiles", "what Numba compiled, and whether its cache helped", view_compiles, false},
     {"threads", "time and waits by thread", print_threads, false},
     {"processes", "time by program, with a count of its processes", view_processes, false},
     {"pids", "time by process", view_pids, false},

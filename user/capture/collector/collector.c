@@ -33,8 +33,9 @@ struct collector {
     struct stack_builder *builder;
     struct python_frames *python;
     struct thread_names *names;
-    struct snapshot *snapshot; /* if there is one, it gets every stack */
-    struct waits *waits;       /* NULL if not measured, as are the next two */
+    struct compile_watch *compiles; /* may be NULL */
+    struct snapshot *snapshot;      /* if there is one, it gets every stack */
+    struct waits *waits;            /* NULL if not measured, as are the next two */
     struct blocked_meter *blocked;
     struct usage_meter *usage;
     struct batch *wait_stack; /* holds the sites of one wait, on their way to `waits` */
@@ -270,10 +271,13 @@ struct collector *collector_new(const struct descriptors *maps, struct process_t
     collector->python = python_frames_new(maps->count ? maps->fds[MAP_INTERPRETERS] : -1, processes,
                                           options->is_snapshot);
     collector->names = thread_names_new(processes, options->scope->kind != SCOPE_PROCESSES);
+    if (options->compiles_hz)
+        collector->compiles = compile_watch_new(options->compiles_hz);
     collector->builder = stack_builder_new(&(struct stack_builder_parts){
         .processes = processes,
         .python = collector->python,
         .names = collector->names,
+        .compiles = collector->compiles,
         .recovery = options->recovery,
         .copied_bytes = options->reduced ? REDUCED_STACK_BYTES : MAX_COPIED_PAGES * PAGE_BYTES,
         .reads_python_itself = options->is_snapshot && !maps->count,
@@ -315,6 +319,7 @@ void collector_free(struct collector *collector)
     usage_free(collector->usage);
     snapshot_free(collector->snapshot);
     thread_names_free(collector->names);
+    compile_watch_free(collector->compiles);
     python_frames_free(collector->python);
     rules_free(collector->rules);
     sampler_free(collector->sampler);
@@ -372,8 +377,9 @@ uint64_t collector_read(struct collector *collector)
         blocked_skip(collector->blocked, monotonic_ns());
     uint64_t for_maps = collector->has_perf_maps ? PERF_MAP_POLL_NS : 10 * PERF_MAP_POLL_NS;
     uint64_t for_names = thread_names_poll(collector->names);
+    uint64_t for_compiles = compile_watch_poll(collector->compiles);
     uint64_t for_calls = collector->options.calls ? SIGHTINGS_NS : UINT64_MAX;
-    return MIN(MIN(for_waits, for_maps), MIN(for_names, for_calls));
+    return MIN(MIN(for_waits, for_maps), MIN(MIN(for_names, for_compiles), for_calls));
 }
 
 bool collector_advance(struct collector *collector)
@@ -456,6 +462,7 @@ struct batch *collector_turn(struct collector *collector, uint64_t start_ns, uin
     drop_empty_samples(batch);
     stack_builder_complete(collector->builder, batch);
     thread_names_turn(collector->names, batch);
+    compile_watch_turn(collector->compiles, batch);
     if (collector->usage)
         usage_flush(collector->usage, batch);
     report_totals(collector, batch);

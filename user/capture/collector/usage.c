@@ -1,6 +1,7 @@
 #include "capture/collector/usage.h"
 
 #include <bpf/bpf.h>
+#include <ctype.h>
 
 #include "base/containers.h"
 #include "base/slurp.h"
@@ -33,7 +34,7 @@ static struct usage_row *get_row(struct usage_meter *usage, const struct process
     int64_t bytes = usage->counts_bytes ? 0 : -1;
     if (hmgeti(usage->rows, serial) < 0)
         hmput(usage->rows, serial,
-              ((struct usage_row){serial, -1, -1, bytes, bytes, NOT_YET_ADDED}));
+              ((struct usage_row){serial, -1, -1, bytes, bytes, NOT_YET_ADDED, -1}));
     return &hmgetp(usage->rows, serial)->value;
 }
 
@@ -110,6 +111,15 @@ static void read_kilobytes(const char *status, const char *name, int64_t *bytes)
         *bytes = strtoll(value, NULL, 10) * 1024;
 }
 
+static void read_cpus(const char *status, int64_t *cpus)
+{
+    const char *mask = procfs_field(status, "Cpus_allowed");
+    if (mask)
+        *cpus = 0;
+    for (; mask && (isxdigit((unsigned char)*mask) || *mask == ','); mask++)
+        *cpus += __builtin_popcountl(strtoul((char[]){*mask, '\0'}, NULL, 16));
+}
+
 void usage_flush(struct usage_meter *usage, struct batch *batch)
 {
     count_living_threads(usage);
@@ -124,6 +134,7 @@ void usage_flush(struct usage_meter *usage, struct batch *batch)
         char *status = usage->counts_bytes ? process_read_file(process, "status", NULL) : NULL;
         read_kilobytes(status, "VmRSS", &row->rss_bytes);
         read_kilobytes(status, "VmHWM", &row->peak_rss_bytes);
+        read_cpus(status, &row->cpus);
         free(status);
         arrput(batch->usage, *row);
     }

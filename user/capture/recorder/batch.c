@@ -1,9 +1,11 @@
 #include "capture/recorder/batch.h"
 
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 #include "base/containers.h"
+#include "code/numba/names.h"
 
 struct batch *batch_new(void)
 {
@@ -25,6 +27,12 @@ void batch_free(struct batch *batch)
     arrfree(batch->samples);
     arrfree(batch->sites);
     arrfree(batch->usage);
+    array_each (row, batch->compilations) {
+        free((char *)row->name);
+        free((char *)row->signature);
+        free((char *)row->path);
+    }
+    arrfree(batch->compilations);
     container_throttlings_free(batch->throttlings);
     arrfree(batch->notes);
     arrfree(batch->late_names);
@@ -42,4 +50,15 @@ struct batch_note *batch_add_note(struct batch *batch, const char *code, const c
     va_end(args);
     arrput(batch->notes, ((struct batch_note){.code = code, .message = xstrdup(message)}));
     return &arrlast(batch->notes);
+}
+
+void batch_add_compilation(struct batch *batch, const char *symbol, struct compilation_row row)
+{
+    struct numba_name name;
+    if (!numba_name_parse(symbol, NULL, &name))
+        return;
+    row.name = name.name;
+    row.signature = name.signature ?: xstrdup("");
+    row.path = xstrndup(row.path, PATH_MAX);
+    arrput(batch->compilations, row);
 }

@@ -35,7 +35,8 @@ struct batch {
     struct batch_sample *samples;
     struct site *sites;
     char **thread_names;
-    struct usage_row *usage; /* with serials for processes */
+    struct usage_row *usage;              /* with serials for processes */
+    struct compilation_row *compilations; /* likewise */
     struct container_throttling *throttlings;
     struct batch_note *notes;
     struct late_name *late_names;
@@ -51,3 +52,6 @@ void batch_free(struct batch *batch);
 /* `code` must be a constant. The result, which lasts until the next call, has no subject yet. */
 struct batch_note *batch_add_note(struct batch *batch, const char *code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+/* Gives the row the name and signature of Numba's `symbol`, and copies its path. */
+void batch_add_compilation(struct batch *batch, const char *symbol, struct compilation_row row);

@@ -96,6 +96,12 @@ static void take_lines(void *locations, const struct module *module,
     locations_add_lines(locations, module, lines);
 }
 
+static void add_lines(struct recorder *recorder)
+{
+    recovery_apply(recorder->recovery, take_lines, recorder->locations);
+    locations_flush(recorder->locations);
+}
+
 static int write_batch(struct recorder *recorder, const struct batch *batch, struct error *err)
 {
     struct writer *writer = recorder->writer;
@@ -118,6 +124,12 @@ static int write_batch(struct recorder *recorder, const struct batch *batch, str
         row.process = hmget(recorder->processes, usage->process).process;
         writer_add_usage(writer, &row);
     }
+    array_each (compilation, batch->compilations) {
+        struct compilation_row row = *compilation;
+        row.process = hmget(recorder->processes, compilation->process).process;
+        if (row.process)
+            writer_add_compilation(writer, &row);
+    }
     array_each (throttling, batch->throttlings) {
         struct container_row container = {throttling->name, throttling->cgroup};
         writer_add_throttling(writer, writer_add_container(writer, &container), throttling->ns);
@@ -135,8 +147,7 @@ static int write_batch(struct recorder *recorder, const struct batch *batch, str
         originals_forget(recorder->originals, *module);
         module_free(*module, recorder->broker);
     }
-    recovery_apply(recorder->recovery, take_lines, recorder->locations);
-    locations_flush(recorder->locations);
+    add_lines(recorder);
     originals_turn(recorder->originals);
     return writer_commit(writer, err);
 }
@@ -284,10 +295,17 @@ int recorder_finish(struct recorder *recorder, struct error *err)
     return outcome(recorder, err);
 }
 
-void recorder_conclude(struct recorder *recorder)
+int recorder_commit_lines(struct recorder *recorder, struct error *err)
 {
-    recovery_apply(recorder->recovery, take_lines, recorder->locations);
-    locations_flush(recorder->locations);
+    add_lines(recorder);
+    return writer_commit(recorder->writer, err);
+}
+
+void recorder_conclude(struct recorder *recorder, const struct explanation *explanation)
+{
+    add_lines(recorder);
+    if (explanation)
+        explanation_write(explanation, recorder->writer);
     recovery_write_notes(recorder->recovery, recorder->writer);
 }
 

@@ -4,6 +4,7 @@
 #include "capture/calls/sightings.h"
 #include "capture/recorder/batch.h"
 #include "capture/recorder/originals.h"
+#include "capture/recovery/explanation.h"
 #include "capture/recovery/recovery.h"
 #include "profile/writer.h"
 
@@ -33,8 +34,11 @@ int recorder_submit(struct recorder *recorder, struct batch *batch, struct error
 /* Waits until every batch is written, and ends the thread. */
 int recorder_finish(struct recorder *recorder, struct error *err);
 
-/* After recorder_finish(): adds the lines that were recovered since, and notes on the rest. */
-void recorder_conclude(struct recorder *recorder);
+/* After recorder_finish(): adds the lines that were recovered since. */
+int recorder_commit_lines(struct recorder *recorder, struct error *err);
+
+/* Likewise, with notes on the rest, and with the explanation unless that is NULL. */
+void recorder_conclude(struct recorder *recorder, const struct explanation *explanation);
 
 /* Finishes first, if that has not been done. */
 void recorder_free(struct recorder *recorder);

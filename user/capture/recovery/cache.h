@@ -1,6 +1,6 @@
 /*
- * Recompiled objects, kept in $XDG_CACHE_HOME/jitline/lines. What is read here is proved like any
- * other reply, and each target user and container has a shelf of its own, as replies are untrusted.
+ * Tables of lines and answers about loops, kept in $XDG_CACHE_HOME/jitline/lines. Each target user
+ * and container has a shelf of its own, as replies are untrusted.
  */
 #pragma once
 
@@ -12,5 +12,5 @@ bool cache_load(const char *shelf, const char *key, struct message *message);
 /* Makes room by removing what was used longest ago. A cache that cannot be written is no error. */
 void cache_store(const char *shelf, const char *key, const struct message *message);
 
-/* Removes all that is not a table of lines, as it may hold a target's constants. */
+/* Removes all that is not one of those, as it may hold a target's constants. */
 void cache_purge(void);

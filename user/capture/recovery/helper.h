@@ -14,6 +14,11 @@
  *                                                  "functions": [{"address", "image", "symbol"}…]}
  *                                                 + the recompiled objects
  *
+ *   {"do": "explain", "id": N, "loops":           {"reason": TEXT} or {"loops": [[{"code", "cause",
+ *     [{"line": LINE, "callers": [LINE…],          "cure", "remedy", "is_proved", "line":
+ * LINE}…]…]} "instructions": [[LINE, INLINED]…],       where a LINE is [PATH's CRC-32, NUMBER]. A
+ * loop "is_within", "is_simd", "is_settled"}…]}  with no instructions needs no compiling.
+ *
  *   {"do": "check", "name", "first_line",         {"verdict": "same", "extended" or "different"}
  *    "names", "locals", "constants",
  *    "table_size", "instructions_size"}

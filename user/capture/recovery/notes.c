@@ -52,7 +52,8 @@ static struct gap *find_gaps(struct recovery *recovery)
     array_each (each, recovery->subjects) {
         const struct subject *subject = *each;
         array_each (function, subject->functions) {
-            bool has_lines = subject->state == SUBJECT_SETTLED && !function->reason;
+            bool has_lines =
+                subject->has_own_lines || (subject->state == SUBJECT_SETTLED && !function->reason);
             if (!has_lines && is_noteworthy(recovery, function->samples)) {
                 struct gap gap = {function->name,    reason_for(recovery, subject, function),
                                   subject,           function->samples,

@@ -4,7 +4,8 @@
 #include <stdbool.h>
 
 struct recovery_options {
-    bool enabled; /* if not, there is only a note that says how to get lines */
+    bool enabled;  /* if not, there is only a note that says how to get lines */
+    bool explains; /* helpers keep their copies, of code with lines too, to answer questions */
 
     /*
      * For a capture without end: copy and compile what has become hot while sampling goes on, and

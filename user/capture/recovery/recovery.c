@@ -11,6 +11,7 @@
 #include "capture/recovery/state.h"
 
 #define MOST_SUBJECTS 4096
+#define MOST_COPIED_TO_EXPLAIN 256 /* of one process */
 #define SWEEP_NS (60 * NS_PER_S)
 
 struct recovery *recovery_new(struct broker *broker, const struct recovery_options *options,
@@ -60,6 +61,7 @@ void recovery_free(struct recovery *recovery)
     arrfree(recovery->subjects);
     arrfree(recovery->targets);
     hmfree(recovery->by_module);
+    hmfree(recovery->families);
     close(recovery->cancel);
     free(recovery);
 }
@@ -122,7 +124,7 @@ static void enlist(struct recovery *recovery, struct subject *subject, struct pr
     subject->target = watched->target;
     subject->state = SUBJECT_WAITING;
     subject->outlived_target = false;
-    if (!recovery->options.enabled)
+    if (!subject->has_own_lines && !recovery->options.enabled)
         return;
     json_decref(watched->registered);
     watched->registered = recovery_target_list_objects(process, address, &subject->position);
@@ -130,6 +132,42 @@ static void enlist(struct recovery *recovery, struct subject *subject, struct pr
         start_thread(recovery);
     recovery_set_gate(recovery, recovery->has_thread);
     pthread_cond_broadcast(&recovery->changed);
+}
+
+/* One process's copy serves for the others. Within a process, like code may have other lines. */
+static bool needs_copy(struct recovery *recovery, struct subject *subject, struct process *process)
+{
+    if (!recovery->options.explains)
+        return true;
+    if (hmgeti(recovery->families, subject->likeness) < 0)
+        hmputs(recovery->families, ((struct family){.key = subject->likeness}));
+    struct family *family = hmgetp(recovery->families, subject->likeness);
+    bool has_holder = family->holder && !family->holder->outlived_target;
+    if (!has_holder)
+        family->holder = subject;
+    if (!subject->has_own_lines)
+        return true;
+    return (!has_holder || family->holder->target->serial == process->identity.serial) &&
+           watch(recovery, process)->target->enlisted++ < MOST_COPIED_TO_EXPLAIN;
+}
+
+static struct subject *add_subject(struct recovery *recovery, struct process *process,
+                                   struct site site)
+{
+    struct subject *subject =
+        arrlen(recovery->subjects) < MOST_SUBJECTS ? subject_new(site.module) : NULL;
+    if (subject && subject->has_own_lines && !recovery->options.explains) {
+        subject_free(subject);
+        return NULL;
+    }
+    if (!subject)
+        return NULL;
+    arrput(recovery->subjects, subject);
+    subject->state = SUBJECT_SETTLED;
+    subject->target = watch(recovery, process)->target;
+    if (needs_copy(recovery, subject, process))
+        enlist(recovery, subject, process, site.address);
+    return subject;
 }
 
 void recovery_meet(struct recovery *recovery, struct process *process, struct site site)
@@ -143,12 +181,8 @@ void recovery_meet(struct recovery *recovery, struct process *process, struct si
     ptrdiff_t known = hmgeti(recovery->by_module, site.module->id);
     struct subject *subject = known < 0 ? NULL : recovery->by_module[known].value;
     if (known < 0) {
-        subject = arrlen(recovery->subjects) < MOST_SUBJECTS ? subject_new(site.module) : NULL;
+        subject = add_subject(recovery, process, site);
         hmput(recovery->by_module, site.module->id, subject);
-        if (subject) {
-            arrput(recovery->subjects, subject);
-            enlist(recovery, subject, process, site.address);
-        }
     } else if (subject && subject->state == SUBJECT_SETTLED && subject->outlived_target &&
                subject->target->serial != process->identity.serial && !process->ended_ns) {
         enlist(recovery, subject, process, site.address); /* a forked worker has it too */
@@ -171,6 +205,8 @@ static void credit(struct recovery *recovery, const struct counted_stack *stack,
             function->samples += samples;
             subject->samples += samples;
             hmput(function->runners, stack->pid, stack->container);
+            if (recovery->options.explains)
+                hmgetp(recovery->families, subject->likeness)->samples += samples;
         }
     }
 }
@@ -210,11 +246,42 @@ void recovery_begin_compiling(struct recovery *recovery)
     pthread_mutex_unlock(&recovery->lock);
 }
 
+bool recovery_may_explain(struct recovery *recovery)
+{
+    bool may = false;
+    pthread_mutex_lock(&recovery->lock);
+    array_each (each, recovery->subjects)
+        may |= recovery_may_ask_about(recovery, *each) && !(*each)->is_loopless;
+    pthread_mutex_unlock(&recovery->lock);
+    return may;
+}
+
+void recovery_ask(struct recovery *recovery, struct question *questions)
+{
+    pthread_mutex_lock(&recovery->lock);
+    recovery->questions = questions;
+    pthread_cond_broadcast(&recovery->changed);
+    pthread_mutex_unlock(&recovery->lock);
+}
+
+static bool measure_questions(const struct recovery *recovery, struct recovery_progress *progress)
+{
+    *progress = (struct recovery_progress){.total = arrlenu(recovery->questions), .explains = true};
+    array_each (question, recovery->questions)
+        progress->done += question->is_settled;
+    snprintf(progress->function, sizeof(progress->function), "%s",
+             recovery->current_question ?: "");
+    return recovery->has_thread && progress->done < progress->total;
+}
+
 static bool measure(const struct recovery *recovery, struct recovery_progress *progress)
 {
+    if (recovery->questions)
+        return measure_questions(recovery, progress);
     *progress = (struct recovery_progress){0};
     array_each (each, recovery->subjects) {
-        if (recovery_is_hot(recovery, *each)) {
+        if (recovery->options.enabled && !(*each)->has_own_lines &&
+            recovery_is_hot(recovery, *each)) {
             progress->total++;
             progress->done += (*each)->state == SUBJECT_SETTLED;
         }

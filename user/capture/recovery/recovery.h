@@ -3,12 +3,14 @@
  *
  * The collecting thread says which JIT objects run, and the recording thread how much. A thread of
  * recovery's own has a helper copy them at once, as their process may end, and compile the hot
- * ones when sampling is over. The recording thread then takes the lines.
+ * ones when sampling is over. The recording thread then takes the lines. The same copies then
+ * serve to answer questions about hot loops.
  */
 #pragma once
 
 #include "capture/recovery/lines.h"
 #include "capture/recovery/options.h"
+#include "capture/recovery/question.h"
 #include "process/process.h"
 #include "profile/writer.h"
 
@@ -47,12 +49,19 @@ void recovery_apply(struct recovery *recovery, lines_taker *take, void *context)
 void recovery_write_notes(struct recovery *recovery, struct writer *writer);
 
 struct recovery_progress {
+    bool explains;      /* lines have been recovered, and these are of questions */
     size_t done, total; /* of the hot objects */
     char function[128]; /* that is being compiled, or "". Untrusted */
 };
 
 /* Once sampling is over and all is counted: starts to compile what is hot. */
 void recovery_begin_compiling(struct recovery *recovery);
+
+/* Whether any function has enough of the time to hold a loop that is worth explaining. */
+bool recovery_may_explain(struct recovery *recovery);
+
+/* Once no work is left: starts to answer these, an stb_ds array that lasts until the stop. */
+void recovery_ask(struct recovery *recovery, struct question *questions);
 
 /* Waits at most `milliseconds`. Returns true, and fills in `progress`, while there is work left. */
 bool recovery_wait(struct recovery *recovery, unsigned milliseconds,

@@ -4,8 +4,10 @@
 #include "base/clock.h"
 #include "base/containers.h"
 #include "capture/recovery/state.h"
+#include "report/numba/hot_loops.h"
 
 #define MOST_HELPERS 16
+#define MOST_HELPERS_TO_EXPLAIN 12 /* so that some are left for lines */
 #define MOST_COPIED_AT_ONCE 64
 #define MOST_SETBACKS 1
 #define FEWEST_SAMPLES 5
@@ -22,44 +24,54 @@ bool recovery_is_hot(const struct recovery *recovery, const struct subject *subj
            (double)subject->samples >= SMALLEST_SHARE * (double)recovery->samples;
 }
 
+bool recovery_may_ask_about(struct recovery *recovery, const struct subject *subject)
+{
+    const struct family *family = hmgetp_null(recovery->families, subject->likeness);
+    return family && (!recovery->compiling ||
+                      100 * family->samples >= LEAST_EXPLAINED_PERCENT * recovery->samples);
+}
+
 void recovery_set_gate(const struct recovery *recovery, bool closed)
 {
     if (recovery->options.exit_gate > 0)
         flock(recovery->options.exit_gate, closed ? LOCK_EX | LOCK_NB : LOCK_UN);
 }
 
-static bool is_wanted(const struct recovery *recovery, const struct subject *subject)
+static bool is_wanted(struct recovery *recovery, const struct subject *subject)
 {
     bool heat_is_known = recovery->compiling || recovery->options.cpu_budget > 0;
-    return subject->state != SUBJECT_SETTLED &&
-           (!heat_is_known || recovery_is_hot(recovery, subject));
+    if (subject->state == SUBJECT_SETTLED)
+        return false;
+    if (subject->has_own_lines)
+        return recovery_may_ask_about(recovery, subject);
+    return recovery->options.enabled && (!heat_is_known || recovery_is_hot(recovery, subject));
 }
 
-static bool may_start_helper(const struct recovery *recovery)
+static size_t count_helpers(const struct recovery *recovery)
 {
     size_t helpers = 0;
     array_each (watched, recovery->targets)
         helpers += watched->target->helper != NULL;
-    if (recovery->options.cpu_budget > 0)
-        return !helpers && monotonic_ns() >= recovery->rests_until_ns;
-    return helpers < MOST_HELPERS;
+    return helpers;
 }
 
 /* In the background, a helper does what it was started for and no more, so that it can rest. */
-static bool can_copy(const struct recovery *recovery, const struct recovery_target *target,
-                     bool may_start)
+static bool can_copy(const struct recovery *recovery, const struct subject *subject, size_t helpers)
 {
-    return target->helper ? recovery->options.cpu_budget <= 0 : may_start;
+    if (recovery->options.cpu_budget > 0)
+        return !helpers && monotonic_ns() >= recovery->rests_until_ns;
+    return subject->target->helper ||
+           helpers < (subject->has_own_lines ? MOST_HELPERS_TO_EXPLAIN : MOST_HELPERS);
 }
 
-static struct subject *hottest(const struct recovery *recovery, enum subject_state state)
+static struct subject *hottest(struct recovery *recovery, enum subject_state state)
 {
     struct subject *best = NULL;
-    bool may_start = may_start_helper(recovery);
+    size_t helpers = count_helpers(recovery);
     array_each (each, recovery->subjects) {
         struct subject *subject = *each;
         if (subject->state == state && is_wanted(recovery, subject) &&
-            (state == SUBJECT_COPIED || can_copy(recovery, subject->target, may_start)) &&
+            (state == SUBJECT_COPIED || can_copy(recovery, subject, helpers)) &&
             (!best || subject->samples > best->samples))
             best = subject;
     }
@@ -113,6 +125,22 @@ static void settle(const struct recovery *recovery, struct subject *subject)
     subject->state = again ? SUBJECT_WAITING : SUBJECT_SETTLED;
 }
 
+/* Takes out of the batch what has its lines and no loop, so that it costs no helper. */
+static void drop_loopless(struct recovery *recovery, struct subject **batch)
+{
+    bool is_loopless[MOST_COPIED_AT_ONCE];
+    uint64_t began = begin_job(recovery, NULL);
+    for (size_t i = 0; i < arrlenu(batch); i++)
+        is_loopless[i] = batch[i]->has_own_lines && !subject_has_loop(batch[i]);
+    end_job(recovery, began);
+    for (ptrdiff_t i = arrlen(batch) - 1; i >= 0; i--) {
+        if ((batch[i]->is_loopless = is_loopless[i])) {
+            batch[i]->state = SUBJECT_SETTLED;
+            arrdel(batch, i);
+        }
+    }
+}
+
 static void copy(struct recovery *recovery, struct subject *first)
 {
     struct recovery_target *target = first->target;
@@ -123,6 +151,11 @@ static void copy(struct recovery *recovery, struct subject *first)
         if (*each != first && (*each)->target == target && (*each)->state == SUBJECT_WAITING &&
             is_wanted(recovery, *each) && arrlen(batch) < MOST_COPIED_AT_ONCE)
             arrput(batch, *each);
+    drop_loopless(recovery, batch);
+    if (arrlen(batch) == 0) {
+        arrfree(batch);
+        return;
+    }
     array_each (watched, recovery->targets)
         if (watched->target == target)
             registered = json_deep_copy(watched->registered);
@@ -131,7 +164,8 @@ static void copy(struct recovery *recovery, struct subject *first)
     bool helper_lives = recovery_target_copy(target, recovery->broker, registered, batch);
     bool settled[MOST_COPIED_AT_ONCE];
     for (size_t i = 0; i < arrlenu(batch); i++)
-        settled[i] = batch[i]->reason || recovery_target_load_cached(target, batch[i]);
+        settled[i] = batch[i]->reason || batch[i]->has_own_lines ||
+                     recovery_target_load_cached(target, batch[i]);
     end_job(recovery, began);
 
     if (!helper_lives)
@@ -158,6 +192,51 @@ static void compile(struct recovery *recovery, struct subject *subject)
         start_over(recovery, target);
 }
 
+/* The subject whose copy can answer, or else one that says why none can; or NULL. */
+static struct subject *find_subject(struct recovery *recovery, const struct question *question)
+{
+    struct subject *found = NULL;
+    array_each (each, recovery->subjects) {
+        const struct subject_function *function = subject_function_at(*each, question->address);
+        if (!function || function->digest != question->digest)
+            continue;
+        struct subject *holder = hmgetp(recovery->families, (*each)->likeness)->holder;
+        found = subject_is_held(*each) ? *each : holder;
+        if (subject_is_held(found))
+            break;
+    }
+    return found;
+}
+
+/* Returns whether one was left. */
+static bool answer_a_question(struct recovery *recovery)
+{
+    array_each (question, recovery->questions) {
+        if (question->is_settled)
+            continue;
+        struct subject *subject = find_subject(recovery, question);
+        if (subject_is_held(subject)) {
+            recovery->current_question = question->name;
+            uint64_t began = begin_job(recovery, NULL);
+            recovery_target_explain(subject->target, subject, question);
+            end_job(recovery, began);
+        } else {
+            question->reason =
+                xstrdup(subject && subject->reason ? subject->reason : "no copy of it was kept");
+        }
+        return question->is_settled = true;
+    }
+    return false;
+}
+
+static bool needs_its_helper(struct recovery *recovery, const struct subject *subject)
+{
+    if (subject->state == SUBJECT_COPIED && is_wanted(recovery, subject))
+        return true;
+    return subject_is_held(subject) && recovery_may_ask_about(recovery, subject) &&
+           hmgetp(recovery->families, subject->likeness)->holder->target == subject->target;
+}
+
 /* Returns whether it found one. */
 static bool end_an_idle_helper(struct recovery *recovery)
 {
@@ -166,8 +245,7 @@ static bool end_an_idle_helper(struct recovery *recovery)
         bool is_idle = target->helper != NULL;
         for (size_t i = 0; is_idle && i < arrlenu(recovery->subjects); i++) {
             const struct subject *subject = recovery->subjects[i];
-            is_idle = subject->target != target || subject->state != SUBJECT_COPIED ||
-                      !is_wanted(recovery, subject);
+            is_idle = subject->target != target || !needs_its_helper(recovery, subject);
         }
         if (is_idle) {
             uint64_t began = begin_job(recovery, NULL);
@@ -193,7 +271,7 @@ void *recovery_work(void *context)
         } else if ((recovery->compiling || recovery->options.cpu_budget > 0) &&
                    (next = hottest(recovery, SUBJECT_COPIED))) {
             compile(recovery, next);
-        } else {
+        } else if (!answer_a_question(recovery)) {
             pthread_cond_wait(&recovery->changed, &recovery->lock);
             continue;
         }

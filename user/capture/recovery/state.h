@@ -11,6 +11,13 @@ struct watched_target {
     json_t *registered; /* its JIT objects, when the last subject was met */
 };
 
+/* The subjects that have one likeness, as in each worker of a pool. */
+struct family {
+    uint64_t key;
+    uint64_t samples;
+    struct subject *holder; /* the one that is kept copied, or is to be; or NULL */
+};
+
 struct recovery {
     struct broker *broker;
     struct recovery_options options;
@@ -30,6 +37,9 @@ struct recovery {
         struct subject *value; /* NULL if it needs no recovery */
     } * by_module;
     struct subject **subjects;
+    struct family *families;    /* only if the options say to explain */
+    struct question *questions; /* NULL until lines have been recovered */
+    const char *current_question;
     struct watched_target *targets;
     uint64_t samples; /* of all code, in this recording */
     uint64_t swept_ns, rests_until_ns;
@@ -40,6 +50,9 @@ struct recovery {
 
 /* With the lock held. */
 bool recovery_is_hot(const struct recovery *recovery, const struct subject *subject);
+
+/* With the lock held. Whether its family may have a loop that is worth explaining. */
+bool recovery_may_ask_about(struct recovery *recovery, const struct subject *subject);
 
 /* With the lock held. While it is closed, a launched program waits before it exits. */
 void recovery_set_gate(const struct recovery *recovery, bool closed);

@@ -10,13 +10,13 @@
 #include "capture/recovery/helper.h"
 #include "capture/recovery/proof.h"
 #include "code/jit/jit_image.h"
+#include "code/machine/blocks.h"
 #include "code/numba/names.h"
 #include "version.h"
 
 #define MOST_FUNCTIONS 4096
 #define MOST_IMAGES 64
 #define MOST_SOURCES 4096
-#define LONGEST_REASON 400
 #define NO_TABLE "this version of Numba made no line table for it"
 
 static const char *const differences[] = {
@@ -45,19 +45,57 @@ static int by_start(const void *a, const void *b)
     return (left->start > right->start) - (left->start < right->start);
 }
 
+uint64_t subject_digest(const uint8_t *code, size_t size)
+{
+    return XXH3_64bits(code, code ? size : 0);
+}
+
+static const uint8_t *code_of(const struct image *image, const struct image_symbol *symbol)
+{
+    const uint8_t *bytes = image->sections[symbol->section].bytes;
+    return bytes ? bytes + symbol->offset : NULL;
+}
+
+bool subject_has_loop(const struct subject *subject)
+{
+    struct image *image = image_new(subject->module->image, subject->module->image_size);
+    bool found = false;
+    for (size_t i = 0; image && !found && i < arrlenu(image->symbols); i++) {
+        const struct image_symbol *symbol = &image->symbols[i];
+        struct numba_name name;
+        if (!symbol->is_function || !code_of(image, symbol) || symbol->size > FLOW_MAX_BYTES ||
+            !numba_name_parse(symbol->name, NULL, &name))
+            continue;
+        struct block *blocks =
+            name.role == ROLE_NUMBA ? blocks_read(code_of(image, symbol), symbol->size, 0) : NULL;
+        array_each (block, blocks)
+            found |= block->head != FLOW_NONE;
+        arrfree(blocks);
+        numba_name_clear(&name);
+    }
+    image_free(image);
+    return found;
+}
+
 struct subject *subject_new(struct module *module)
 {
     struct subject *subject = xcalloc(1, sizeof(*subject));
     struct image *image = image_new(module->image, module->image_size);
     bool has_user_code = false;
-    for (size_t i = 0; image && !image->has_lines && i < arrlenu(image->symbols); i++) {
+    subject->has_own_lines = image && image->has_lines;
+    for (size_t i = 0; image && i < arrlenu(image->symbols); i++) {
         const struct image_symbol *symbol = &image->symbols[i];
         if (!symbol->is_function || arrlen(subject->functions) == MOST_FUNCTIONS)
             continue;
-        struct subject_function function = {image_address(image, symbol), symbol->size,
-                                            .name = user_name(symbol->name),
-                                            .reason = differences[DIFFERENCE_CODE]};
+        struct subject_function function = {
+            image_address(image, symbol), symbol->size,
+            subject_digest(code_of(image, symbol), symbol->size), .name = user_name(symbol->name),
+            .reason = image->has_lines ? NULL : differences[DIFFERENCE_CODE]};
         has_user_code |= function.name != NULL;
+        /* The name of a parallel loop has an address in it. */
+        if (function.name)
+            subject->likeness +=
+                XXH3_64bits_withSeed(function.name, strcspn(function.name, " ("), function.digest);
         arrput(subject->functions, function);
     }
     image_free(image);

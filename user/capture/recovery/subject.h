@@ -1,4 +1,4 @@
-/* A JIT object of Numba's that has no lines, and how far its recovery has come. */
+/* A JIT object of the user's Numba code, and how far its copying and recovery have come. */
 #pragma once
 
 #include "capture/recovery/lines.h"
@@ -6,6 +6,7 @@
 #include "process/module.h"
 
 #define SUBJECT_KEY_SIZE 33
+#define LONGEST_REASON 400
 
 enum subject_state {
     SUBJECT_WAITING, /* to be copied */
@@ -20,6 +21,7 @@ struct runner {
 
 struct subject_function {
     uint64_t start, size;
+    uint64_t digest;        /* of its machine code */
     char *name;             /* as people know it; NULL unless it is the user's */
     uint64_t samples;       /* with it on the stack, in this recording */
     struct runner *runners; /* a hash map of the processes that those were of */
@@ -32,7 +34,12 @@ struct subject {
     uint64_t position; /* in the target's list of objects */
     struct subject_function *functions;
 
+    bool has_own_lines; /* so it is copied only to be explained */
+    bool is_loopless;   /* and was found to have nothing to explain */
+    uint64_t likeness;  /* equal for the same functions in another process */
+
     enum subject_state state;
+    unsigned held_by;  /* the number of the target's helper that has a copy, or 0 */
     uint64_t samples;  /* of its user functions, since it was met */
     unsigned setbacks; /* helpers that ended under it */
     bool outlived_target;
@@ -41,11 +48,16 @@ struct subject {
     struct recovered_lines lines;
 };
 
-/* NULL if the module has lines, or none of the user's Numba code. */
+/* NULL if the module has none of the user's Numba code. */
 struct subject *subject_new(struct module *module);
 void subject_free(struct subject *subject);
 
 struct subject_function *subject_function_at(const struct subject *subject, uint64_t address);
+
+uint64_t subject_digest(const uint8_t *code, size_t size);
+
+/* It decodes all of its code. */
+bool subject_has_loop(const struct subject *subject);
 
 /* Takes the helper's word on a copy. False if it gave none, or a reason. */
 bool subject_take_copy(struct subject *subject, const json_t *answer);

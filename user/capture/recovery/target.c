@@ -1,6 +1,7 @@
 #include "capture/recovery/target.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -127,13 +128,16 @@ bool recovery_target_copy(struct recovery_target *target, struct broker *broker,
     if (!target->helper && recovery_target_is_alive(target)) {
         look_for_hook(target);
         target->helper = helper_start(broker, &target->options, &err);
+        target->helper_number++;
     }
     bool had_helper = target->helper != NULL;
     bool answered = ask(target, &request, &reply, &err);
     const json_t *answers = json_object_get(reply.head, "objects");
     for (size_t i = 0; i < arrlenu(subjects); i++) {
-        if (subject_take_copy(subjects[i], json_array_get(answers, i)))
+        if (subject_take_copy(subjects[i], json_array_get(answers, i))) {
+            subjects[i]->held_by = target->helper_number;
             continue;
+        }
         subjects[i]->outlived_target = !recovery_target_is_alive(target);
         if (subjects[i]->outlived_target)
             subject_set_reason(subjects[i], ENDED, NULL);
@@ -167,6 +171,43 @@ bool recovery_target_compile(struct recovery_target *target, struct subject *sub
     }
     if (!answered)
         subject_set_reason(subject, err.message, err.remedy);
+    message_clear(&reply);
+    return answered;
+}
+
+/* "" if the subject has none. */
+static void name_question(const struct subject *subject, const struct question *question,
+                          char key[SUBJECT_KEY_SIZE])
+{
+    char *loops = json_dumps(question->loops, JSON_COMPACT);
+    char *both = xasprintf("%s%s", subject->key, loops);
+    XXH128_hash_t hash = XXH3_128bits(both, strlen(both));
+    snprintf(key, *subject->key ? SUBJECT_KEY_SIZE : 1, "%016" PRIx64 "%016" PRIx64,
+             (uint64_t)hash.high64, (uint64_t)hash.low64);
+    free(both);
+    free(loops);
+}
+
+bool recovery_target_explain(struct recovery_target *target, const struct subject *subject,
+                             struct question *question)
+{
+    struct error err = {"recovery's helper ended", ""};
+    struct message reply = {0};
+    char key[SUBJECT_KEY_SIZE];
+    name_question(subject, question, key);
+    bool was_cached = *key && cache_load(target->shelf, key, &reply), answered = true;
+    if (!was_cached) {
+        struct message request = {.head = json_pack("{ss sI sO}", "do", "explain", "id",
+                                                    (json_int_t)subject->module->id, "loops",
+                                                    question->loops)};
+        answered = ask(target, &request, &reply, &err);
+    }
+    const char *reason = json_string_value(json_object_get(reply.head, "reason"));
+    question->answer = json_incref(json_object_get(reply.head, "loops"));
+    if (!question->answer && strcmp(err.message, HELPER_INTERRUPTED) != 0)
+        question->reason = xstrndup(reason ?: err.message, LONGEST_REASON);
+    if (question->answer && *key && !was_cached)
+        cache_store(target->shelf, key, &(struct message){.head = reply.head});
     message_clear(&reply);
     return answered;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/recovery/helper.h"
+#include "capture/recovery/question.h"
 #include "capture/recovery/subject.h"
 #include "process/process.h"
 
@@ -12,6 +13,8 @@ struct recovery_target {
     bool lacks_hook;               /* it was seen not to have loaded the hook of `run` */
     char *shelf;                   /* in the cache */
     struct helper *helper;
+    unsigned helper_number; /* counts them as they are started */
+    unsigned enlisted;      /* its subjects that have lines of their own */
 };
 
 struct recovery_target *recovery_target_new(struct process *process, int cancel);
@@ -33,6 +36,17 @@ json_t *recovery_target_list_objects(struct process *process, uint64_t address, 
 bool recovery_target_copy(struct recovery_target *target, struct broker *broker, json_t *registered,
                           struct subject **subjects);
 bool recovery_target_compile(struct recovery_target *target, struct subject *subject);
+
+/* Whether its target's helper has a copy of it. */
+static inline bool subject_is_held(const struct subject *subject)
+{
+    return subject && subject->target && subject->target->helper &&
+           subject->held_by == subject->target->helper_number;
+}
+
+/* Gives a question about a subject that is held its answer or reason. Returns as those do. */
+bool recovery_target_explain(struct recovery_target *target, const struct subject *subject,
+                             struct question *question);
 
 /* Whether the cache has lines for a subject that was copied. */
 bool recovery_target_load_cached(const struct recovery_target *target, struct subject *subject);

@@ -78,8 +78,10 @@ static void add_sites(struct stack_builder *builder, struct batch *batch,
     python_frames_merge(builder->parts.python, process, stack, batch, sample);
     for (size_t i = first; i < arrlenu(batch->sites); i++)
         meet(builder, process, batch->sites[i]);
-    if (sample->user_sites)
-        thread_names_meet(builder->parts.names, sample, batch->sites + first);
+    if (!sample->user_sites)
+        return;
+    thread_names_meet(builder->parts.names, sample, batch->sites + first);
+    compile_watch_meet(builder->parts.compiles, process, sample, batch->sites + first);
 }
 
 static enum stack_cut finish_copy(struct stack_builder *builder, const struct raw_sample *raw,

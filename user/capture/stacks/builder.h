@@ -5,6 +5,7 @@
 #pragma once
 
 #include "capture/recovery/recovery.h"
+#include "capture/stacks/compile_watch.h"
 #include "capture/stacks/python_frames.h"
 #include "capture/stacks/thread_names.h"
 #include "capture/stacks/unwind.h"
@@ -17,6 +18,7 @@ struct stack_builder_parts {
     struct process_table *processes;
     struct python_frames *python;
     struct thread_names *names;
+    struct compile_watch *compiles; /* may be NULL */
     struct recovery *recovery;
     uint64_t copied_bytes;    /* the most that a copy of a stack holds */
     bool reads_python_itself; /* for samples that come without the interpreter's words */

@@ -160,6 +160,7 @@ static const char *const compiling_functions[] = {
 /* The dispatcher falls back on these for arguments whose types its C code cannot tell. */
 static const char *const dispatching_functions[] = {
     "numba.core.dispatcher.*typeof_pyval",
+    "numba.core.dispatcher.*_numba_type_",
     "numba.core.typing.typeof.*",
 };
 

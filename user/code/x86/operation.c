@@ -151,6 +151,8 @@ static struct operation read_decoded(const cs_insn *decoded)
     operation.calls = strcmp(name, "call") == 0;
     operation.divides = starts_with_any(name, "div idiv fdiv fidiv fprem ");
     operation.takes_root = starts_with_any(name, "sqrt fsqrt ");
+    operation.gathers = strstr(name, "gather") || strstr(name, "scatter");
+    operation.widens = strcmp(name, "cvtps2pd") == 0;
     /* An exchange with memory is locked without saying so. */
     operation.atomic = starts_with(mnemonic, "lock ") || strcmp(mnemonic, "xchg") == 0;
     read_memory_use(&operation, name, &decoded->detail->x86);
@@ -179,6 +181,7 @@ static void read_evex(struct operation *operation, const uint8_t *code)
                  (opcode == 0x7e && prefix == 1);
         operation->divides = opcode == 0x5e;
         operation->takes_root = opcode == 0x51;
+        operation->widens = opcode == 0x5a && prefix == 0;
     } else if (map == MAP_0F3A) {
         scalar = is_one_of(opcode, "\x0a\x0b\x14\x15\x16\x17\x20\x21\x22\x27\x51\x55\x57\x67");
         stores = is_one_of(opcode, "\x14\x15\x16\x17\x19\x1b\x1d\x39\x3b");
@@ -187,6 +190,7 @@ static void read_evex(struct operation *operation, const uint8_t *code)
                                    "\xbf");
         stores = is_one_of(opcode, "\x63\x8a\x8b\xa0\xa1\xa2\xa3") ||
                  (prefix == 2 && opcode < 0x36 && (opcode & 0xf) <= 5);
+        operation->gathers = is_one_of(opcode, "\x90\x91\x92\x93\xa0\xa1\xa2\xa3");
     }
     operation->scalar_float = scalar;
     operation->vector_bits = scalar ? 0 : rounds || length >= 2 ? 512 : (uint16_t)(128 << length);

@@ -73,6 +73,8 @@ def turn_on_line_tables():
         spec.loader.exec_module(sys.modules[PACKAGE])
         importlib.import_module(PACKAGE + ".source_check").directories.append(STARTED_IN)
         importlib.import_module(PACKAGE + ".line_tables").install(leave_note)
+        log = os.path.join(DIRECTORY, "compilations")
+        importlib.import_module(PACKAGE + ".compile_log").install(log)
     except Exception as error:
         version = getattr(sys.modules.get("numba"), "__version__", "of unknown version")
         leave_note(

@@ -17,8 +17,11 @@ if TYPE_CHECKING:
     from .program import Error
     from .recording import Function, Line, Profile, load
     from .region import Region, profile
+    from .trying import Cure, Cures, try_cures
 
 __all__ = [
+    "Cure",
+    "Cures",
     "Error",
     "Function",
     "Line",
@@ -27,6 +30,7 @@ __all__ = [
     "load",
     "load_ipython_extension",
     "profile",
+    "try_cures",
 ]
 
 # Loaded on first use: profiled programs are given a copy of this package that has only the line
@@ -40,6 +44,9 @@ _HOMES = {
     "Region": "region",
     "profile": "region",
     "load_ipython_extension": "notebook",
+    "Cure": "trying",
+    "Cures": "trying",
+    "try_cures": "trying",
 }
 
 

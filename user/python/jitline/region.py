@@ -134,6 +134,7 @@ def profile(
     waits: bool = True,
     calls: bool = True,
     recover_lines: bool = True,
+    explain: bool = True,
     sudo: bool = True,
 ) -> Region:
     """Profiles every thread and child of this process for the length of a `with` block.
@@ -145,6 +146,7 @@ def profile(
         "--no-waits": not waits,
         "--no-calls": not calls,
         "--no-recover-lines": not recover_lines,
+        "--no-explain": not explain,
         "--no-sudo": not sudo,
     }
     flags = [flag for flag, wanted in switches.items() if wanted]

@@ -60,6 +60,11 @@ static bool is_throttled(const struct measures *measures)
            (!measures->tally->profile->capture.measured_waits || measures->ready >= least);
 }
 
+double bound_quota(const struct measures *measures)
+{
+    return measures->cpu / fmax(measures->wall - measures->blocked.total, throttled(measures));
+}
+
 static enum bound wait_bound(const struct measures *measures)
 {
     static const enum bound of_hold[HOLD_COUNT] = {

@@ -40,6 +40,9 @@ enum {
 
 enum bound bound_find(const struct measures *measures);
 
+/* The CPUs that a quota allows, which is what the program used while it was held back. */
+double bound_quota(const struct measures *measures);
+
 /* Whether it rests on where the samples fell alone, with no hardware counter that agrees. */
 bool bound_is_likely(enum bound bound, const struct measures *measures);
 

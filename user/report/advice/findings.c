@@ -1,26 +1,15 @@
 #include "report/advice/findings.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
 #include "base/containers.h"
 #include "base/sort.h"
+#include "report/advice/finder.h"
 
-enum {
-    MOST_FINDINGS = 3
-};
-
-#define LEAST_SPEEDUP 1.1
-#define GREAT_SPEEDUP 20.0 /* beyond this, the figure is mostly sampling error */
-#define LEAST_WAIT 0.25    /* of the run */
-#define LEAST_POOL_IDLE 0.3
+#define LEAST_WAIT 0.25 /* of the run */
 #define SAME_SHARE 0.01
-
-struct finder {
-    const struct measures *measures;
-    bool is_part;
-    struct finding *findings;
-};
 
 /* The findings that need no more than one clue's share of CPU time. */
 static const struct rule {
@@ -30,12 +19,10 @@ static const struct rule {
     double least;
     const char *what, *remedy;
 } rules[] = {
-    {"compile", CLUE_COMPILE, EXTENT_PROGRAM, 0.25, "Compiling takes",
-     "With cache=True, later runs skip it"},
     {"dispatch", CLUE_DISPATCH, EXTENT_LINE, 0.15, "Numba's dispatch outweighs the body, and takes",
      "Move the loop into Numba"},
     {"allocation", CLUE_ALLOCATION, EXTENT_FUNCTION, 0.15, "Allocating and freeing memory takes",
-     "Make arrays once, outside the loop"},
+     "Make arrays once, outside the loop, or work on their elements"},
     {"small_arrays", CLUE_NUMPY_SET_UP, EXTENT_FUNCTION, 0.2, "Setting up NumPy's calls takes",
      "Use fewer, larger arrays, or Numba"},
     {"python_loop", CLUE_PYTHON, EXTENT_FUNCTION, 0.3, "Interpreting this function takes",
@@ -46,83 +33,67 @@ static const struct rule {
      "Make fewer, or move less data"},
 };
 
-/* What a remedy could save at best. */
-struct gain {
-    double wall, cpu;
-};
-
-/* Takes over `advice`. */
-static void add(struct finder *finder, const char *code, struct place place, double share,
-                struct gain saved, char *advice)
+/* Takes over `what`. The remedy is a sentence without its full stop, and is the cure too. */
+static void add(struct finder *finder, struct finding finding, struct gain saved, char *what,
+                const char *remedy)
 {
-    const struct measures *measures = finder->measures;
-    /* What is left of the work still has to fit on the CPUs. */
-    double least =
-        fmax((measures->cpu - saved.cpu) / measures->cpus, tally_seconds(measures->tally, 1));
-    double speedup = measures->own_wall / fmax(measures->own_wall - saved.wall, least);
-    const char *of_what = finder->is_part ? ", for this part of the program" : "";
-    if (place.function && speedup >= LEAST_SPEEDUP) {
-        struct finding finding = {code,           place.function, place.source, place.line,
-                                  fmin(share, 1), speedup,        NULL};
-        finding.message =
-            speedup >= GREAT_SPEEDUP
-                ? xasprintf("%s: over %.0f× faster at best%s.", advice, GREAT_SPEEDUP, of_what)
-                : xasprintf("%s: %.1f× faster at best%s.", advice, speedup, of_what);
-        arrput(finder->findings, finding);
-    }
-    free(advice);
-}
-
-/* Work that many threads share shortens the run by its share; one thread's, by all its length. */
-static struct gain saving(const struct measures *measures, struct sighting sighting)
-{
-    double running = measures->own_wall - measures->blocked.total;
-    double wall = fmax(sighting.on_one_thread, running * sighting.seconds / measures->cpu);
-    return (struct gain){fmin(running, wall), sighting.seconds};
-}
-
-static bool has_loop_finding(const struct finder *finder, uint32_t function)
-{
-    array_each (finding, finder->findings)
-        if (finding->function == function &&
-            (strcmp(finding->code, "dispatch") == 0 || strcmp(finding->code, "small_arrays") == 0))
-            return true;
-    return false;
+    finding.message = xasprintf("%s. %s:", what, remedy);
+    finding.cure = xasprintf("%c%s", tolower((unsigned char)*remedy), remedy + 1);
+    finder_add(finder, finding, saved);
+    free(what);
 }
 
 /* A figure that stands beside a line must be that line's, or say whose it is. */
 static char *describe(const struct measures *measures, const struct rule *rule, struct place place,
                       double share)
 {
-    const struct evidence *evidence = measures->evidence;
-    double here = evidence_within(evidence, rule->clue, EXTENT_LINE, place);
-    const char *remedy = rule->remedy;
-    if (rule->clue == CLUE_COMPILE &&
-        evidence_within(evidence, CLUE_CACHE_MISS, EXTENT_LINE, place) > 0)
-        remedy = "It was not in Numba's cache. If the next run finds it there, that one skips it";
-    else if (rule->clue == CLUE_COMPILE &&
-             evidence_within(evidence, CLUE_PACKAGE_COMPILE, EXTENT_LINE, place) > here / 2)
-        remedy = "A package does that once a process, so reuse the process";
+    double here = evidence_within(measures->evidence, rule->clue, EXTENT_LINE, place);
     if (rule->clue == CLUE_PYTHON || here / measures->cpu >= share - SAME_SHARE)
-        return xasprintf("%s %.0f%% of CPU time. %s", rule->what, 100 * share, remedy);
-    return xasprintf("%s %.0f%% of CPU time on this line, and %.0f%% in the whole %s. %s",
-                     rule->what, 100 * here / measures->cpu, 100 * share,
-                     rule->extent == EXTENT_PROGRAM ? "program" : "function", remedy);
+        return xasprintf("%s %.0f%% of CPU time", rule->what, 100 * share);
+    return xasprintf("%s %.0f%% of CPU time on this line, and %.0f%% in the whole function",
+                     rule->what, 100 * here / measures->cpu, 100 * share);
+}
+
+static double line_seconds(const struct tally *tally, struct place place)
+{
+    array_each (line, tally->lines)
+        if (place_equals((struct place){line->function, line->source, line->line}, place))
+            return tally_seconds(tally, cost_cpu(&line->cost) - line->start_up);
+    return 0;
+}
+
+/*
+ * A remedy removes more than its clue: with a temporary array go its loops, its reference counts
+ * and its cache misses. So the gain is of `whole`, all the time of the code that is rewritten.
+ */
+static struct gain saving_of_all(const struct finder *finder, struct sighting sighting,
+                                 double whole)
+{
+    sighting.on_one_thread *= fmax(1, whole / sighting.seconds);
+    sighting.seconds = fmax(sighting.seconds, whole);
+    return finder_saving(finder, sighting);
 }
 
 static void apply_rule(struct finder *finder, const struct rule *rule)
 {
     const struct measures *measures = finder->measures;
     struct sighting sighting = evidence_strongest(measures->evidence, rule->clue, rule->extent);
+    uint32_t function = sighting.place.function;
     double share = sighting.seconds / measures->cpu;
     if (share < rule->least)
         return;
     /* A loop of calls is interpreted too, and the more exact finding covers it. */
-    if (rule->clue == CLUE_PYTHON && has_loop_finding(finder, sighting.place.function))
+    if (rule->clue == CLUE_PYTHON && (finder_has(finder, "dispatch", function) ||
+                                      finder_has(finder, "slow_dispatch", function) ||
+                                      finder_has(finder, "small_arrays", function)))
         return;
     if (rule->clue == CLUE_DISPATCH &&
         sighting.seconds <=
             evidence_within(measures->evidence, CLUE_BODY, EXTENT_LINE, sighting.place))
+        return;
+    if (rule->clue == CLUE_DISPATCH && finder_has(finder, "slow_dispatch", function))
+        return;
+    if (rule->clue == CLUE_SYSTEM_CALL && finder_has(finder, "too_fine", function))
         return;
     /* Where pages come from the disk, that is the finding, and it has another remedy. */
     if (rule->clue == CLUE_PAGE_FAULT &&
@@ -133,53 +104,33 @@ static void apply_rule(struct finder *finder, const struct rule *rule)
     if (rule->clue == CLUE_ALLOCATION) {
         struct sighting made =
             evidence_strongest(measures->evidence, CLUE_NEW_MEMORY, EXTENT_FUNCTION);
-        if (made.place.function == sighting.place.function &&
+        if (made.place.function == function &&
             evidence_within(measures->evidence, CLUE_NEW_MEMORY, EXTENT_LINE, sighting.place) <
                 made.seconds / 10)
             sighting.place = made.place;
     }
-    /* Either remedy also takes the interpreter out of the loop. */
-    if (rule->clue == CLUE_DISPATCH || rule->clue == CLUE_NUMPY_SET_UP) {
-        double loop =
-            evidence_within(measures->evidence, CLUE_PYTHON, EXTENT_FUNCTION, sighting.place);
-        sighting.on_one_thread *= 1 + loop / sighting.seconds;
-        sighting.seconds += loop;
-    }
-    add(finder, rule->code, sighting.place, share, saving(measures, sighting),
-        describe(measures, rule, sighting.place, share));
+    double whole = rule->clue == CLUE_PAGE_FAULT || rule->clue == CLUE_SYSTEM_CALL
+                       ? line_seconds(measures->tally, sighting.place)
+                       : finder_function_seconds(finder, function);
+    add(finder, (struct finding){rule->code, sighting.place, .share = share},
+        saving_of_all(finder, sighting, whole), describe(measures, rule, sighting.place, share),
+        rule->remedy);
 }
 
 static void find_memory(struct finder *finder)
 {
     const struct measures *measures = finder->measures;
+    struct place place = measures->memory.place;
     bool is_projects = false;
     array_each (line, measures->tally->lines)
-        is_projects |= line->function == measures->memory.place.function && line->is_projects;
-    if (!is_projects)
+        is_projects |= line->function == place.function && line->is_projects;
+    if (!is_projects || finder_has(finder, "strided_access", place.function))
         return;
     double share = measures->memory.seconds / measures->cpu;
-    add(finder, "memory", measures->memory.place, share, saving(measures, measures->memory),
-        xasprintf("Loads and stores take %.0f%% of CPU time. Read in order, or keep the data "
-                  "smaller",
-                  100 * share));
-}
-
-/* Uneven CPU time alone may be a busy machine's doing, so the idling must be seen as well. */
-static void find_idle_workers(struct finder *finder)
-{
-    const struct measures *measures = finder->measures;
-    struct sighting most = evidence_strongest(measures->evidence, CLUE_PARALLEL, EXTENT_PROGRAM);
-    if (most.seconds <= 0)
-        return;
-    uint32_t process = measures->tally->profile->threads[most.thread].process;
-    struct pool pool = evidence_pool(measures->evidence, process);
-    double saved = most.on_one_thread - pool.work / (double)pool.threads;
-    double share = saved / most.on_one_thread;
-    if (share >= LEAST_POOL_IDLE && pool.idle >= saved / 2)
-        add(finder, "idle_workers", most.place, share, (struct gain){saved, pool.idle},
-            xasprintf("The %zu parallel workers are idle for %.0f%% of the loop. Share its work "
-                      "out evenly",
-                      pool.threads, 100 * share));
+    add(finder, (struct finding){"memory", place, .share = share},
+        saving_of_all(finder, measures->memory, finder_function_seconds(finder, place.function)),
+        xasprintf("Loads and stores take %.0f%% of CPU time", 100 * share),
+        "Read in order, or keep the data smaller");
 }
 
 /* The line to change is the one that holds the GIL, not the one that waits for it. */
@@ -195,11 +146,11 @@ static void find_gil(struct finder *finder)
     double share = waited / (waited + measures->cpu + measures->ready);
     double longest = tally_seconds(tally, cost_cpu(&tally->threads[0].cost));
     double shortest = fmax(longest, measures->cpu / measures->cpus);
-    add(finder, "gil", (struct place){line->function, line->source, line->line}, share,
+    add(finder, (struct finding){"gil", {line->function, line->source, line->line}, .share = share},
         (struct gain){
             (measures->own_wall - measures->blocked.total) * (1 - shortest / measures->cpu), 0},
-        xasprintf("Threads wait for the GIL for %.0f%% of their time. %s", 100 * share,
-                  numba ? "Compile this with nogil=True" : "Use processes, or Numba with nogil"));
+        xasprintf("Threads wait for the GIL for %.0f%% of their time", 100 * share),
+        numba ? "Compile this with nogil=True" : "Use processes, or Numba with nogil");
 }
 
 static void find_waits(struct finder *finder)
@@ -217,10 +168,10 @@ static void find_waits(struct finder *finder)
     array_each (holder, measures->blocked.holders) {
         double share = holder->seconds / measures->own_wall;
         if (share >= LEAST_WAIT && holder->seconds >= LEAST_BLOCKED_S)
-            add(finder, holds[holder->hold].code, holder->place, share,
+            add(finder, (struct finding){holds[holder->hold].code, holder->place, .share = share},
                 (struct gain){holder->seconds, 0},
-                xasprintf("%s takes %.0f%% of the run. %s", holds[holder->hold].what, 100 * share,
-                          holds[holder->hold].remedy));
+                xasprintf("%s takes %.0f%% of the run", holds[holder->hold].what, 100 * share),
+                holds[holder->hold].remedy);
     }
 }
 
@@ -228,31 +179,39 @@ static void find_waits(struct finder *finder)
 static void find_deadlock(struct finder *finder)
 {
     const struct measures *measures = finder->measures;
-    double share = fmin(1, measures->deadlock.seconds / measures->own_wall);
     array_each (wait, measures->deadlock.waits) {
-        char *message = xasprintf("Thread %s waits here for a lock that only a blocked thread can "
-                                  "release. Take locks in the same order everywhere.",
-                                  thread_name(&measures->tally->profile->threads[wait->thread]));
         struct finding finding = {
-            "deadlock", wait->place.function, wait->place.source, wait->place.line, share, 0,
-            message};
-        arrput(finder->findings, finding);
+            .code = "deadlock",
+            .place = wait->place,
+            .share = measures->deadlock.seconds / measures->own_wall,
+            .message = xasprintf("Thread %s waits here for a lock that only a blocked thread can "
+                                 "release. Take locks in the same order everywhere.",
+                                 thread_name(&measures->tally->profile->threads[wait->thread])),
+            .cure = xstrdup("take locks in the same order everywhere"),
+        };
+        finder_add_plain(finder, finding);
     }
 }
 
 static int compare_gains(const void *left, const void *right)
 {
     const struct finding *a = left, *b = right;
-    return (a->speedup < b->speedup) - (a->speedup > b->speedup);
+    return (a->rank < b->rank) - (a->rank > b->rank) ?: descending(b->place.line, a->place.line)
+                                                     ?: strcmp(a->code, b->code);
 }
 
 static void find_gains(struct finder *finder, enum bound bound)
 {
     const struct measures *measures = finder->measures;
     if (cost_cpu(&measures->tally->cost) >= LEAST_EVIDENCE_SAMPLES) {
+        double quota = bound == BOUND_QUOTA ? bound_quota(measures) : 0;
+        finder->pools = pools_measure(measures->tally->profile, finder->query, quota);
+        find_compiling(finder);
+        find_loop_causes(finder);
+        find_slow_dispatch(finder);
+        find_pool_faults(finder);
         for (size_t i = 0; i < COUNT_OF(rules); i++)
             apply_rule(finder, &rules[i]);
-        find_idle_workers(finder);
     }
     if (bound == BOUND_MEMORY)
         find_memory(finder);
@@ -262,16 +221,24 @@ static void find_gains(struct finder *finder, enum bound bound)
     SORT(finder->findings, compare_gains);
 }
 
-struct finding *findings_make(const struct measures *measures, enum bound bound, bool is_part)
+struct finding *findings_make(const struct measures *measures, const struct query *query,
+                              enum bound bound)
 {
-    struct finder finder = {.measures = measures, .is_part = is_part};
+    struct finder finder = {.measures = measures, .query = query};
     if (measures->own_wall <= 0)
         return NULL;
     if (measures->deadlock.threads)
         find_deadlock(&finder);
     else
         find_gains(&finder, bound);
-    while (arrlen(finder.findings) > MOST_FINDINGS)
-        free(arrpop(finder.findings).message);
     return finder.findings;
+}
+
+void findings_free(struct finding *findings)
+{
+    array_each (finding, findings) {
+        free(finding->message);
+        free(finding->cure);
+    }
+    arrfree(findings);
 }

@@ -3,17 +3,26 @@
 
 #include "report/advice/bound.h"
 
-struct finding {
-    const char *code; /* as JSON spells it */
-    uint32_t function, source, line;
-    double share; /* from 0 to 1; the message says of what */
-    double
-        speedup; /* the most that the remedy could gain, by Amdahl's law; 0 if no figure applies */
-    char *message; /* whole sentences with the share, the remedy and the gain, but not the place */
+/* How many a summary or a page lists. */
+enum {
+    MOST_SHOWN_FINDINGS = 3
 };
 
-/*
- * An stb_ds array of at most three, the greatest gain first. The caller frees their messages.
- * `is_part` says that the measures are of some categories only.
- */
-struct finding *findings_make(const struct measures *measures, enum bound bound, bool is_part);
+struct finding {
+    const char *code; /* as JSON spells it */
+    struct place place;
+    const char *name, *path; /* of its function, which may have no row; the path may be NULL */
+    double share;            /* from 0 to 1; the message says of what */
+    double
+        speedup; /* the most that the remedy could gain, by Amdahl's law; 0 if no figure applies */
+    double rank; /* the speed-up, or what stands in for it */
+    /* Whole sentences with the share, the remedy and the gain, but not the place. */
+    char *message;
+    char *cure;     /* the edit in a few words, or NULL */
+    bool is_proved; /* by compiling again */
+};
+
+/* An stb_ds array, the greatest gain first. `query` is the one that the measures are of. */
+struct finding *findings_make(const struct measures *measures, const struct query *query,
+                              enum bound bound);
+void findings_free(struct finding *findings);

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
-#include "report/assembly/assembly.h"
+#include "report/numba/causes.h"
 
 /* Decoding a routine is not worth it below this share of CPU time. */
 #define LEAST_DECODED_PERCENT 2.0
@@ -69,13 +69,31 @@ static bool is_users(const struct tally *tally, uint32_t function)
     return found;
 }
 
+/* By machine loop: whether it is known to be slow for want of SIMD, however much it loads. */
+static bool *find_curable(const struct hot_loops *loops, const struct asm_routine *routine)
+{
+    bool *curable = xcalloc(arrlenu(routine->loops), sizeof(*curable));
+    array_each (loop, loops->all) {
+        if (loop->routine != routine || !hot_loop_is_worth_explaining(loops, loop))
+            continue;
+        struct cause *causes = causes_of(loops, loop);
+        array_each (cause, causes)
+            curable[loop->shape - routine->loops] |= cause->is_proved;
+        causes_free(causes);
+    }
+    return curable;
+}
+
 static void measure_routine(struct measures *measures, const struct asm_routine *routine)
 {
+    bool *curable = find_curable(measures->loops, routine);
     struct sighting memory = {0};
     uint64_t most = 0;
     array_each (instruction, routine->instructions) {
         double seconds = tally_seconds(measures->tally, instruction->cost.user);
         enum use use = use_of(routine, instruction);
+        if (use == USE_MEMORY && instruction->loop != NO_LOOP && curable[instruction->loop])
+            use = USE_UNCLEAR;
         measures->on_arithmetic += use == USE_ARITHMETIC ? seconds : 0;
         memory.seconds += use == USE_MEMORY ? seconds : 0;
         if (use == USE_MEMORY && instruction->cost.user > most) {
@@ -84,6 +102,7 @@ static void measure_routine(struct measures *measures, const struct asm_routine 
                 (struct place){instruction->function, instruction->source, instruction->line};
         }
     }
+    free(curable);
     measures->on_memory += memory.seconds;
     if (memory.seconds > measures->memory.seconds)
         measures->memory = memory;
@@ -91,12 +110,11 @@ static void measure_routine(struct measures *measures, const struct asm_routine 
 
 static void measure_code(struct measures *measures, const struct query *query)
 {
-    if (arrlen(measures->tally->profile->codes) <= 1)
-        return;
-    struct query plain = *query;
-    plain.no_skid_correction = plain.no_roll_up = false;
-    struct assembly *assembly = assembly_build(measures->tally->profile, &plain);
+    measures->loops = hot_loops_find(measures->tally->profile, query);
+    struct assembly *assembly = measures->loops->assembly;
     struct error err;
+    if (!assembly)
+        return;
     array_each (routine, assembly->routines) {
         if (tally_percent(measures->tally, routine->samples) < LEAST_DECODED_PERCENT)
             break;
@@ -104,7 +122,6 @@ static void measure_code(struct measures *measures, const struct query *query)
             assembly_decode(assembly, routine, &err) == 0)
             measure_routine(measures, routine);
     }
-    assembly_free(assembly);
 }
 
 void measures_take(struct measures *measures, const struct tally *tally, const struct query *query)
@@ -136,6 +153,7 @@ void measures_clear(struct measures *measures)
 {
     arrfree(measures->blocked.holders);
     arrfree(measures->deadlock.waits);
+    hot_loops_free(measures->loops);
     evidence_free(measures->evidence);
     usage_tally_free(measures->usage);
 }

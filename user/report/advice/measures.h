@@ -5,11 +5,13 @@
 #include "report/advice/deadlock.h"
 #include "report/advice/evidence.h"
 #include "report/analysis/usage.h"
+#include "report/numba/hot_loops.h"
 
 struct measures {
     const struct tally *tally;
     struct evidence *evidence;
     struct usage_tally *usage;
+    struct hot_loops *loops;
 
     double wall; /* of the recording, or less if the chosen threads did not last that long */
     double cpu;

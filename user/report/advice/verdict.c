@@ -38,7 +38,7 @@ static void judge(struct verdict *verdict, const struct tally *tally, const stru
         verdict->bound = bound_name(bound);
         verdict->likely = bound_is_likely(bound, &measures);
     }
-    verdict->findings = findings_make(&measures, bound, query->categories);
+    verdict->findings = findings_make(&measures, query, bound);
     measures_clear(&measures);
 }
 
@@ -69,9 +69,7 @@ void verdict_free(struct verdict *verdict)
 {
     if (!verdict)
         return;
-    array_each (finding, verdict->findings)
-        free(finding->message);
-    arrfree(verdict->findings);
+    findings_free(verdict->findings);
     free(verdict->message);
     free(verdict);
 }

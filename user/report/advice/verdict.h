@@ -12,7 +12,7 @@ struct verdict {
     bool likely;              /* inferred from where samples fell, not counted */
     double cores;             /* CPU time over wall time */
     char *message;            /* a sentence or two; never NULL, but may be empty */
-    struct finding *findings; /* an stb_ds array of at most three, the greatest gain first */
+    struct finding *findings; /* an stb_ds array, the greatest gain first */
 };
 
 /* `query` is the one that the tally was built with. */

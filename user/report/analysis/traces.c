@@ -215,10 +215,7 @@ static size_t find_leader(const struct trace *trace)
 
 static bool pays_at(const struct profile *profile, const struct trace *trace, struct place place)
 {
-    if (!trace->user_depth)
-        return false;
-    struct place payer = place_of_frame(profile, trace->frames[trace->user_depth - 1]);
-    return memcmp(&payer, &place, sizeof(place)) == 0;
+    return trace->user_depth && place_equals(trace_payer(profile, trace), place);
 }
 
 /* A package's last line says more than the address in its stripped extension that it called. */

@@ -59,6 +59,13 @@ static inline bool trace_can_pay(const struct trace *trace, size_t place)
            (trace->standings[place] == STANDING_PACKAGE && (trace_marks(trace, place) & HAS_NUMBA));
 }
 
+/* The place of the frame that pays; all zeros if none can. */
+static inline struct place trace_payer(const struct profile *profile, const struct trace *trace)
+{
+    return trace->user_depth ? place_of_frame(profile, trace->frames[trace->user_depth - 1])
+                             : (struct place){0};
+}
+
 /* Whether the frame that pays is the project's. */
 static inline bool trace_is_projects(const struct trace *trace)
 {

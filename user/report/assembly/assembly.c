@@ -162,6 +162,7 @@ static size_t take_line(const struct assembly_state *state, const struct code_li
     place->function = merged(state->profile, rows[chosen].function);
     place->source = known ? rows[chosen].source : 0;
     place->line = known ? rows[chosen].line : 0;
+    place->depth = rows[chosen].depth;
     place->inlined = chosen + 1 < end ? merged(state->profile, rows[chosen + 1].function) : 0;
     return end;
 }
@@ -230,6 +231,11 @@ int assembly_decode(struct assembly *assembly, struct asm_routine *routine, stru
     assembly_add_loops(routine, steps);
     arrfree(steps);
     return 0;
+}
+
+uint32_t assembly_original(const struct assembly *assembly, uint32_t code)
+{
+    return assembly->state->codes[code].original;
 }
 
 void assembly_free(struct assembly *assembly)

@@ -25,6 +25,9 @@ struct assembly *assembly_build(const struct profile *profile, const struct quer
 /* Fails for another architecture, or with no disassembler. A second call does nothing. */
 int assembly_decode(struct assembly *assembly, struct asm_routine *routine, struct error *err);
 
+/* The first of the profile's codes that has the same function and bytes. Routines go by that. */
+uint32_t assembly_original(const struct assembly *assembly, uint32_t code);
+
 /* Accepts NULL. */
 void assembly_free(struct assembly *assembly);
 

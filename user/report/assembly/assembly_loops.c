@@ -62,6 +62,41 @@ static void extend(struct asm_loop *loop, uint32_t first, uint32_t last)
     loop->last = last > loop->last ? last : loop->last;
 }
 
+static bool is_inside(const struct asm_routine *routine, int32_t instruction, int32_t loop)
+{
+    int32_t around = routine->instructions[instruction].loop;
+    while (around > loop)
+        around = routine->loops[around].parent;
+    return around == loop;
+}
+
+/* A `for` or `while` comes before any `break` in it, and lies outside what it inlines. */
+static bool is_better_test(const struct asm_instruction *one, const struct asm_instruction *other)
+{
+    if (!one->line || !other->line)
+        return one->line;
+    return one->depth != other->depth ? one->depth < other->depth : one->line < other->line;
+}
+
+static void find_tests(struct asm_routine *routine, const struct flow_step *steps)
+{
+    array_each (loop, routine->loops)
+        loop->test = UINT32_MAX;
+    for (uint32_t i = 0; i < arrlenu(routine->instructions); i++) {
+        int32_t index = routine->instructions[i].loop;
+        const int32_t *next = steps[i].successors;
+        if (index == NO_LOOP || next[0] == FLOW_NONE || next[1] == FLOW_NONE ||
+            (is_inside(routine, next[0], index) && is_inside(routine, next[1], index)))
+            continue;
+        uint32_t *test = &routine->loops[index].test;
+        if (*test == UINT32_MAX ||
+            is_better_test(&routine->instructions[i], &routine->instructions[*test]))
+            *test = i;
+    }
+    array_each (loop, routine->loops)
+        loop->test = loop->test == UINT32_MAX ? loop->last : loop->test;
+}
+
 void assembly_add_loops(struct asm_routine *routine, const struct flow_step *steps)
 {
     struct loop_place *places = loops_find(steps);
@@ -85,6 +120,7 @@ void assembly_add_loops(struct asm_routine *routine, const struct flow_step *ste
         routine->loops[loop->parent].total += loop->total;
         extend(&routine->loops[loop->parent], loop->first, loop->last);
     }
+    find_tests(routine, steps);
     free(differs);
     free(places);
 }

@@ -13,6 +13,7 @@ struct asm_instruction {
     struct operation operation; /* its text, and whether it loads, divides, calls... */
     uint32_t function;          /* merged: the innermost of the user's, as the tally charges */
     uint32_t source, line;      /* in that function; 0 if unknown */
+    uint32_t depth;             /* to which that function is inlined */
     uint32_t inlined;           /* the library function inlined there that it is part of, or 0 */
     struct cost cost;           /* its own, with the page faults and system calls that it caused */
     uint64_t in_callees;        /* of a call, counting recursion once */
@@ -26,6 +27,7 @@ struct asm_loop {
     int32_t parent;       /* an earlier loop, or NO_LOOP */
     uint32_t depth;       /* 1 for an outermost one */
     uint32_t first, last; /* in the routine's instructions; not all between need be in the loop */
+    uint32_t test;        /* the branch of its `for` or `while`; if it has no exit, its last */
     uint32_t instructions;
     uint64_t samples; /* with callees */
     uint64_t total;   /* with callees and inner loops */

@@ -8,6 +8,7 @@
 #include "report/advice/verdict.h"
 #include "report/export/exports.h"
 #include "report/export/html_code.h"
+#include "report/numba/causes.h"
 #include "report/programs/names.h"
 #include "report/programs/programs.h"
 #include "report/text/view_waits.h"
@@ -125,18 +126,54 @@ static json_t *waits_json(const struct html_stacks *stacks)
     return list;
 }
 
+/* Takes over `words`. */
+static void add_remark(json_t *remarks, struct place place, char *words)
+{
+    json_array_append_new(remarks, json_pack("[IIo]", (json_int_t)place.source,
+                                             (json_int_t)place.line, html_string(words)));
+    free(words);
+}
+
+/* What stands beside the lines of hot loops, as [source, line, words]. */
+static json_t *loops_json(const struct profile *profile, const struct query *query)
+{
+    struct hot_loops *loops = hot_loops_find(profile, query);
+    json_t *remarks = json_array();
+    array_each (loop, loops->all) {
+        if (100 * loop->samples < LEAST_LISTED_PERCENT * loops->samples)
+            break;
+        char *width = causes_describe_width(loop);
+        add_remark(remarks, loop->place,
+                   xasprintf("Loop%s%s: %s, %.1f%% of CPU time.", *loop->within ? " in " : "",
+                             loop->within, width,
+                             100.0 * (double)loop->samples / (double)loops->samples));
+        struct cause *causes = causes_of(loops, loop);
+        array_each (cause, causes)
+            add_remark(remarks, cause->place,
+                       xasprintf("%s%s%s", cause->words, *cause->remedy ? " " : "", cause->remedy));
+        causes_free(causes);
+        free(width);
+    }
+    hot_loops_free(loops);
+    return remarks;
+}
+
 static json_t *verdict_json(const struct html_stacks *stacks, const struct query *query)
 {
     struct verdict *verdict = verdict_build(stacks->tally, query);
     json_t *findings = json_array();
-    array_each (finding, verdict->findings)
+    array_each (finding, verdict->findings) {
+        struct place place = finding->place;
         json_array_append_new(
             findings,
-            json_pack("{so so sI sI}", "message", html_string(finding->message), "function",
-                      finding->function ? html_function(stacks, finding->function) : json_null(),
-                      "source", (json_int_t)finding->source, "line", (json_int_t)finding->line));
-    json_t *object = json_pack("{so so so}", "message", html_string(verdict->message), "findings",
-                               findings, "waits", waits_json(stacks));
+            json_pack("{so so so sI sI}", "message", html_string(finding->message), "path",
+                      html_string(finding->path ?: ""), "function",
+                      place.function ? html_function(stacks, place.function) : json_null(),
+                      "source", (json_int_t)place.source, "line", (json_int_t)place.line));
+    }
+    json_t *object =
+        json_pack("{so so so so}", "message", html_string(verdict->message), "findings", findings,
+                  "waits", waits_json(stacks), "loops", loops_json(stacks->tally->profile, query));
     verdict_free(verdict);
     return object;
 }

@@ -6,6 +6,7 @@
 #include "report/analysis/usage.h"
 #include "report/export/exports.h"
 #include "report/export/json_values.h"
+#include "report/numba/compilations.h"
 #include "report/programs/programs.h"
 
 enum {
@@ -325,16 +326,18 @@ static json_t *intervals_json(const struct profile *profile, const struct query 
     return list;
 }
 
-static json_t *finding_json(const struct profile *profile, const struct finding *finding)
+static json_t *finding_json(const struct finding *finding)
 {
     json_t *object = json_object();
     set(object, "code", text(finding->code));
-    set(object, "file", path_of(profile, finding->source));
-    set(object, "line", finding->line ? count(finding->line) : json_null());
-    set(object, "function", text(profile->functions[finding->function].row.name));
+    set(object, "file", text(finding->path));
+    set(object, "line", finding->place.line ? count(finding->place.line) : json_null());
+    set(object, "function", text(finding->name));
     set(object, "share", json_real(finding->share));
     set(object, "max_speedup", finding->speedup > 0 ? json_real(finding->speedup) : json_null());
     set(object, "message", text(finding->message));
+    set(object, "cure", text(finding->cure));
+    set(object, "proved", json_boolean(finding->is_proved));
     return object;
 }
 
@@ -347,10 +350,31 @@ static void set_verdict(json_t *root, const struct tally *tally, const struct qu
     set(object, "cores", json_real(verdict->cores));
     set(object, "message", text(verdict->message));
     array_each (finding, verdict->findings)
-        json_array_append_new(findings, finding_json(tally->profile, finding));
+        json_array_append_new(findings, finding_json(finding));
     set(root, "verdict", object);
     set(root, "findings", findings);
     verdict_free(verdict);
+}
+
+static json_t *compilations_json(const struct profile *profile, const struct query *query)
+{
+    struct compiled *all = compilations_add_up(profile, query);
+    json_t *list = json_array();
+    array_each (each, all) {
+        json_t *object = json_object();
+        set(object, "function", text(each->row.name));
+        set(object, "signature", text(each->row.signature));
+        set(object, "file", text(each->row.path));
+        set(object, "line", count(each->row.line));
+        set(object, "count", count(each->count));
+        set(object, "processes", count(arrlenu(each->processes)));
+        set(object, "cpu_s", json_real((double)each->row.ns / NS_PER_S));
+        set(object, "cache", text(cache_use_name(each->row.cache)));
+        set(object, "reason", text(hitch_reason(each->row.hitch)));
+        json_array_append_new(list, object);
+    }
+    compilations_free(all);
+    return list;
 }
 
 static json_t *notes_json(const struct profile *profile)
@@ -379,6 +403,7 @@ void report_write_json(const struct profile *profile, const struct report_option
     set(root, "phases", phases_json(tally));
     set(root, "lines", lines_json(tally));
     set(root, "functions", functions_json(tally));
+    set(root, "compilations", compilations_json(profile, &options->query));
     struct programs programs = programs_of(tally);
     set(root, "programs", programs_json(tally, &programs));
     set(root, "processes", processes_json(tally, &programs, usage));

@@ -5,6 +5,7 @@
 #include "base/containers.h"
 #include "report/analysis/call_counts.h"
 #include "report/analysis/traces.h"
+#include "report/numba/compilations.h"
 #include "report/programs/names.h"
 
 #define LEFT_OUT "…"
@@ -94,6 +95,13 @@ static void cut_calls(struct profile *profile, const struct query *query)
     kept_rows_clear(&kept);
 }
 
+static void cut_compilations(struct profile *profile, const struct query *query)
+{
+    bool *kept = compilations_choose(profile, query);
+    KEEP_IF(profile->compilations, row, kept[row - profile->compilations]);
+    free(kept);
+}
+
 static void cut_intervals(struct profile *profile, const struct query *query)
 {
     uint32_t *ids = xcalloc(arrlenu(profile->intervals), sizeof(*ids)), count = 1;
@@ -109,6 +117,8 @@ static void cut_intervals(struct profile *profile, const struct query *query)
         row->interval = ids[row->interval];
     array_each (calls, profile->calls)
         calls->interval = ids[calls->interval];
+    array_each (row, profile->compilations)
+        row->interval = ids[row->interval];
     free(ids);
 }
 
@@ -267,6 +277,7 @@ struct kept_rows trim_profile(struct profile *profile, const struct query *query
     cut_samples(profile, query);
     cut_usage(profile, query);
     cut_calls(profile, query);
+    cut_compilations(profile, query);
     cut_intervals(profile, query);
     if (without_source)
         cut_source(profile);

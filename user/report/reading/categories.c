@@ -27,9 +27,15 @@ static uint32_t marks_at(const struct marked_stack *stack, size_t place)
     return stack->marks[stack->frames[place]];
 }
 
-/* Boxing and unboxing are calls from Numba's dispatcher and wrappers into CPython's C code. */
+/*
+ * Boxing and unboxing are calls from Numba's dispatcher and wrappers into CPython's C code. Typing
+ * an argument may run any Python code.
+ */
 static bool serves_dispatch(const struct marked_stack *stack)
 {
+    for (size_t i = 0; (stack->all & HAS_DISPATCH) && i < stack->depth; i++)
+        if ((marks_at(stack, i) & HAS_DISPATCH) && (marks_at(stack, i) & HAS_PYTHON))
+            return true;
     for (size_t i = stack->depth; i-- > 0;) {
         uint32_t marks = marks_at(stack, i);
         if ((marks & HAS_WORK) && !(marks & HAS_INTERPRETER_C))

@@ -38,6 +38,11 @@ struct place {
     uint32_t function, source, line;
 };
 
+static inline bool place_equals(struct place a, struct place b)
+{
+    return a.function == b.function && a.source == b.source && a.line == b.line;
+}
+
 static inline struct place place_of_frame(const struct profile *profile, uint32_t frame)
 {
     const struct frame_row *row = &profile->frames[frame];

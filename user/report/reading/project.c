@@ -29,6 +29,7 @@ struct launch {
 
 struct project {
     const struct profile *profile;
+    const char **mine;
     struct {
         char *key;
         uint32_t value;
@@ -296,6 +297,7 @@ struct project *project_new(const struct profile *profile, const char **mine)
 {
     struct project *project = xcalloc(1, sizeof(*project));
     project->profile = profile;
+    project->mine = mine;
     sh_new_arena(project->packages);
     find_environments(project);
     place_frames(project, mine);
@@ -320,6 +322,20 @@ uint64_t project_number(const struct project *project, uint32_t process)
     return (uint64_t)launch.by_stack << 32 | launch.by_command;
 }
 
+static bool is_projects_origin(struct launch launch, uint32_t origin)
+{
+    return origin == FROM_PROJECT || origin == launch.by_stack || origin == launch.by_command;
+}
+
+bool project_has_function(struct project *project, uint32_t process, const char *name,
+                          const char *path)
+{
+    array_each (glob, project->mine)
+        if (glob_names_path(*glob, path) || matches_head(*glob, name, '.'))
+            return true;
+    return is_projects_origin(project->launches[process], origin_of_path(project, path));
+}
+
 void project_place(const struct project *project, uint32_t process, const uint32_t *frames,
                    size_t depth, uint8_t *standings)
 {
@@ -332,10 +348,7 @@ void project_place(const struct project *project, uint32_t process, const uint32
             continue;
         }
         if (origin != FROM_CALLER)
-            caller =
-                origin == FROM_PROJECT || origin == launch.by_stack || origin == launch.by_command
-                    ? STANDING_PROJECT
-                    : STANDING_PACKAGE;
+            caller = is_projects_origin(launch, origin) ? STANDING_PROJECT : STANDING_PACKAGE;
         standings[i] = caller;
     }
 }

@@ -20,5 +20,9 @@ uint64_t project_number(const struct project *project, uint32_t process);
 void project_place(const struct project *project, uint32_t process, const uint32_t *frames,
                    size_t depth, uint8_t *standings);
 
+/* Whether a Python function that may have no frame is the project's, in that process. */
+bool project_has_function(struct project *project, uint32_t process, const char *name,
+                          const char *path);
+
 /* Whether a glob of --mine matches any code in the profile. */
 bool project_glob_is_used(const struct profile *profile, const char *glob);

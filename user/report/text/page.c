@@ -100,14 +100,20 @@ void page_column(struct page *page, enum style style, const char *text, size_t w
 /* Only on a terminal: elsewhere a whole line is easier to search for and to copy. */
 void page_paragraph(struct page *page, const char *text)
 {
+    page_indented_paragraph(page, text, 2);
+}
+
+void page_indented_paragraph(struct page *page, const char *text, size_t indent)
+{
     size_t width = page->options->columns, limit = page->limit;
     width = width > PARAGRAPH_COLUMNS ? PARAGRAPH_COLUMNS : width;
     page->limit = 0;
     while (*text) {
         size_t gap = strspn(text, " "), word = strcspn(text + gap, " \n");
-        if (*text == '\n' || (width && page->column > 2 && page->column + gap + word > width)) {
+        if (*text == '\n' ||
+            (width && page->column > indent && page->column + gap + word > width)) {
             page_end_line(page);
-            page_print(page, STYLE_PLAIN, "  ");
+            page_print(page, STYLE_PLAIN, "%*s", (int)indent, "");
             text += *text == '\n' ? 1 : gap;
         } else {
             page_print(page, STYLE_PLAIN, "%.*s", (int)(gap + word), text);

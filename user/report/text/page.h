@@ -42,6 +42,9 @@ void page_right(struct page *page, enum style style, const char *text, size_t wi
 /* Prints `text` and ends the line, breaking it between words where it is too long. */
 void page_paragraph(struct page *page, const char *text);
 
+/* The same, with so many spaces before each line but the first. */
+void page_indented_paragraph(struct page *page, const char *text, size_t indent);
+
 enum {
     SHARE_WIDTH = 7
 };

@@ -102,14 +102,12 @@ static void print_categories(struct page *page)
 static void print_finding(struct page *page, const struct finding *finding, size_t number)
 {
     page_print(page, STYLE_BOLD, "%zu. ", number);
-    if (finding->line) {
-        page_print(page, STYLE_BOLD, "%s:%u",
-                   short_path(page->profile->sources[finding->source].path), finding->line);
-    } else {
-        page_print(page, STYLE_BOLD, "%s", page->profile->functions[finding->function].row.name);
-    }
+    if (finding->path && finding->place.line)
+        page_print(page, STYLE_BOLD, "%s:%u", short_path(finding->path), finding->place.line);
+    else
+        page_print(page, STYLE_BOLD, "%s", finding->name);
     page_print(page, STYLE_PLAIN, "   ");
-    page_paragraph(page, finding->message);
+    page_indented_paragraph(page, finding->message, 3);
 }
 
 static void print_verdict(struct page *page, const struct verdict *verdict)
@@ -122,7 +120,7 @@ static void print_verdict(struct page *page, const struct verdict *verdict)
     if (!verdict->findings || (view && view->print != view_summary))
         return;
     page_end_line(page);
-    for (size_t i = 0; i < arrlenu(verdict->findings); i++)
+    for (size_t i = 0; i < arrlenu(verdict->findings) && i < MOST_SHOWN_FINDINGS; i++)
         print_finding(page, &verdict->findings[i], i + 1);
 }
 

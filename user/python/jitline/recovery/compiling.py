@@ -8,20 +8,24 @@ import itertools
 import re
 import sys
 import traceback
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
+import llvmlite.binding as llvm
 import numba
 from numba.core import bytecode, caching, compiler, funcdesc, itanium_mangler, registry, typing
 from numba.core.compiler_lock import global_compiler_lock
 from numba.np.ufunc import sigparse, wrappers
 
 from .. import line_tables
+from ..cures.trials import Laboratory, Original, Root
 from . import Failure, flags, objmode, symbols
 from .copier import is_runtime, reachable
 from .finder import Kernel, Origin
 from .rebuilder import Rebuilder
 from .symbols import Image, Name
+
+T = TypeVar("T")
 
 _SCALARS = (
     "boolean int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64 complex64 complex128"
@@ -50,6 +54,17 @@ def _types_of(arguments: str) -> tuple[Any, ...]:
         found.append(spellings[max(fitting, key=len)])
         arguments = arguments[len(max(fitting, key=len)) :]
     return tuple(found)
+
+
+@functools.cache
+def _forbid_guessing_strides() -> None:
+    """LLVM makes SIMD for a stride that may be 1, as of a column. It never runs, so is no proof."""
+    llvm.set_option("jitline", "-enable-mem-access-versioning=false")
+
+
+def _path_of(function: Any) -> str:
+    dotted = f"{function.__module__ or '<dynamic>'}.{getattr(function, '__qualname__', '')}"
+    return symbols.mask(symbols.escape(dotted))
 
 
 def _summarise(error: BaseException) -> str:
@@ -98,8 +113,7 @@ class Compiler:
             setattr(caching.Cache, method, lambda *_: None)
 
     def _tags_of(self, function: Any, arguments: Any) -> list[str]:
-        dotted = f"{function.__module__ or '<dynamic>'}.{getattr(function, '__qualname__', '')}"
-        path = symbols.mask(symbols.escape(dotted))
+        path = _path_of(function)
         exact = self._tags.get((path, symbols.mask(itanium_mangler.mangle_args(arguments))))
         return exact or self._tags.get(path, [])
 
@@ -120,6 +134,14 @@ class Compiler:
 
     def attempts(self, origin: Origin) -> Iterator[str]:
         """Compiles each thing that may be the origin, and yields its symbol."""
+        return self._with_care(origin, self._attempts)
+
+    def laboratory(self, origin: Origin) -> Laboratory:
+        """One in which the origin has been compiled as it is. No line can be recovered afterwards."""
+        _forbid_guessing_strides()
+        return next(self._with_care(origin, self._laboratories))
+
+    def _with_care(self, origin: Origin, work: Callable[[Origin], Iterator[T]]) -> Iterator[T]:
         self._tags = {}
         for name in origin.image.names.values():
             if name.flags:
@@ -128,12 +150,12 @@ class Compiler:
         try:
             self._pickles.take_from(origin.image.data)
             try:
-                yield from self._attempts(origin)
+                yield from work(origin)
             except numba.core.errors.NumbaError as error:
                 traceback.print_exc()
                 if self._missing_value(error) or not self._import_modules(origin):
                     raise
-                yield from self._attempts(origin)
+                yield from work(origin)
         except Failure:
             raise
         except (Exception, SystemExit) as error:
@@ -157,15 +179,55 @@ class Compiler:
         self._rebuilder.forget_failures()
         return bool(new)
 
-    def _attempts(self, origin: Origin) -> Iterator[str]:
-        rebuilder = self._rebuilder
+    def _rebuild(self, origin: Origin) -> None:
         for extension in origin.extensions:
             with contextlib.suppress(Exception):  # It may well be unused.
-                rebuilder.build(extension)
+                self._rebuilder.build(extension)
         if origin.dispatcher is not None:
-            rebuilder.build(origin.dispatcher)
-            if origin.name.core not in rebuilder.overloads:
+            self._rebuilder.build(origin.dispatcher)
+            if origin.name.core not in self._rebuilder.overloads:
                 raise Failure("it is one of Numba's own functions")
+
+    def _root(self, origin: Origin) -> Root:
+        rebuilder = self._rebuilder
+        if origin.dispatcher is not None:
+            dispatcher, signature = rebuilder.overloads[origin.name.core]
+            return Root(dispatcher, rebuilder.build(signature[0]))
+        kernel = origin.kernels[0]
+        if origin.name.prefix == "__ufunc__.":
+            raise Failure("the loop of a ufunc is Numba's own")
+        dispatcher = registry.CPUDispatcher(
+            rebuilder.build(kernel.function), rebuilder.build(kernel.local_types) or {}, {}
+        )
+        return Root(dispatcher, tuple(self._signatures(kernel, origin.name)[0][0]))
+
+    def _laboratories(self, origin: Origin) -> Iterator[Laboratory]:
+        self._rebuild(origin)
+        root, rebuilder = self._root(origin), self._rebuilder
+        # A trial's flags are its own, and reach its callees as they would in the target.
+        tags, self._tags = self._tags, {}
+
+        def describe(dispatcher: Any) -> Original:
+            options = dict(dispatcher.targetoptions)
+            for tag in tags.get(_path_of(dispatcher.py_func), [])[:1]:
+                live = flags.from_tag(tag)
+                options.update(fastmath=set(live.fastmath.flags), error_model=live.error_model)
+            signatures = [
+                typing.signature(rebuilder.build(signature[1]), *rebuilder.build(signature[0]))
+                for each, signature in rebuilder.overloads.values()
+                if each is dispatcher and hasattr(dispatcher, "_is_frozen")
+            ]
+            is_gufunc = dispatcher is root.dispatcher and origin.dispatcher is None
+            if is_gufunc:
+                signatures = [typing.signature(None, *root.arguments)]
+            return Original(options, signatures, is_gufunc)
+
+        yield Laboratory(root, describe)
+
+    def _attempts(self, origin: Origin) -> Iterator[str]:
+        rebuilder = self._rebuilder
+        self._rebuild(origin)
+        if origin.dispatcher is not None:
             yield rebuilder.compile(*rebuilder.overloads[origin.name.core]).fndesc.mangled_name
         for kernel in origin.kernels:
             for arguments, result_type in self._signatures(kernel, origin.name):

@@ -1,4 +1,4 @@
-"""Copies the functions behind live objects, and compiles them again with lines."""
+"""Copies the functions behind live objects, and compiles them again with lines or with cures."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import warnings
 from typing import Any
 
 from .. import source_check
-from . import Failure, heap, pairing, set_order
+from . import Failure, explaining, heap, pairing, pranges, set_order
 from .copier import reachable
 from .finder import Finder, Origin
 from .memory import Memory
@@ -24,9 +24,9 @@ _COPY_ATTEMPTS = 3  # The target runs on, and may change what is being read.
 _IGNORED_SETTINGS = ("DUMP_", "DEBUG_", "CACHE_", "THREADING_LAYER", "CHROME_TRACE")
 
 
-def _reason(error: Exception) -> str:
+def _reason(error: Exception, done: str = "copied") -> str:
     traceback.print_exception(type(error), error, error.__traceback__)
-    return str(error) if isinstance(error, Failure) else f"it could not be copied ({error!r:.200})"
+    return str(error) if isinstance(error, Failure) else f"it could not be {done} ({error!r:.200})"
 
 
 def _start_numba(settings: dict[str, Any]) -> Any:
@@ -113,16 +113,35 @@ class Lines:
             for name in self._images[number].own_names()
             if name.core in origin.image.names
         ]
-        identity = repr((places, pieces, self._settings["version"])).encode(errors="replace")
+        decorators = [
+            (pranges.option_names(it), it.parts[4])
+            for it in reachable(origin.dispatcher)
+            if it.kind == "dispatcher"
+        ]
+        version = self._settings["version"]
+        identity = repr((places, pieces, decorators, version)).encode(errors="replace")
         sources = [
             (source_check.path_checksum(path), source_check.checksum(path, it))
             for path, it in files.items()
         ]
         return {"digest": hashlib.sha256(identity).hexdigest(), "sources": sources}
 
-    def _pair(self, number: int) -> dict[int, pairing.Counterpart]:
+    def _started(self) -> Any:
         self._compiler = self._compiler or _start_numba(self._settings)
-        compiler, origin = self._compiler, self._origins[number]
+        return self._compiler
+
+    def explain(self, request: Any, _: bytes) -> None:
+        def prepare() -> Any:
+            return self._started().laboratory(self._origins[request["id"]])
+
+        try:
+            reply = {"loops": explaining.explain(request["loops"], self._origins.values(), prepare)}
+        except Exception as error:
+            return self._channel.send({"reason": _reason(error, "looked into")})
+        self._channel.send(reply)
+
+    def _pair(self, number: int) -> dict[int, pairing.Counterpart]:
+        compiler, origin = self._started(), self._origins[number]
         functions = self._images[number].functions.values()
         best: dict[int, pairing.Counterpart] = {}
         for root in compiler.attempts(origin):

@@ -48,4 +48,5 @@ def serve(requests: BinaryIO, replies: BinaryIO) -> None:
             channel.send({"verdict": verdict})
         else:
             lines = lines or importlib.import_module(".lines", __package__).Lines(channel)
-            (lines.copy if request["do"] == "copy" else lines.compile)(request, data)
+            jobs = {"copy": lines.copy, "compile": lines.compile, "explain": lines.explain}
+            jobs[request["do"]](request, data)

@@ -41,6 +41,12 @@ function placeLink({ function: fn, source, line }, open) {
   return [button("link", place, () => open({ fn, source, line })), " "];
 }
 
+// A function that was compiled need never have been sampled.
+function findingPlace(finding, open) {
+  if (finding.function !== null || !finding.path) return placeLink(finding, open);
+  return [`${baseName(finding.path)}:${finding.line} `];
+}
+
 const codeOf = (place) => make("code", "", lineText(place)?.trim() ?? "");
 
 function fillList(id, items) {
@@ -68,7 +74,7 @@ export function showVerdict(figures, open) {
     message || (samples ? `${duration(toSeconds(samples))} of CPU time.` : "No CPU samples.");
   fillList(
     "findings",
-    findings.map((finding) => [...placeLink(finding, open), finding.message]),
+    findings.map((finding) => [...findingPlace(finding, open), finding.message]),
   );
   fillList("costliest", costliestLines(figures, open));
   fillList(

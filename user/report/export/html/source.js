@@ -73,6 +73,14 @@ function beneathTexts(place, whole) {
     ]);
 }
 
+// Of a hot loop: its width, what keeps it slow, and the cure.
+function remarksOn(place) {
+  const here = data.verdict.loops.filter(
+    ([source, line]) => line && source === place.source && line === place.line,
+  );
+  return [...new Set(here.map(([, , words]) => words))].map((words) => make("p", "remark", words));
+}
+
 // Returns what goes in the code pane. Rows name their line and heat in their dataset.
 export function sourceView(fn, figures) {
   const lines = sourceLines(fn, figures);
@@ -107,6 +115,7 @@ export function sourceView(fn, figures) {
       rows.push(asideRow(columns, `inlined from ${data.sources[source].path}:`));
     }
     rows.push(lineRow(place, scale));
+    for (const remark of remarksOn(place)) rows.push(asideRow(columns, remark));
     for (const text of beneathTexts(place, scale.whole)) rows.push(asideRow(columns, ...text));
   }
   const view = [codeTable(columns, rows)];
