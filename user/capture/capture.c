@@ -53,6 +53,7 @@ static int prepare_collector(struct capture *capture, struct error *err)
         .waits = measures && options->waits,
         .usage = measures && options->scope.kind == SCOPE_PROCESSES,
         .calls = options->calls,
+        .ticks = options->calls || options->recovery.explains,
         .compiles_hz = measures && options->scope.kind == SCOPE_PROCESSES && !capture->compile_log
                            ? options->hz
                            : 0,

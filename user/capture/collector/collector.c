@@ -130,12 +130,15 @@ static void add_sighting(struct collector *collector, unsigned generation, size_
 {
     if (!span_holds(span_read(collector->options.marks), sighting.time_ns))
         return;
+    const struct batch *batch = collector->generations[generation].batch;
+    const struct batch_sample *sample = &batch->samples[index];
+    struct process *process = process_table_get(collector->processes, sample->pid, sample->time_ns);
+    recovery_tick(collector->options.recovery, process, batch->sites + sample->first_site,
+                  sample->user_sites);
+    if (!collector->options.calls)
+        return;
     uint64_t key = 2 * index + generation;
     if (hmgeti(collector->sighted, key) < 0) {
-        const struct batch *batch = collector->generations[generation].batch;
-        const struct batch_sample *sample = &batch->samples[index];
-        struct process *process =
-            process_table_get(collector->processes, sample->pid, sample->time_ns);
         struct sighted_stack stack = {sample->process, sample->pid, sample->tid,
                                       .is_whole = sample->cut == CUT_NONE};
         size_t added = sightings_add_stack(&collector->sightings, stack, process,
@@ -216,7 +219,7 @@ static void on_sample(void *context, const struct sample_record *record, const u
     arrput(batch->samples, sample);
     if (collector->sampler)
         hmput(generation->by_hash, record->hash, index);
-    else if (collector->options.calls) /* reduced mode has no ticks, and no repeats */
+    else if (collector->options.ticks) /* reduced mode has no ticks, and no repeats */
         add_sighting(collector, 0, index, (struct sighting){.time_ns = record->time_ns});
 }
 
@@ -295,7 +298,7 @@ struct collector *collector_new(const struct descriptors *maps, struct process_t
         return collector;
     collector->sampler = sampler_new(maps, &collector->callbacks, err);
     collector->rules = collector->sampler ? rules_new(maps, collector->sampler, err) : NULL;
-    if (collector->rules && options->calls)
+    if (collector->rules && options->ticks)
         sampler_send_ticks(collector->sampler);
     if (collector->rules)
         return collector;
@@ -378,7 +381,7 @@ uint64_t collector_read(struct collector *collector)
     uint64_t for_maps = collector->has_perf_maps ? PERF_MAP_POLL_NS : 10 * PERF_MAP_POLL_NS;
     uint64_t for_names = thread_names_poll(collector->names);
     uint64_t for_compiles = compile_watch_poll(collector->compiles);
-    uint64_t for_calls = collector->options.calls ? SIGHTINGS_NS : UINT64_MAX;
+    uint64_t for_calls = collector->options.ticks ? SIGHTINGS_NS : UINT64_MAX;
     return MIN(MIN(for_waits, for_maps), MIN(MIN(for_names, for_compiles), for_calls));
 }
 

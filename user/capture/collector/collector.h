@@ -18,6 +18,7 @@ struct collector_options {
     bool waits;
     bool usage;
     bool calls;
+    bool ticks;              /* each sample is wanted as it comes, as for calls */
     unsigned compiles_hz;    /* the rate of sampling, if compiles are to be watched; else 0 */
     struct reduced *reduced; /* without maps, samples come from it. A snapshot may have neither */
     struct recovery *recovery;

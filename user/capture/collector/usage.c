@@ -1,7 +1,6 @@
 #include "capture/collector/usage.h"
 
 #include <bpf/bpf.h>
-#include <ctype.h>
 
 #include "base/containers.h"
 #include "base/slurp.h"
@@ -116,7 +115,7 @@ static void read_cpus(const char *status, int64_t *cpus)
     const char *mask = procfs_field(status, "Cpus_allowed");
     if (mask)
         *cpus = 0;
-    for (; mask && (isxdigit((unsigned char)*mask) || *mask == ','); mask++)
+    for (; mask && *mask && *mask != '\n'; mask++)
         *cpus += __builtin_popcountl(strtoul((char[]){*mask, '\0'}, NULL, 16));
 }
 

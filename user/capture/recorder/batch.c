@@ -54,11 +54,12 @@ struct batch_note *batch_add_note(struct batch *batch, const char *code, const c
 
 void batch_add_compilation(struct batch *batch, const char *symbol, struct compilation_row row)
 {
-    struct numba_name name;
-    if (!numba_name_parse(symbol, NULL, &name))
+    struct numba_name name = {0};
+    if (symbol && !numba_name_parse(symbol, NULL, &name))
         return;
-    row.name = name.name;
-    row.signature = name.signature ?: xstrdup("");
+    row.name = xstrdup(symbol ? name.name : row.name);
+    row.signature = xstrdup((symbol ? name.signature : row.signature) ?: "");
     row.path = xstrndup(row.path, PATH_MAX);
     arrput(batch->compilations, row);
+    numba_name_clear(&name);
 }

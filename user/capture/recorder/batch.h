@@ -53,5 +53,5 @@ void batch_free(struct batch *batch);
 struct batch_note *batch_add_note(struct batch *batch, const char *code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* Gives the row the name and signature of Numba's `symbol`, and copies its path. */
+/* Copies the row's texts. Numba's `symbol`, unless it is NULL, gives the name and signature. */
 void batch_add_compilation(struct batch *batch, const char *symbol, struct compilation_row row);

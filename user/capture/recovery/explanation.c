@@ -37,27 +37,35 @@ static json_t *line_json(const struct profile *profile, uint32_t source, uint32_
     return json_pack("[II]", path_checksum(profile, source), (json_int_t)line);
 }
 
+static json_t *name_json(const char *name)
+{
+    char *plain = plain_text(name, strlen(name));
+    json_t *string = json_string(plain);
+    free(plain);
+    return string;
+}
+
 /* It depends on no count of samples, so that it can be a key in the cache. */
 static json_t *loop_json(const struct hot_loops *loops, const struct hot_loop *loop)
 {
     const struct profile *profile = loops->profile;
     json_t *instructions = json_array(), *context = json_array();
     bool compiles = causes_need_compiler(loops, loop);
-    hot_loop_each (each, loop) {
-        const char *name = each->inlined ? profile->functions[each->inlined].row.name : "";
-        char *plain = plain_text(name, strlen(name));
+    hot_loop_each (each, loop)
         if (compiles && each->line)
             json_array_append_new(
                 instructions,
-                json_pack("[os]", line_json(profile, each->source, each->line), plain));
-        free(plain);
-    }
+                json_pack(
+                    "[oo]", line_json(profile, each->source, each->line),
+                    name_json(each->inlined ? profile->functions[each->inlined].row.name : "")));
     for (ptrdiff_t i = 0; i < arrlen(loop->context) - 1; i++)
         json_array_append_new(context,
                               line_json(profile, loop->context[i].source, loop->context[i].line));
-    return json_pack("{so so so sb sb sb}", "line",
+    const char *routine = profile->functions[loop->routine->function].row.name;
+    return json_pack("{so so so so sb sb sb sb}", "line",
                      line_json(profile, loop->place.source, loop->place.line), "callers", context,
-                     "instructions", instructions, "is_within", *loop->within != '\0', "is_simd",
+                     "instructions", instructions, "routine", name_json(routine), "compiles",
+                     compiles, "is_within", *loop->within != '\0', "is_simd",
                      loop->shape->vector_bits > 0, "is_settled", loop->is_settled);
 }
 
@@ -140,11 +148,9 @@ static void write_row(const struct explanation *explanation, const struct hot_lo
             writer_add_obstacle(writer, id, &row);
 }
 
-static void write_loop(const struct explanation *explanation, const struct asked *asked,
-                       struct writer *writer)
+static void write_answers(const struct explanation *explanation, const struct asked *asked,
+                          const json_t *answers, struct writer *writer)
 {
-    const struct question *question = &explanation->questions[asked->question];
-    const json_t *answers = json_array_get(question->answer, asked->place);
     for (size_t i = 0; i < json_array_size(answers) && i < MOST_OBSTACLES; i++) {
         const json_t *answer = json_array_get(answers, i), *line = json_object_get(answer, "line");
         struct obstacle_row row = {
@@ -159,14 +165,22 @@ static void write_loop(const struct explanation *explanation, const struct asked
         };
         write_row(explanation, asked->loop, row, writer);
     }
-    if (question->answer || !causes_need_compiler(explanation->loops, asked->loop))
+}
+
+static void write_loop(const struct explanation *explanation, const struct asked *asked,
+                       struct writer *writer)
+{
+    const struct question *question = &explanation->questions[asked->question];
+    const json_t *answers = json_array_get(question->answer, asked->place);
+    write_answers(explanation, asked, answers, writer);
+    write_answers(explanation, asked, json_array_get(question->pranges, asked->place), writer);
+    if (json_array_size(answers) || !causes_need_compiler(explanation->loops, asked->loop))
         return;
-    char *cause =
-        xasprintf("No cure was tried: %s.",
-                  question->reason ?: "that was skipped. Record again, and let it finish");
-    write_row(explanation, asked->loop,
-              (struct obstacle_row){.kind = "untried", .cause = cause, .cure = "", .remedy = ""},
-              writer);
+    const char *reason = question->reason ?: "that was skipped. Record again, and let it finish";
+    char *cause = question->answer ? xstrdup("") : xasprintf("No cure was tried: %s.", reason);
+    struct obstacle_row row = {
+        .kind = *cause ? "untried" : "none", .cause = cause, .cure = "", .remedy = ""};
+    write_row(explanation, asked->loop, row, writer);
     free(cause);
 }
 
@@ -183,6 +197,7 @@ void explanation_free(struct explanation *explanation)
     array_each (question, explanation->questions) {
         json_decref(question->loops);
         json_decref(question->answer);
+        json_decref(question->pranges);
         free(question->reason);
     }
     arrfree(explanation->questions);

@@ -15,9 +15,12 @@
  *                                                 + the recompiled objects
  *
  *   {"do": "explain", "id": N, "loops":           {"reason": TEXT} or {"loops": [[{"code", "cause",
- *     [{"line": LINE, "callers": [LINE…],          "cure", "remedy", "is_proved", "line":
- * LINE}…]…]} "instructions": [[LINE, INLINED]…],       where a LINE is [PATH's CRC-32, NUMBER]. A
- * loop "is_within", "is_simd", "is_settled"}…]}  with no instructions needs no compiling.
+ *     [{"line": LINE, "callers": [LINE…],          "cure", "remedy", "is_proved", "line"}…]…]}
+ *       "instructions": [[LINE, INLINED]…],       where a LINE is [its path's CRC-32, NUMBER]
+ *       "routine", "compiles", "is_within",
+ *       "is_simd", "is_settled"}…]}
+ *
+ *   {"do": "find_pranges", "loops": […]}          the same, of the serial `prange` around each
  *
  *   {"do": "check", "name", "first_line",         {"verdict": "same", "extended" or "different"}
  *    "names", "locals", "constants",

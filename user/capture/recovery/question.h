@@ -12,6 +12,6 @@ struct question {
 
     /* The recovering thread's, until recovery_stop(). */
     bool is_settled;
-    json_t *answer; /* a list for each loop; or NULL */
-    char *reason;   /* why there is none; NULL if it was not got to */
+    json_t *answer, *pranges; /* each has a list for each loop, or is NULL */
+    char *reason;             /* why there is none; NULL if it was not got to */
 };

@@ -11,7 +11,8 @@
 #include "capture/recovery/state.h"
 
 #define MOST_SUBJECTS 4096
-#define MOST_COPIED_TO_EXPLAIN 256 /* of one process */
+#define FEWEST_WARM_TICKS 10
+#define WARM_ONE_IN 40 /* half of the share that a loop needs to be explained */
 #define SWEEP_NS (60 * NS_PER_S)
 
 struct recovery *recovery_new(struct broker *broker, const struct recovery_options *options,
@@ -134,21 +135,13 @@ static void enlist(struct recovery *recovery, struct subject *subject, struct pr
     pthread_cond_broadcast(&recovery->changed);
 }
 
-/* One process's copy serves for the others. Within a process, like code may have other lines. */
-static bool needs_copy(struct recovery *recovery, struct subject *subject, struct process *process)
+/* It becomes its family's holder, unless that has one whose process lasted. */
+static const struct subject *offer_as_holder(struct recovery *recovery, struct subject *subject)
 {
-    if (!recovery->options.explains)
-        return true;
-    if (hmgeti(recovery->families, subject->likeness) < 0)
-        hmputs(recovery->families, ((struct family){.key = subject->likeness}));
     struct family *family = hmgetp(recovery->families, subject->likeness);
-    bool has_holder = family->holder && !family->holder->outlived_target;
-    if (!has_holder)
+    if (!family->holder || family->holder->outlived_target)
         family->holder = subject;
-    if (!subject->has_own_lines)
-        return true;
-    return (!has_holder || family->holder->target->serial == process->identity.serial) &&
-           watch(recovery, process)->target->enlisted++ < MOST_COPIED_TO_EXPLAIN;
+    return family->holder;
 }
 
 static struct subject *add_subject(struct recovery *recovery, struct process *process,
@@ -163,11 +156,48 @@ static struct subject *add_subject(struct recovery *recovery, struct process *pr
     if (!subject)
         return NULL;
     arrput(recovery->subjects, subject);
-    subject->state = SUBJECT_SETTLED;
-    subject->target = watch(recovery, process)->target;
-    if (needs_copy(recovery, subject, process))
-        enlist(recovery, subject, process, site.address);
+    if (recovery->options.explains && hmgeti(recovery->families, subject->likeness) < 0)
+        hmputs(recovery->families, ((struct family){.key = subject->likeness}));
+    if (subject->has_own_lines) {
+        subject->state = SUBJECT_SETTLED;
+        subject->is_dormant = true;
+        return subject;
+    }
+    if (recovery->options.explains)
+        offer_as_holder(recovery, subject);
+    enlist(recovery, subject, process, site.address);
     return subject;
+}
+
+/* One process's copy serves for the others. Within a process, like code may have other lines. */
+static void wake(struct recovery *recovery, struct subject *subject, struct process *process,
+                 uint64_t address)
+{
+    const struct subject *holder = offer_as_holder(recovery, subject);
+    subject->is_dormant = holder != subject && holder->target->serial != process->identity.serial;
+    if (!subject->is_dormant)
+        enlist(recovery, subject, process, address);
+}
+
+void recovery_tick(struct recovery *recovery, struct process *process, const struct site *sites,
+                   size_t depth)
+{
+    if (!recovery->options.explains)
+        return;
+    pthread_mutex_lock(&recovery->lock);
+    recovery->ticks++;
+    for (size_t i = 0; i < depth; i++) {
+        bool is_jit = sites[i].module && sites[i].module->kind == MODULE_JIT_OBJECT;
+        struct subject *subject = is_jit ? hmget(recovery->by_module, sites[i].module->id) : NULL;
+        const struct subject_function *function =
+            subject && subject->is_dormant ? subject_function_at(subject, sites[i].address) : NULL;
+        if (!function || !function->name)
+            continue;
+        uint64_t ticks = ++hmgetp(recovery->families, subject->likeness)->ticks;
+        if (++subject->ticks >= FEWEST_WARM_TICKS && ticks * WARM_ONE_IN >= recovery->ticks)
+            wake(recovery, subject, process, sites[i].address);
+    }
+    pthread_mutex_unlock(&recovery->lock);
 }
 
 void recovery_meet(struct recovery *recovery, struct process *process, struct site site)
@@ -251,7 +281,7 @@ bool recovery_may_explain(struct recovery *recovery)
     bool may = false;
     pthread_mutex_lock(&recovery->lock);
     array_each (each, recovery->subjects)
-        may |= recovery_may_ask_about(recovery, *each) && !(*each)->is_loopless;
+        may |= recovery_may_ask_about(recovery, *each);
     pthread_mutex_unlock(&recovery->lock);
     return may;
 }

@@ -25,6 +25,13 @@ void recovery_free(struct recovery *recovery);
 /* From the collecting thread: a sample of `process` had this site on its stack. */
 void recovery_meet(struct recovery *recovery, struct process *process, struct site site);
 
+/*
+ * From the collecting thread, for every CPU sample as it comes. Code that has its lines is copied
+ * only once it is warm, but before its process can end.
+ */
+void recovery_tick(struct recovery *recovery, struct process *process, const struct site *sites,
+                   size_t depth);
+
 /* A stack, and the process that had it. */
 struct counted_stack {
     int32_t pid;

@@ -125,22 +125,6 @@ static void settle(const struct recovery *recovery, struct subject *subject)
     subject->state = again ? SUBJECT_WAITING : SUBJECT_SETTLED;
 }
 
-/* Takes out of the batch what has its lines and no loop, so that it costs no helper. */
-static void drop_loopless(struct recovery *recovery, struct subject **batch)
-{
-    bool is_loopless[MOST_COPIED_AT_ONCE];
-    uint64_t began = begin_job(recovery, NULL);
-    for (size_t i = 0; i < arrlenu(batch); i++)
-        is_loopless[i] = batch[i]->has_own_lines && !subject_has_loop(batch[i]);
-    end_job(recovery, began);
-    for (ptrdiff_t i = arrlen(batch) - 1; i >= 0; i--) {
-        if ((batch[i]->is_loopless = is_loopless[i])) {
-            batch[i]->state = SUBJECT_SETTLED;
-            arrdel(batch, i);
-        }
-    }
-}
-
 static void copy(struct recovery *recovery, struct subject *first)
 {
     struct recovery_target *target = first->target;
@@ -151,11 +135,6 @@ static void copy(struct recovery *recovery, struct subject *first)
         if (*each != first && (*each)->target == target && (*each)->state == SUBJECT_WAITING &&
             is_wanted(recovery, *each) && arrlen(batch) < MOST_COPIED_AT_ONCE)
             arrput(batch, *each);
-    drop_loopless(recovery, batch);
-    if (arrlen(batch) == 0) {
-        arrfree(batch);
-        return;
-    }
     array_each (watched, recovery->targets)
         if (watched->target == target)
             registered = json_deep_copy(watched->registered);
@@ -201,7 +180,7 @@ static struct subject *find_subject(struct recovery *recovery, const struct ques
         if (!function || function->digest != question->digest)
             continue;
         struct subject *holder = hmgetp(recovery->families, (*each)->likeness)->holder;
-        found = subject_is_held(*each) ? *each : holder;
+        found = subject_is_held(*each) || !holder ? *each : holder;
         if (subject_is_held(found))
             break;
     }
@@ -233,8 +212,10 @@ static bool needs_its_helper(struct recovery *recovery, const struct subject *su
 {
     if (subject->state == SUBJECT_COPIED && is_wanted(recovery, subject))
         return true;
-    return subject_is_held(subject) && recovery_may_ask_about(recovery, subject) &&
-           hmgetp(recovery->families, subject->likeness)->holder->target == subject->target;
+    if (!subject_is_held(subject) || !recovery_may_ask_about(recovery, subject))
+        return false;
+    const struct subject *holder = hmgetp(recovery->families, subject->likeness)->holder;
+    return holder && holder->target == subject->target;
 }
 
 /* Returns whether it found one. */

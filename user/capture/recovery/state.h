@@ -14,7 +14,7 @@ struct watched_target {
 /* The subjects that have one likeness, as in each worker of a pool. */
 struct family {
     uint64_t key;
-    uint64_t samples;
+    uint64_t samples, ticks;
     struct subject *holder; /* the one that is kept copied, or is to be; or NULL */
 };
 
@@ -42,6 +42,7 @@ struct recovery {
     const char *current_question;
     struct watched_target *targets;
     uint64_t samples; /* of all code, in this recording */
+    uint64_t ticks;   /* likewise, but with no delay */
     uint64_t swept_ns, rests_until_ns;
     bool compiling, stopping;
     bool busy; /* the thread is at work, with the lock released */

@@ -10,7 +10,6 @@
 #include "capture/recovery/helper.h"
 #include "capture/recovery/proof.h"
 #include "code/jit/jit_image.h"
-#include "code/machine/blocks.h"
 #include "code/numba/names.h"
 #include "version.h"
 
@@ -54,27 +53,6 @@ static const uint8_t *code_of(const struct image *image, const struct image_symb
 {
     const uint8_t *bytes = image->sections[symbol->section].bytes;
     return bytes ? bytes + symbol->offset : NULL;
-}
-
-bool subject_has_loop(const struct subject *subject)
-{
-    struct image *image = image_new(subject->module->image, subject->module->image_size);
-    bool found = false;
-    for (size_t i = 0; image && !found && i < arrlenu(image->symbols); i++) {
-        const struct image_symbol *symbol = &image->symbols[i];
-        struct numba_name name;
-        if (!symbol->is_function || !code_of(image, symbol) || symbol->size > FLOW_MAX_BYTES ||
-            !numba_name_parse(symbol->name, NULL, &name))
-            continue;
-        struct block *blocks =
-            name.role == ROLE_NUMBA ? blocks_read(code_of(image, symbol), symbol->size, 0) : NULL;
-        array_each (block, blocks)
-            found |= block->head != FLOW_NONE;
-        arrfree(blocks);
-        numba_name_clear(&name);
-    }
-    image_free(image);
-    return found;
 }
 
 struct subject *subject_new(struct module *module)

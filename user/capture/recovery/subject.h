@@ -35,12 +35,13 @@ struct subject {
     struct subject_function *functions;
 
     bool has_own_lines; /* so it is copied only to be explained */
-    bool is_loopless;   /* and was found to have nothing to explain */
+    bool is_dormant;    /* and that only once it turns out to be warm */
     uint64_t likeness;  /* equal for the same functions in another process */
 
     enum subject_state state;
     unsigned held_by;  /* the number of the target's helper that has a copy, or 0 */
     uint64_t samples;  /* of its user functions, since it was met */
+    uint64_t ticks;    /* the same while it is dormant, but with no delay */
     unsigned setbacks; /* helpers that ended under it */
     bool outlived_target;
     char key[SUBJECT_KEY_SIZE]; /* in the cache; "" if it cannot have one */
@@ -55,9 +56,6 @@ void subject_free(struct subject *subject);
 struct subject_function *subject_function_at(const struct subject *subject, uint64_t address);
 
 uint64_t subject_digest(const uint8_t *code, size_t size);
-
-/* It decodes all of its code. */
-bool subject_has_loop(const struct subject *subject);
 
 /* Takes the helper's word on a copy. False if it gave none, or a reason. */
 bool subject_take_copy(struct subject *subject, const json_t *answer);

@@ -188,19 +188,32 @@ static void name_question(const struct subject *subject, const struct question *
     free(loops);
 }
 
-bool recovery_target_explain(struct recovery_target *target, const struct subject *subject,
+/* This is not cached, as it depends on the callers, and costs nothing. */
+static void find_pranges(struct recovery_target *target, struct question *question)
+{
+    struct error err;
+    struct message reply = {0};
+    struct message request = {
+        .head = json_pack("{ss sO}", "do", "find_pranges", "loops", question->loops)};
+    if (ask(target, &request, &reply, &err))
+        question->pranges = json_incref(json_object_get(reply.head, "loops"));
+    message_clear(&reply);
+}
+
+void recovery_target_explain(struct recovery_target *target, const struct subject *subject,
                              struct question *question)
 {
     struct error err = {"recovery's helper ended", ""};
     struct message reply = {0};
     char key[SUBJECT_KEY_SIZE];
     name_question(subject, question, key);
-    bool was_cached = *key && cache_load(target->shelf, key, &reply), answered = true;
+    find_pranges(target, question);
+    bool was_cached = *key && cache_load(target->shelf, key, &reply);
     if (!was_cached) {
         struct message request = {.head = json_pack("{ss sI sO}", "do", "explain", "id",
                                                     (json_int_t)subject->module->id, "loops",
                                                     question->loops)};
-        answered = ask(target, &request, &reply, &err);
+        ask(target, &request, &reply, &err);
     }
     const char *reason = json_string_value(json_object_get(reply.head, "reason"));
     question->answer = json_incref(json_object_get(reply.head, "loops"));
@@ -209,5 +222,4 @@ bool recovery_target_explain(struct recovery_target *target, const struct subjec
     if (question->answer && *key && !was_cached)
         cache_store(target->shelf, key, &(struct message){.head = reply.head});
     message_clear(&reply);
-    return answered;
 }

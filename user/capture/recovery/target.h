@@ -14,7 +14,6 @@ struct recovery_target {
     char *shelf;                   /* in the cache */
     struct helper *helper;
     unsigned helper_number; /* counts them as they are started */
-    unsigned enlisted;      /* its subjects that have lines of their own */
 };
 
 struct recovery_target *recovery_target_new(struct process *process, int cancel);
@@ -44,8 +43,8 @@ static inline bool subject_is_held(const struct subject *subject)
            subject->held_by == subject->target->helper_number;
 }
 
-/* Gives a question about a subject that is held its answer or reason. Returns as those do. */
-bool recovery_target_explain(struct recovery_target *target, const struct subject *subject,
+/* Gives a question about a subject that is held its answer or reason. */
+void recovery_target_explain(struct recovery_target *target, const struct subject *subject,
                              struct question *question);
 
 /* Whether the cache has lines for a subject that was copied. */

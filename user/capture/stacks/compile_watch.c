@@ -11,17 +11,23 @@
 
 #define POLL_NS (5 * NS_PER_MS)
 #define ALERT_NS (60 * NS_PER_S) /* what compiled once often does so again */
+#define LEAST_COMPILE_NS (20 * NS_PER_MS)
 #define MOST_PROCESSES 16
 #define MOST_COMPILES 1024 /* of a process, in an interval */
+/* A thread that runs on may leave a frame as it is read, so a compile is not always seen. */
+#define MOST_READINGS 4
+#define MOST_ABSENCES 20
 #define NO_COMPILE (-1)
 
 /* One dispatcher's work on its next signature. */
 struct compile {
-    uint64_t dispatcher;
+    uint64_t dispatcher, serial;
     size_t results; /* that it had before */
     struct dispatcher_facts facts;
     uint64_t samples;
+    unsigned absences; /* looks in a row that did not see it */
     bool is_callee, is_over, was_loaded;
+    bool is_gone; /* as a closure soon is, before its result could be read */
     char *symbol; /* once it is over, unless it failed */
 };
 
@@ -56,7 +62,7 @@ struct compile_watch *compile_watch_new(unsigned hz)
 
 static void clear_compile(struct compile *compile)
 {
-    free(compile->facts.path);
+    dispatcher_facts_clear(&compile->facts);
     free(compile->symbol);
 }
 
@@ -109,46 +115,53 @@ void compile_watch_meet(struct compile_watch *watch, struct process *process,
     }
 }
 
-/* NO_COMPILE if it is one of Numba's own functions. */
-static ptrdiff_t find_compile(struct watched *process,
-                              const struct cpython_interpreter *interpreter, uint64_t dispatcher)
+/* Returns NO_COMPILE if it is one of Numba's own functions. */
+static ptrdiff_t begin_compile(struct watched *process,
+                               const struct cpython_interpreter *interpreter,
+                               struct dispatcher_job job, size_t results)
 {
-    for (ptrdiff_t i = arrlen(process->compiles); i-- > 0;)
-        if (process->compiles[i].dispatcher == dispatcher && !process->compiles[i].is_over)
-            return i;
-    struct compile compile = {dispatcher, .facts = dispatcher_describe(interpreter, dispatcher)};
-    if (!compile.facts.path || !classify_source_is_user(compile.facts.path) ||
+    struct compile compile = {job.dispatcher, dispatcher_serial(interpreter, job.dispatcher),
+                              results, .facts = dispatcher_describe(interpreter, job)};
+    if (!compile.serial || !compile.facts.path || !classify_source_is_user(compile.facts.path) ||
         arrlen(process->compiles) >= MOST_COMPILES) {
         clear_compile(&compile);
         return NO_COMPILE;
     }
-    uint64_t *results = dispatcher_results(interpreter, dispatcher);
-    compile.results = arrlenu(results);
-    arrfree(results);
     arrput(process->compiles, compile);
     return arrlen(process->compiles) - 1;
 }
 
-/* If it has a new result, it is over, and what its dispatcher does next is another. */
+static ptrdiff_t find_compile(struct watched *process,
+                              const struct cpython_interpreter *interpreter,
+                              struct dispatcher_job job)
+{
+    for (ptrdiff_t i = arrlen(process->compiles); i-- > 0;)
+        if (process->compiles[i].dispatcher == job.dispatcher && !process->compiles[i].is_over)
+            return i;
+    uint64_t *results = dispatcher_results(interpreter, job.dispatcher);
+    ptrdiff_t index = begin_compile(process, interpreter, job, arrlenu(results));
+    arrfree(results);
+    return index;
+}
+
+/* If it has a new result, it is over. Any further one was made between two looks. */
 static void follow(struct watched *process, const struct cpython_interpreter *interpreter,
-                   ptrdiff_t index, const uint64_t *at_work)
+                   ptrdiff_t index, const struct dispatcher_job *at_work)
 {
     struct compile *compile = &process->compiles[index];
     uint64_t *results = dispatcher_results(interpreter, compile->dispatcher);
     bool works = false, has_result = arrlenu(results) > compile->results;
-    array_each (dispatcher, at_work)
-        works |= *dispatcher == compile->dispatcher;
-    compile->is_over = has_result || !works;
-    if (has_result) {
+    array_each (job, at_work)
+        works |= job->dispatcher == compile->dispatcher;
+    compile->is_gone = dispatcher_serial(interpreter, compile->dispatcher) != compile->serial;
+    compile->absences = works ? 0 : compile->absences + 1;
+    compile->is_over = has_result || compile->is_gone || compile->absences == MOST_ABSENCES;
+    if (has_result && !compile->is_gone) {
         compile->symbol =
             dispatcher_result_symbol(interpreter, results[compile->results], &compile->was_loaded);
-        struct compile next = {compile->dispatcher, compile->results + 1, compile->facts,
-                               .is_callee = compile->is_callee};
-        if ((works || arrlenu(results) > next.results) &&
-            arrlen(process->compiles) < MOST_COMPILES) {
-            next.facts.path = xstrdup(next.facts.path);
-            arrput(process->compiles, next);
-        }
+        if (arrlenu(results) > compile->results + 1)
+            begin_compile(process, interpreter, (struct dispatcher_job){compile->dispatcher, 0},
+                          compile->results + 1);
     }
     arrfree(results);
 }
@@ -162,7 +175,9 @@ static void look_at(struct watched *process)
         return;
     process->was_met = false;
     struct cpython_interpreter interpreter = python_interpreter(process->python);
-    uint64_t *at_work = dispatchers_at_work(&interpreter, &process->search);
+    struct dispatcher_job *at_work = NULL;
+    for (int i = 0; !at_work && i < MOST_READINGS; i++)
+        at_work = dispatchers_at_work(&interpreter, &process->search);
     for (ptrdiff_t i = 0; i < arrlen(process->compiles); i++)
         if (!process->compiles[i].is_over)
             follow(process, &interpreter, i, at_work);
@@ -205,25 +220,35 @@ static void charge(struct watched *process, const struct batch_sample *sample)
         process->compiles[looks[at].compile].samples += sample->count;
 }
 
+static enum cache_hitch hitch_of(const struct compile *compile)
+{
+    const char *path = compile->facts.path, *types = compile->symbol ?: "";
+    if (path[0] == '<' && !starts_with(path, "<ipython-"))
+        return HITCH_NO_FILE;
+    if (strstr(types, "jitclass"))
+        return HITCH_JITCLASS;
+    return strstr(types, "CPUDispatcher") ? HITCH_FUNCTION_ARGUMENT : HITCH_UNKNOWN;
+}
+
 static void add_row(const struct compile_watch *watch, uint32_t serial,
                     const struct compile *compile, struct batch *batch)
 {
-    const char *path = compile->facts.path;
     struct compilation_row row = {
         .process = serial,
-        .path = path,
+        .name = compile->facts.name,
+        .signature = compile->facts.signature,
+        .path = compile->facts.path,
         .line = compile->facts.line,
         .ns = compile->samples * NS_PER_S / watch->hz,
-        .cache = !compile->facts.has_cache ? CACHE_OFF
-                 : compile->was_loaded     ? CACHE_HIT
-                                           : CACHE_MISS,
-        .hitch = strstr(compile->symbol, "CPUDispatcher")            ? HITCH_FUNCTION_ARGUMENT
-                 : strstr(compile->symbol, "jitclass")               ? HITCH_JITCLASS
-                 : path[0] == '<' && !starts_with(path, "<ipython-") ? HITCH_NO_FILE
-                                                                     : HITCH_UNKNOWN,
+        .cache = compile->was_loaded        ? CACHE_HIT
+                 : compile->facts.has_cache ? CACHE_MISS
+                                            : CACHE_OFF,
+        .hitch = hitch_of(compile),
         .is_callee = compile->is_callee,
     };
-    batch_add_compilation(batch, compile->symbol, row);
+    /* Without its result, only the time tells a load from a compile. */
+    if (compile->symbol || !compile->facts.has_cache || row.ns >= LEAST_COMPILE_NS)
+        batch_add_compilation(batch, compile->symbol, row);
 }
 
 void compile_watch_turn(struct compile_watch *watch, struct batch *batch)
@@ -241,7 +266,7 @@ void compile_watch_turn(struct compile_watch *watch, struct batch *batch)
         struct watched *process = &watch->processes[i];
         struct compile *under_way = NULL;
         array_each (compile, process->compiles) {
-            if (compile->symbol)
+            if (compile->symbol || compile->is_gone)
                 add_row(watch, process->key, compile, batch);
             if (compile->is_over)
                 clear_compile(compile);

@@ -11,19 +11,29 @@ struct compile_search {
     } * codes;
 };
 
+struct dispatcher_job {
+    uint64_t dispatcher;
+    uint64_t types; /* a tuple of those of the arguments, or 0 */
+};
+
 /* The dispatchers that are compiling or loading, innermost first. Free with arrfree(). */
-uint64_t *dispatchers_at_work(const struct cpython_interpreter *interpreter,
-                              struct compile_search *search);
+struct dispatcher_job *dispatchers_at_work(const struct cpython_interpreter *interpreter,
+                                           struct compile_search *search);
 void compile_search_clear(struct compile_search *search);
 
 struct dispatcher_facts {
-    char *path; /* for the caller to free; NULL if it is no dispatcher after all */
+    char *path;             /* NULL if it has no source, or is no dispatcher */
+    char *name, *signature; /* the second as Numba spells it, but without any constant */
     uint32_t line;
     bool has_cache;
 };
 
 struct dispatcher_facts dispatcher_describe(const struct cpython_interpreter *interpreter,
-                                            uint64_t dispatcher);
+                                            struct dispatcher_job job);
+void dispatcher_facts_clear(struct dispatcher_facts *facts);
+
+/* Tells it from another that later gets its address. 0 once it is gone. */
+uint64_t dispatcher_serial(const struct cpython_interpreter *interpreter, uint64_t dispatcher);
 
 /* Its results, oldest first. Free with arrfree(). */
 uint64_t *dispatcher_results(const struct cpython_interpreter *interpreter, uint64_t dispatcher);

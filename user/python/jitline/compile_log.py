@@ -32,15 +32,17 @@ class Hitch(enum.IntEnum):
     EMPTY, EDITED, NEW_SIGNATURE, OTHER_CPU, JITCLASS = range(7, 12)
 
 
+_GENERATED = ("__numba_", "jit_wrapper_")
+
 _inner_ns: list[int] = []  # for each function under way, the time of those that it led to
 _misses: dict[Any, tuple[Hitch, int]] = {}  # by function: why, and how long the lookup took
 
 
 def _is_users(function: Any) -> bool:
     code = getattr(function, "__code__", None)
-    return bool(code) and not (
-        places.is_numbas(code.co_filename) or code.co_name.startswith("__numba_")  # type: ignore[union-attr]
-    )
+    if code is None or code.co_name.startswith(_GENERATED):
+        return False
+    return not places.is_numbas(code.co_filename)
 
 
 def _holds_dispatcher(value: Any) -> bool:

@@ -7,6 +7,7 @@
 #include "base/containers.h"
 #include "base/sort.h"
 #include "report/advice/finder.h"
+#include "report/numba/causes.h"
 
 #define LEAST_WAIT 0.25 /* of the run */
 #define SAME_SHARE 0.01
@@ -74,13 +75,26 @@ static struct gain saving_of_all(const struct finder *finder, struct sighting si
     return finder_saving(finder, sighting);
 }
 
+/* In a loop, temporaries cost more than the allocator's share of them shows. */
+static bool allocates_in_a_loop(const struct hot_loops *loops, uint32_t function)
+{
+    array_each (loop, loops->all)
+        if (hot_loop_is_worth_explaining(loops, loop) &&
+            hot_loop_is_held_by(loop, CALLEE_ALLOCATOR) &&
+            loop->callees[CALLEE_ALLOCATOR].place.function == function)
+            return true;
+    return false;
+}
+
 static void apply_rule(struct finder *finder, const struct rule *rule)
 {
     const struct measures *measures = finder->measures;
     struct sighting sighting = evidence_strongest(measures->evidence, rule->clue, rule->extent);
     uint32_t function = sighting.place.function;
     double share = sighting.seconds / measures->cpu;
-    if (share < rule->least)
+    bool is_in_loop =
+        rule->clue == CLUE_ALLOCATION && allocates_in_a_loop(measures->loops, function);
+    if (share < (is_in_loop ? rule->least / 3 : rule->least))
         return;
     /* A loop of calls is interpreted too, and the more exact finding covers it. */
     if (rule->clue == CLUE_PYTHON && (finder_has(finder, "dispatch", function) ||
@@ -117,6 +131,18 @@ static void apply_rule(struct finder *finder, const struct rule *rule)
         rule->remedy);
 }
 
+static bool reads_in_order(const struct hot_loops *loops, struct place place)
+{
+    array_each (loop, loops->all) {
+        if (!hot_loop_is_worth_explaining(loops, loop))
+            break;
+        hot_loop_each (each, loop)
+            if (place_equals((struct place){each->function, each->source, each->line}, place))
+                return causes_rule_out_misses(loops, loop, place.line);
+    }
+    return false;
+}
+
 static void find_memory(struct finder *finder)
 {
     const struct measures *measures = finder->measures;
@@ -124,7 +150,8 @@ static void find_memory(struct finder *finder)
     bool is_projects = false;
     array_each (line, measures->tally->lines)
         is_projects |= line->function == place.function && line->is_projects;
-    if (!is_projects || finder_has(finder, "strided_access", place.function))
+    if (!is_projects || finder_has(finder, "strided_access", place.function) ||
+        reads_in_order(measures->loops, place))
         return;
     double share = measures->memory.seconds / measures->cpu;
     add(finder, (struct finding){"memory", place, .share = share},

@@ -7,6 +7,7 @@
 #define LEAST_CROWDED 0.3 /* of CPU time */
 #define LEAST_LAUNCH 0.2  /* of the time in loops' bodies */
 #define LEAST_LAUNCH_SAMPLES 20
+#define OVERWHELMING 30 /* times as long in loops as in their bodies */
 #define LEAST_POOL_IDLE 0.2
 #define LEAST_SERIAL 0.4   /* of the run's work, as it is */
 #define LEAST_PARALLEL 0.1 /* of that work, on one thread */
@@ -59,9 +60,10 @@ static bool find_too_fine(struct finder *finder)
 {
     const struct numba_pool *pool = &finder->pools.numba;
     const struct measures *measures = finder->measures;
-    if (pool->launch.seconds < fmax(LEAST_LAUNCH * pool->body.seconds,
-                                    tally_seconds(measures->tally, LEAST_LAUNCH_SAMPLES)) ||
-        pool->inside < pool->body.seconds)
+    double least = tally_seconds(measures->tally, LEAST_LAUNCH_SAMPLES);
+    bool launches_much = pool->launch.seconds >= fmax(LEAST_LAUNCH * pool->body.seconds, least) &&
+                         pool->inside >= pool->body.seconds;
+    if (!launches_much && pool->inside < OVERWHELMING * fmax(pool->body.seconds, least / 2))
         return false;
     double overhead = 1 - pool->busiest / pool->inside;
     struct finding finding = {
@@ -90,7 +92,8 @@ static void find_idle_workers(struct finder *finder)
         return;
     uint32_t process = measures->tally->profile->threads[most.thread].process;
     struct pool pool = evidence_pool(measures->evidence, process);
-    double saved = most.on_one_thread - pool.work / (double)pool.threads;
+    double saved =
+        most.on_one_thread - (pool.work + finder->pools.numba.starved) / (double)pool.threads;
     double share = saved / most.on_one_thread;
     if (share < LEAST_POOL_IDLE || pool.idle < saved / 2)
         return;

@@ -11,8 +11,16 @@ struct search {
     } * lines;
 };
 
-static enum slow_argument argument_of(const char *signature)
+/* A wrapper may be too brief to be sampled, where typing its argument in Python is not. */
+static enum slow_argument argument_of(const struct function_row *function)
 {
+    const char *signature = function->kind == KIND_NUMBA ? function->signature : NULL;
+    if (function->role != ROLE_DISPATCH)
+        return ARGUMENT_PLAIN;
+    if (ends_with(function->name, ".OmittedArg._numba_type_"))
+        return ARGUMENT_OMITTED;
+    if (ends_with(function->name, ".Dispatcher._numba_type_"))
+        return ARGUMENT_FUNCTION;
     return !signature                           ? ARGUMENT_PLAIN
            : strstr(signature, "reflected ")    ? ARGUMENT_LIST
            : strstr(signature, "CPUDispatcher") ? ARGUMENT_FUNCTION
@@ -41,11 +49,8 @@ static void add_trace(const struct trace *trace, void *context)
     for (size_t i = entry; i < trace->depth; i++) {
         const struct function_row *function = frame_function(profile, trace->frames[i]);
         in_body |= function->kind == KIND_NUMBA && profile->frames[trace->frames[i]].user;
-        bool is_wrapper = function->kind == KIND_NUMBA && function->role == ROLE_DISPATCH;
-        if (is_wrapper && argument_of(function->signature) > call.argument) {
-            call.argument = argument_of(function->signature);
-            call.callee = place_of_frame(profile, trace->frames[i]).function;
-        }
+        if (argument_of(function) > call.argument)
+            call.argument = argument_of(function);
     }
     *(in_body ? &call.body : &call.dispatch) += cost_cpu(&trace->cost);
     hmput(search->lines, place, call);
@@ -56,7 +61,7 @@ struct slow_call *arguments_find_slow(const struct profile *profile, const struc
     struct search search = {profile, NULL};
     bool is_possible = false;
     array_each (function, profile->functions)
-        is_possible |= function->row.kind == KIND_NUMBA && argument_of(function->row.signature);
+        is_possible |= argument_of(&function->row) != ARGUMENT_PLAIN;
     if (is_possible)
         traces_visit(profile, query, add_trace, &search);
     struct slow_call *found = NULL;

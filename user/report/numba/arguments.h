@@ -14,8 +14,7 @@ enum slow_argument {
 struct slow_call {
     struct place place;
     enum slow_argument argument; /* the dearest kind that the callee's signature has */
-    uint32_t callee;
-    uint64_t dispatch, body; /* CPU samples */
+    uint64_t dispatch, body;     /* CPU samples */
 };
 
 /* An stb_ds array. */

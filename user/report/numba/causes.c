@@ -14,6 +14,10 @@ static const char *const slow_routines[] = {
     "np.unique", "np.partition", "np.argpartition",
 };
 
+#define MATHS_REMEDY                                                                               \
+    "No option makes the call SIMD. Make it less often, or on a whole array in NumPy, which has "  \
+    "SIMD versions for float32, and with AVX-512 for some of float64."
+
 struct inquiry {
     const struct hot_loops *loops;
     const struct hot_loop *loop;
@@ -114,6 +118,7 @@ static void add_maths(struct inquiry *inquiry)
     power = power && power->line == maths->place.line ? power : NULL;
     if (power && *power->cure) {
         add_obstacle(inquiry, power);
+        arrlast(inquiry->causes).samples = maths->samples;
         return;
     }
     bool is_named = callee->kind == KIND_NUMBA && !starts_with(callee->name, "numba.") &&
@@ -123,13 +128,15 @@ static void add_maths(struct inquiry *inquiry)
             power ? xstrdup(power->cause)
                   : xasprintf("This calls %s for each element, so the loop is scalar.",
                               is_named ? callee->name : "the maths library"));
+    cause->samples = maths->samples;
     if (find_kind(inquiry, "dependency")) {
         cause->code = NULL;
         return;
     }
     cause->cure = "call it less often, or on a whole array in NumPy";
-    cause->remedy = "No option makes that SIMD. Call it less often, or on a whole array in NumPy, "
-                    "which has SIMD versions for float32, and for some of float64 with AVX-512.";
+    cause->remedy = is_named || power
+                        ? MATHS_REMEDY
+                        : "If that is for a power with a whole exponent, multiply. " MATHS_REMEDY;
 }
 
 /* Returns whether they leave nothing else to ask. */
@@ -151,9 +158,10 @@ static bool add_callees(struct inquiry *inquiry)
         cause->remedy = "Make them once, outside the loop, or use numbers in place of small ones.";
     } else if (hot_loop_is_held_by(loop, CALLEE_COUNTING) && !*loop->within &&
                counting->samples > 4 * allocator->samples) {
-        cause =
-            add(inquiry, "reference_counting", counting->place,
-                xstrdup("The loop counts references to the arrays that it passes or slices here."));
+        cause = add(
+            inquiry, "reference_counting", counting->place,
+            xstrdup("The loop counts references to the arrays that are passed or sliced here."));
+        cause->samples = counting->samples;
         cause->cure = "pass numbers, or the whole array and an index";
         cause->remedy = "Pass numbers, or the whole array and an index, in place of slices. Or "
                         "write the helper's body into the loop.";
@@ -177,8 +185,25 @@ bool causes_need_compiler(const struct hot_loops *loops, const struct hot_loop *
            (!loop->is_settled || has_open_layout(loops, loop));
 }
 
+bool causes_rule_out_misses(const struct hot_loops *loops, const struct hot_loop *loop,
+                            uint32_t line)
+{
+    const struct obstacle_row **rows = find_obstacles(loops, loop);
+    bool is_known = rows != NULL;
+    array_each (row, rows) {
+        bool may_wander =
+            strcmp((*row)->kind, "lookup") == 0 || strcmp((*row)->kind, "dependency") == 0;
+        is_known &= !(may_wander && (*row)->line == line) && strcmp((*row)->kind, "untried") != 0 &&
+                    strcmp((*row)->kind, "strided_access") != 0;
+    }
+    arrfree(rows);
+    return loop->is_settled || is_known;
+}
+
 static bool applies(const struct hot_loop *loop, const struct obstacle_row *row)
 {
+    if (!*row->cause) /* it only says that nothing was found */
+        return false;
     if (strcmp(row->kind, "not_parallel") == 0)
         return !loop->in_pool;
     if (strcmp(row->kind, "scalar_math") == 0 || strcmp(row->kind, "call") == 0)

@@ -24,5 +24,9 @@ void causes_free(struct cause *causes);
 /* Whether compiling it again could tell more than the samples do. */
 bool causes_need_compiler(const struct hot_loops *loops, const struct hot_loop *loop);
 
+/* Whether the loads and stores on that line of it are known to go through memory in order. */
+bool causes_rule_out_misses(const struct hot_loops *loops, const struct hot_loop *loop,
+                            uint32_t line);
+
 /* Such as "scalar" or "8 × float32", for the caller to free. */
 char *causes_describe_width(const struct hot_loop *loop);

@@ -127,6 +127,12 @@ static void add_callee(struct finder *finder, uint32_t loop, const struct trace 
     if (kind == CALLEE_MATHS &&
         (!(marks & SIGN_MATHS_LIBRARY) || is_random(profile->functions[key.id].row.name)))
         return;
+    /* A helper counts its arguments on its first line, but the call is what can be changed. */
+    for (size_t i = 0; kind == CALLEE_COUNTING && i < trace->user_depth; i++) {
+        struct place place = place_of_frame(profile, trace->frames[i]);
+        if (place.function == finder->loops->all[loop].place.function && place.line)
+            key.place = place;
+    }
     key.kind = (int)kind;
     key.id = partition ?: key.id;
     add_part(finder, key, cost_cpu(&trace->cost));
@@ -247,8 +253,10 @@ static void read_shape(struct hot_loop *loop)
     array_each (instruction, routine->instructions)
         if (shape->parent != NO_LOOP && instruction->loop == shape->parent)
             loop->around += cost_cpu(&instruction->cost);
-    loop->is_brief = !loop->has_inner_loops &&
-                     (is_remainder(routine, shape) || 2 * loop->around > loop->samples);
+    /* A scalar sum of 8 to 24 terms leaves a third as much time around it, and gains little. */
+    uint64_t least = (shape->vector_bits ? 2 : 3) * loop->around;
+    loop->is_brief =
+        !loop->has_inner_loops && (is_remainder(routine, shape) || loop->samples < least);
 }
 
 static int compare_samples(const void *left, const void *right)

@@ -7,7 +7,8 @@
 #include "base/containers.h"
 #include "report/analysis/traces.h"
 
-#define LEAST_CROWDING 1.4 /* threads for each CPU */
+#define LEAST_CROWDING 1.4        /* threads for each CPU */
+#define LEAST_NESTED_CROWDING 1.1 /* BLAS makes its callers take turns, so fewer are ready */
 
 enum doing {
     DOING_BODY,
@@ -26,7 +27,7 @@ struct thread_key {
 struct thread_time {
     struct thread_key key;
     double doing[DOING_COUNT];
-    double inside;
+    double inside, starved;
 };
 
 struct place_key {
@@ -70,7 +71,7 @@ static const char *blas_setting(const struct function_row *function)
 /* What one trace shows, before its samples are told apart. */
 struct reading {
     enum doing doing;
-    bool is_launcher, in_body;
+    bool is_launcher, in_body, in_tbb;
     const char *blas_setting;
 };
 
@@ -83,6 +84,7 @@ static struct reading read_trace(const struct profile *profile, const struct tra
         in_pool |= (trace_marks(trace, i) & SIGN_POOL) != 0;
         has_caller |= !in_pool && (function->kind == KIND_NUMBA || function->kind == KIND_PYTHON);
         reading.in_body |= in_pool && function->kind == KIND_NUMBA;
+        reading.in_tbb |= function->object && starts_with(path_name(function->object), "libtbb");
         reading.blas_setting = reading.blas_setting ?: blas_setting(function);
     }
     reading.is_launcher = in_pool && has_caller;
@@ -115,16 +117,19 @@ static void add_trace(const struct trace *trace, void *context)
         interval->wanted += ran + (row->kind == SAMPLE_WAIT_CPU ? waited : 0);
         if (reading.is_launcher && row->kind != SAMPLE_WAIT_CPU)
             thread->inside += ran + waited;
+        if (reading.in_tbb && !reading.is_launcher && row->kind == SAMPLE_WAIT_CPU)
+            thread->starved += waited;
         if (ran <= 0)
             continue;
         interval->pooled += reading.doing != DOING_SERIAL ? ran : 0;
         interval->idle += reading.doing == DOING_IDLE ? ran : 0;
         thread->doing[reading.doing] += ran;
-        thread->doing[DOING_BODY] += reading.doing == DOING_BLAS && reading.in_body ? ran : 0;
-        meter->nested += reading.doing == DOING_BLAS && reading.in_body ? ran : 0;
+        bool is_nested = reading.doing == DOING_BLAS && reading.in_body;
+        thread->doing[DOING_BODY] += is_nested ? ran : 0;
+        meter->nested += is_nested ? ran : 0;
         meter->blas_setting = meter->blas_setting ?: reading.blas_setting;
-        struct place_key place = {key, reading.doing, trace_is_projects(trace),
-                                  trace_payer(profile, trace)};
+        struct place_key place = {key, is_nested ? DOING_BODY : reading.doing,
+                                  trace_is_projects(trace), trace_payer(profile, trace)};
         double sum = hmget(meter->places, place) + ran;
         hmput(meter->places, place, sum);
     }
@@ -168,6 +173,7 @@ static struct numba_pool measure_numba(const struct meter *meter)
         if (!busiest || thread->key.process != busiest->key.process)
             continue;
         pool.workers += thread->doing[DOING_BODY] > 0;
+        pool.starved += thread->starved;
         pool.busiest = fmax(pool.busiest, thread->doing[DOING_BODY]);
         if (thread->inside > (launcher ? launcher->inside : 0))
             launcher = thread;
@@ -175,7 +181,8 @@ static struct numba_pool measure_numba(const struct meter *meter)
     if (!launcher)
         return pool;
     pool.body = time_of(meter, (struct thread_key){launcher->key.process, 0}, 1U << DOING_BODY);
-    pool.launch = time_of(meter, launcher->key, 1U << DOING_LAUNCH);
+    pool.launch = time_of(meter, launcher->key, 1U << DOING_LAUNCH | 1U << DOING_IDLE);
+    pool.launch.seconds = launcher->doing[DOING_LAUNCH];
     pool.serial = time_of(meter, launcher->key, 1U << DOING_SERIAL);
     pool.inside = launcher->inside;
     return pool;
@@ -226,11 +233,15 @@ static struct crowding measure_crowding(const struct meter *meter, double cpus)
 {
     const struct profile *profile = meter->profile;
     struct crowding crowding = {.cpus = cpus, .blas_setting = meter->blas_setting};
+    struct pool_time time =
+        time_of(meter, (struct thread_key){0}, 1U << DOING_BODY | 1U << DOING_BLAS);
+    bool is_nested = meter->nested > time.seconds / 20;
+    double least = (is_nested ? LEAST_NESTED_CROWDING : LEAST_CROWDING) * fmax(cpus, 1);
     double wall = 0, wanted = 0, pooled = 0;
     for (size_t id = 1; id < arrlenu(profile->intervals); id++) {
         const struct interval_row *row = &profile->intervals[id];
         double length = (double)(row->end_ns - row->start_ns) / NS_PER_S;
-        if (length <= 0 || meter->intervals[id].wanted < LEAST_CROWDING * fmax(cpus, 1) * length)
+        if (length <= 0 || meter->intervals[id].wanted < least * length)
             continue;
         wall += length;
         wanted += meter->intervals[id].wanted;
@@ -240,9 +251,9 @@ static struct crowding measure_crowding(const struct meter *meter, double cpus)
     if (pooled <= 0)
         return (struct crowding){0};
     crowding.threads = wanted / wall;
-    crowding.time = time_of(meter, (struct thread_key){0}, 1U << DOING_BODY | 1U << DOING_BLAS);
+    crowding.time = time;
     count_members(meter, &crowding);
-    crowding.is_nested = meter->nested > crowding.time.seconds / 10;
+    crowding.is_nested = is_nested;
     crowding.time.seconds = pooled;
     return crowding;
 }

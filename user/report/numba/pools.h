@@ -16,6 +16,7 @@ struct numba_pool {
     double busiest;          /* the most of that on one */
     struct pool_time launch; /* handing loops out and waking the pool, without spinning */
     double inside;           /* that the launching thread spent in loops, running or asleep */
+    double starved;          /* that TBB's workers waited for a CPU, while others took their work */
     struct pool_time serial; /* the launching thread's work outside them */
 };
 

@@ -30,7 +30,7 @@ static void print_cause(struct page *page, const struct cause *cause)
 }
 
 static void print_loop(struct page *page, const struct hot_loops *loops,
-                       const struct hot_loop *loop)
+                       const struct hot_loop *loop, struct place *last_outer)
 {
     char *width = causes_describe_width(loop);
     page_share(page, loop->samples);
@@ -42,8 +42,13 @@ static void print_loop(struct page *page, const struct hot_loops *loops,
     page_function(page, STYLE_PLAIN, loop->place.function, true);
     page_end_line(page);
     struct cause *causes = causes_of(loops, loop);
-    array_each (cause, causes)
-        print_cause(page, cause);
+    array_each (cause, causes) {
+        /* A `prange` may have several loops inside it. */
+        bool is_outer = cause->code && strcmp(cause->code, "not_parallel") == 0;
+        if (!is_outer || !place_equals(cause->place, *last_outer))
+            print_cause(page, cause);
+        *last_outer = is_outer ? cause->place : *last_outer;
+    }
     causes_free(causes);
     free(width);
 }
@@ -52,6 +57,7 @@ void view_loops(struct page *page)
 {
     struct hot_loops *loops = hot_loops_find(page->profile, &page->options->query);
     size_t limit = page->options->limit ?: SIZE_MAX, shown = 0;
+    struct place last_outer = {0};
     page_end_line(page);
     array_each (loop, loops->all) {
         if (shown == limit || 100 * loop->samples < LEAST_LISTED_PERCENT * loops->samples)
@@ -61,7 +67,7 @@ void view_loops(struct page *page)
                        "width");
             page_end_line(page);
         }
-        print_loop(page, loops, loop);
+        print_loop(page, loops, loop, &last_outer);
     }
     if (!shown)
         page_paragraph(page,

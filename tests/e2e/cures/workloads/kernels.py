@@ -1,6 +1,6 @@
 """Kernels with classic faults, each beside its cured form.
 
-    kernels.py SECONDS NAME...    runs each for so much CPU time, and prints its seconds a call
+    kernels.py SECONDS NAME...    after a line on stdin, runs each for so much CPU time
 
 A comment marks the line that each finding must name. A name that ends in "_cured" has none.
 """
@@ -8,6 +8,7 @@ A comment marks the line that each finding must name. A name that ends in "_cure
 import math
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numba import guvectorize, njit
@@ -473,6 +474,66 @@ def running_total(a, out):
             out[i] = total
 
 
+@kernel(A)
+@njit
+def iterated(a):
+    total = np.float32(0)
+    for _ in range(REPEATS):
+        for value in a:  # iterated: unknown_layout
+            total += value * value  # iterated: ordered_reduction
+    return total
+
+
+@kernel(A)
+@njit(fastmath={"reassoc"})
+def iterated_cured(a):
+    total = np.float32(0)
+    for _ in range(REPEATS):
+        for i in range(len(a)):
+            total += a[i] * a[i]
+    return total
+
+
+@kernel(numbers(2048, dtype=float), fastmath=True)
+@njit
+def above(a):
+    total = 0.0
+    for _ in range(REPEATS):
+        for i in range(len(a)):
+            if a[i] > 1:
+                total += a[i]  # above: ordered_reduction
+    return total
+
+
+@kernel(A)
+@njit
+def without_nans(a):  # fastmath=True would make it SIMD, and wrong
+    total = np.float32(0)
+    for _ in range(REPEATS):
+        for i in range(len(a)):
+            if not np.isnan(a[i]):
+                total += a[i]
+    return total
+
+
+@kernel(numbers(300, 300, dtype=float) * 1e-9, 5)
+@njit
+def eliminate(a, k):  # its SIMD version would never pass the test for overlap
+    for i in range(k + 1, len(a)):
+        for j in range(k + 1, len(a)):
+            a[i, j] += a[i, k] * a[k, j] * 1e-9  # eliminate: overlap
+
+
+@kernel(numbers(2048, 2), 1)
+@njit
+def one_column(table, column):  # it could be SIMD only if there were no other column
+    total = np.float32(0)
+    for _ in range(REPEATS):
+        for i in range(len(table)):
+            total += table[i, column]
+    return total
+
+
 @kernel(A, OUT)
 @njit
 def ring(a, out):
@@ -506,18 +567,32 @@ KERNELS["spaced"] = lambda: make_gufunc(":"), (GRID, GRID_OUT)
 KERNELS["spaced_cured"] = lambda: make_gufunc("::1"), (GRID, GRID_OUT)
 
 
-def seconds_a_call(name, seconds):
+def warm_up(name):
     function, arguments = KERNELS[name]
     function = function() if function.__name__ == "<lambda>" else function
     function(*arguments)
-    began, calls = time.process_time(), 0
-    while (spent := time.process_time() - began) < seconds:
-        for _ in range(10):
-            function(*arguments)
-        calls += 10
+    return lambda: function(*arguments)
+
+
+def seconds_a_call(call, seconds):
+    began, calls = time.thread_time(), 0
+    while (spent := time.thread_time() - began) < seconds:
+        for _ in range(5):
+            call()
+        calls += 5
     return spent / calls
 
 
+def main():
+    calls = {name: warm_up(name) for name in sys.argv[2:] or KERNELS}
+    print("ready", flush=True)
+    sys.stdin.readline()
+    for name, call in calls.items():
+        with ThreadPoolExecutor(1, name) as thread:  # by which a report picks it out
+            print(name, thread.submit(seconds_a_call, call, float(sys.argv[1])).result())
+    print("done", flush=True)
+    sys.stdin.readline()
+
+
 if __name__ == "__main__":
-    for each in sys.argv[2:] or KERNELS:
-        print(each, seconds_a_call(each, float(sys.argv[1])), flush=True)
+    main()

@@ -30,6 +30,8 @@ from .wording import Obstacle, Suspect
 _TESTS_ZERO = re.compile(r"[if]cmp [a-z ]*(eq|ne) .*, (-?0(\.0+e\+00)?|zeroinitializer)(,|$)")
 _TESTS_SIGN = re.compile(r"icmp s(lt .*, (0|zeroinitializer)|gt .*, -1)(,|$)|ashr .*\b63\b")
 _TESTS_NAN = re.compile(r"fcmp [a-z ]*(uno|ord) ")
+_LEAST_LIKENESS = 0.3
+_MOST_LOOKUPS = 4
 _DOUBLE = re.compile(r"(fadd|fsub|fmul|fdiv|call) [a-z ]*(<\d+ x )?double")
 _EXPONENT = re.compile(r"(?:float|double)>? (?:splat \(\w+ )?(-?\d\.\d+e[+-]\d+)\)")
 
@@ -44,6 +46,7 @@ class Sighting(NamedTuple):
     """A loop of the running code."""
 
     weights: dict[tuple[Line, str], float]  # by Instruction.shown_at
+    routine: str  # all that there is to go by, in a function of Numba's own that has no lines
     caller: Line | None  # the user's line that led to it, if it is in a function of Numba's own
     is_simd: bool
     is_settled: bool  # as in user/report/numba/hot_loops.h
@@ -51,6 +54,9 @@ class Sighting(NamedTuple):
 
 def _likeness(sighting: Sighting, loops: list[Loop]) -> float:
     """From 0 to 1. Many loops can stand on one line, and differ only in what is inlined there."""
+    if not sighting.weights:
+        names = (each.frames[0].function for it in loops for each in it.instructions if each.frames)
+        return float(any(sighting.routine.endswith(f".{name}") for name in names))
     places = {each.shown_at for loop in loops for each in loop.instructions if each.line.number}
     lines, seen = {line for line, _ in places}, {line for line, _ in sighting.weights}
     found = sum(
@@ -136,6 +142,9 @@ class Case:
             if not sums or "fast" in flags:
                 continue
             line = self._users_line(sums)
+            # One that LLVM moved out of an `if` has lost its line.
+            lines = {it for each in self._surveys for it in each.accumulations(self._test[-1])}
+            line = line if line in lines else min(lines, default=line)
             if "reassoc" not in flags:
                 self._suspect(REASSOCIATE, line, {line}, kind)
             # LLVM wants every flag for a sum that skips elements, which must not be the NaNs.
@@ -166,7 +175,9 @@ class Case:
         line = loose[0] if loose else self._users_line(self._instructions)
         owner, root = self._owner(line), self._laboratory.root
         owner = owner if owner.original.signatures and owner.open_layouts else root
-        if owner.open_layouts:
+        # A copy of a view that is written would have to be copied back, which is as slow.
+        is_written = any(it.is_write and it.layout == "A" for it in accesses)
+        if owner.open_layouts and (owner.original.signatures or not is_written):
             self._suspect(CONTIGUOUS, line, set())
             self.suspects[CONTIGUOUS] = wording.suspect_layout(line, owner)
 
@@ -236,6 +247,9 @@ class Case:
                 changes = rest
         return changes
 
+    def _overlap(self) -> tuple[Line, str] | None:
+        return next(filter(None, (walks.overlap() for walks in self._walks)), None)
+
     def _calls(self) -> list[Instruction]:
         return [it for it in self._instructions if it.is_call and "masked" not in it.operation]
 
@@ -246,9 +260,11 @@ class Case:
                 return wording.power(self._users_line([each]), exponent and float(exponent[1]))
         return None
 
-    def _excuse(self) -> Obstacle:
+    def _excuse(self) -> Obstacle | None:
         """Why it stays scalar, where nothing is to be done about it."""
         line = self._users_line(self._instructions)
+        if (overlap := self._overlap()) and not self._lookups():
+            return wording.overlap(*overlap)
         if self._lanes(self._loops):
             return wording.unused_simd(line)
         if calls := self._calls():
@@ -259,8 +275,11 @@ class Case:
             return wording.sum_in_memory(self.suspects[LOCAL_SUM])
         if self._plainest.exits > 1 and UNCHECKED_DIVISION not in self.suspects:
             return wording.early_exit(line)
-        lookup = next(filter(None, (walks.lookup() for walks in self._walks)), None)
-        return wording.lookup(*lookup) if lookup else wording.no_cure(line)
+        return None if self._lookups() else wording.no_cure(line)
+
+    def _lookups(self) -> list[Obstacle]:
+        found = {each[0]: each for walks in self._walks for each in walks.lookups()}
+        return [wording.lookup(*each) for each in sorted(found.values())[:_MOST_LOOKUPS]]
 
     def obstacles(self, live: Sighting) -> list[Obstacle]:
         stride = next(filter(None, (walks.stride() for walks in self._walks)), None)
@@ -268,25 +287,31 @@ class Case:
             *filter(None, [self._power(), wording.stride(stride) if stride else self.barrier()])
         ]
         if stride or (self._lanes(self._loops) and not live.is_simd):
-            return found or [self._excuse()]
-        cures = set() if found or self._calls() else self._fewest_cures()
+            return found or [*filter(None, [self._excuse()])]
+        cures = set() if found or self._calls() or self._overlap() else self._fewest_cures()
         suspects = [suspect for change, suspect in self.suspects.items() if change in cures]
         if live.is_settled:  # LLVM made a version for bytes that turn out to be one apart.
             return [wording.stride_test(it) for it in suspects if it.change == CONTIGUOUS]
         if cures:
             lanes = self._lanes(self._after(cures))
             return wording.cured(suspects, lanes, live.is_simd)
-        return found or ([] if self._lanes(self._loops) else [self._excuse()])
+        if self._lanes(self._loops):
+            return found
+        return [*(found or filter(None, [self._excuse()])), *self._lookups()]
 
 
 def explain(laboratory: Laboratory, sightings: list[Sighting]) -> list[list[Obstacle]]:
-    """The obstacles of each loop. A loop that is not found again has none."""
+    """The obstacles of each loop."""
     groups = list(versions(laboratory.baseline.module).values())
     cases: list[Case | None] = []
     for sighting in sightings:
-        best = max(groups, key=lambda loops: _likeness(sighting, loops), default=[])
-        is_same = _likeness(sighting, best) >= 0.3
+        likenesses = [_likeness(sighting, loops) for loops in groups]
+        most = max(likenesses, default=0)
+        is_same = most >= _LEAST_LIKENESS and (sighting.weights or likenesses.count(most) == 1)
+        best = groups[likenesses.index(most)] if is_same else []
         cases.append(Case(laboratory, best, sighting.caller) if is_same else None)
     for case in filter(None, cases):
         case.suspect()
-    return [case.obstacles(it) if case else [] for case, it in zip(cases, sightings)]
+    return [
+        case.obstacles(it) if case else [wording.NOT_FOUND] for case, it in zip(cases, sightings)
+    ]

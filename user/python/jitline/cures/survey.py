@@ -242,10 +242,29 @@ class Survey:
                 if isinstance(kind, types.Array) and kind.ndim == 1 and kind.layout != "A":
                     yield line_of(statement), self.spelling(name)
 
+    def accumulations(self, loop: Line) -> Iterator[Line]:
+        """The lines that work on a floating-point variable which the loop on that line carries."""
+        for header in (at for at, each in self._loops.items() if each.line == loop):
+            for label, statement in self._definitions.values():
+                if label in self._loops[header].body and _is(
+                    statement.value, "binop", "inplace_binop"
+                ):
+                    sources = (self._source(each)[0] for each in statement.value.list_vars())
+                    is_carried = any(self._definitions[it][0] == header for it in sources)
+                    if is_carried and isinstance(self._types[statement.target.name], types.Float):
+                        yield line_of(statement)
+
     def is_counted(self, name: str) -> bool:
         """Whether a variable is a loop's own, rather than read or worked out in its body."""
         value = self._definitions[name][1].value
         return _is(value, "phi", "pair_first", "exhaust_iter", "static_getitem")
+
+    def is_read_again(self, name: str, loop: SourceLoop) -> bool:
+        """Whether it is one and the same element in every turn, which LLVM must still load."""
+        value = self._definitions[name][1].value
+        return _is(value, "getitem") and not any(
+            self.varies(each.name, loop) for each in value.list_vars()
+        )
 
     def signed_indices(self, lines: set[Line]) -> Iterator[Use]:
         for access in self.accesses:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from . import Line
@@ -70,6 +70,17 @@ class Walks:
                 return write.line, self._survey.spelling(write.array)
         return None
 
+    def overlap(self) -> tuple[Line, str] | None:
+        """An array that is written in one place and read in another, at an unknown distance.
+
+        LLVM then makes SIMD behind a test that the two are apart, and that often fails.
+        """
+        for write, read in self._pairs():
+            is_known = self._counter and _distance(write, read, self._counter) is not None
+            if write.axes != read.axes and not is_known:
+                return write.line, self._survey.spelling(write.array)
+        return None
+
     def sum_in_memory(self) -> tuple[Line, str] | None:
         """An element that every turn reads and writes, with its array."""
         for write, read in self._pairs() if self._loops else ():
@@ -77,12 +88,13 @@ class Walks:
                 return write.line, self._survey.spelling(write.array)
         return None
 
-    def lookup(self) -> tuple[Line, str] | None:
-        """An access whose index does not just follow the counter."""
+    def lookups(self) -> Iterator[tuple[Line, str, bool]]:
+        """Each access whose index does not just count, its array, and whether it stays the same."""
+        survey = self._survey
         for access in self.accesses:
-            if not all(map(self._survey.is_counted, self._moves(access))):
-                return access.line, self._survey.spelling(access.array)
-        return None
+            if read := [name for name in self._moves(access) if not survey.is_counted(name)]:
+                is_same = all(survey.is_read_again(name, self._loops[0]) for name in read)
+                yield access.line, survey.spelling(access.array), is_same
 
     def counts_from_the_end(self) -> bool:
         """Whether it plainly relies on a negative index."""

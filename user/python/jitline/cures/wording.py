@@ -31,6 +31,11 @@ class Obstacle(NamedTuple):
     is_proved: bool = False
 
 
+NOT_FOUND = Obstacle(
+    "untried", Line("", 0), "No cure was tried: it could not be told apart when compiled again."
+)
+
+
 class Suspect(NamedTuple):
     change: str
     line: Line
@@ -64,7 +69,7 @@ def _layout_words(suspect: Suspect) -> Words:
         return Words(
             f"{suspect.function} is given views whose layout Numba does not know ({listed(arrays)})",
             listed([f"np.ascontiguousarray({array})" for array in arrays]),
-            "That may be a copy: make it outside the caller's loop, and copy back what is written.",
+            "That may be a copy, which pays only if it is made once and read often.",
         )
     cause = f"The signature of {suspect.function} leaves the layout of {listed(arrays)} open"
     kind, _, gufunc = declared.partition(" in ")
@@ -118,7 +123,7 @@ def words(suspect: Suspect) -> Words:
         ),
         UNSIGNED_INDEX: Words(
             "An index here might be negative, which each access must allow for",
-            "unsigned indices, as in a[np.uintp(i + k)]",
+            "np.uintp() around the indices",
             "A negative index then no longer counts from the end, but lies outside the array.",
         ),
         LOCAL_SUM: Words(
@@ -202,6 +207,14 @@ def dependency(line: Line, array: str) -> Obstacle:
     return Obstacle("dependency", line, f"The loop carries a dependency: each turn needs {what}.")
 
 
+def overlap(line: Line, array: str) -> Obstacle:
+    cause = (
+        f"It writes one part of {array or 'an array'} and reads another, and the two might meet."
+    )
+    remedy = "If they cannot, take each as a slice or a number before the loop, and profile again."
+    return Obstacle("overlap", line, cause, "", remedy)
+
+
 def unused_simd(line: Line) -> Obstacle:
     cause = "It has a SIMD version that did not run: the loop is short, or its arrays overlap."
     return Obstacle("unused_simd", line, cause)
@@ -226,8 +239,11 @@ def sum_in_memory(suspect: Suspect) -> Obstacle:
     return Obstacle("sum_in_memory", suspect.line, f"{words(suspect).cause}.", "", remedy)
 
 
-def lookup(line: Line, array: str) -> Obstacle:
-    cause = f"It looks elements of {array or 'an array'} up by an index that does not count evenly."
+def lookup(line: Line, array: str, is_same: bool) -> Obstacle:
+    if is_same:
+        cause = "It reads an index again in each turn, as what it writes might change that."
+        return Obstacle("reread", line, cause, "", "Read it before the loop, and profile again.")
+    cause = f"It looks up {array or 'an array'} by an index that it reads or works out."
     return Obstacle("lookup", line, cause)
 
 

@@ -13,9 +13,8 @@ from . import pranges
 from .finder import Origin
 
 
-def _serial_prange(loop: Any, origins: Iterable[Origin]) -> list[wording.Obstacle]:
+def _serial_prange(loop: Any, serial: list[pranges.SerialLoop]) -> list[wording.Obstacle]:
     """The outermost one that the loop runs in, in its own function or in a caller."""
-    serial = list(pranges.serial_loops([origin.dispatcher for origin in origins]))
     for file, line in (*loop["callers"], loop["line"]):
         for each in serial:
             if source_check.path_checksum(each.file) == file and line in each.lines:
@@ -35,6 +34,7 @@ def _compile_again(loops: list[Any], laboratory: Any) -> list[list[wording.Obsta
     sightings = [
         diagnosis.Sighting(
             collections.Counter((line_of(pair), name) for pair, name in loop["instructions"]),
+            loop["routine"],
             line_of(loop["line"]) if loop["is_within"] else None,
             loop["is_simd"],
             loop["is_settled"],
@@ -45,12 +45,7 @@ def _compile_again(loops: list[Any], laboratory: Any) -> list[list[wording.Obsta
     return found
 
 
-def explain(loops: list[Any], origins: Iterable[Origin], prepare: Callable[[], Any]) -> list[Any]:
-    """`prepare` compiles the function as it is, and is called only if some loop needs that."""
-    found = [_serial_prange(loop, origins) for loop in loops]
-    if wanted := [at for at, loop in enumerate(loops) if loop["instructions"]]:
-        for at, obstacles in zip(wanted, _compile_again([loops[at] for at in wanted], prepare())):
-            found[at] += obstacles
+def _as_json(found: list[list[wording.Obstacle]]) -> list[Any]:
     return [
         [
             {**it._asdict(), "line": (source_check.path_checksum(it.line.file), it.line.number)}
@@ -58,3 +53,15 @@ def explain(loops: list[Any], origins: Iterable[Origin], prepare: Callable[[], A
         ]
         for obstacles in found
     ]
+
+
+def find_pranges(loops: list[Any], origins: Iterable[Origin]) -> list[Any]:
+    serial = list(pranges.serial_loops([origin.dispatcher for origin in origins]))
+    return _as_json([_serial_prange(loop, serial) for loop in loops])
+
+
+def explain(loops: list[Any], prepare: Callable[[], Any]) -> list[Any]:
+    """`prepare` compiles the function as it is, and is called only if some loop needs that."""
+    wanted = [loop for loop in loops if loop["compiles"]]
+    answers = iter(_compile_again(wanted, prepare()) if wanted else [])
+    return _as_json([next(answers) if loop["compiles"] else [] for loop in loops])

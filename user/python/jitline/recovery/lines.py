@@ -13,7 +13,7 @@ import warnings
 from typing import Any
 
 from .. import source_check
-from . import Failure, explaining, heap, pairing, pranges, set_order
+from . import Failure, explaining, heap, pairing, set_order
 from .copier import reachable
 from .finder import Finder, Origin
 from .memory import Memory
@@ -113,13 +113,9 @@ class Lines:
             for name in self._images[number].own_names()
             if name.core in origin.image.names
         ]
-        decorators = [
-            (pranges.option_names(it), it.parts[4])
-            for it in reachable(origin.dispatcher)
-            if it.kind == "dispatcher"
-        ]
+        declared = [it.parts[4] for it in reachable(origin.dispatcher) if it.kind == "dispatcher"]
         version = self._settings["version"]
-        identity = repr((places, pieces, decorators, version)).encode(errors="replace")
+        identity = repr((places, pieces, declared, version)).encode(errors="replace")
         sources = [
             (source_check.path_checksum(path), source_check.checksum(path, it))
             for path, it in files.items()
@@ -130,12 +126,16 @@ class Lines:
         self._compiler = self._compiler or _start_numba(self._settings)
         return self._compiler
 
+    def find_pranges(self, request: Any, _: bytes) -> None:
+        found = explaining.find_pranges(request["loops"], self._origins.values())
+        self._channel.send({"loops": found})
+
     def explain(self, request: Any, _: bytes) -> None:
         def prepare() -> Any:
             return self._started().laboratory(self._origins[request["id"]])
 
         try:
-            reply = {"loops": explaining.explain(request["loops"], self._origins.values(), prepare)}
+            reply = {"loops": explaining.explain(request["loops"], prepare)}
         except Exception as error:
             return self._channel.send({"reason": _reason(error, "looked into")})
         self._channel.send(reply)

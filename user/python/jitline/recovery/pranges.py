@@ -20,7 +20,7 @@ class SerialLoop(NamedTuple):
     lines: range
 
 
-def option_names(dispatcher: Recipe) -> list[Any]:
+def _option_names(dispatcher: Recipe) -> list[Any]:
     """Those that its decorator was given."""
     options = dispatcher.parts[2][0]
     return [name for name, _ in options.parts[0]] if getattr(options, "kind", "") == "dict" else []
@@ -52,7 +52,7 @@ def _loops(code: types.CodeType, values: dict[str, Any]) -> Iterator[range]:
 def serial_loops(root: Any) -> Iterator[SerialLoop]:
     """Those of all that `root` leads to. To write `parallel=False` is to mean it."""
     for dispatcher in reachable(root):
-        if dispatcher.kind != "dispatcher" or "parallel" in option_names(dispatcher):
+        if dispatcher.kind != "dispatcher" or "parallel" in _option_names(dispatcher):
             continue
         if (function := dispatcher.parts[1]).kind == "function":
             code, _, _, values, closed = function.parts

@@ -48,5 +48,4 @@ def serve(requests: BinaryIO, replies: BinaryIO) -> None:
             channel.send({"verdict": verdict})
         else:
             lines = lines or importlib.import_module(".lines", __package__).Lines(channel)
-            jobs = {"copy": lines.copy, "compile": lines.compile, "explain": lines.explain}
-            jobs[request["do"]](request, data)
+            getattr(lines, request["do"])(request, data)
