@@ -72,6 +72,7 @@ $(FUZZ_SEEDS): $(BUILD)/seeds/%: $(BUILD)/fuzz_% $(SAMPLES)
 
 # For fuzz-brief. Each takes a few seconds.
 FUZZ_RUNS_cgroups := 30000
+FUZZ_RUNS_compile_log := 3000
 FUZZ_RUNS_cpython := 100000
 FUZZ_RUNS_elf := 3000
 FUZZ_RUNS_go_table := 3000

@@ -20,6 +20,7 @@ PARTS = [
     "memory",
     "attach",
     "recovery",
+    "cures",
     "maps",
     "report",
 ]

@@ -1,6 +1,7 @@
 /*
  * What is read of CPython's objects to check source text and to name threads: a code object's
- * instructions, names and constants, sys.modules, linecache and threading.
+ * instructions, names and constants, sys.modules, linecache and threading. Also what is read of
+ * Numba's dispatchers, for which the same address serves.
  *
  *   | release | the address of a code object | memory, which starts with _PyRuntime |
  */
@@ -9,7 +10,9 @@
 #include "base/containers.h"
 #include "code/cpython/body.h"
 #include "code/cpython/modules.h"
+#include "code/cpython/objects.h"
 #include "code/cpython/threading.h"
+#include "code/numba/dispatchers.h"
 #include "fuzz.h"
 
 enum {
@@ -33,6 +36,27 @@ static bool take_name(void *found, int id, char *name)
     return true;
 }
 
+static void examine_dispatcher(const struct cpython_interpreter *interpreter, uint64_t address)
+{
+    struct compile_search search = {0};
+    struct dispatcher_job *jobs = dispatchers_at_work(interpreter, &search);
+    arrput(jobs, ((struct dispatcher_job){address, address}));
+    array_each (job, jobs) {
+        struct dispatcher_facts facts = dispatcher_describe(interpreter, *job);
+        REQUIRE(!facts.path || (facts.name && facts.signature));
+        use_text(facts.signature);
+        dispatcher_facts_clear(&facts);
+        dispatcher_serial(interpreter, job->dispatcher);
+        uint64_t *results = dispatcher_results(interpreter, job->dispatcher);
+        arrput(results, address);
+        bool was_loaded;
+        free(dispatcher_result_symbol(interpreter, results[0], &was_loaded));
+        arrfree(results);
+    }
+    arrfree(jobs);
+    compile_search_clear(&search);
+}
+
 /* Returns how many of the four were found. */
 static int examine(struct input input)
 {
@@ -41,6 +65,7 @@ static int examine(struct input input)
     uint64_t code = take_number(&input, 7);
     struct cpython_interpreter interpreter = {&version, MEMORY_BASE, memory_of(&input)};
 
+    examine_dispatcher(&interpreter, code);
     struct cpython_body body = {0};
     cpython_body_read(&interpreter, code, &body);
     REQUIRE(body.is_whole == (cpython_body_digest(&body, version.minor) != 0));
@@ -152,6 +177,27 @@ static uint64_t number_of(uint64_t value)
     return object;
 }
 
+static uint64_t instance_of(const char *type_name, const uint64_t *attributes, size_t count)
+{
+    uint64_t object = allocate(24), type = allocate(version.details.type_dictionary_offset + 8U);
+    set(type + 24, string_of(type_name) + version.layout.string_ascii_data);
+    allocate(CPYTHON_TYPE_NAME_SIZE);
+    set(type + version.details.type_dictionary_offset, 16);
+    set(object + version.layout.object_type, type);
+    set(object + 16, dictionary_of(attributes, count));
+    return object;
+}
+
+static uint64_t dispatcher(void)
+{
+    uint64_t descriptor = object_of("PythonFunctionDescriptor", string_of("_ZN1m1fB2v1Ed"), 24);
+    uint64_t overloads[] = {TUPLE(string_of("float64")), TUPLE(descriptor)};
+    uint64_t attributes[] = {string_of("__qualname__"), string_of("f"),
+                             string_of("func_code"),    object_of("code", 0, 200),
+                             string_of("overloads"),    dictionary_of(overloads, 1)};
+    return instance_of("CPUDispatcher", attributes, 3);
+}
+
 static uint64_t threading_module(void)
 {
     enum {
@@ -164,10 +210,7 @@ static uint64_t threading_module(void)
     allocate(720); /* so that glibc's place for the id is empty */
     uint64_t attributes[] = {string_of("_name"), string_of("loader"), string_of("_native_id"),
                              number_of(ID)};
-    uint64_t thread = allocate(24), type = allocate(version.details.type_dictionary_offset + 8U);
-    set(type + version.details.type_dictionary_offset, 16);
-    set(thread + version.layout.object_type, type);
-    set(thread + 16, dictionary_of(attributes, 2));
+    uint64_t thread = instance_of("Thread", attributes, 2);
     uint64_t active[] = {number_of(pthread), thread};
     uint64_t globals[] = {string_of("_active"), dictionary_of(active, 1)};
     return object_of("module", dictionary_of(globals, 1), 24);
@@ -187,11 +230,14 @@ void make_seeds(void)
     set(runtime + version.layout.runtime_interpreters, state);
     set(state + version.details.interpreter_modules, dictionary_of(modules, 2));
 
+    uint64_t of_dispatcher = dispatcher() << 8 | (SEED_RELEASE - OLDEST_CPYTHON);
     uint64_t head = code_object() << 8 | (SEED_RELEASE - OLDEST_CPYTHON);
     uint8_t *seed = NULL;
     put(&seed, &head, sizeof(head));
     put(&seed, memory, arrlenu(memory));
     REQUIRE(examine((struct input){seed, arrlenu(seed)}) == 4);
+    add_seed(seed, arrlenu(seed));
+    memcpy(seed, &of_dispatcher, sizeof(of_dispatcher));
     add_seed(seed, arrlenu(seed));
     arrfree(seed);
     arrfree(memory);

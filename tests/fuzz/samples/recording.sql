@@ -116,6 +116,16 @@ INSERT INTO calls VALUES
     (1, 1, 2, 0, 990000000, 20000000, 900000000, 950000000, 40, 800000000, 840000000, 3, 840000000,
         5000, 30000000, 9000),
     (2, 2, 2, 0, 990000000, 20000000, 700000000, 700000000, 35, 700000000, 700000000, 1, 0, 0, 0, 9000);
+ALTER TABLE usage ADD COLUMN cpus INT;
+UPDATE usage SET cpus = 2;
+CREATE TABLE obstacle (code INT, loop_source INT, loop_line INT, within TEXT, kind TEXT, source INT,
+    line INT, cause TEXT, cure TEXT, remedy TEXT, proved INT);
+INSERT INTO obstacle VALUES (1, 1, 2, '', 'ordered_reduction', 1, 3, 'Cause.', 'cure', 'Remedy.', 1);
+CREATE TABLE compilation (interval INT, process INT, name TEXT, signature TEXT, path TEXT, line INT,
+    ns INT, cache INT, hitch INT, callee INT);
+INSERT INTO compilation VALUES
+    (1, 1, 'm.f', 'int64', '/m.py', 1, 900000000, 2, 3, 0),
+    (2, 1, 'm.f', 'int64', '/m.py', 1, 900000000, 0, 1, 1);
 -- A block with one more note: code 'c', message 'm'.
 CREATE TABLE packed (id INTEGER PRIMARY KEY, name TEXT, data_zlib BLOB);
 INSERT INTO packed VALUES

@@ -103,7 +103,8 @@ class Cures:
         head, *body = self._rows()
         rows = "".join(f"<tr>{row('td', cells)}</tr>" for cells in body)
         remarks = "<br>".join(map(html.escape, self._remarks()))
-        return f"<table><thead><tr>{row('th', head)}</tr></thead><tbody>{rows}</tbody></table><p>{remarks}</p>"
+        table = f"<table><thead><tr>{row('th', head)}</tr></thead><tbody>{rows}</tbody></table>"
+        return f"{table}<p>{remarks}</p>"
 
 
 def _measure(request: dict[str, Any]) -> list[Any]:

@@ -1,4 +1,5 @@
-/* The findings about the time that Numba takes to compile. */
+#include "report/advice/compile_findings.h"
+
 #include <ctype.h>
 #include <math.h>
 #include <sys/param.h>
@@ -6,7 +7,6 @@
 #include "base/clock.h"
 #include "base/containers.h"
 #include "base/sort.h"
-#include "report/advice/finder.h"
 #include "report/numba/compilations.h"
 
 #define LEAST_COMPILING 0.25 /* of CPU time */

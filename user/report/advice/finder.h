@@ -1,7 +1,8 @@
 /* What the kinds of finding share while they are made. Only this directory includes it. */
 #pragma once
 
-#include "report/advice/findings.h"
+#include "report/advice/bound.h"
+#include "report/advice/finding.h"
 #include "report/numba/pools.h"
 
 #define LEAST_SPEEDUP 1.1
@@ -38,8 +39,3 @@ bool finder_has(const struct finder *finder, const char *code, uint32_t function
 
 /* A function's CPU time with its callees, apart from start-up. */
 double finder_function_seconds(const struct finder *finder, uint32_t function);
-
-void find_loop_causes(struct finder *finder);
-void find_slow_dispatch(struct finder *finder);
-void find_pool_faults(struct finder *finder);
-void find_compiling(struct finder *finder);

@@ -6,7 +6,9 @@
 
 #include "base/containers.h"
 #include "base/sort.h"
-#include "report/advice/finder.h"
+#include "report/advice/compile_findings.h"
+#include "report/advice/loop_findings.h"
+#include "report/advice/pool_findings.h"
 #include "report/numba/causes.h"
 
 #define LEAST_WAIT 0.25 /* of the run */

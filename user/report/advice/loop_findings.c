@@ -1,8 +1,8 @@
-/* The findings about Numba's loops, and about the calls that lead into them. */
+#include "report/advice/loop_findings.h"
+
 #include <math.h>
 
 #include "base/containers.h"
-#include "report/advice/finder.h"
 #include "report/numba/arguments.h"
 #include "report/numba/causes.h"
 

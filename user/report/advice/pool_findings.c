@@ -1,8 +1,8 @@
-/* The findings about parallel code. Each of these faults looks like the next, so one is named. */
+#include "report/advice/pool_findings.h"
+
 #include <math.h>
 
 #include "base/containers.h"
-#include "report/advice/finder.h"
 
 #define LEAST_CROWDED 0.3 /* of CPU time */
 #define LEAST_LAUNCH 0.2  /* of the time in loops' bodies */

@@ -65,5 +65,5 @@ def listed_cured():
 
 kernels.KERNELS.clear()
 for each in (omitted, omitted_cured, function, function_cured, listed, listed_cured):
-    kernels.KERNELS[each.__name__] = each, ()
+    kernels.kernel()(each)
 kernels.main()

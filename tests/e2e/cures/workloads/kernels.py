@@ -21,16 +21,20 @@ def numbers(*shape, dtype=np.float32):
     return (RANDOM.random(shape) + 0.5).astype(dtype)
 
 
-def kernel(*arguments, **cure):
-    """With options, the cured form is the same text compiled with those."""
+def kernel(*arguments, declared=None, **cure):
+    """With options, the cured form is the same text compiled with those.
+
+    A kernel is made when it is wanted, as one with a signature compiles at once.
+    """
 
     def register(function):
-        KERNELS[function.__name__] = function, arguments
+        made = (lambda: njit(declared)(function.py_func)) if declared else (lambda: function)
+        KERNELS[function.__name__] = made, arguments
         if cure:
             plain, signature = function.py_func, cure.pop("signature", None)
             twin = type(plain)(plain.__code__, plain.__globals__, f"{plain.__name__}_cured")
             twin.__qualname__ = twin.__name__
-            KERNELS[twin.__name__] = njit(signature, **cure)(twin), arguments
+            KERNELS[twin.__name__] = lambda: njit(signature, **cure)(twin), arguments
         return function
 
     return register
@@ -161,16 +165,18 @@ def chi_squared(seen, expected):
     return total
 
 
-@kernel(A, B, OUT, signature="void(f4[::1], f4[::1], f4[::1])")
-@njit("void(f4[:], f4[:], f4[:])")
+@kernel(
+    A, B, OUT, declared="void(f4[:], f4[:], f4[:])", signature="void(f4[::1], f4[::1], f4[::1])"
+)
+@njit
 def add(a, b, out):
     for _ in range(REPEATS):
         for i in range(len(a)):
             out[i] = a[i] + b[i]  # add: unknown_layout
 
 
-@kernel(GRID, signature="i8(f4[:, ::1])")
-@njit("i8(f4[:, :])")
+@kernel(GRID, declared="i8(f4[:, :])", signature="i8(f4[:, ::1])")
+@njit
 def count_bright(image):
     count = 0
     for level in range(50):
@@ -240,7 +246,7 @@ def advance(speed, out, step):
                 out[y, x] = moved * moved + moved
 
 
-KERNELS["advance_cured"] = advance, (GRID, GRID_OUT, np.float32(0.01))
+KERNELS["advance_cured"] = lambda: advance, (GRID, GRID_OUT, np.float32(0.01))
 
 
 @kernel(A, OUT)
@@ -568,8 +574,8 @@ KERNELS["spaced_cured"] = lambda: make_gufunc("::1"), (GRID, GRID_OUT)
 
 
 def warm_up(name):
-    function, arguments = KERNELS[name]
-    function = function() if function.__name__ == "<lambda>" else function
+    make, arguments = KERNELS[name]
+    function = make()
     function(*arguments)
     return lambda: function(*arguments)
 

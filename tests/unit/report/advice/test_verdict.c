@@ -238,11 +238,13 @@ static void test_memory_and_bytes_are_given_over_time_and_in_all(void **state)
 {
     (void)state;
     SAMPLES(100, SAMPLE_USER, job(2));
-    writer_add_usage(writer, &(struct usage_row){PROCESS, 100000000, 100000000, 2000000, -1, -1});
+    writer_add_usage(writer,
+                     &(struct usage_row){PROCESS, 100000000, 100000000, 2000000, -1, -1, -1});
     next_second(1);
-    writer_add_usage(writer, &(struct usage_row){PROCESS, 700000000, 1500000000, 3000000, -1, -1});
+    writer_add_usage(writer,
+                     &(struct usage_row){PROCESS, 700000000, 1500000000, 3000000, -1, -1, -1});
     next_second(2);
-    writer_add_usage(writer, &(struct usage_row){PROCESS, 300000000, 1500000000, 0, -1, -1});
+    writer_add_usage(writer, &(struct usage_row){PROCESS, 300000000, 1500000000, 0, -1, -1, -1});
     assert_contains(print("text", "summary", EVERYTHING), "peak RSS 1.5 GB ▂█▄   read 5.0 MB\n");
     assert_contains(print("json", "", EVERYTHING), "\"rss_bytes\": 700000000,");
     assert_contains(printed, "\"read_bytes\": 5000000,\n    \"written_bytes\": null,");

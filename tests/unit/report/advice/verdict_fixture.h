@@ -76,7 +76,7 @@ static inline void assert_verdict_of(struct query query, const char *expected)
     int length = snprintf(found, sizeof(found), "%s", verdict->bound ? verdict->bound : "none");
     array_each (finding, verdict->findings)
         length += snprintf(found + length, sizeof(found) - (size_t)length, ", %s:%u %.2f %.2fx",
-                           finding->code, finding->line, finding->share, finding->speedup);
+                           finding->code, finding->place.line, finding->share, finding->speedup);
     verdict_free(verdict);
     tally_free(tally);
     profile_free(profile);

@@ -1,4 +1,4 @@
-"""What Numba's typed IR says of a function's loops: how each walks its arrays, and in what types."""
+"""What Numba's typed IR says of a function's loops: how they walk arrays, in what types."""
 
 from __future__ import annotations
 
@@ -118,7 +118,7 @@ class Survey:
             for _, statement in self._definitions.values()
             if self._source(statement.target)[0] == name
         )
-        value = self._definitions[name][1].value if name in self._definitions else None
+        value: Any = self._definitions[name][1].value if name in self._definitions else None
         named = next((it.unversioned_name for it in copies if not it.is_temp), "")
         if named or isinstance(value, (ir.Global, ir.FreeVar, ir.Arg)):
             return str(named or value.name)
@@ -304,7 +304,7 @@ class Survey:
 
         order = {label: at for at, label in enumerate(self._graph.topo_order())}
         for label, statement in sorted(self._statements, key=lambda it: order.get(it[0], 0)):
-            value = getattr(statement, "value", None)
+            value: Any = getattr(statement, "value", None)
             if isinstance(statement, (ir.SetItem, ir.StaticSetItem)):
                 if value.name in widened and self._element(statement.target) == types.float64:
                     return []

@@ -116,9 +116,9 @@ class Walks:
         for view in self._survey.accesses:
             is_column = None in view.axes and view.fast_axis and view.order in ("C", "F")
             counters = (loop.counter for loop in view.loops if loop.counter)
-            outer = next((it for it in counters if it.name in (view.fast_axis or ())), None)
-            if is_column and outer and not view.is_write:
+            chooser = next((it for it in counters if it.name in (view.fast_axis or ())), None)
+            if is_column and chooser and not view.is_write:
                 if used := self._lines & self._survey.lines_using(view):
                     array = spelling(view.array)
-                    return Stride(min(used), array, "", spelling(outer.name), view.order)
+                    return Stride(min(used), array, "", spelling(chooser.name), view.order)
         return None

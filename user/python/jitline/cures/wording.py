@@ -67,7 +67,7 @@ def _layout_words(suspect: Suspect) -> Words:
     declared, *arrays = suspect.details
     if not declared:
         return Words(
-            f"{suspect.function} is given views whose layout Numba does not know ({listed(arrays)})",
+            f"{suspect.function} is given views of unknown layout ({listed(arrays)})",
             listed([f"np.ascontiguousarray({array})" for array in arrays]),
             "That may be a copy, which pays only if it is made once and read often.",
         )
@@ -109,7 +109,7 @@ def words(suspect: Suspect) -> Words:
         ALL_FASTMATH: Words(
             f"{ordered} in order",
             "fastmath=True",
-            "Results may differ in their last digits, and are wrong if there are NaNs or infinities.",
+            "Results may differ in their last digits, and are wrong with NaNs or infinities.",
         ),
         INDEXED: Words(
             f"Going over {array} with `for` hides from LLVM that it is contiguous",

@@ -137,7 +137,7 @@ class Compiler:
         return self._with_care(origin, self._attempts)
 
     def laboratory(self, origin: Origin) -> Laboratory:
-        """One in which the origin has been compiled as it is. No line can be recovered afterwards."""
+        """One that has compiled the origin as it is. No line can be recovered afterwards."""
         _forbid_guessing_strides()
         return next(self._with_care(origin, self._laboratories))
 
