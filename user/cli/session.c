@@ -251,8 +251,8 @@ static int work(int socket, const struct session_options *options, int ready, st
         chosen.calls = chosen.scope.kind == SCOPE_PROCESSES && !chosen.is_snapshot;
     if (!options->chose_recovery)
         chosen.recovery.enabled = chosen.scope.kind == SCOPE_PROCESSES && !options->collect;
-    if (!options->chose_explain)
-        chosen.recovery.explains = chosen.scope.kind == SCOPE_PROCESSES;
+    if (!options->chose_explain) /* --no-recover-lines is how to have no interpreter started */
+        chosen.recovery.explains = chosen.scope.kind == SCOPE_PROCESSES && chosen.recovery.enabled;
     chosen.recovery.explains &= !options->collect && !chosen.is_snapshot;
     chosen.compile_log = options->hook ? numba_hook_compile_log(options->hook) : 0;
     chosen.arguments = session_arguments(options);

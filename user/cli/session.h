@@ -27,7 +27,7 @@ struct session_options {
     bool chose_waits;     /* else they are measured for chosen processes only */
     bool chose_calls;     /* likewise */
     bool chose_recovery;  /* else it is for chosen processes only, and not with `collect` */
-    bool chose_explain;   /* likewise */
+    bool chose_explain;   /* else it is for those only, and with recovery */
     bool chose_arguments; /* else they are masked for chosen processes, and left out for others */
     bool launched;        /* the target is a command that jitline started */
     const char **mine;    /* for the summary: an stb_ds array of globs */

@@ -40,7 +40,9 @@ def codes(profile):
 def workloads(python, tmp_path_factory):
     """A report on each of them, by name."""
     settings = {"NUMBA_NUM_THREADS": 2, "NUMBA_THREADING_LAYER": "workqueue"}
-    profile = run(tmp_path_factory.mktemp("bounds"), python, BOUNDS, env=settings)
+    # Each has about the share at which a loop is explained, so some would be and some not.
+    flags = ["--no-explain"]
+    profile = run(tmp_path_factory.mktemp("bounds"), python, BOUNDS, flags=flags, env=settings)
     pids = dict(line.split() for line in profile.result.stdout.splitlines())
     return {name: profile.with_flags("--pid", pid) for name, pid in pids.items()}
 

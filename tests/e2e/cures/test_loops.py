@@ -1,11 +1,12 @@
 """Why loops are slow: on kernels with known faults, on their cured forms, and on the incurable."""
 
 import functools
-import json
 import os
 import pty
 import signal
 import sqlite3
+import time
+from pathlib import Path
 
 import pytest
 from support import (
@@ -158,6 +159,18 @@ def test_no_explain_proves_nothing_and_says_how_to(tmp_path):
     assert codes(of_kernel(profile, "picked")) == ["reference_counting"]
 
 
+@pytest.mark.matrix
+def test_no_interpreter_is_started_if_lines_are_not_to_be_recovered(tmp_path):
+    profile = launched(tmp_path, KERNELS, 0.6, "dot", flags=["--no-recover-lines"])
+    assert "record with --explain" in profile.report("--view", "loops")
+
+
+@pytest.mark.matrix
+def test_reduced_mode_proves_cures_too(tmp_path):
+    profile = attached(tmp_path, KERNELS, 0.3, "ratio", flags=["--reduced"])
+    assert found(profile) == marks(KERNELS, "ratio"), profile.report("--view", "loops")
+
+
 def test_slow_arguments_are_named(tmp_path):
     script = WORKLOADS / "dispatch.py"
     profile = attached(tmp_path, script, 0.3)
@@ -177,8 +190,8 @@ def helper_imports_numba(process):
     """Only the helper, which is started with -S, can have done so."""
     for pid in family(process.pid):
         try:
-            is_helper = b"\0-S\0" in open(f"/proc/{pid}/cmdline", "rb").read()
-            if is_helper and "libllvmlite" in open(f"/proc/{pid}/maps").read():
+            is_helper = b"\0-S\0" in Path(f"/proc/{pid}/cmdline").read_bytes()
+            if is_helper and "libllvmlite" in Path(f"/proc/{pid}/maps").read_text():
                 return True
         except OSError:
             pass
@@ -194,7 +207,7 @@ def test_only_a_loop_with_an_unknown_obstacle_is_compiled_again_and_only_once(tm
             seen = False
             while process.poll() is None:
                 seen = seen or helper_imports_numba(process)
-                os.sched_yield()
+                time.sleep(0.01)
         return seen
 
     assert not compiles("dot_cured")
@@ -232,9 +245,9 @@ def test_another_numba_is_told_only_of_cures_that_work_in_it(tmp_path):
         assert "No cure was tried" not in of_kernel(profile, name).report("--view", "loops")
 
 
-def test_json_has_every_finding_and_the_summary_three(profile_of, tmp_path):
+def test_json_has_every_finding_and_the_summary_three(tmp_path):
     names = ["chi_squared", "iterated"]
     profile = attached(tmp_path, KERNELS, 0.3, *names)
-    assert len(json.loads(profile.report("--format", "json"))["findings"]) == 4
+    assert len(profile["findings"]) == 4
     assert "\n3. " in profile.report()
     assert "\n4. " not in profile.report()

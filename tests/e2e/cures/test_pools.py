@@ -3,7 +3,8 @@
 import os
 
 import pytest
-from support import marked_line
+from support import PYPI_PYTHON, marked_line
+from support.cgroups import own_cgroup
 
 from .programs import WORKLOADS, attached, codes, found
 
@@ -80,3 +81,15 @@ def test_blas_inside_a_parallel_loop_is_named_with_its_setting(tmp_path):
     profile = profile_of(tmp_path, "products", OPENBLAS_NUM_THREADS=2)
     assert found(profile) == {("oversubscribed", marked_line(SCRIPT, "products"))}, profile.report()
     assert profile["findings"][0]["cure"] == "OPENBLAS_NUM_THREADS=1"
+
+
+@matrix
+def test_more_threads_than_a_quota_has_cpus_are_named(tmp_path):
+    with own_cgroup() as top:
+        limited = top.child("limited")
+        limited.limit(0.5)
+        shell, *command = limited.command(PYPI_PYTHON, SCRIPT, "spread_cured", 1)
+        env = {"NUMBA_NUM_THREADS": 2, "NUMBA_THREADING_LAYER": "workqueue"}
+        profile = attached(tmp_path, *command, python=shell, flags=["--no-recover-lines"], env=env)
+    assert profile["verdict"]["bound"] == "cpu_quota", profile.report()
+    assert [finding["cure"] for finding in profile["findings"]] == ["NUMBA_NUM_THREADS=1"]

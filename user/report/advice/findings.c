@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/containers.h"
 #include "base/sort.h"
@@ -11,7 +12,8 @@
 #include "report/advice/pool_findings.h"
 #include "report/numba/causes.h"
 
-#define LEAST_WAIT 0.25 /* of the run */
+#define LEAST_WAIT 0.25        /* of the run */
+#define LEAST_OF_REWRITTEN 0.1 /* of a line's time */
 #define SAME_SHARE 0.01
 
 /* The findings that need no more than one clue's share of CPU time. */
@@ -57,12 +59,27 @@ static char *describe(const struct measures *measures, const struct rule *rule, 
                      rule->what, 100 * here / measures->cpu, 100 * share);
 }
 
-static double line_seconds(const struct tally *tally, struct place place)
+/* All the time of the lines that its remedy would rewrite, with what they call. */
+static double rewritten_seconds(const struct finder *finder, const struct rule *rule,
+                                struct place place)
 {
-    array_each (line, tally->lines)
-        if (place_equals((struct place){line->function, line->source, line->line}, place))
-            return tally_seconds(tally, cost_cpu(&line->cost) - line->start_up);
-    return 0;
+    const struct measures *measures = finder->measures;
+    if (rule->clue == CLUE_ALLOCATION)
+        return finder_function_seconds(finder, place.function);
+    bool is_loop = rule->clue != CLUE_PAGE_FAULT && rule->clue != CLUE_SYSTEM_CALL;
+    double seconds = 0;
+    array_each (line, measures->tally->lines) {
+        struct place here = {line->function, line->source, line->line};
+        if (is_loop ? here.function != place.function : !place_equals(here, place))
+            continue;
+        double whole =
+            tally_seconds(measures->tally, line->total - MIN(line->total, line->start_up));
+        double part = evidence_within(measures->evidence, rule->clue, EXTENT_LINE, here);
+        if (is_loop && rule->clue != CLUE_PYTHON)
+            part += evidence_within(measures->evidence, CLUE_PYTHON, EXTENT_LINE, here);
+        seconds += part >= LEAST_OF_REWRITTEN * whole ? fmax(whole, part) : part;
+    }
+    return seconds;
 }
 
 /*
@@ -125,9 +142,7 @@ static void apply_rule(struct finder *finder, const struct rule *rule)
                 made.seconds / 10)
             sighting.place = made.place;
     }
-    double whole = rule->clue == CLUE_PAGE_FAULT || rule->clue == CLUE_SYSTEM_CALL
-                       ? line_seconds(measures->tally, sighting.place)
-                       : finder_function_seconds(finder, function);
+    double whole = rewritten_seconds(finder, rule, sighting.place);
     add(finder, (struct finding){rule->code, sighting.place, .share = share},
         saving_of_all(finder, sighting, whole), describe(measures, rule, sighting.place, share),
         rule->remedy);

@@ -155,7 +155,7 @@ static void test_a_category_keeps_its_findings_and_drops_the_others(void **state
     SAMPLES(50, SAMPLE_USER, job(3), user_line("body", KIND_NUMBA, 4));
     SAMPLES(50, SAMPLE_USER, job(3), user_line("body", KIND_NUMBA, 5), libc("malloc"));
     assert_verdict_of((struct query){.categories = 1 << CATEGORY_NUMBA},
-                      "none, allocation:5 0.50 2.00x");
+                      "none, allocation:5 0.50 100.00x");
 }
 
 static void test_freeing_is_charged_to_the_one_line_that_allocates(void **state)
@@ -215,7 +215,7 @@ static void test_an_extensions_use_of_cpython_is_not_the_interpreting_of_its_cal
     assert_verdict("interpreter, python_loop:3 0.40 1.67x");
 }
 
-static void test_only_the_three_greatest_gains_are_given(void **state)
+static void test_every_finding_is_given_with_the_greatest_gain_first(void **state)
 {
     (void)state;
     SAMPLES(26, SAMPLE_USER, job(2), compiler("compile"));
@@ -223,7 +223,7 @@ static void test_only_the_three_greatest_gains_are_given(void **state)
     SAMPLES(22, SAMPLE_SYS, job(4), kernel("asm_exc_page_fault"));
     SAMPLES(24, SAMPLE_USER, job(5), library("Dispatcher_call", KIND_NATIVE, ROLE_DISPATCH));
     assert_verdict("system_calls, system_calls:3 0.28 1.39x, compile:2 0.26 1.35x, "
-                   "dispatch:5 0.24 1.32x");
+                   "dispatch:5 0.24 1.32x, page_faults:4 0.22 1.28x");
 }
 
 static void test_too_little_evidence_gives_no_verdict_and_no_finding(void **state)
@@ -273,7 +273,7 @@ int main(void)
         RECORDING_TEST(test_waiting_for_pages_is_told_from_reading_a_file),
         RECORDING_TEST(test_dispatch_is_no_finding_while_the_body_outweighs_it),
         RECORDING_TEST(test_an_extensions_use_of_cpython_is_not_the_interpreting_of_its_caller),
-        RECORDING_TEST(test_only_the_three_greatest_gains_are_given),
+        RECORDING_TEST(test_every_finding_is_given_with_the_greatest_gain_first),
         RECORDING_TEST(test_too_little_evidence_gives_no_verdict_and_no_finding),
         RECORDING_TEST(test_memory_and_bytes_are_given_over_time_and_in_all),
     };
