@@ -157,6 +157,20 @@ def _remoteness(lines: tuple[Line, ...]) -> tuple[bool, int, int]:
     return not number, len(lines), number
 
 
+def _with_test(loop: Loop, others: list[Loop]) -> Loop:
+    """Older LLVMs give a SIMD loop's test no line. The loop for its remainder has one."""
+    places = {each.frames for each in loop.instructions if each.frames} if not loop.test else None
+    if not places:
+        return loop
+    shared = {
+        other.test: len(places & {each.frames for each in other.instructions})
+        for other in others
+        if other.test
+    }
+    best = max(shared, key=shared.__getitem__, default=())
+    return loop._replace(test=best) if shared.get(best) else loop
+
+
 def _text(quoted: str) -> str:
     unescaped = _ESCAPE.sub(lambda found: bytes([int(found[1], 16)]), quoted[1:-1].encode())
     return os.fsdecode(unescaped)
@@ -235,4 +249,5 @@ class Module:
     @functools.cached_property
     def loops(self) -> list[Loop]:
         bodies = _FUNCTION.findall(self.text)
-        return [loop for body in bodies if "!dbg" in body for loop in self._loops_of(body)]
+        functions = ([*self._loops_of(body)] for body in bodies if "!dbg" in body)
+        return [_with_test(loop, loops) for loops in functions for loop in loops]
