@@ -217,6 +217,12 @@ def test_only_a_loop_with_an_unknown_obstacle_is_compiled_again_and_only_once(tm
 
 
 @pytest.mark.matrix
+def test_a_gufunc_is_found_among_objects_that_change_while_they_are_read(tmp_path):
+    profile = launched(tmp_path, WORKLOADS / "churning.py")
+    assert marks(WORKLOADS / "churning.py", "doubled") <= found(profile)
+
+
+@pytest.mark.matrix
 def test_ctrl_c_skips_the_cures_and_keeps_the_profile(tmp_path):
     ours, theirs = pty.openpty()
     command = [JITLINE, "run", "--", PYPI_PYTHON, KERNELS, 0.6, *GROUPS["shapes"]]

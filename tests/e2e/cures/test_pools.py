@@ -87,8 +87,8 @@ def test_blas_inside_a_parallel_loop_is_named_with_its_setting(tmp_path):
 def test_more_threads_than_a_quota_has_cpus_are_named(tmp_path):
     with own_cgroup() as top:
         limited = top.child("limited")
-        limited.limit(0.5)
-        shell, *command = limited.command(PYPI_PYTHON, SCRIPT, "spread_cured", 1)
+        limited.limit(0.2)  # less than it would get on a busy host
+        shell, *command = limited.command(PYPI_PYTHON, SCRIPT, "spread_cured", 0.5)
         env = {"NUMBA_NUM_THREADS": 2, "NUMBA_THREADING_LAYER": "workqueue"}
         profile = attached(tmp_path, *command, python=shell, flags=["--no-recover-lines"], env=env)
     assert profile["verdict"]["bound"] == "cpu_quota", profile.report()

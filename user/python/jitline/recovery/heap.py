@@ -253,11 +253,11 @@ class Heap:
         return self.namespace(self.word(module + 16))
 
     def _ring(self, member: int) -> Iterator[int]:
-        start = link = member - 16
-        for _ in range(_MOST_TRACKED):
-            link = self.word(link) & ~3
-            if link in (start, 0):
-                return
+        """The target relinks a ring while it is read, so it may close anywhere."""
+        link = member - 16
+        seen = {link, 0}
+        while len(seen) < _MOST_TRACKED and (link := self.word(link) & ~3) not in seen:
+            seen.add(link)
             yield link + 16
 
     def tracked(self, member: int) -> Iterator[int]:
