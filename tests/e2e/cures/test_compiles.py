@@ -91,6 +91,17 @@ def test_a_cache_that_cannot_hit_is_named_with_the_reason(tmp_path, cache, name,
     assert all(row["cache"] == "hit" for row in rows(profile, "twice"))
 
 
+@pytest.mark.matrix
+def test_a_cache_is_blamed_only_for_the_signature_that_cannot_hit(tmp_path, cache):
+    profile = launched(tmp_path, SCRIPT, "passed_or_not", env=cache)
+    first, never = rows(profile, "either")
+    assert first["reason"] == "nothing was cached for it yet"
+    assert never["reason"] == "an argument is a compiled function"
+    (finding,) = (it for it in profile["findings"] if it["code"] == "cache_miss")
+    assert never["reason"] in finding["message"]
+    assert finding["share"] < 0.4
+
+
 def test_a_first_miss_a_hit_and_an_edit_are_told_apart(tmp_path, cache):
     script = shutil.copy(SCRIPT, tmp_path)
 

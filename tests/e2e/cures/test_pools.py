@@ -89,7 +89,7 @@ def test_more_threads_than_a_quota_has_cpus_are_named(tmp_path):
         limited = top.child("limited")
         limited.limit(0.2)  # less than it would get on a busy host
         shell, *command = limited.command(PYPI_PYTHON, SCRIPT, "spread_cured", 0.5)
-        env = {"NUMBA_NUM_THREADS": 2, "NUMBA_THREADING_LAYER": "workqueue"}
+        env = {"NUMBA_NUM_THREADS": 4, "NUMBA_THREADING_LAYER": "workqueue"}
         profile = attached(tmp_path, *command, python=shell, flags=["--no-recover-lines"], env=env)
     assert profile["verdict"]["bound"] == "cpu_quota", profile.report()
     assert [finding["cure"] for finding in profile["findings"]] == ["NUMBA_NUM_THREADS=1"]

@@ -57,31 +57,35 @@ static int compare_definitions_and_times(const void *left, const void *right)
 /* `rows` are those of one function that were not found in the cache. */
 static void judge_function(struct claim *claims, const struct compiled *rows, size_t count)
 {
-    double seconds = 0;
+    double seconds = 0, seconds_missing = 0;
     size_t repeats = 0, processes = 0;
-    bool cannot_hit = false;
+    const struct compiled *missing = NULL; /* the longest of those that can never hit */
     for (size_t i = 0; i < count; i++) {
         seconds += seconds_of(&rows[i]);
         repeats = MAX(repeats, rows[i].count / arrlenu(rows[i].processes));
         processes = MAX(processes, arrlenu(rows[i].processes));
-        cannot_hit |= rows[i].row.cache == CACHE_MISS && hitch_is_lasting(rows[i].row.hitch);
+        if (rows[i].row.cache == CACHE_MISS && hitch_is_lasting(rows[i].row.hitch)) {
+            missing = missing ?: &rows[i];
+            seconds_missing += seconds_of(&rows[i]);
+        }
     }
     bool is_ours = rows->is_projects, is_called = rows->row.is_callee;
     enum waste waste = is_ours && repeats >= LEAST_REPEATS                  ? WASTE_CLOSURES
                        : is_ours && !is_called && count >= LEAST_SIGNATURES ? WASTE_SIGNATURES
-                       : is_ours && cannot_hit                              ? WASTE_MISSES
+                       : is_ours && missing                                 ? WASTE_MISSES
                        : processes > 1                                      ? WASTE_WORKERS
                                                                             : WASTE_COUNT;
     if (waste == WASTE_COUNT)
         return;
     struct claim *claim = &claims[waste];
+    seconds = waste == WASTE_MISSES ? seconds_missing : seconds;
     claim->seconds += seconds;
     claim->functions++;
     /* The cure is at the function that Python calls. */
     double weight = is_called ? seconds / 1000 : seconds;
     if (!claim->first || weight > claim->most) {
         claim->most = weight;
-        claim->first = rows;
+        claim->first = waste == WASTE_MISSES ? missing : rows;
         claim->second = &rows[count - 1];
         claim->count = waste == WASTE_CLOSURES  ? repeats
                        : waste == WASTE_WORKERS ? processes

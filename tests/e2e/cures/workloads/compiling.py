@@ -85,6 +85,18 @@ def passed_cured():
     apply_twice(TABLE[:4])
 
 
+@njit(cache=True)  # @either
+def either(function, x):
+    if function is None:
+        return np.median(x)
+    return np.cumsum(function(x)).max()
+
+
+def passed_or_not():
+    either(None, TABLE[:4])
+    either(twice, TABLE[:4])
+
+
 @njit(cache=True)  # @look_up
 def look_up(at):
     return np.cumsum(TABLE[at:]).max()
