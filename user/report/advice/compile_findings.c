@@ -62,7 +62,7 @@ static void judge_function(struct claim *claims, const struct compiled *rows, si
     const struct compiled *missing = NULL; /* the longest of those that can never hit */
     for (size_t i = 0; i < count; i++) {
         seconds += seconds_of(&rows[i]);
-        repeats = MAX(repeats, rows[i].count / arrlenu(rows[i].processes));
+        repeats = MAX(repeats, rows[i].count / MAX(1, arrlenu(rows[i].processes)));
         processes = MAX(processes, arrlenu(rows[i].processes));
         if (rows[i].row.cache == CACHE_MISS && hitch_is_lasting(rows[i].row.hitch)) {
             missing = missing ?: &rows[i];
