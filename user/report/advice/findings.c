@@ -211,11 +211,12 @@ static void find_waits(struct finder *finder)
     const struct measures *measures = finder->measures;
     array_each (holder, measures->blocked.holders) {
         double share = holder->seconds / measures->own_wall;
-        if (share >= LEAST_WAIT && holder->seconds >= LEAST_BLOCKED_S)
+        const char *remedy = holds[holder->hold].remedy;
+        if (remedy && share >= LEAST_WAIT && holder->seconds >= LEAST_BLOCKED_S)
             add(finder, (struct finding){holds[holder->hold].code, holder->place, .share = share},
                 (struct gain){holder->seconds, 0},
                 xasprintf("%s takes %.0f%% of the run", holds[holder->hold].what, 100 * share),
-                holds[holder->hold].remedy);
+                remedy);
     }
 }
 
