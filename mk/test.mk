@@ -80,14 +80,14 @@ PYTEST = $(AS_ROOT) $(TEST_ENVIRONMENT) $(VENV)/bin/python -m pytest
 
 define CORE_PLAN
 make test: the linters, the unit tests, and end-to-end tests of every feature on one Python.
-It runs for about 7 minutes on two cores, the build included. First it installs what is missing of:
+It runs for about 10 minutes on two cores, the build included. First it installs what is missing of:
   - the compilers, linters and tools from apt-get, up to 1.3 GB;
   - Numba, pytest and the linters from PyPI and npm, 0.6 GB under $(BUILD)/.
 endef
 
 define MATRIX_PLAN
 make test-matrix: other Pythons, Numbas, kernels and languages, the packages, the browser, the
-fuzzers, and further variations of the features. It runs for about 20 minutes on two cores.
+fuzzers, and further variations of the features. It runs for about 25 minutes on two cores.
 First it installs what is missing of that which make test needs, and of:
   - Debian's Numba, Chromium, Firefox, QEMU, Go, Rust and other tools from apt-get, up to 2.2 GB;
   - each CPython release, the newest Go and some modules, a kernel and tools from PyPI, 3.2 GB under $(BUILD)/.
