@@ -163,7 +163,7 @@ struct code_line_row {
  * helper's, and so as little to be trusted as the target.
  */
 struct obstacle_row {
-    /* Which loop: see report/loops/hot_loops.h. */
+    /* Which loop: see report/numba/hot_loops.h. */
     uint32_t loop_source, loop_line;
     const char *within;
 

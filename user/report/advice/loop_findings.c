@@ -67,7 +67,7 @@ void find_loop_causes(struct finder *finder)
     const struct hot_loops *loops = finder->measures->loops;
     struct claim *claims = NULL;
     array_each (loop, loops->all) {
-        if (100 * loop->samples < LEAST_LISTED_PERCENT * loops->samples)
+        if (!hot_loop_is_listed(loops, loop))
             break;
         struct cause *causes = loop->is_projects ? causes_of(loops, loop) : NULL;
         array_each (cause, causes)

@@ -140,7 +140,7 @@ static json_t *loops_json(const struct profile *profile, const struct query *que
     struct hot_loops *loops = hot_loops_find(profile, query);
     json_t *remarks = json_array();
     array_each (loop, loops->all) {
-        if (100 * loop->samples < LEAST_LISTED_PERCENT * loops->samples)
+        if (!hot_loop_is_listed(loops, loop))
             break;
         char *width = causes_describe_width(loop);
         add_remark(remarks, loop->place,

@@ -3,9 +3,6 @@
 
 #include "report/numba/hot_loops.h"
 
-/* A loop with less of the CPU time is neither listed nor judged. */
-#define LEAST_LISTED_PERCENT 2
-
 /* The words may be a target's. */
 struct cause {
     const char *code; /* a finding's; NULL if it only explains */

@@ -9,7 +9,8 @@
 
 #include "report/assembly/assembly.h"
 
-/* A loop with less of the CPU time is not compiled again. */
+/* A loop with less of the CPU time is neither listed nor judged, or is not compiled again. */
+#define LEAST_LISTED_PERCENT 2
 #define LEAST_EXPLAINED_PERCENT 5
 
 enum callee_kind {
@@ -58,6 +59,11 @@ struct hot_loops *hot_loops_find(const struct profile *profile, const struct que
 
 /* Accepts NULL. */
 void hot_loops_free(struct hot_loops *loops);
+
+static inline bool hot_loop_is_listed(const struct hot_loops *loops, const struct hot_loop *loop)
+{
+    return 100 * loop->samples >= LEAST_LISTED_PERCENT * loops->samples;
+}
 
 static inline bool hot_loop_is_worth_explaining(const struct hot_loops *loops,
                                                 const struct hot_loop *loop)

@@ -60,7 +60,7 @@ void view_loops(struct page *page)
     struct place last_outer = {0};
     page_end_line(page);
     array_each (loop, loops->all) {
-        if (shown == limit || 100 * loop->samples < LEAST_LISTED_PERCENT * loops->samples)
+        if (shown == limit || !hot_loop_is_listed(loops, loop))
             break;
         if (!shown++) {
             page_print(page, STYLE_DIM, "%*s   %-*sloop", SHARE_WIDTH, "time", WIDTH_COLUMNS,
