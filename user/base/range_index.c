@@ -1,10 +1,14 @@
 /*
- * The array is a row of sorted runs, each less than half as long as the one before, so a commit
- * seldom sorts much. A run is read as a balanced tree whose root is its middle element.
+ * The array is a row of sorted runs. Up to a limit, each is less than half as long as the one
+ * before, so a commit seldom sorts much. A run is read as a balanced tree whose root is its middle.
  */
 #include "base/range_index.h"
 
+#include <sys/param.h>
+
 #include "base/containers.h"
+
+#define LONGEST_RUN (1 << 16) /* qsort() makes a copy of what it sorts */
 
 void range_index_clear(struct range_index *index)
 {
@@ -43,16 +47,17 @@ static size_t run_start(const struct range_index *index, size_t run)
 
 void range_index_commit(struct range_index *index)
 {
-    size_t end = arrlenu(index->ranges), runs = arrlenu(index->run_ends);
-    size_t start = run_start(index, runs);
-    if (start == end)
-        return;
-    while (runs > 0 && start - run_start(index, runs - 1) <= 2 * (end - start))
-        start = run_start(index, --runs);
-    qsort(index->ranges + start, end - start, sizeof(struct range), compare_starts);
-    set_reach(index->ranges + start, end - start);
-    arrsetlen(index->run_ends, runs);
-    arrput(index->run_ends, end);
+    size_t runs = arrlenu(index->run_ends);
+    for (size_t start; (start = run_start(index, runs)) < arrlenu(index->ranges); runs++) {
+        size_t end = MIN(arrlenu(index->ranges), start + LONGEST_RUN);
+        while (runs > 0 && start - run_start(index, runs - 1) <= 2 * (end - start) &&
+               end - run_start(index, runs - 1) <= LONGEST_RUN)
+            start = run_start(index, --runs);
+        qsort(index->ranges + start, end - start, sizeof(struct range), compare_starts);
+        set_reach(index->ranges + start, end - start);
+        arrsetlen(index->run_ends, runs);
+        arrput(index->run_ends, end);
+    }
 }
 
 struct search {

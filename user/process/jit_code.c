@@ -32,7 +32,7 @@ struct jit_code {
     struct perf_map *perf_map;
     uint64_t perf_map_tried_ns, perf_map_opened_ns;
     struct {
-        uint64_t key; /* the entry's serial */
+        uint64_t key; /* the entry's id */
         struct module *value;
     } * entries;
 
@@ -211,15 +211,16 @@ bool jit_code_follow_perf_map(struct process *process)
     return true;
 }
 
-static const struct perf_map_entry *find_in_perf_map(struct process *process, uint64_t address,
-                                                     uint64_t time_ns)
+static struct perf_map_entry find_in_perf_map(struct process *process, uint64_t address,
+                                              uint64_t time_ns)
 {
     struct jit_code *jit = jit_of(process);
-    const struct perf_map_entry *entry =
-        jit->perf_map ? perf_map_find(jit->perf_map, address, time_ns) : NULL;
+    struct perf_map_entry entry = {0};
+    if (jit->perf_map)
+        entry = perf_map_find(jit->perf_map, address, time_ns);
     /* How to unwind a page is learnt when it is first met, so an open map must be up to date. */
     bool is_behind = jit->perf_map && jit->perf_map_tried_ns < time_ns;
-    if (!entry && (is_behind || monotonic_ns() - jit->perf_map_tried_ns > RETRY_NS)) {
+    if (!entry.id && (is_behind || monotonic_ns() - jit->perf_map_tried_ns > RETRY_NS)) {
         jit->perf_map_tried_ns = monotonic_ns();
         if (!jit->perf_map)
             open_perf_map(process, jit);
@@ -229,14 +230,16 @@ static const struct perf_map_entry *find_in_perf_map(struct process *process, ui
     return entry;
 }
 
-static struct site site_of_entry(struct process *process, const struct perf_map_entry *entry)
+static struct site site_of_entry(struct process *process, struct perf_map_entry entry)
 {
     struct jit_code *jit = process->jit;
-    struct module *module = hmget(jit->entries, entry->serial);
+    struct module *module = hmget(jit->entries, entry.id);
     if (!module) {
         struct module_origin origin = {.pid = process->identity.pid};
-        module = modules_get_perf_map_entry(process->context->modules, entry->name, &origin);
-        hmput(jit->entries, entry->serial, module);
+        char *name = perf_map_name(jit->perf_map, entry);
+        module = modules_get_perf_map_entry(process->context->modules, name, &origin);
+        free(name);
+        hmput(jit->entries, entry.id, module);
     }
     return (struct site){module, 0};
 }
@@ -248,11 +251,11 @@ struct site jit_code_locate(struct process *process, uint64_t address, uint64_t 
         return (struct site){module, address};
     /* A jitdump says more, but JITs buffer it, so where the two disagree it is the stale one. */
     uint64_t start = 0;
-    const struct perf_map_entry *entry = find_in_perf_map(process, address, time_ns);
+    struct perf_map_entry entry = find_in_perf_map(process, address, time_ns);
     module = dumped_code_find(&process->jit->dumped, process, address, time_ns, &start);
-    if (module && (!entry || entry->start == start))
+    if (module && (!entry.id || entry.start == start))
         return (struct site){module, address};
-    return entry ? site_of_entry(process, entry) : (struct site){0};
+    return entry.id ? site_of_entry(process, entry) : (struct site){0};
 }
 
 struct site jit_code_await_name(struct process *process, uint64_t address, uint64_t time_ns)
@@ -277,8 +280,8 @@ void jit_code_name_late(struct process *process, struct late_name **names)
     jit_code_follow_perf_map(process);
     for (ptrdiff_t i = hmlen(jit->awaited) - 1; jit->perf_map && i >= 0; i--) {
         uint64_t address = jit->awaited[i].key;
-        const struct perf_map_entry *entry = perf_map_find(jit->perf_map, address, 0);
-        if (!entry)
+        struct perf_map_entry entry = perf_map_find(jit->perf_map, address, 0);
+        if (!entry.id)
             continue;
         arrput(*names,
                ((struct late_name){{jit->unnamed, address}, site_of_entry(process, entry)}));

@@ -18,9 +18,12 @@ enum {
 static void look_up(const struct perf_map *map, uint64_t time_ns)
 {
     for (uint64_t address = 0xff8; address < 0x1100; address += 0x18) {
-        const struct perf_map_entry *entry = perf_map_find(map, address, time_ns);
-        if (entry)
-            REQUIRE(address - entry->start < entry->size && strlen(entry->name) > 0);
+        struct perf_map_entry entry = perf_map_find(map, address, time_ns);
+        if (!entry.id)
+            continue;
+        char *name = perf_map_name(map, entry);
+        REQUIRE(address >= entry.start && strlen(name) > 0);
+        free(name);
     }
 }
 

@@ -200,15 +200,17 @@ static void test_a_huge_perf_map_keeps_its_first_names_and_says_so(void **state)
     int fd = memfd_create("map", 0);
     dprintf(fd, "100 10 %05000d\n200 ffffffffffffffff wraps\n", 0);
     struct perf_map *map = perf_map_new(fd);
-    assert_int_equal(perf_map_refresh(map, 1, NULL, NULL), 0);
-    assert_int_equal(strlen(perf_map_find(map, 0x100, 1)->name), 4096);
-    assert_null(perf_map_find(map, 0x200, 1));
+    assert_int_equal(perf_map_refresh(map, 1, &(bool){false}, NULL), 0);
+    char *name = perf_map_name(map, perf_map_find(map, 0x100, 1));
+    assert_int_equal(strlen(name), 4096);
+    free(name);
+    assert_false(perf_map_find(map, 0x200, 1).id);
 
     struct error err;
     assert_int_equal(ftruncate(fd, 1LL << 40), 0);
-    assert_int_equal(perf_map_refresh(map, 2, NULL, &err), -1);
+    assert_int_equal(perf_map_refresh(map, 2, &(bool){false}, &err), -1);
     assert_non_null(strstr(err.message, "too large"));
-    assert_non_null(perf_map_find(map, 0x100, 2));
+    assert_true(perf_map_find(map, 0x100, 2).id);
     perf_map_free(map);
 }
 
