@@ -252,10 +252,23 @@ static bool waits_for_work(const char *function)
     return false;
 }
 
+/* Every instruction of a function is classified, so one path is asked about again and again. */
+static bool is_repeated(char last[PATH_MAX], const char *path)
+{
+    if (*path && strcmp(last, path) == 0)
+        return true;
+    snprintf(last, PATH_MAX, "%s", strlen(path) < PATH_MAX ? path : "");
+    return false;
+}
+
 bool classify_source_is_user(const char *path)
 {
-    return !matches_any(system_source_globs, COUNT_OF(system_source_globs), path) &&
-           !find_package_rule(path) && !in_standard_library(path);
+    static _Thread_local char last[PATH_MAX];
+    static _Thread_local bool is_user;
+    if (!is_repeated(last, path))
+        is_user = !matches_any(system_source_globs, COUNT_OF(system_source_globs), path) &&
+                  !find_package_rule(path) && !in_standard_library(path);
+    return is_user;
 }
 
 struct native_class classify_python(const char *file, const char *name)
@@ -289,7 +302,11 @@ struct native_class classify_native(const char *object_path, const char *functio
     if (is_cpython)
         return (struct native_class){.role = ROLE_INTERPRETER};
 
-    struct native_class result = classify_object(object_path ? object_path : "");
+    static _Thread_local char last[PATH_MAX];
+    static _Thread_local struct native_class of_object;
+    if (!is_repeated(last, object_path ?: ""))
+        of_object = classify_object(object_path ?: "");
+    struct native_class result = of_object;
     if (!function)
         return result;
     /* The linker wrote the stub, so the line that called through it pays. */
