@@ -93,8 +93,10 @@ int BPF_PROG(follow_new_cgroup, struct cgroup *cgroup, const char *path)
     if (size <= 0 || size == sizeof(made_path))
         return 0;
     bool is_v2 = !cgroup->root->hierarchy_id;
-    if (is_scope_path() && (scope_controller < 0 ? is_v2 : is_in_v1(cgroup, scope_controller)))
+    if (is_scope_path() && (scope_controller < 0 ? is_v2 : is_in_v1(cgroup, scope_controller))) {
         scope_cgroup = cgroup->kn->id;
+        report_unrest();
+    }
     if (is_v2)
         remember_path(cgroup, HIERARCHY_V2);
     if (is_in_v1(cgroup, CONTROLLER(cpu_cgrp_id)))

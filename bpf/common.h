@@ -35,24 +35,22 @@ static __always_inline void *array_element(void *map, __u32 index)
     return bpf_map_lookup_elem(map, &index);
 }
 
-static __always_inline bool read_stack_word(struct window *stack, __u64 address, __u64 *word)
-{
-    if (!window_holds(stack, address, sizeof(*word)))
-        window_move(stack, address, address, address + WINDOW_BYTES);
-    *word = *window_at(stack, address);
-    return window_holds(stack, address, sizeof(*word));
-}
-
+struct walk_reader;
+static __always_inline bool read_stack_word(struct walk_reader *reader, __u64 address, __u64 *word);
 #define WALK_READ read_stack_word
 #include "unwind_rules.h"
 
 /* The sample being built. Programs never nest on a CPU, so one for each CPU is enough. */
 struct scratch {
     struct walk walk;
-    struct window stack;
+    __u64 tag;                     /* of the process's rules */
+    __u64 hash, power;             /* of the native frames: see last_walk.h */
+    __s64 joined;                  /* the frame of the last walk that this one has reached, or -1 */
+    __u64 joined_at, joined_count; /* the words and frames that are still to be copied from that */
     __u64 copy_start, copy_end;
     struct sample_record record;
     __u64 words[MAX_SAMPLE_WORDS + 8];
+    struct window stack;
 };
 
 struct {
@@ -81,3 +79,16 @@ struct {
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
 } ring SEC(".maps");
+
+const volatile __u64 ring_bytes = 0;
+
+/* Has user space sample every CPU, if it was following only some threads. */
+static __always_inline void report_unrest(void)
+{
+    volatile struct sampler_control *state = array_element(&control, 0);
+    __u64 record = RECORD_UNREST;
+    if (!state || state->unrest)
+        return;
+    state->unrest = true;
+    bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_FORCE_WAKEUP);
+}

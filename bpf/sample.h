@@ -53,12 +53,13 @@ static __always_inline void add_kernel_frames(void *context, struct scratch *scr
     __u32 count = size > 0 ? size / sizeof(__u64) : 0;
     __u64 hash = scratch->record.hash;
     for (__u32 i = 0; i < MAX_KERNEL_FRAMES; i++) /* the rest was zeroed */
-        hash = hash_mix(hash, scratch->words[i]);
-    scratch->record.hash = hash;
+        hash = hash * HASH_BASE + scratch->words[i];
+    scratch->record.hash = hash_mix(hash, count);
     scratch->record.kernel_words = count;
 }
 
-static __always_inline void add_user_frames(struct scratch *scratch, struct task_struct *task)
+static __always_inline void add_user_frames(struct scratch *scratch, struct task_struct *task,
+                                            bool uses_last_walk)
 {
     struct sample_record *record = &scratch->record;
     if (!has_user_stack(task))
@@ -68,16 +69,16 @@ static __always_inline void add_user_frames(struct scratch *scratch, struct task
         __u64 at = BOUNDED(record->kernel_words, MAX_SAMPLE_WORDS);
         scratch->words[at] = regs->ip;
         scratch->words[at + 1] = regs->sp;
-        record->native_words = sizeof(struct native_frame) / sizeof(__u64);
+        record->native_words = NATIVE_FRAME_WORDS;
         record->hash = hash_mix(record->hash, regs->ip);
         record->stack = STACK_32_BIT;
         return;
     }
     record->first_sp = task->mm->start_stack;
     record->in_system_call = record->event != EVENT_USER && regs_system_call(regs) >= 0;
-    walk_native_stack(scratch, regs);
+    walk_native_stack(scratch, task, regs, uses_last_walk);
     if (record->stack == STACK_COPIED)
-        copy_native_stack(scratch, task, regs);
+        copy_native_stack(scratch, regs);
     add_python_frames(scratch, task);
 }
 
@@ -104,13 +105,13 @@ static __always_inline void start_sample(struct sample_record *record, struct ta
 static __always_inline bool send_sample(struct scratch *scratch)
 {
     struct sample_record *record = &scratch->record;
+    bool is_described = describe_python_frames(scratch);
     bpf_get_current_comm(record->thread_name, sizeof(record->thread_name));
     read_cgroup_ids(bpf_get_current_task_btf()->group_leader, record->cgroup_ids);
     __u64 words = BOUNDED(record->kernel_words + record->native_words + record->interpreter_words,
                           MAX_SAMPLE_WORDS);
-    bool urgent = record->stack == STACK_COPIED || python_frames_are_urgent(record) ||
-                  bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
-                      bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4;
+    bool urgent = record->stack == STACK_COPIED || !is_described ||
+                  bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > ring_bytes / 4;
     return bpf_ringbuf_output(&ring, record, sizeof(*record) + words * sizeof(__u64),
                               urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0;
 }
@@ -119,26 +120,26 @@ static __always_inline bool send_sample(struct scratch *scratch)
 static __always_inline bool keep_sample(struct scratch *scratch)
 {
     struct sample_record *record = &scratch->record;
-    if (record->stack == STACK_COPIED)
-        return send_sample(scratch);
-
+    bool can_repeat = record->stack != STACK_COPIED;
     record->hash = hash_mix(record->hash, record->stack);
     void *map = record->generation ? (void *)&repeats_1 : (void *)&repeats_0;
-    __u64 *repeats = bpf_map_lookup_elem(map, &record->hash);
+    __u64 *repeats = can_repeat ? bpf_map_lookup_elem(map, &record->hash) : NULL;
     if (repeats) {
         ++*repeats; /* the hash includes the thread, which runs on one CPU at a time */
         return true;
     }
+    copy_joined_frames(scratch);
     if (!send_sample(scratch))
         return false;
     __u64 none = 0;
-    bpf_map_update_elem(map, &record->hash, &none, BPF_NOEXIST);
+    if (can_repeat)
+        bpf_map_update_elem(map, &record->hash, &none, BPF_NOEXIST);
     return true;
 }
 
 static __always_inline __u64 switches_of(struct task_struct *task)
 {
-    return BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw);
+    return task->nvcsw + task->nivcsw;
 }
 
 /* Ticks give way to samples when the ring is filling. */
@@ -146,8 +147,7 @@ static __always_inline void send_tick(const struct sample_record *sample, struct
 {
     const volatile struct sampler_control *state = array_element(&control, 0);
     if (!state || !state->sends_ticks ||
-        bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
-            bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 2)
+        bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > ring_bytes / 2)
         return;
     struct tick_record tick = {RECORD_TICK,  sample->generation, {0},
                                sample->hash, sample->time_ns,    switches_of(task)};

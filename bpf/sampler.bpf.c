@@ -1,6 +1,7 @@
 /* The BPF program: samples the stacks of the targets' threads on a timer, on faults and in waits.
  */
 #include "bpf/cache_misses.h"
+#include "bpf/pace.h"
 #include "bpf/sample.h"
 #include "bpf/threads.h"
 #include "bpf/usage.h"
@@ -21,13 +22,18 @@ static __always_inline enum record_event event_of(const struct bpf_perf_event_da
 SEC("perf_event")
 int take_sample(struct bpf_perf_event_data *context)
 {
+    const volatile struct sampler_control *state = array_element(&control, 0);
+    __u64 period = context->sample_period;
+    if (!state || (period > MINOR_FAULT_PERIOD && period != state->period))
+        return 0;
     struct task_struct *task = bpf_get_current_task_btf();
     __u32 pid = task->pid ? target_process_id(task) : 0;
     struct scratch *scratch = pid ? array_element(&scratches, 0) : NULL;
     struct cpu_counters *cpu = scratch ? enter_sampler() : NULL;
     if (!cpu)
         return 0;
-    if (measures_waits)
+    if (measures_waits &&
+        (cpu->last.tid != (__u32)task->pid || cpu->last.switches != switches_of(task)))
         end_overdue_wait(find_waiter(task->pid), task);
 
     /* The event is read back from the record, so that the verifier follows one path and not four.
@@ -36,15 +42,16 @@ int take_sample(struct bpf_perf_event_data *context)
     start_sample(&scratch->record, task, pid, event_of(context));
     if (*event == EVENT_SYS)
         add_kernel_frames(context, scratch);
-    add_user_frames(scratch, task);
+    scratch->joined_count = 0;
+    add_user_frames(scratch, task, true);
     bool kept = keep_sample(scratch);
     if (*event <= EVENT_SYS) {
         cpu->taken++;
         cpu->lost += !kept;
         if (kept)
             send_tick(&scratch->record, task);
-        count_cache_misses(cpu, task->pid, context->sample_period);
-        cpu->busy_ns += bpf_ktime_get_ns() - scratch->record.time_ns;
+        count_cache_misses(cpu, task->pid, period);
+        keep_pace(cpu, task, scratch->record.time_ns, period);
     }
     leave_sampler(cpu);
     return 0;

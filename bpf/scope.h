@@ -45,9 +45,10 @@ static long find_namespace(__u32 level, struct pid **pid)
     return 1;
 }
 
-/* The id in jitline's PID namespace, or 0 if it is outside. */
-static __always_inline __u32 visible_number(struct pid *pid)
+/* The id of a `struct pid` in jitline's PID namespace, or 0 if it is outside. */
+__noinline int visible_number(__u64 address)
 {
+    struct pid *pid = (struct pid *)address;
     if (!namespace_depth) {
         struct pid *searched = pid;
         bpf_loop(MAX_NAMESPACE_DEPTH, find_namespace, &searched, 0);
@@ -62,13 +63,15 @@ static __always_inline __u32 visible_number(struct pid *pid)
 /* On the host, where the kernel's own ids are ours, these call no helper. */
 static __always_inline __u32 visible_id(struct task_struct *task)
 {
-    return namespace_depth == 1 ? task->pid : visible_number(BPF_CORE_READ(task, thread_pid));
+    return namespace_depth == 1 ? task->pid
+                                : visible_number((__u64)BPF_CORE_READ(task, thread_pid));
 }
 
 static __always_inline __u32 visible_process_id(struct task_struct *task)
 {
-    return namespace_depth == 1 ? task->tgid
-                                : visible_number(BPF_CORE_READ(task, group_leader, thread_pid));
+    return namespace_depth == 1
+               ? task->tgid
+               : visible_number((__u64)BPF_CORE_READ(task, group_leader, thread_pid));
 }
 
 /* The id of the thread's process if it is a target, or else 0. */
@@ -91,11 +94,20 @@ static __always_inline __u32 target_process_id(struct task_struct *task)
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(follow_fork, struct task_struct *parent, struct task_struct *child)
 {
+    if (scope_kind == SCOPE_CGROUP) {
+        if (in_scope_cgroup(child))
+            report_unrest();
+        return 0;
+    }
+    __u32 parent_pid = visible_process_id(parent);
+    bool is_targets = parent_pid && bpf_map_lookup_elem(&targets, &parent_pid);
+    if (is_targets)
+        report_unrest();
     if (child->pid != child->tgid)
         return 0;
-    __u32 parent_pid = visible_process_id(parent), child_pid = visible_id(child);
+    __u32 child_pid = visible_id(child);
     __u8 present = 1;
-    if (!parent_pid || !bpf_map_lookup_elem(&targets, &parent_pid)) {
+    if (!is_targets) {
         /* A target may have ended between being listed and being added. */
         bpf_map_delete_elem(&targets, &child_pid);
     } else if (bpf_map_update_elem(&targets, &child_pid, &present, BPF_ANY)) {
@@ -114,5 +126,13 @@ int BPF_PROG(follow_exit, struct task_struct *task)
     __u32 pid = visible_process_id(task);
     if (pid && bpf_map_delete_elem(&targets, &pid) == 0)
         exiting[BOUNDED(pid, EXITING_SLOTS)] = BPF_CORE_READ(task, group_leader, start_time);
+    return 0;
+}
+
+SEC("tp_btf/cgroup_attach_task")
+int BPF_PROG(follow_move, struct cgroup *cgroup, const char *path, struct task_struct *task)
+{
+    if (in_scope_cgroup(task))
+        report_unrest();
     return 0;
 }

@@ -14,6 +14,8 @@ static __always_inline struct usage_record usage_of(struct task_struct *task, __
         .time_ns = bpf_ktime_get_ns(),
         .read_bytes = counted ? task->ioac.rchar : -1ULL,
         .written_bytes = counted ? task->ioac.wchar : -1ULL,
+        .cpu_ns = task->se.sum_exec_runtime,
+        .switches = switches_of(task),
     };
 }
 
@@ -37,8 +39,10 @@ int BPF_PROG(report_exit, struct task_struct *task)
     struct waiter *waiter = measures_waits ? find_waiter(task->pid) : NULL;
     end_overdue_wait(waiter, task);
     retire_waiter(waiter);
-    __u32 pid = scope_kind == SCOPE_PROCESSES && is_running() ? target_process_id(task) : 0;
-    if (!pid)
+    __u32 pid = scope_kind != SCOPE_ALL && is_running() ? target_process_id(task) : 0;
+    if (pid && scope_kind == SCOPE_CGROUP && !task->signal->live.counter)
+        report_unrest(); /* another cgroup may be about to take this one's place */
+    if (!pid || scope_kind != SCOPE_PROCESSES)
         return 0;
     struct usage_record record = usage_of(task, pid);
     record.peak_rss_pages = task->signal->live.counter ? 0 : task->signal->maxrss;

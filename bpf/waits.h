@@ -18,9 +18,13 @@ struct {
 
 static const struct waiter blank_waiter;
 
+/* Spares most switches of other processes a look-up. */
+bool key_was_used[4096];
+
 static __always_inline struct waiter *find_waiter(__u32 key)
 {
-    struct waiter *waiter = key ? bpf_map_lookup_elem(&waiters, &key) : NULL;
+    bool may_be_there = key && key_was_used[BOUNDED(key, sizeof(key_was_used))];
+    struct waiter *waiter = may_be_there ? bpf_map_lookup_elem(&waiters, &key) : NULL;
     return waiter && waiter->state != WAITER_BLANK ? waiter : NULL;
 }
 
@@ -51,6 +55,7 @@ static __always_inline void describe_waiter(struct waiter *waiter, struct task_s
 /* The thread's own CPU and the one that lists threads may both be here. */
 static __always_inline struct waiter *add_waiter(struct task_struct *task, __u32 key, __u32 pid)
 {
+    key_was_used[BOUNDED(key, sizeof(key_was_used))] = true;
     bpf_map_update_elem(&waiters, &key, &blank_waiter, BPF_NOEXIST);
     struct waiter *waiter = bpf_map_lookup_elem(&waiters, &key);
     if (!waiter) {
@@ -157,7 +162,7 @@ static __always_inline void unwind_wait(struct waiter *waiter, struct task_struc
     if (scratch && waiter->has_user_stack) {
         start_sample(&scratch->record, task, waiter->pid, EVENT_WAIT + waiter->cause);
         scratch->record.time_ns = waiter->since_ns;
-        add_user_frames(scratch, task);
+        add_user_frames(scratch, task, false);
         waiter->unwound = send_sample(scratch);
     }
     leave_sampler(cpu);
@@ -247,6 +252,10 @@ int BPF_PROG(follow_new_thread, struct task_struct *task)
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(follow_exec, struct task_struct *task, __u32 old_id)
 {
+    if (target_process_id(task)) /* the kernel takes its timer from a program that is set-uid */
+        report_unrest();
+    if (!measures_waits)
+        return 0;
     __u32 key = task->pid;
     struct waiter *waiter = find_waiter(key);
     if (waiter && waiter->exiting) /* it is the first thread's, whose last switch came too late */
@@ -274,7 +283,10 @@ int BPF_PROG(follow_switch, bool preempted, struct task_struct *leaving, struct 
         if (woken->since_ns)
             end_wait(woken, now);
     }
-    struct waiter *waiting = get_waiter(leaving);
+    /* A thread can be moved into a cgroup. Other targets' are met at the start, or as they begin.
+     */
+    struct waiter *waiting =
+        scope_kind == SCOPE_CGROUP ? get_waiter(leaving) : find_waiter(leaving->pid);
     if (!waiting)
         return 0;
     end_overdue_wait(waiting, leaving);

@@ -3,8 +3,11 @@
  *
  *   CPYTHON_READ(walk, address, buffer, size)   true if it read all of it
  *   CPYTHON_READ_FRAME(walk, frame)             the same, into `walk->frame_block`
- *   CPYTHON_READER                              the type of what those two keep in `walk->reader`
+ *   CPYTHON_STACK_WORD(walk, address)           cpython_word(), for what lies on the C stack
+ *   CPYTHON_RECALL(walk, header, is_numbered)   where that code's fingerprint is kept, or else a 0
+ *   CPYTHON_READER                              the type of what those keep in `walk->reader`
  *   CPYTHON_BOUNDED(value, limit)               value % limit, for a power of two
+ *   CPYTHON_ALIGNMENT                           what to tell the compiler of a word at any offset
  *   CPYTHON_SHARED                              the linkage of the larger functions
  */
 #pragma once
@@ -20,7 +23,7 @@
 #define CPYTHON_SHORT_OBJECT_BYTES 128
 #define CPYTHON_OWNED_BY_C 3 /* this owner, or a higher one, marks a frame that runs no code */
 
-typedef __u64 __attribute__((may_alias)) cpython_any_word;
+typedef __u64 __attribute__((may_alias, aligned(CPYTHON_ALIGNMENT))) cpython_any_word;
 
 /* The start of an object, with room to read a word at any offset. */
 struct cpython_block {
@@ -37,6 +40,7 @@ struct cpython_text {
 struct cpython_walk {
     struct cpython_process process;
     __u64 interpreter, thread; /* where the search for the thread's state stands */
+    __u64 has_listed;          /* that interpreter's threads */
     __u64 frame, cframe;       /* where the walk stands */
     __u64 callee;              /* the last frame that ran code */
     __u64 flags;
@@ -66,8 +70,7 @@ CPYTHON_INLINE __u64 cpython_mix(__u64 hash, __u64 word)
 /* The word at an offset. Narrower fields are its low bits. */
 CPYTHON_INLINE __u64 cpython_field(const struct cpython_block *block, __u64 offset)
 {
-    __u64 at = CPYTHON_BOUNDED(offset, CPYTHON_BLOCK_BYTES);
-    return ((const cpython_any_word *)block->bytes)[at / 8] >> at % 8 * 8;
+    return *(const cpython_any_word *)&block->bytes[CPYTHON_BOUNDED(offset, CPYTHON_BLOCK_BYTES)];
 }
 
 /* 0 if it cannot be read. */
@@ -146,19 +149,17 @@ CPYTHON_INLINE struct cpython_entries cpython_find_entries(const struct cpython_
     return cpython_entries_of_keys(walk, cpython_word(walk, keys));
 }
 
-/* Folds into `walk->print` an object's address, its size and the end of its contents. */
+/* Folds into `walk->print` an object's size and the end of its contents. */
 CPYTHON_SHARED int cpython_print_text(struct cpython_walk *walk, __u64 object, int is_string)
 {
     if (!walk)
         return false;
-    walk->print = cpython_mix(walk->print, object);
     if (!cpython_find_text(walk, object, is_string))
         return false;
     __u64 size = walk->text.size < CPYTHON_TAIL_BYTES ? walk->text.size : CPYTHON_TAIL_BYTES - 1;
     __u64 start = walk->text.address + walk->text.size - size, offset = start - object;
     const cpython_any_word *tail = walk->tail;
-    if (offset % 8 == 0 && offset < CPYTHON_SHORT_OBJECT_BYTES &&
-        offset + size <= walk->text_block_size)
+    if (offset < CPYTHON_SHORT_OBJECT_BYTES && offset + size <= walk->text_block_size)
         tail = (const cpython_any_word *)&walk->text_block
                    .bytes[CPYTHON_BOUNDED(offset, CPYTHON_SHORT_OBJECT_BYTES)];
     else if (!CPYTHON_READ(walk, start, walk->tail, CPYTHON_BOUNDED(size, CPYTHON_TAIL_BYTES)))
@@ -172,31 +173,49 @@ CPYTHON_SHARED int cpython_print_text(struct cpython_walk *walk, __u64 object, i
     return true;
 }
 
+/* Sets `code_print` from `header` and the texts of `code_block`. False if it missed any of them. */
+CPYTHON_INLINE bool cpython_print_code(struct cpython_walk *walk, __u64 header)
+{
+    const struct cpython_layout *layout = &walk->process.layout;
+    const struct cpython_block *block = &walk->code_block;
+    __u64 file = cpython_field(block, layout->code_file);
+    int is_whole = true;
+    if (file != walk->file) {
+        walk->print = 0;
+        is_whole = cpython_print_text(walk, file, true);
+        walk->file = is_whole ? file : 0;
+        walk->file_print = walk->print;
+    }
+    walk->print = cpython_mix(walk->file_print, header);
+    is_whole &= cpython_print_text(walk, cpython_field(block, layout->code_name), true);
+    is_whole &= cpython_print_text(walk, cpython_field(block, layout->code_lines), false);
+    walk->code_print = walk->print & ~CPYTHON_INDEX_MASK;
+    return is_whole;
+}
+
 /*
  * Reads a code object into `code_block`, and takes its fingerprint. Addresses alone would not do:
  * the allocator readily gives a new code object and all its parts those of one just freed.
  */
-CPYTHON_INLINE bool cpython_read_code(struct cpython_walk *walk, __u64 code)
+CPYTHON_SHARED int cpython_read_code(struct cpython_walk *walk, __u64 code)
 {
+    if (!walk)
+        return false;
     const struct cpython_layout *layout = &walk->process.layout;
     const struct cpython_block *block = &walk->code_block;
     if (!cpython_read_block(walk, code, &walk->code_block, layout->code_bytes))
         return false;
-    __u64 file = cpython_field(block, layout->code_file);
-    if (file != walk->file) {
-        walk->print = 0;
-        cpython_print_text(walk, file, true);
-        walk->file = file;
-        walk->file_print = walk->print;
-    }
-    walk->print = cpython_mix(cpython_mix(walk->file_print, code),
-                              (__u32)cpython_field(block, layout->code_first_line));
-    if (layout->code_version)
-        walk->print = cpython_mix(walk->print, (__u32)cpython_field(block, layout->code_version));
-    cpython_print_text(walk, cpython_field(block, layout->code_name), true);
-    cpython_print_text(walk, cpython_field(block, layout->code_lines), false);
+    __u64 number = layout->code_version ? (__u32)cpython_field(block, layout->code_version) : 0;
+    __u64 header =
+        cpython_mix(code, number << 32 | (__u32)cpython_field(block, layout->code_first_line));
+    header = cpython_mix(header, cpython_field(block, layout->code_file));
+    header = cpython_mix(header, cpython_field(block, layout->code_name));
+    header = cpython_mix(header, cpython_field(block, layout->code_lines));
+    __u64 *print = CPYTHON_RECALL(walk, header, number != 0);
     walk->code = code;
-    walk->code_print = walk->print & ~CPYTHON_INDEX_MASK;
+    walk->code_print = *print;
+    if (!walk->code_print && cpython_print_code(walk, header))
+        *print = walk->code_print;
     return true;
 }
 
@@ -224,7 +243,7 @@ CPYTHON_INLINE void cpython_start(struct cpython_walk *walk)
     walk->interpreter =
         cpython_word(walk, walk->process.runtime + walk->process.layout.runtime_interpreters);
     walk->thread = walk->frame = walk->callee = walk->cframe = walk->code = walk->file = 0;
-    walk->flags = 0;
+    walk->flags = walk->has_listed = 0;
 }
 
 /*
@@ -238,10 +257,12 @@ CPYTHON_INLINE bool cpython_next_thread(struct cpython_walk *walk)
         walk->thread = cpython_word(walk, walk->thread + layout->thread_next);
     if (walk->thread)
         return true;
+    if (walk->interpreter && walk->has_listed)
+        walk->interpreter = cpython_word(walk, walk->interpreter + layout->interpreter_next);
     if (!walk->interpreter)
         return false;
     walk->thread = cpython_word(walk, walk->interpreter + layout->interpreter_threads);
-    walk->interpreter = cpython_word(walk, walk->interpreter + layout->interpreter_next);
+    walk->has_listed = true;
     return true;
 }
 
@@ -254,7 +275,7 @@ CPYTHON_INLINE bool cpython_enter_thread(struct cpython_walk *walk, __u64 thread
     __u64 frame = cpython_word(walk, thread + layout->thread_frame);
     if (layout->cframe_previous) {
         walk->cframe = frame;
-        frame = cpython_word(walk, frame + layout->cframe_frame);
+        frame = CPYTHON_STACK_WORD(walk, frame + layout->cframe_frame);
     }
     /* From 3.15, an idle state still has a frame at its base. */
     if (frame && layout->frame_owner && !cpython_word(walk, frame + layout->frame_previous) &&
@@ -265,9 +286,9 @@ CPYTHON_INLINE bool cpython_enter_thread(struct cpython_walk *walk, __u64 thread
 }
 
 /* Takes one frame, and sets `found` and `anchor`. False when there is none left. */
-CPYTHON_SHARED int cpython_step(struct cpython_walk *walk)
+CPYTHON_INLINE bool cpython_step(struct cpython_walk *walk)
 {
-    if (!walk || !walk->frame)
+    if (!walk->frame)
         return false;
     const struct cpython_layout *layout = &walk->process.layout;
     const struct cpython_block *block = &walk->frame_block;
@@ -295,7 +316,7 @@ CPYTHON_SHARED int cpython_step(struct cpython_walk *walk)
     walk->found[CPYTHON_POSITION] = walk->code_print | cpython_instruction(walk);
     if (layout->frame_is_entry && (__u8)cpython_field(block, layout->frame_is_entry)) {
         walk->anchor = walk->cframe;
-        walk->cframe = cpython_word(walk, walk->cframe + layout->cframe_previous);
+        walk->cframe = CPYTHON_STACK_WORD(walk, walk->cframe + layout->cframe_previous);
     }
     return true;
 }

@@ -29,6 +29,7 @@ enum record_type {
     RECORD_USAGE,
     RECORD_BLOCKED_CLOCK,
     RECORD_TICK,
+    RECORD_UNREST, /* only wakes user space: see sampler_control */
 };
 
 enum record_event {
@@ -74,6 +75,8 @@ struct native_frame {
     __u64 sp;
 };
 
+#define NATIVE_FRAME_WORDS (sizeof(struct native_frame) / sizeof(__u64))
+
 struct sample_record {
     __u8 type;
     __u8 event;
@@ -118,23 +121,33 @@ struct miss_reading {
     __u64 count, enabled, running, tid;
 };
 
+struct last_sample {
+    __u64 switches, sleeps;
+    __u64 due_ns; /* when its timer was to fire, as far as is known */
+    __u32 tid;
+    __u32 was_slow;
+};
+
 /* One for each CPU, in memory shared with user space. */
 struct cpu_counters {
     __u64 entered; /* differs from `left` while a program is using the maps */
     __u64 left;
     __u64 taken; /* CPU samples */
     __u64 lost;
+    __u64 skipped;      /* periods that went by while a sample was being taken */
     __u64 lost_targets; /* children that the map of targets had no room for */
-    __u64 busy_ns;      /* spent on those taken; only the benchmark reads it */
     __u64 counted_ns, cache_misses;
     struct miss_reading last_reading;
-    __u64 padding[4];
+    struct last_sample last;
+    __u64 padding[8]; /* to whole cache lines */
 };
 
 struct sampler_control {
     __u32 generation;
     __u32 running;
     __u32 sends_ticks;
+    __u32 unrest; /* the targets' threads have changed or switch often; user space clears it */
+    __u64 period; /* of the timers that count: the CPUs', or those that follow threads */
 };
 
 enum scope_kind {

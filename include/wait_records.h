@@ -90,5 +90,6 @@ struct usage_record {
     __u32 padding_2;
     __u64 time_ns;
     __u64 read_bytes, written_bytes;
+    __u64 cpu_ns, switches;
     __u64 peak_rss_pages; /* of its process, if it was the last; else 0 */
 };

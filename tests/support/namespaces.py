@@ -86,6 +86,7 @@ class Namespace:
         profile = Profile(Path(directory) / "profile.jitline")
         command = self.command(*program, "record", *flags, cwd=directory)
         with sampling(command, Inside, **options) as recorder:
+            profile.recorder_pid = recorder.pid
             yield profile
             recorder.send_signal(signal.SIGINT)
             profile.result = recorder.finish()

@@ -7,13 +7,19 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
+#include "base/containers.h"
 #include "base/slurp.h"
 
 struct broker {
     int socket;
     pthread_mutex_t lock;
     void (*on_loss)(void);
+    /* The users of each vantage are counted here, as every new process is one. */
+    pthread_mutex_t vantages_lock;
+    struct {
+        int key;
+        unsigned value;
+    } * vantage_users;
 };
 
 struct broker *broker_connect(int socket)
@@ -21,6 +27,7 @@ struct broker *broker_connect(int socket)
     struct broker *broker = xcalloc(1, sizeof(*broker));
     broker->socket = socket;
     pthread_mutex_init(&broker->lock, NULL);
+    pthread_mutex_init(&broker->vantages_lock, NULL);
     return broker;
 }
 
@@ -35,6 +42,8 @@ void broker_disconnect(struct broker *broker)
         return;
     close(broker->socket);
     pthread_mutex_destroy(&broker->lock);
+    pthread_mutex_destroy(&broker->vantages_lock);
+    hmfree(broker->vantage_users);
     free(broker);
 }
 
@@ -110,11 +119,11 @@ int broker_load_sampler(struct broker *broker, bool with_waits, struct descripto
     return maps->count == MAP_COUNT ? 0 : error_set(err, "cannot receive the sampler's maps");
 }
 
-int broker_sample_cpu(struct broker *broker, int cpu, enum sampled_event event, uint64_t period,
+int broker_open_event(struct broker *broker, enum sampled_event event, int id, uint64_t period,
                       struct error *err)
 {
     struct request request = {
-        .type = REQUEST_SAMPLE_CPU, .id = cpu, .first = period, .second = event};
+        .type = REQUEST_SAMPLER_EVENT, .id = id, .first = period, .second = event};
     return call_for_descriptor(broker, &request, "", err);
 }
 
@@ -167,22 +176,44 @@ char *broker_new_cgroup(struct broker *broker, struct cgroup_key key)
     return slurp(call_for_descriptor(broker, &request, "", NULL), PATH_MAX, NULL);
 }
 
+static void count_user(struct broker *broker, int vantage)
+{
+    unsigned users = hmget(broker->vantage_users, vantage);
+    hmput(broker->vantage_users, vantage, users + 1);
+}
+
 int broker_get_vantage(struct broker *broker, int pid)
 {
     struct request request = {.type = REQUEST_VANTAGE, .id = pid};
-    return broker_call(broker, &request, NULL, NULL, NULL);
+    pthread_mutex_lock(&broker->vantages_lock);
+    int vantage = broker_call(broker, &request, NULL, NULL, NULL);
+    if (vantage > 0)
+        count_user(broker, vantage);
+    pthread_mutex_unlock(&broker->vantages_lock);
+    return vantage;
 }
 
-bool broker_keep_vantage(struct broker *broker, int vantage)
+int broker_keep_vantage(struct broker *broker, int vantage)
 {
-    struct request request = {.type = REQUEST_KEEP_VANTAGE, .id = vantage};
-    return broker_call(broker, &request, NULL, NULL, NULL) == 0;
+    if (vantage) {
+        pthread_mutex_lock(&broker->vantages_lock);
+        count_user(broker, vantage);
+        pthread_mutex_unlock(&broker->vantages_lock);
+    }
+    return vantage;
 }
 
 void broker_release_vantage(struct broker *broker, int vantage)
 {
+    if (!vantage)
+        return;
     struct request request = {.type = REQUEST_RELEASE_VANTAGE, .id = vantage};
-    broker_call(broker, &request, NULL, NULL, NULL);
+    pthread_mutex_lock(&broker->vantages_lock);
+    if (--hmgetp(broker->vantage_users, vantage)->value == 0) {
+        (void)hmdel(broker->vantage_users, vantage);
+        broker_call(broker, &request, NULL, NULL, NULL);
+    }
+    pthread_mutex_unlock(&broker->vantages_lock);
 }
 
 int broker_open_from_vantage(struct broker *broker, int vantage, const char *path)

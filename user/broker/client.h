@@ -34,10 +34,11 @@ int broker_load_sampler(struct broker *broker, bool with_waits, struct descripto
                         struct error *err);
 
 /*
- * A perf event that runs the sampler once in `period` nanoseconds or faults. One for CPU time also
- * reports on processes, and starts disabled. ENODEV: the CPU is off line.
+ * A perf event that runs the sampler once in `period` of what it counts. `id` is a CPU or a thread,
+ * as the event's name says. All but those of faults start disabled, and a CPU's timer also reports
+ * on processes. ENODEV: the CPU is off line.
  */
-int broker_sample_cpu(struct broker *broker, int cpu, enum sampled_event event, uint64_t period,
+int broker_open_event(struct broker *broker, enum sampled_event event, int id, uint64_t period,
                       struct error *err);
 
 /*
@@ -71,10 +72,10 @@ char *broker_new_cgroup(struct broker *broker, struct cgroup_key key);
 /*
  * A vantage is a process's root directory and its user's rights, and outlives the process.
  * Processes that see the same get the same number, which is above 0. Release it once for each get
- * or keep.
+ * or keep. Keeping returns its argument, and 0 stands for none.
  */
 int broker_get_vantage(struct broker *broker, int pid);
-bool broker_keep_vantage(struct broker *broker, int vantage);
+int broker_keep_vantage(struct broker *broker, int vantage);
 void broker_release_vantage(struct broker *broker, int vantage);
 
 /* A regular file that the vantage's user can read. The path cannot lead out of its root. */

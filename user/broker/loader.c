@@ -35,6 +35,7 @@ static void size_maps(struct sampler_bpf *bpf, bool wide)
     while (ring_bytes < cpus * (256 << 10) && ring_bytes < 32 << 20)
         ring_bytes *= 2;
 
+    bpf->rodata->ring_bytes = ring_bytes;
     bpf_map__set_max_entries(bpf->maps.ring, ring_bytes);
     bpf_map__set_max_entries(bpf->maps.counters, cpus);
     bpf_map__set_max_entries(bpf->maps.miss_counters, cpus);
@@ -56,11 +57,13 @@ static void configure(struct sampler_bpf *bpf, const struct scope *scope, bool w
     bpf_program__set_autoload(bpf->progs.follow_switch, with_waits);
     bpf_program__set_autoload(bpf->progs.follow_wakeup, with_waits);
     bpf_program__set_autoload(bpf->progs.follow_new_thread, with_waits);
-    bpf_program__set_autoload(bpf->progs.follow_exec, with_waits);
+    bpf_program__set_autoload(bpf->progs.follow_exec, with_waits || scope->kind != SCOPE_ALL);
     bpf->rodata->launched_pid = scope->starts_at_exec ? (uint32_t)scope->pids[0] : 0;
     bpf->rodata->scope_kind = scope->kind;
     bpf->rodata->pid_namespace = (uint32_t)procfs_namespace(0, "pid");
-    bpf_program__set_autoload(bpf->progs.follow_fork, scope->kind == SCOPE_PROCESSES);
+    bpf_program__set_autoload(bpf->progs.follow_fork, scope->kind != SCOPE_ALL);
+    bpf_program__set_autoload(bpf->progs.report_stirring, scope->kind != SCOPE_ALL);
+    bpf_program__set_autoload(bpf->progs.follow_move, scope->kind == SCOPE_CGROUP);
     bpf_program__set_autoload(bpf->progs.follow_exit, scope->kind == SCOPE_PROCESSES);
     bpf_program__set_autoload(bpf->progs.follow_new_cgroup, scope->kind != SCOPE_PROCESSES);
 }
@@ -233,17 +236,20 @@ static void count_cache_misses(const struct loader *loader, int cpu)
     }
 }
 
-int loader_sample_cpu(struct loader *loader, int cpu, enum sampled_event event, uint64_t period,
+int loader_open_event(struct loader *loader, enum sampled_event event, int id, uint64_t period,
                       struct error *err)
 {
     struct perf_event_attr attributes = perf_event_describe(event, period);
-    const struct bpf_program *program = loader->bpf->progs.take_sample;
+    const struct bpf_program *program = event == SAMPLED_THREAD_SWITCHES
+                                            ? loader->bpf->progs.report_stirring
+                                            : loader->bpf->progs.take_sample;
     if (event == SAMPLED_CPU_TIME && loader->bpf->rodata->scope_kind == SCOPE_PROCESSES)
-        count_cache_misses(loader, cpu);
-    int fd = perf_event_open(&attributes, -1, cpu, err);
+        count_cache_misses(loader, id);
+    int fd = event >= SAMPLED_THREAD_TIME ? perf_event_open(&attributes, id, -1, err)
+                                          : perf_event_open(&attributes, -1, id, err);
     if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program)) == 0)
         return fd;
-    error_set_errno(err, "the kernel would not run the sampler on CPU %d", cpu);
+    error_set_errno(err, "the kernel would not run the sampler on a perf event");
     close(fd);
     return -1;
 }

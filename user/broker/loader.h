@@ -21,5 +21,6 @@ char *loader_new_cgroup(const struct loader *loader, struct cgroup_key key);
 /* For SCOPE_PROCESSES: whether `pid` is a chosen process or descends from one. */
 bool loader_is_target(const struct loader *loader, int pid);
 
-int loader_sample_cpu(struct loader *loader, int cpu, enum sampled_event event, uint64_t period,
+/* `id` is a CPU, or for SAMPLED_THREAD_TIME a thread. */
+int loader_open_event(struct loader *loader, enum sampled_event event, int id, uint64_t period,
                       struct error *err);

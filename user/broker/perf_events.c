@@ -29,6 +29,10 @@ struct perf_event_attr perf_event_describe(enum sampled_event event, uint64_t pe
         return attributes;
     }
     attributes.disabled = 1;
+    if (event == SAMPLED_THREAD_SWITCHES) {
+        attributes.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
+        return attributes;
+    }
     if (event == SAMPLED_NOTHING) {
         attributes.config = PERF_COUNT_SW_DUMMY;
         attributes.exclude_kernel = 1;
@@ -36,10 +40,12 @@ struct perf_event_attr perf_event_describe(enum sampled_event event, uint64_t pe
     }
     /* The kernel limits the samples between two ticks, and an idle CPU has no ticks. */
     attributes.exclude_idle = 1;
+    attributes.inherit = event != SAMPLED_CPU_TIME;
+    if (event == SAMPLED_THREAD_TIME)
+        return attributes;
     attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = attributes.task =
         1;
     if (event == SAMPLED_THREAD) {
-        attributes.inherit = 1;
         attributes.sample_type |=
             PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
         attributes.exclude_callchain_user = 1;

@@ -27,7 +27,7 @@ enum request_type {
     REQUEST_SET_SCOPE,
     REQUEST_IS_POPULATED,
     REQUEST_LOAD_SAMPLER,
-    REQUEST_SAMPLE_CPU,
+    REQUEST_SAMPLER_EVENT,
     REQUEST_SAMPLE_THREAD,
     REQUEST_BREAKPOINT,
     REQUEST_BREAKPOINT_COST,
@@ -36,7 +36,6 @@ enum request_type {
     REQUEST_RUNTIME_FILE,
     REQUEST_NEW_CGROUP,
     REQUEST_VANTAGE,
-    REQUEST_KEEP_VANTAGE,
     REQUEST_RELEASE_VANTAGE,
     REQUEST_VANTAGE_FILE,
     REQUEST_PATH_HISTORY,
@@ -65,8 +64,10 @@ enum sampled_event {
     SAMPLED_CPU_TIME,
     SAMPLED_MINOR_FAULTS,
     SAMPLED_MAJOR_FAULTS,
-    SAMPLED_THREAD,  /* without BPF: the CPU time of a thread and of those that it starts */
-    SAMPLED_NOTHING, /* only holds a buffer for those */
+    SAMPLED_THREAD_TIME,     /* the CPU time of a thread and of those that it starts */
+    SAMPLED_THREAD_SWITCHES, /* these take no sample, but report unrest */
+    SAMPLED_THREAD,          /* a thread's CPU time, without BPF */
+    SAMPLED_NOTHING,         /* only holds a buffer for those */
 };
 
 /* The descriptors that REQUEST_LOAD_SAMPLER hands on, in order. */

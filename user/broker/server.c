@@ -218,10 +218,13 @@ static int serve(struct server *server, struct request *request, const struct de
         if (!server->has_scope || server->loader)
             break;
         return load_sampler(server, request->first, out, err);
-    case REQUEST_SAMPLE_CPU:
-        if (!server->loader || !request->first)
+    case REQUEST_SAMPLER_EVENT:
+        if (!server->loader || !request->first || request->second > SAMPLED_THREAD_SWITCHES)
             break;
-        return hand_on(loader_sample_cpu(server->loader, id, request->second, request->first, err),
+        if (request->second >= SAMPLED_THREAD_TIME &&
+            (id <= 0 || !in_scope(server, procfs_process_of(id))))
+            return explain_unreadable(id, err);
+        return hand_on(loader_open_event(server->loader, request->second, id, request->first, err),
                        out);
     case REQUEST_SAMPLE_THREAD: {
         bool sees_kernel = false;
@@ -243,8 +246,6 @@ static int serve(struct server *server, struct request *request, const struct de
                        out);
     case REQUEST_VANTAGE:
         return in_scope(server, id) ? vantages_get(server->vantages, id) : -1;
-    case REQUEST_KEEP_VANTAGE:
-        return vantages_keep(server->vantages, id);
     case REQUEST_RELEASE_VANTAGE:
         vantages_release(server->vantages, id);
         return 0;

@@ -22,7 +22,6 @@
 
 struct vantage {
     int number;
-    unsigned users;
     int root;
     struct {
         uint64_t mount_namespace, root_device, root_inode;
@@ -34,12 +33,14 @@ struct vantages {
     struct vantage *all;
     int last_number;
     int own_descriptors; /* /proc/self/fd */
+    uint64_t own_user_namespace;
 };
 
 struct vantages *vantages_new(void)
 {
     struct vantages *vantages = xcalloc(1, sizeof(*vantages));
     vantages->own_descriptors = open("/proc/self/fd", O_PATH | O_CLOEXEC);
+    vantages->own_user_namespace = procfs_namespace(0, "user");
     return vantages;
 }
 
@@ -64,53 +65,44 @@ static struct vantage *find(struct vantages *vantages, int number)
 int vantages_get(struct vantages *vantages, int pid)
 {
     struct vantage vantage;
-    struct stat root;
+    struct stat root, mounts, users;
     memset(&vantage, 0, sizeof(vantage));
     int directory = procfs_open_path(pid, ".");
     if (directory < 0)
         return -1;
     vantage.root = openat(directory, "root", O_PATH | O_CLOEXEC);
     bool read = vantage.root >= 0 && fstat(vantage.root, &root) == 0 &&
+                fstatat(directory, "ns/mnt", &mounts, 0) == 0 &&
                 procfs_credentials(directory, &vantage.identity.credentials);
+    /* Capabilities held in another user namespace say nothing about ours. */
+    bool same_users = (fstatat(directory, "ns/user", &users, 0) ? 0 : users.st_ino) ==
+                      vantages->own_user_namespace;
     close(directory);
     if (!read) {
         if (vantage.root >= 0)
             close(vantage.root);
         return -1;
     }
-    vantage.identity.mount_namespace = procfs_namespace(pid, "mnt");
+    vantage.identity.mount_namespace = mounts.st_ino;
     vantage.identity.root_device = root.st_dev;
     vantage.identity.root_inode = root.st_ino;
-    /* Capabilities held in another user namespace say nothing about ours. */
-    bool same_namespace = procfs_namespace(pid, "user") == procfs_namespace(0, "user");
-    vantage.identity.credentials.capabilities &= same_namespace ? FILE_CAPABILITIES : 0;
+    vantage.identity.credentials.capabilities &= same_users ? FILE_CAPABILITIES : 0;
 
     array_each (known, vantages->all) {
         if (memcmp(&known->identity, &vantage.identity, sizeof(vantage.identity)) == 0) {
             close(vantage.root);
-            known->users++;
             return known->number;
         }
     }
     vantage.number = ++vantages->last_number;
-    vantage.users = 1;
     arrput(vantages->all, vantage);
     return vantage.number;
-}
-
-int vantages_keep(struct vantages *vantages, int number)
-{
-    struct vantage *vantage = find(vantages, number);
-    if (!vantage)
-        return -1;
-    vantage->users++;
-    return 0;
 }
 
 void vantages_release(struct vantages *vantages, int number)
 {
     struct vantage *vantage = find(vantages, number);
-    if (vantage && --vantage->users == 0) {
+    if (vantage) {
         close(vantage->root);
         *vantage = arrpop(vantages->all);
     }

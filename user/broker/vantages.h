@@ -8,9 +8,8 @@ struct vantages;
 struct vantages *vantages_new(void);
 void vantages_free(struct vantages *vantages);
 
-/* These are the broker's side of the calls of the same names in client.h. */
+/* These are the broker's side of the calls of the same names in client.h, which counts users. */
 int vantages_get(struct vantages *vantages, int pid);
-int vantages_keep(struct vantages *vantages, int number);
 void vantages_release(struct vantages *vantages, int number);
 int vantages_open(struct vantages *vantages, int number, const char *path);
 int vantages_path_history(struct vantages *vantages, int number, const char *path,

@@ -11,7 +11,7 @@
 #include "base/containers.h"
 #include "broker/scope.h"
 #include "capture/collector/collector.h"
-#include "capture/collector/cpus.h"
+#include "capture/collector/timers.h"
 #include "capture/recorder/compile_log.h"
 #include "capture/recorder/recorder.h"
 #include "code/machine/instruction.h"
@@ -21,6 +21,7 @@
 #define INTERVAL_NS NS_PER_S
 #define LONG_ABSENCE_NS (5 * NS_PER_S) /* more than a restart takes */
 #define SNAPSHOT_ROUND_NS (2 * NS_PER_MS)
+#define LONGEST_DEAFNESS_NS (3 * NS_PER_MS)
 
 struct capture {
     struct capture_options options;
@@ -28,8 +29,8 @@ struct capture {
     struct descriptors maps;
     struct process_table *processes;
     struct events *events;
-    struct cpus *cpus;
-    struct reduced *reduced; /* instead of `maps` and `cpus` */
+    struct timers *timers;
+    struct reduced *reduced; /* instead of `maps` and `timers` */
     bool is_reduced;
     struct error why_reduced;
     struct collector *collector;
@@ -159,7 +160,7 @@ void capture_free(struct capture *capture)
     recovery_free(capture->recovery);
     explanation_free(capture->explanation);
     compile_log_free(capture->compile_log);
-    cpus_free(capture->cpus);
+    timers_free(capture->timers);
     reduced_free(capture->reduced);
     events_free(capture->events);
     process_table_free(capture->processes);
@@ -203,6 +204,22 @@ static int start_recorder(struct capture *capture, struct writer *writer, struct
     return capture->recorder ? 0 : -1;
 }
 
+static int start_timers(struct capture *capture, struct error *err)
+{
+    const struct capture_options *options = &capture->options;
+    struct timers_options timed = {
+        .broker = capture->context.broker,
+        .events = capture->events,
+        .sampler = collector_sampler(capture->collector),
+        .threads_link = capture->maps.fds[LINK_THREADS],
+        .hz = options->hz,
+        .faults = options->scope.kind == SCOPE_PROCESSES && !options->is_snapshot,
+        .may_follow = options->scope.kind != SCOPE_ALL,
+    };
+    capture->timers = timers_start(&timed, err);
+    return capture->timers ? 0 : -1;
+}
+
 int capture_start(struct capture *capture, struct writer *writer, struct error *err)
 {
     procfs_raise_descriptor_limit();
@@ -212,11 +229,7 @@ int capture_start(struct capture *capture, struct writer *writer, struct error *
     if (start_recorder(capture, writer, err))
         return -1;
     collector_set_running(capture->collector, true);
-    if (!capture->is_reduced)
-        capture->cpus = cpus_new(capture->context.broker, capture->events, capture->options.hz,
-                                 capture->options.scope.kind == SCOPE_PROCESSES &&
-                                     !capture->options.is_snapshot);
-    if (capture->cpus && cpus_sample(capture->cpus, err) < 0)
+    if (!capture->is_reduced && start_timers(capture, err))
         return -1;
 
     /* Events now report every change, so the processes can be read as they are. */
@@ -277,13 +290,19 @@ static int end_interval(struct capture *capture, struct error *err)
     if (capture->compile_log)
         compile_log_read(capture->compile_log, batch);
     watch_target(capture, batch, now);
-    /* A CPU that has come on line ran unwatched. */
-    if (capture->cpus && cpus_sample(capture->cpus, NULL) > 0)
+    if (capture->timers && timers_meet_new_cpus(capture->timers))
         process_table_missed_events(capture->processes);
     container_table_turn(capture->context.containers, &batch->throttlings);
     modules_retire(capture->context.modules, &batch->retired_modules);
     pass_on_news(capture, true);
     return recorder_submit(capture->recorder, batch, err);
+}
+
+/* A process starts with a burst of events. They are left to gather for a part of one period. */
+static uint64_t deafness_left(const struct capture *capture)
+{
+    uint64_t length = least(NS_PER_S / capture->options.hz / 4, LONGEST_DEAFNESS_NS);
+    return length - least(length, monotonic_ns() - events_last_heard(capture->events));
 }
 
 /* Returns false when it is time to stop. */
@@ -299,10 +318,12 @@ static bool wait_for_work(struct capture *capture, int stop_fd, uint64_t timeout
     bool follows_targets = capture->options.scope.kind == SCOPE_PROCESSES;
     if (follows_targets && !arrlen(capture->target_fds))
         return false;
+    uint64_t deaf_ns = deafness_left(capture);
+    timeout_ns = deaf_ns ? least(deaf_ns, timeout_ns) : timeout_ns;
     struct pollfd watched[WATCHED] = {
         [STOP] = {stop_fd, POLLIN, 0},
         [RECORDS] = {collector_fd(capture->collector), POLLIN, 0},
-        [EVENTS] = {events_fd(capture->events), POLLIN, 0},
+        [EVENTS] = {deaf_ns ? -1 : events_fd(capture->events), POLLIN, 0},
         [TARGET] = {follows_targets ? arrlast(capture->target_fds) : -1, POLLIN, 0},
     };
     struct timespec timeout = {(time_t)(timeout_ns / NS_PER_S), (long)(timeout_ns % NS_PER_S)};
@@ -317,6 +338,8 @@ int capture_run_until(struct capture *capture, uint64_t deadline_ns, int stop_fd
     uint64_t end = least(deadline_ns, capture->end_ns);
     for (;;) {
         uint64_t patience = collector_read(capture->collector);
+        if (capture->timers)
+            patience = least(patience, timers_review(capture->timers));
         pass_on_news(capture, false);
         uint64_t now = monotonic_ns(), turn = capture->turned_ns + INTERVAL_NS;
         if (now >= end)

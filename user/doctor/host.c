@@ -111,7 +111,7 @@ static bool can_use_bpf(struct broker *broker, struct error *err)
         return false;
     for (int i = 0; i < maps.count; i++)
         close(maps.fds[i]);
-    int event = broker_sample_cpu(broker, sched_getcpu(), SAMPLED_CPU_TIME, NS_PER_S, err);
+    int event = broker_open_event(broker, SAMPLED_CPU_TIME, sched_getcpu(), NS_PER_S, err);
     return event >= 0 && close(event) == 0;
 }
 

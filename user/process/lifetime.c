@@ -22,8 +22,7 @@ void process_free(struct process *process)
     python_release(process->python);
     mappings_clear(&process->mappings);
     container_release(process->container);
-    if (process->vantage)
-        broker_release_vantage(process->context->broker, process->vantage);
+    broker_release_vantage(process->context->broker, process->vantage);
     if (process->memory >= 0)
         close(process->memory);
     free(process->identity.command);
@@ -37,8 +36,7 @@ void process_inherit(struct process *process, struct process *parent, bool is_ex
     /* The parent's root, user and container stand in if the process ends before it is read. */
     if (!is_exec || !parent->vantage)
         process_inspect(parent);
-    if (parent->vantage && broker_keep_vantage(process->context->broker, parent->vantage))
-        process->vantage = parent->vantage;
+    process->vantage = broker_keep_vantage(process->context->broker, parent->vantage);
     process->uid = parent->uid;
     process->container = container_use(parent->container);
     if (is_exec) {

@@ -84,8 +84,7 @@ void module_free(struct module *module, struct broker *broker)
     close_elf(module);
     if (module->fd >= 0)
         close(module->fd);
-    if (module->vantage)
-        broker_release_vantage(broker, module->vantage);
+    broker_release_vantage(broker, module->vantage);
     free(module->image);
     free(module->source);
     free(module->name);
@@ -132,11 +131,10 @@ static struct module *get(struct modules *modules, enum module_kind kind, struct
             .id = ++modules->last_id,
             .fd = -1,
             .key = key,
+            .vantage = broker_keep_vantage(modules->broker, origin->vantage),
             .started_ns = origin->started_ns,
             .first_pid = origin->pid,
         };
-        if (origin->vantage && broker_keep_vantage(modules->broker, origin->vantage))
-            module->vantage = origin->vantage;
         hmput(modules->by_key, digest, module);
     }
     return module_use(module);

@@ -147,8 +147,7 @@ void process_inspect(struct process *process)
         return;
     int vantage = broker_get_vantage(broker, pid);
     if (vantage > 0) {
-        if (process->vantage)
-            broker_release_vantage(broker, process->vantage);
+        broker_release_vantage(broker, process->vantage);
         process->vantage = vantage;
     }
     struct container *container;

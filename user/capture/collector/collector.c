@@ -330,6 +330,11 @@ void collector_free(struct collector *collector)
     free(collector);
 }
 
+struct sampler *collector_sampler(const struct collector *collector)
+{
+    return collector->sampler;
+}
+
 int collector_fd(const struct collector *collector)
 {
     return collector->sampler ? sampler_fd(collector->sampler) : -1;
@@ -428,14 +433,19 @@ static void report_totals(struct collector *collector, struct batch *batch)
         collector->sampler ? sampler_totals(collector->sampler)
                            : (struct sampler_totals){.lost = events_lost(collector->events)};
     if (collector->snapshot) /* it waits for another sample in place of one that is lost */
-        totals.lost = 0;
+        totals.lost = totals.skipped = 0;
     batch->interval.lost += totals.lost - collector->reported.lost;
+    batch->interval.lost += totals.skipped - collector->reported.skipped;
     batch->interval.counted_ns = totals.counted_ns - collector->reported.counted_ns;
     batch->interval.cache_misses = totals.cache_misses - collector->reported.cache_misses;
     if (totals.lost > collector->reported.lost)
         batch_add_note(batch, "samples_lost",
                        "Samples were lost because jitline did not read them in time. Lower the "
                        "rate with -F, or give jitline a CPU.");
+    if (totals.skipped > collector->reported.skipped)
+        batch_add_note(batch, "samples_skipped",
+                       "Samples were lost because some stacks take longer to read than the time "
+                       "between two samples. Lower the rate with -F.");
     if (totals.lost_targets)
         batch_add_note(batch, "too_many_processes",
                        "The targets had more children at once than jitline can follow, and some "

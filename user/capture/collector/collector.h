@@ -34,6 +34,9 @@ struct collector *collector_new(const struct descriptors *maps, struct process_t
                                 struct error *err);
 void collector_free(struct collector *collector);
 
+/* NULL in reduced mode. */
+struct sampler *collector_sampler(const struct collector *collector);
+
 /* Readable when collector_read() has urgent work. */
 int collector_fd(const struct collector *collector);
 

@@ -13,6 +13,7 @@
 
 #define STEP_PARTS 16 /* of a period, by one of which two timers may differ */
 #define LONGEST_SPIN_NS (2 * NS_PER_MS)
+#define RESTING_PERIOD_NS (3600 * NS_PER_S) /* a disabled event would not report on processes */
 #define MOST_CPUS 8192
 
 struct timer {
@@ -25,7 +26,7 @@ struct cpus {
     struct broker *broker;
     struct events *events;
     unsigned hz;
-    bool faults;
+    bool faults, are_resting;
     struct {
         int key; /* a CPU */
         struct timer value;
@@ -35,7 +36,7 @@ struct cpus {
 struct cpus *cpus_new(struct broker *broker, struct events *events, unsigned hz, bool faults)
 {
     struct cpus *cpus = xcalloc(1, sizeof(*cpus));
-    *cpus = (struct cpus){broker, events, hz, faults, NULL};
+    *cpus = (struct cpus){broker, events, hz, .faults = faults};
     return cpus;
 }
 
@@ -104,7 +105,7 @@ static void drop_stopped(struct cpus *cpus)
 static bool sample_faults(struct cpus *cpus, int cpu, enum sampled_event kind, uint64_t period,
                           struct error *err)
 {
-    int event = broker_sample_cpu(cpus->broker, cpu, kind, period, err);
+    int event = broker_open_event(cpus->broker, kind, cpu, period, err);
     struct timer *timer = &hmgetp(cpus->sampled, cpu)->value;
     if (event >= 0)
         arrput(timer->fault_events, event);
@@ -116,7 +117,7 @@ static int sample_cpu(struct cpus *cpus, int cpu, struct error *err)
 {
     if (hmgeti(cpus->sampled, cpu) >= 0)
         return 0;
-    int event = broker_sample_cpu(cpus->broker, cpu, SAMPLED_CPU_TIME, NS_PER_S / cpus->hz, err);
+    int event = broker_open_event(cpus->broker, SAMPLED_CPU_TIME, cpu, NS_PER_S / cpus->hz, err);
     if (event < 0)
         return errno == ENODEV ? 0 : -1;
     if (events_add(cpus->events, event, err))
@@ -132,9 +133,10 @@ static int sample_cpu(struct cpus *cpus, int cpu, struct error *err)
  * A thread that a timer wakes every few milliseconds is sampled at a slowly drifting point of its
  * work. That evens out only if the point stays the same when the thread moves to another CPU.
  */
-static void bring_timers_into_step(struct cpus *cpus)
+static void restart_in_step(struct cpus *cpus)
 {
-    uint64_t period = NS_PER_S / cpus->hz, start = monotonic_ns();
+    uint64_t period = cpus->are_resting ? RESTING_PERIOD_NS : NS_PER_S / cpus->hz,
+             start = monotonic_ns();
     map_each (entry, cpus->sampled) {
         uint64_t now = monotonic_ns(), late = (now - start) % period;
         if (late > period / STEP_PARTS && period <= LONGEST_SPIN_NS)
@@ -154,6 +156,12 @@ int cpus_sample(struct cpus *cpus, struct error *err)
     }
     arrfree(online);
     if (started > 0)
-        bring_timers_into_step(cpus);
+        restart_in_step(cpus);
     return started;
+}
+
+void cpus_set_resting(struct cpus *cpus, bool resting)
+{
+    cpus->are_resting = resting;
+    restart_in_step(cpus);
 }

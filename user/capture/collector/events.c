@@ -27,7 +27,7 @@ struct events {
     struct process_table *processes;
     struct ring *rings;
     int epoll;
-    uint64_t read_ns;
+    uint64_t read_ns, heard_ns;
     uint64_t throttles, lost;
     void (*sample)(void *context, const struct perf_event_header *record);
     void *sample_context;
@@ -214,10 +214,16 @@ void events_catch_up(struct events *events, uint64_t time_ns)
         read_ring(ring, events->read_ns, &list);
     SORT(list, by_time);
     array_each (event, list) {
+        events->heard_ns = events->read_ns;
         apply(events, event);
         free(event->record);
     }
     arrfree(list);
+}
+
+uint64_t events_last_heard(const struct events *events)
+{
+    return events->heard_ns;
 }
 
 uint64_t events_lost(const struct events *events)

@@ -31,6 +31,9 @@ int events_fd(const struct events *events);
 /* Makes sure that the table of processes has heard of everything up to `time_ns`. */
 void events_catch_up(struct events *events, uint64_t time_ns);
 
+/* When it last found any record. */
+uint64_t events_last_heard(const struct events *events);
+
 /* How many records the buffers had no room for. */
 uint64_t events_lost(const struct events *events);
 

@@ -104,6 +104,16 @@ void sampler_send_ticks(struct sampler *sampler)
     sampler->control->sends_ticks = true;
 }
 
+void sampler_choose_timers(struct sampler *sampler, uint64_t period_ns)
+{
+    __atomic_store_n(&sampler->control->period, period_ns, __ATOMIC_SEQ_CST);
+}
+
+bool sampler_take_unrest(struct sampler *sampler)
+{
+    return __atomic_exchange_n(&sampler->control->unrest, false, __ATOMIC_SEQ_CST);
+}
+
 void sampler_set_running(struct sampler *sampler, bool running)
 {
     __atomic_store_n(&sampler->control->running, running, __ATOMIC_SEQ_CST);
@@ -132,6 +142,7 @@ struct sampler_totals sampler_totals(const struct sampler *sampler)
     struct sampler_totals totals = {0};
     for (int cpu = 0; cpu < sampler->cpus; cpu++) {
         totals.lost += sampler->counters[cpu].lost;
+        totals.skipped += sampler->counters[cpu].skipped;
         totals.lost_targets += sampler->counters[cpu].lost_targets;
         totals.counted_ns += sampler->counters[cpu].counted_ns;
         totals.cache_misses += sampler->counters[cpu].cache_misses;

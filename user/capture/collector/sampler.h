@@ -16,7 +16,7 @@ struct sampler_callbacks {
 };
 
 struct sampler_totals {
-    uint64_t lost, lost_targets;
+    uint64_t lost, skipped, lost_targets;
     uint64_t counted_ns, cache_misses;
 };
 
@@ -43,3 +43,9 @@ struct sampler_totals sampler_totals(const struct sampler *sampler);
 
 /* From now on, a tick_record follows each CPU sample. */
 void sampler_send_ticks(struct sampler *sampler);
+
+/* From now on, only timers of just this period take samples. */
+void sampler_choose_timers(struct sampler *sampler, uint64_t period_ns);
+
+/* Whether the targets' threads have changed, or switched very often, since the last call. */
+bool sampler_take_unrest(struct sampler *sampler);

@@ -56,14 +56,21 @@ static struct usage_row *count(struct usage_meter *usage, const struct usage_rec
     return row;
 }
 
-static void count_living_threads(struct usage_meter *usage)
+struct usage_record *usage_list_threads(int threads_link, size_t *count)
 {
     size_t size = 0;
-    char *listing = slurp(bpf_iter_create(usage->threads_link), LONGEST_LISTING, &size);
-    const struct usage_record *records = (const struct usage_record *)listing;
-    for (size_t i = 0; usage->counts_bytes && i < size / sizeof(*records); i++)
+    char *listing = slurp(bpf_iter_create(threads_link), LONGEST_LISTING, &size);
+    *count = size / sizeof(struct usage_record);
+    return (struct usage_record *)listing;
+}
+
+static void count_living_threads(struct usage_meter *usage)
+{
+    size_t threads;
+    struct usage_record *records = usage_list_threads(usage->threads_link, &threads);
+    for (size_t i = 0; usage->counts_bytes && i < threads; i++)
         count(usage, &records[i]);
-    free(listing);
+    free(records);
 }
 
 struct usage_meter *usage_new(int threads_link, struct process_table *processes, bool counts_bytes)

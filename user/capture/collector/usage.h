@@ -7,6 +7,9 @@
 
 struct usage_meter;
 
+/* The targets' living threads, in an order that stays the same. Free with free(). */
+struct usage_record *usage_list_threads(int threads_link, size_t *count);
+
 /*
  * `threads_link` is the BPF iterator over the targets' threads. Counting starts now. Listing the
  * threads is also how the kernel meets those that are not switched, so it is done even without

@@ -15,6 +15,9 @@ static uint8_t *read_text(struct cpython_walk *walk, uint64_t object, bool is_st
     if (!cpython_find_text(walk, object, is_string) || walk->text.size > limit)
         return NULL;
     uint8_t *bytes = xcalloc(walk->text.size + 1, 1);
+    uint64_t offset = walk->text.address - object;
+    if (offset < walk->text_block_size && walk->text.size <= walk->text_block_size - offset)
+        return memcpy(bytes, walk->text_block.bytes + offset, walk->text.size);
     if (CPYTHON_READ(walk, walk->text.address, bytes, walk->text.size))
         return bytes;
     free(bytes);

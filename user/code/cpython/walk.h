@@ -8,8 +8,11 @@
     (walk)->reader->read((walk)->reader->context, address, buffer, size)
 #define CPYTHON_READ_FRAME(walk, frame)                                                            \
     cpython_read_block(walk, frame, &(walk)->frame_block, (walk)->process.layout.frame_bytes)
+#define CPYTHON_STACK_WORD cpython_word
+#define CPYTHON_RECALL(walk, header, is_numbered) (&(__u64){0})
 #define CPYTHON_READER const struct memory_reader *
 #define CPYTHON_BOUNDED(value, limit) ((value) % (limit))
+#define CPYTHON_ALIGNMENT 1
 #define CPYTHON_SHARED static inline
 #include "cpython_walk.h"
 
