@@ -30,7 +30,7 @@ BENCH_PYTHON = $(TEST_ENVIRONMENT) PYTHONPATH=tests $(VENV)/bin/python
 .PHONY: bench bench-survey bench-agent bench-history bench-page bench-libraries
 bench bench-survey bench-agent bench-history bench-page bench-libraries: $(BUILD)/jitline venv
 
-bench: $(BENCH_PROGRAMS) $(BENCH_VENV)/ready matrix-venv
+bench: $(BENCH_PROGRAMS) $(BENCH_VENV)/ready matrix-venv pythons
 	@$(PACKAGES) install $(BENCH_PACKAGES)
 	@$(AS_ROOT) JITLINE_BENCH_PERF="$$(mk/packages.sh locate perf)" \
 		JITLINE_BENCH_BPFTOOL='$(BPFTOOL)' $(BENCH_PYTHON) tests/bench/main.py $(BENCH_FLAGS)

@@ -1,6 +1,7 @@
 """How every benchmark prints: Markdown tables on stdout, progress on stderr."""
 
 import argparse
+import math
 import os
 import re
 import statistics
@@ -36,12 +37,19 @@ def progress(text):
     print(f"[{time.monotonic() - STARTED:4.0f} s] {text}", file=sys.stderr, flush=True)
 
 
+def interval(values):
+    """Holds the true median 19 times in 20, whatever the distribution, given six values or more."""
+    values, count, outside = sorted(values), len(values), 0
+    while sum(math.comb(count, below) for below in range(outside + 2)) <= 0.025 * 2**count:
+        outside += 1
+    return values[outside], values[-1 - outside]
+
+
 def spread(values, form=".2f", unit=""):
-    """The median, with the quartiles if there are several values."""
-    if len(values) == 1:
-        return f"{values[0]:{form}}{unit}"
-    low, median, high = statistics.quantiles(values, method="inclusive")
-    return f"{median:{form}}{unit} ({low:{form}} to {high:{form}})"
+    """The median, with its interval if there are several values."""
+    median = f"{statistics.median(values):{form}}{unit}"
+    low, high = interval(values)
+    return median if len(values) == 1 else f"{median} ({low:{form}} to {high:{form}})"
 
 
 def ratios(values, bases):
@@ -70,9 +78,14 @@ class Goal(NamedTuple):
     def met(self):
         return statistics.median(self.values) <= self.limit
 
+    @property
+    def is_decided(self):
+        low, high = interval(self.values)
+        return not low <= self.limit < high
+
     def row(self):
         measured = spread(self.values, self.form, self.unit)
-        verdict = "met" if self.met else "**missed**"
+        verdict = ("met" if self.met else "**missed**") if self.is_decided else "undecided"
         return [self.what, f"at most {self.limit:g}{self.unit}", measured, verdict]
 
 
@@ -83,7 +96,7 @@ def print_goals(name, goals):
 def print_machine():
     model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     print(
-        f"\nMedians, with quartiles in brackets. {os.cpu_count()} CPUs ({model[1]}), "
+        f"\nMedians, with 95% intervals in brackets. {os.cpu_count()} CPUs ({model[1]}), "
         f"Linux {os.uname().release}, load {LOAD_AT_START:.1f} at the start; "
         f"took {time.monotonic() - STARTED:.0f} s."
     )

@@ -11,14 +11,15 @@ import signal
 from figures import options_parser, positive, print_goals, print_machine
 
 PARTS = [
-    "slowdown",
-    "stolen",
-    "sampler",
+    "taken",
+    "bystander",
+    "stacks",
     "waits",
     "calls",
     "cost",
     "memory",
     "attach",
+    "perf_map",
     "recovery",
     "cures",
     "maps",
@@ -36,9 +37,9 @@ def main():
     parser = options_parser(__doc__)
     add = parser.add_argument
     add("--only", type=part_names, default=",".join(PARTS), metavar="PARTS", help="parts to run")
-    add("--rounds", type=positive(int), default=2, help="spells under each profiler, at least")
-    add("--seconds", type=positive(float), default=0.4, help="the length of a spell")
-    add("--long-rounds", type=positive(int), default=2, help="rounds of cost, memory and recovery")
+    add("--rounds", type=positive(int), default=12, help="spells under each profiler, at least")
+    add("--seconds", type=positive(float), default=0.3, help="the length of a spell")
+    add("--long-rounds", type=positive(int), default=2, help="rounds of the slow parts")
     add("--long-seconds", type=positive(float), default=30, help="the length of cost's captures")
     add("--stacks", type=positive(int), default=100_000, help="in report's smaller recording")
     options = parser.parse_args()

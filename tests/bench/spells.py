@@ -1,15 +1,14 @@
-"""Interleaves profiled and unprofiled spells of one living workload.
+"""Interleaves profiled and unprofiled spells of work.
 
-Machines drift, so each profiled spell is judged by the unprofiled ones just before and after it.
+Machines drift, so each profiled spell is judged by the unprofiled ones around it.
 """
 
 import random
-import statistics
 from typing import NamedTuple
 
-from tools import ToolError
-
 NOTHING = "nothing (the noise)"
+MOST_ROUNDS_TIMES = 5
+TURN_S, TURNS_IN_A_ROUND = 0.02, 25
 SETTLE_S = 0.05  # so that the unprofiled spell does not start on a cold CPU either
 
 
@@ -22,49 +21,63 @@ class Spell(NamedTuple):
         """As a ratio, for a workload whose first figure is a speed."""
         return self.unprofiled[0] / self.profiled[0]
 
+    @property
+    def taken(self):
+        """In percent, for a workload whose first figure is the part of its time in gaps."""
+        return 100 * (self.profiled[0] - self.unprofiled[0])
 
-def interleave(unprofiled, contenders, rounds, weights=None):
-    """Each contender's Spells by its name, or the reason why it has none.
 
-    `unprofiled` and the values of `contenders` each run a spell and return its figures. `weights`
-    gives some contenders several turns a round.
+def round_numbers(least, goals):
+    """Goes on past `least` while one of `goals()` is undecided."""
+    for done in range(MOST_ROUNDS_TIMES * least):
+        if done >= least and all(goal.is_decided for goal in goals()):
+            return
+        yield done
+
+
+def interleave(unprofiled, contenders, rounds, goals=lambda spells: []):
+    """Each contender's Spells by its name.
+
+    `unprofiled` and the values of `contenders` each run a spell and return its figures. A round has
+    one spell of each, in a new order.
     """
     contenders = {NOTHING: unprofiled} | contenders
-    counts = {name: rounds * (weights or {}).get(name, 1) for name in contenders}
-    # Each one's turns are spread over the whole run, in an order that differs from round to round.
-    chance = random.Random(0)
-    turns = sorted(
-        ((turn + chance.random()) / count, name)
-        for name, count in counts.items()
-        for turn in range(count)
-    )
     results = {name: [] for name in contenders}
     before = unprofiled()
-    for _, name in turns:
-        if isinstance(results[name], str):
-            continue
-        try:
-            figures = contenders[name]()
-        except ToolError as error:
-            results[name] = str(error)
-            continue
-        after = unprofiled()
-        means = [statistics.mean(pair) for pair in zip(before, after, strict=True)]
-        results[name].append(Spell(figures, means))
-        before = after
+    for number in round_numbers(rounds, lambda: goals(results)):
+        for name in random.Random(number).sample(list(contenders), len(contenders)):
+            figures, after = contenders[name](), unprofiled()
+            results[name].append(Spell(figures, means([before, after])))
+            before = after
     return results
 
 
-def under(tool, target, work, seconds, inspect=None):
-    """A contender: `work(seconds)` with the tool on the target. `inspect` gets the session."""
+def take_turns(unprofiled, twins, rounds, goals=lambda spells: []):
+    """The same for twins of one workload, which keep their profilers and run by short turns."""
+    twins = {None: unprofiled} | twins
+    results = {name: [] for name in twins if name}
+    chance = random.Random(0)
+    for _ in round_numbers(rounds, lambda: goals(results)):
+        turns = {name: [] for name in twins}
+        for _ in range(TURNS_IN_A_ROUND):
+            for name in chance.sample(list(twins), len(twins)):
+                turns[name].append(twins[name].work(TURN_S))
+        for name, spells in results.items():
+            spells.append(Spell(means(turns[name]), means(turns[None])))
+    return results
+
+
+def means(rows):
+    return [sum(column) / len(column) for column in zip(*rows, strict=True)]
+
+
+def under(tool, target, work, seconds):
+    """A contender: `work(seconds)` with the tool on the target."""
 
     def spell():
-        with tool.attached(target) as session:
+        with tool.attached(target):
             work(tool.warm_up_s)
             figures = work(tool.spell_length(seconds))
-            session.stop()
-            if inspect:
-                inspect(session)
         work(SETTLE_S)
         return figures
 

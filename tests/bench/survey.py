@@ -3,27 +3,36 @@
 They run in a PID namespace of the benchmark's own, all runnable, so they take turns on every CPU.
 Their priority is low, so that jitline gets the CPU that it asks for.
 
-"Own CPU" is the time of jitline's processes, as a share of all CPUs, in its first seconds and after
-them. It leaves out the sampling interrupt, which runs in the targets' time. "Slowdown" includes
-that: it compares the native processes' rounds with the unprofiled spells before and after.
+"Own CPU" is the time of jitline's processes, in its first seconds and after them. It leaves out the
+sampling interrupt, which runs in the targets' time. A second survey is of a host that does nothing
+but start 5,000 processes, one after another.
 """
 
 import os
-import signal
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from figures import MB, options_parser, positive, print_machine, print_table, progress, spread
-from spells import NOTHING, interleave, percents
-from support import JITLINE, execute, wait_until, wait_until_sampling
+from figures import (
+    MB,
+    Goal,
+    options_parser,
+    positive,
+    print_goals,
+    print_machine,
+    print_table,
+    progress,
+    spread,
+)
+from support import execute, wait_until
 from support.namespaces import pid_namespace
 from usage import memory_bytes, running_cpu_seconds
 from workloads import SOURCES
 
 PROCESSES, BINARIES, PYTHONS = 200, 30, 20
 NATIVE = PROCESSES - PYTHONS
+SHORT_PROCESSES = 5000
 SLOT_WORDS = 8
 PYTHON_WORK = """
 def fibonacci(n):
@@ -49,54 +58,54 @@ def rounds(directory):
     return memoryview((directory / "counts").read_bytes()).cast("Q")[::SLOT_WORDS][:NATIVE].tolist()
 
 
-def rounds_per_second(directory, seconds):
-    start, before = time.monotonic(), sum(rounds(directory))
-    time.sleep(seconds)
-    return (sum(rounds(directory)) - before) / (time.monotonic() - start)
-
-
-def measure(host, directory, options, costs):
-    """The crowd's speed. jitline's CPU at first and later, and its memory, are added to `costs`."""
+def survey_crowd(host, directory, options):
+    """jitline's CPU at first and later, and its memory."""
     progress("survey")
-    with host.start(JITLINE, "record", "-a", "-q", cwd=directory) as profiler:
-        wait_until_sampling(profiler)
+    with host.recording(directory, "-a", "-q") as profile:
         time.sleep(options.warm_up)
-        start, at_first = time.monotonic(), running_cpu_seconds(profiler.pid)
-        speed = rounds_per_second(directory, options.seconds)
-        later = (running_cpu_seconds(profiler.pid) - at_first) / (time.monotonic() - start)
-        costs.append((at_first, 100 * later / os.cpu_count(), memory_bytes(profiler.pid) / MB))
-        profiler.send_signal(signal.SIGINT)
-        if (result := profiler.finish()).returncode:
-            sys.exit(f"jitline failed:\n{result.stderr}")
-    return [speed]
+        start, at_first = time.monotonic(), running_cpu_seconds(profile.recorder_pid)
+        time.sleep(options.seconds)
+        later = (running_cpu_seconds(profile.recorder_pid) - at_first) / (time.monotonic() - start)
+        return at_first, 100 * later / os.cpu_count(), memory_bytes(profile.recorder_pid) / MB
+
+
+def survey_short_processes(host, directory):
+    """Milliseconds for each, up to the end of the interval in which it is forgotten."""
+    progress("short processes")
+    with host.recording(directory, "-a", "-q") as profile:
+        time.sleep(1)
+        before = running_cpu_seconds(profile.recorder_pid)
+        host.execute("bash", "-c", f"for i in {{1..{SHORT_PROCESSES}}}; do /bin/true; done")
+        time.sleep(3)
+        return 1000 * (running_cpu_seconds(profile.recorder_pid) - before) / SHORT_PROCESSES
 
 
 def main():
     parser = options_parser(__doc__)
-    parser.add_argument("--rounds", type=positive(int), default=3, help="spells under jitline")
-    parser.add_argument("--seconds", type=positive(float), default=15, help="a spell's length")
-    parser.add_argument("--warm-up", type=positive(float), default=10, help="seconds before each")
+    parser.add_argument("--rounds", type=positive(int), default=6, help="surveys of each kind")
+    parser.add_argument("--seconds", type=positive(float), default=10, help="after the warm-up")
+    parser.add_argument("--warm-up", type=positive(float), default=10, help="the first seconds")
     options = parser.parse_args()
 
-    costs = []
-    with tempfile.TemporaryDirectory() as name, pid_namespace() as host:
+    with tempfile.TemporaryDirectory() as name:
         directory = Path(name)
-        with host.started("nice", "-n", 19, "sh", "-c", crowd_script(directory), cwd=directory):
-            wait_until(lambda: all(rounds(directory)), "every process has run")
-            spells = interleave(
-                lambda: [rounds_per_second(directory, options.seconds)],
-                {"jitline": lambda: measure(host, directory, options, costs)},
-                options.rounds,
-            )
+        with pid_namespace() as host:
+            each = [survey_short_processes(host, directory) for _ in range(options.rounds)]
+            crowd = ["nice", "-n", 19, "sh", "-c", crowd_script(directory)]
+            with host.started(*crowd, cwd=directory):
+                wait_until(lambda: all(rounds(directory)), "every process has run")
+                costs = [survey_crowd(host, directory, options) for _ in range(options.rounds)]
     at_first, later, memory = zip(*costs, strict=True)
     rows = [
-        [f"own CPU in the first {options.warm_up:g} s", spread(at_first, unit=" s")],
-        ["own CPU after that, of the host's", spread(later, unit="%")],
+        [f"own CPU after {options.warm_up:g} s, of the host's", spread(later, unit="%")],
         ["memory with BPF maps", spread(memory, ".1f", " MB")],
-        ["slowdown", spread(percents(spells["jitline"]), "+.1f", "%")],
-        ["slowdown under nothing (the noise)", spread(percents(spells[NOTHING]), "+.1f", "%")],
     ]
     print_table("survey", ["", "`jitline record -a`"], rows)
+    goals = [
+        Goal(f"own CPU in the first {options.warm_up:g} s", at_first, 0.3, " s"),
+        Goal("own CPU for each short process", each, 0.1, " ms", ".3f"),
+    ]
+    print_goals("goals", goals)
     print_machine()
 
 

@@ -84,7 +84,7 @@ class Session:
             return
         self.tool.interrupt(self.process)
         self.result = self.process.finish()
-        if self.result.returncode not in (0, -signal.SIGINT):
+        if self.result.returncode not in (0, -signal.SIGINT, 256 - signal.SIGINT):
             raise self.error(self.result.stderr or f"exit status {self.result.returncode}")
 
     def error(self, text):
@@ -101,8 +101,11 @@ class Session:
 class EmptyProgram(Tool):
     name = "an empty BPF program"
 
+    def __init__(self, *, on_every_cpu):
+        self.on_every_cpu = on_every_cpu
+
     def command(self, pids, directory):
-        return [BUILT / "empty_sampler", HZ]
+        return [BUILT / "empty_sampler", HZ, *([] if self.on_every_cpu else [pids])]
 
     def wait_until_ready(self, process):
         process.read_line()
@@ -120,8 +123,10 @@ class Jitline(Tool):
         self.name, self.flags = name, flags
 
     def command(self, pids, directory):
-        fixed = ["-q", "--ready-fd", 1, "--no-recover-lines", "-F", HZ]
-        return [JITLINE, "record", *fixed, *self.flags, "-p", pids]
+        return self.command_for("record", "-p", pids)
+
+    def command_for(self, verb, *target):
+        return [JITLINE, verb, "-q", "--ready-fd", 1, "-F", HZ, *self.flags, *target]
 
     def wait_until_ready(self, process):
         process.read_line()
@@ -200,6 +205,21 @@ class PySpy(Tool):
         return shares(((stack.split(";"), int(count)) for stack, _, count in rows), PYTHON_ROOT)
 
 
+class AtItsDefaults(Tool):
+    """A profiler of Python that says nothing when it starts. PID stands for its target."""
+
+    warm_up_s = 1.0
+
+    def __init__(self, name, *words):
+        self.name, self.words = name, words
+
+    def command(self, pids, directory):
+        return [pids if word == "PID" else word for word in self.words]
+
+    def wait_until_ready(self, process):
+        pass
+
+
 class Profila(Tool):
     """Attaches as its Jupyter extension does. It needs a target with NUMBA_DEBUGINFO=1."""
 
@@ -228,7 +248,15 @@ class Profila(Tool):
         return sum(sum(lines.values()) for lines in stats["numba_samples"].values()) / 100, None
 
 
-JITLINE_RECORD, EMPTY_PROGRAM = Jitline(), EmptyProgram()
+JITLINE_RECORD, EMPTY_PROGRAM = Jitline(), EmptyProgram(on_every_cpu=False)
+WITHOUT_RECOVERY = Jitline("--no-recover-lines")
 PERF_FRAMES, PERF_DWARF = Perf("-g"), Perf("--call-graph", "dwarf")
 BPFTRACE, PY_SPY, PROFILA = Bpftrace(), PySpy(), Profila()
-SAMPLERS = [JITLINE_RECORD, PERF_FRAMES, PERF_DWARF, BPFTRACE, PY_SPY]
+AUSTIN = AtItsDefaults("Austin, 10 kHz", PEERS / "austin", "-o", "stacks", "-p", "PID")
+PY_SPY_PLAIN = AtItsDefaults("py-spy, 100 Hz", PEERS / "py-spy", "record", "-o", "svg", "-p", "PID")
+NEWEST_PYTHON = Path(os.environ["JITLINE_TEST_PYTHONS"], "3.15/bin/python")
+PYTHONS_OWN = AtItsDefaults(
+    "CPython 3.15's `profiling.sampling`, 1 kHz",
+    *(NEWEST_PYTHON, "-m", "profiling.sampling", "attach", "PID"),
+)
+SAMPLERS = [WITHOUT_RECOVERY, PERF_FRAMES, PERF_DWARF, BPFTRACE, PY_SPY]

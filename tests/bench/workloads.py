@@ -14,8 +14,8 @@ CPUS = sorted(os.sched_getaffinity(0))
 class Workload(Process):
     """Prints `ready`, and then answers each number of seconds with figures about that long."""
 
-    def work(self, seconds, *words):
-        self.tell(" ".join([str(seconds), *words]))
+    def work(self, seconds):
+        self.tell(seconds)
         return self.answer()
 
     def answer(self):

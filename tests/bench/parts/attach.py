@@ -3,7 +3,7 @@
 import time
 
 from figures import Goal, progress
-from tools import HZ, JITLINE_RECORD
+from tools import HZ, WITHOUT_RECOVERY
 from workloads import service, warmed_up
 
 
@@ -11,7 +11,7 @@ def milliseconds(target):
     """jitline says when sampling is on. The first sample is then at most one period away."""
     target.tell(0.5)
     start = time.monotonic()
-    with JITLINE_RECORD.attached(target):
+    with WITHOUT_RECOVERY.attached(target):
         ready = time.monotonic()
         target.answer()
     return 1000 * (ready - start + 1 / HZ)
@@ -20,5 +20,5 @@ def milliseconds(target):
 def run(options):
     progress("attach")
     with warmed_up(service("dithering")) as (target,):
-        times = [milliseconds(target) for _ in range(3 * options.rounds)]
-    return [Goal("attach to first sample", times, 200, " ms", ".0f")]
+        times = [milliseconds(target) for _ in range(options.rounds)]
+    return [Goal("attach to first sample", times, 100, " ms", ".0f")]

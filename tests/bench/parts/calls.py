@@ -12,20 +12,16 @@ from workloads import BUILT, CPUS, warmed_up
 COUNTING = Jitline("-F", 99, "--no-waits", "--calls", name="`--calls`")
 NOT_COUNTING = Jitline("-F", 99, "--no-waits", "--no-calls", name="`--no-calls`")
 TOOLS = COUNTING, NOT_COUNTING
-WEIGHTS = {tool.name: 2 for tool in TOOLS}
 LENGTHS = {"1 µs": 1, "100 µs": 100, "10 ms": 10_000}
 SPELL_S = 2
 
 
-def stolen(microseconds, options):
+def taken(microseconds, options):
     with warmed_up([BUILT / "called", microseconds]) as (target,):
         os.sched_setaffinity(target.pid, CPUS[-1:])
         contenders = {tool.name: under(tool, target, target.work, SPELL_S) for tool in TOOLS}
-        spells = interleave(lambda: target.work(1), contenders, options.rounds, WEIGHTS)
-    return {
-        name: [100 * (spell.profiled[0] - spell.unprofiled[0]) for spell in column]
-        for name, column in spells.items()
-    }
+        spells = interleave(lambda: target.work(1), contenders, options.rounds)
+    return {name: [spell.taken for spell in column] for name, column in spells.items()}
 
 
 def bystander(options):
@@ -40,7 +36,7 @@ def bystander(options):
             return figures
 
         contenders = {tool.name: under(tool, target, work, 1) for tool in TOOLS}
-        spells = interleave(lambda: work(1), contenders, options.rounds, WEIGHTS)
+        spells = interleave(lambda: work(1), contenders, options.rounds)
     return {name: percents(column) for name, column in spells.items()}
 
 
@@ -51,8 +47,8 @@ def added(column):
 
 def run(options):
     progress("calls")
-    targets = {f"calls of {name}": stolen(length, options) for name, length in LENGTHS.items()}
-    columns = {f"stolen, {name}": column for name, column in targets.items()}
+    targets = {f"calls of {name}": taken(length, options) for name, length in LENGTHS.items()}
+    columns = {f"taken, {name}": column for name, column in targets.items()}
     columns["slowdown of a ping-pong beside it"] = bystander(options)
     print_table(
         "calls",

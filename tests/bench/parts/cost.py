@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from figures import MB, Goal, print_table, progress, ratios, spread
 from support import execute
-from tools import JITLINE_RECORD, PERF_DWARF
+from tools import PERF_DWARF, WITHOUT_RECOVERY
 from usage import Stopwatch
 from workloads import service, warmed_up
 
@@ -28,7 +28,7 @@ def measure(tool, target, seconds):
 
 
 def run(options):
-    costs = {JITLINE_RECORD: [], PERF_DWARF: []}
+    costs = {WITHOUT_RECOVERY: [], PERF_DWARF: []}
     with warmed_up(service("dithering")) as (target,):
         for _ in range(options.long_rounds):
             for tool, rows in costs.items():

@@ -101,9 +101,9 @@ def cost(name, directory):
 
 def run(options):
     progress("cures")
-    gains = kernel_gains(KERNELS, options.rounds) + kernel_gains(DISPATCH, options.rounds)
+    gains = kernel_gains(KERNELS, options.long_rounds) + kernel_gains(DISPATCH, options.long_rounds)
     gains += [
-        (code, faulty[0], other_gain(script, faulty, cured, options.rounds))
+        (code, faulty[0], other_gain(script, faulty, cured, options.long_rounds))
         for code, script, faulty, cured in OTHERS
     ]
     rows = [[code, name, spread(values, ".1f", "×")] for code, name, values in sorted(gains)]
@@ -111,7 +111,8 @@ def run(options):
 
     with tempfile.TemporaryDirectory() as directory:
         costs = {
-            name: [cost(name, Path(directory)) for _ in range(options.rounds)] for name in COSTED
+            name: [cost(name, Path(directory)) for _ in range(options.long_rounds)]
+            for name in COSTED
         }
     columns = {name: list(zip(*pairs, strict=True)) for name, pairs in costs.items()}
     rows = [[name, *(spread(it, ".2f", " s") for it in both)] for name, both in columns.items()]

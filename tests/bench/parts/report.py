@@ -26,7 +26,7 @@ def run(options):
     results = {(format, count): [] for format in FORMATS for count in (few, many)}
     with tempfile.TemporaryDirectory() as name:
         profiles = {count: make_recording(Path(name, str(count)), count) for count in (few, many)}
-        for _ in range(options.rounds):
+        for _ in range(options.long_rounds):
             for (format, count), rows in results.items():
                 rows.append(measure(profiles[count], format))
     times = {case: [row[0] for row in rows] for case, rows in results.items()}

@@ -1,13 +1,12 @@
 """What timing every wait costs two processes that do nothing but wake each other."""
 
 from figures import Goal, print_table, progress, spread
-from spells import NOTHING, interleave, percents, under
+from spells import interleave, percents, under
 from tools import Jitline
 from workloads import BUILT, CPUS, warmed_up
 
 WITH_WAITS = Jitline("--waits", name="`--waits`")
 WITHOUT_WAITS = Jitline("--no-waits", name="`--no-waits`")
-WEIGHTS = {NOTHING: 2, WITH_WAITS.name: 2}
 PLACES = {"on one CPU": CPUS[-1:] * 2} | ({"on two CPUs": CPUS[-2:]} if len(CPUS) > 1 else {})
 
 
@@ -21,7 +20,7 @@ def measure(cpus, options):
         contenders["`--waits`, on another process"] = under(
             WITH_WAITS, other, pair.work, options.seconds
         )
-        return interleave(lambda: pair.work(options.seconds), contenders, options.rounds, WEIGHTS)
+        return interleave(lambda: pair.work(options.seconds), contenders, options.rounds)
 
 
 def cells(spells):

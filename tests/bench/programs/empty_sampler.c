@@ -1,6 +1,6 @@
 /*
- * empty_sampler HZ: the least that a BPF sampler can cost. It opens jitline's own timer event on
- * each CPU, with a program that reads nothing and keeps nothing, until a signal ends it.
+ * empty_sampler HZ [TID]: the least that a BPF sampler can cost. It opens jitline's own timer on
+ * each CPU, or on that thread, with a program that does nothing, until a signal ends it.
  */
 #include <bpf/bpf.h>
 #include <err.h>
@@ -14,9 +14,9 @@
 
 int main(int argc, char **argv)
 {
-    long hz = argc == 2 ? strtol(argv[1], NULL, 10) : 0;
+    long hz = argc >= 2 ? strtol(argv[1], NULL, 10) : 0;
     if (hz <= 0)
-        errx(2, "usage: empty_sampler HZ");
+        errx(2, "usage: empty_sampler HZ [TID]");
     const struct bpf_insn return_zero[] = {
         {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0},
         {.code = BPF_JMP | BPF_EXIT},
@@ -26,9 +26,10 @@ int main(int argc, char **argv)
     if (program < 0)
         err(1, "cannot load the program");
 
-    for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++) {
+    int tid = argc > 2 ? (int)strtol(argv[2], NULL, 10) : -1;
+    for (int cpu = 0; cpu < (tid < 0 ? sysconf(_SC_NPROCESSORS_CONF) : 1); cpu++) {
         struct perf_event_attr attributes = perf_event_describe(SAMPLED_CPU_TIME, 1000000000 / hz);
-        int event = perf_event_open(&attributes, -1, cpu, NULL);
+        int event = perf_event_open(&attributes, tid, tid < 0 ? cpu : -1, NULL);
         if (event < 0 && errno == ENODEV) /* offline */
             continue;
         if (event < 0 || ioctl(event, PERF_EVENT_IOC_SET_BPF, program) ||

@@ -33,11 +33,10 @@ def deep_caller(library):
 
 def main():
     library = ctypes.CDLL(sys.argv[1])
-    call, gaps = deep_caller(library), (ctypes.c_double * 2)()
+    call = deep_caller(library)
     print("ready", flush=True)
     for line in sys.stdin:
-        call(library.spin, ctypes.c_double(float(line)), gaps)
-        print(*gaps, flush=True)
+        call(library.spin, ctypes.c_double(float(line)))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-/* For each number of seconds on stdin, spins that long under 32 frames and prints its gaps. */
+/* For each number of seconds on stdin, spins so long under 32 frames and prints its figures. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -37,11 +37,8 @@ __attribute__((noinline)) static void serve(void)
         exit(1);
     }
     puts("ready");
-    for (char line[64]; fgets(line, sizeof(line), stdin);) {
-        struct gaps gaps;
-        spin(strtod(line, NULL), &gaps);
-        printf("%.9f %.9f\n", gaps.stolen, gaps.interrupted);
-    }
+    for (char line[64]; fgets(line, sizeof(line), stdin);)
+        spin(strtod(line, NULL));
 }
 
 int main(void)

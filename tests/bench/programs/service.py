@@ -1,11 +1,8 @@
 """service.py WORKLOAD [ARGUMENT]: a warmed-up workload that runs on request.
 
-For each number of seconds on stdin, it works that long and prints its steps per wall second. With
-the word `cProfile` after the number, it does so under cProfile, which cannot attach from outside.
+For each number of seconds on stdin, it works that long and prints its steps per wall second.
 """
 
-import contextlib
-import cProfile
 import ctypes
 import sys
 import threading
@@ -87,10 +84,7 @@ def main():
     step()
     print("ready", flush=True)
     for line in sys.stdin:
-        seconds, *traced = line.split()
-        with cProfile.Profile() if traced else contextlib.nullcontext():
-            speed = steps_per_second(step, float(seconds))
-        print(speed, flush=True)
+        print(steps_per_second(step, float(line)), flush=True)
 
 
 if __name__ == "__main__":

@@ -2,21 +2,44 @@
 
 #include <execinfo.h>
 #include <stdint.h>
-#include <stdlib.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <x86intrin.h>
 
 /* An interrupt takes microseconds. Shorter gaps come from whatever shares the core. */
 #define SHORTEST_GAP_S 1e-6
 #define LONGEST_INTERRUPT_S 100e-6
-/* A whole number of the kernel's ticks at 100, 250, 300 and 1000 Hz. */
-#define WINDOW_S 0.02
+/* A whole number of ticks at 100, 250, 300 and 1000 Hz, but not of samples at 999 Hz. */
+#define CYCLE_S 0.02
+#define PHASES 400
+
+struct clocks {
+    double wall, cpu;
+    long switches;
+};
+
+static struct {
+    uint64_t start, last, end, shortest, longest, cycle; /* by the time stamp counter */
+    uint64_t readings;
+    double rate;
+    struct {
+        uint64_t gaps, taken;
+    } phases[PHASES]; /* of the cycle, by where a gap starts */
+    struct clocks at_long_gap;
+} spell;
+
+static double seconds_of(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return time.tv_sec + time.tv_nsec / 1e9;
+}
 
 static double now(void)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec + time.tv_nsec / 1e9;
+    return seconds_of(CLOCK_MONOTONIC);
 }
 
 static double ticks_per_second(void)
@@ -32,38 +55,84 @@ static double ticks_per_second(void)
     return (__rdtsc() - first_tick) / (now() - first_time);
 }
 
-static int compare(const void *left, const void *right)
+static struct clocks read_clocks(void)
 {
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return (struct clocks){now(), seconds_of(CLOCK_THREAD_CPUTIME_ID),
+                           usage.ru_nvcsw + usage.ru_nivcsw};
 }
 
-void spin(double seconds, struct gaps *gaps)
+/* If a thread was never switched, the time that its CPU clock has missed was the hypervisor's. */
+static uint64_t less_hypervisors(uint64_t gap)
 {
-    double rate = ticks_per_second();
-    uint64_t shortest = SHORTEST_GAP_S * rate, longest = LONGEST_INTERRUPT_S * rate;
-    size_t count = 1 + (size_t)(seconds / WINDOW_S);
-    double *windows = calloc(count, sizeof(*windows));
-    if (!windows)
-        abort();
-    uint64_t lost = 0, start = __rdtsc(), last = start;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t opened = last, end = last + (uint64_t)(WINDOW_S * rate);
-        uint64_t interrupted = 0, descheduled = 0;
-        while (last < end) {
-            uint64_t tick = __rdtsc(), gap = tick - last;
-            if (gap > longest)
-                descheduled += gap;
-            else if (gap > shortest)
-                interrupted += gap;
-            last = tick;
-        }
-        lost += interrupted + descheduled;
-        windows[i] = interrupted / (1.0 + (last - opened - descheduled));
+    struct clocks then = spell.at_long_gap, clocks = spell.at_long_gap = read_clocks();
+    double missed = (clocks.wall - then.wall - (clocks.cpu - then.cpu)) * spell.rate;
+    spell.last = __rdtsc();
+    if (clocks.switches != then.switches || missed < 0)
+        return gap;
+    return missed < (double)gap ? gap - (uint64_t)missed : 0;
+}
+
+void spell_start(double seconds)
+{
+    double rate = spell.rate = ticks_per_second();
+    spell.shortest = SHORTEST_GAP_S * rate;
+    spell.longest = LONGEST_INTERRUPT_S * rate;
+    spell.cycle = CYCLE_S * rate;
+    spell.readings = 0;
+    memset(spell.phases, 0, sizeof(spell.phases));
+    spell.at_long_gap = read_clocks();
+    spell.start = spell.last = __rdtsc();
+    spell.end = spell.start + (uint64_t)(seconds * rate);
+}
+
+__attribute__((always_inline)) static inline bool take_reading(void)
+{
+    uint64_t start = spell.last, gap = __rdtsc() - start;
+    spell.last += gap;
+    spell.readings++;
+    if (gap > spell.shortest) {
+        uint64_t phase = (start - spell.start) % spell.cycle * PHASES / spell.cycle;
+        spell.phases[phase].gaps++;
+        spell.phases[phase].taken += gap > spell.longest ? less_hypervisors(gap) : gap;
     }
-    qsort(windows, count, sizeof(*windows), compare);
-    *gaps = (struct gaps){(double)lost / (last - start), windows[count / 2]};
-    free(windows);
+    return spell.last < spell.end;
+}
+
+bool spell_goes_on(void)
+{
+    return take_reading();
+}
+
+static bool is_near_tick(int phase)
+{
+    uint64_t gaps = 0, cycles = (spell.last - spell.start) / spell.cycle;
+    for (int near = phase - 1; near <= phase + 1; near++)
+        gaps += spell.phases[(near + PHASES) % PHASES].gaps;
+    return 2 * gaps > cycles;
+}
+
+void spell_print(void)
+{
+    double length = (double)(spell.last - spell.start), taken = 0, away = 0;
+    int phases_away = 0;
+    for (int phase = 0; phase < PHASES; phase++) {
+        taken += (double)spell.phases[phase].taken / length;
+        away += is_near_tick(phase) ? 0 : (double)spell.phases[phase].taken / length;
+        phases_away += !is_near_tick(phase);
+    }
+    printf("%.9f %.9f %f\n", taken, away * PHASES / phases_away,
+           (double)spell.readings * spell.rate / length);
+    fflush(stdout);
+}
+
+void spin(double seconds)
+{
+    spell_start(seconds);
+    while (take_reading())
+        continue;
+    spell_print();
 }
 
 void compute(void)

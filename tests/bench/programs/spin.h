@@ -1,14 +1,26 @@
-/* The leaves of the benchmark's stacks. Python loads them too, from a shared library. */
+/*
+ * The leaves of the benchmark's stacks, which Python loads from a shared library. They read the
+ * time stamp counter again and again. A gap between two readings is time taken from the thread.
+ */
 #pragma once
 
-/* A gap is a time in which the spinning thread did not run its own code. */
-struct gaps {
-    double stolen;      /* the part of the time in gaps of any length */
-    double interrupted; /* the part of the time on a CPU in short gaps, in the median window */
-};
+#include <stdbool.h>
 
-/* Reads the time stamp counter again and again for that long, and adds up the gaps. */
-void spin(double seconds, struct gaps *gaps);
+/* Starts a spell of that length. */
+void spell_start(double seconds);
+
+/* Takes one reading. False once the spell is over. */
+bool spell_goes_on(void);
+
+/*
+ * Prints the part of the spell that went in gaps, less what the hypervisor says that it took; the
+ * same away from the ticks of the kernel and the hypervisor, which needs a spell of a second; and
+ * the readings a second.
+ */
+void spell_print(void);
+
+/* All three, with nothing between the readings. */
+void spin(double seconds);
 
 /* About a millisecond of arithmetic. */
 void compute(void);
