@@ -9,6 +9,7 @@ from workloads import service, warmed_up
 
 def milliseconds(target):
     """jitline says when sampling is on. The first sample is then at most one period away."""
+    target.work(0.5)  # Attaching waits until the kernel has freed the last capture's programs.
     target.tell(0.5)
     start = time.monotonic()
     with WITHOUT_RECOVERY.attached(target):

@@ -1,10 +1,10 @@
-"""What counting calls takes from the target, and from a process that does nothing but switch."""
+"""What counting calls takes from the target."""
 
 import os
 import statistics
 
 from figures import Goal, print_table, progress, spread
-from spells import NOTHING, interleave, percents, under
+from spells import NOTHING, interleave, under
 from tools import Jitline
 from workloads import BUILT, CPUS, warmed_up
 
@@ -24,22 +24,6 @@ def taken(microseconds, options):
     return {name: [spell.taken for spell in column] for name, column in spells.items()}
 
 
-def bystander(options):
-    commands = [BUILT / "called", 100], [BUILT / "ping_pong", CPUS[-1], CPUS[-1]]
-    with warmed_up(*commands) as (target, pair):
-        os.sched_setaffinity(target.pid, CPUS[:1])
-
-        def work(seconds):
-            target.tell(seconds)
-            figures = pair.work(seconds)
-            target.answer()
-            return figures
-
-        contenders = {tool.name: under(tool, target, work, 1) for tool in TOOLS}
-        spells = interleave(lambda: work(1), contenders, options.rounds)
-    return {name: percents(column) for name, column in spells.items()}
-
-
 def added(column):
     floor = statistics.median(column[NOT_COUNTING.name])
     return [percent - floor for percent in column[COUNTING.name]]
@@ -48,13 +32,11 @@ def added(column):
 def run(options):
     progress("calls")
     targets = {f"calls of {name}": taken(length, options) for name, length in LENGTHS.items()}
-    columns = {f"taken, {name}": column for name, column in targets.items()}
-    columns["slowdown of a ping-pong beside it"] = bystander(options)
     print_table(
         "calls",
-        ["", *columns],
+        ["taken", *targets],
         [
-            [name, *(spread(column[name], "+.2f", "%") for column in columns.values())]
+            [name, *(spread(column[name], "+.2f", "%") for column in targets.values())]
             for name in (NOTHING, NOT_COUNTING.name, COUNTING.name)
         ],
     )

@@ -35,7 +35,6 @@ def run(options):
                 rows.append([tool.name, spread(peaks[tool], ".1f")])
             except ToolError as error:
                 rows.append([tool.name, error])
-        rows.append(["cProfile", "is part of its target"])
 
         progress(f"memory: {MORE_PROCESSES} more processes")
         with warmed_up(*[service("dithering")] * MORE_PROCESSES) as more:

@@ -3,15 +3,17 @@
 import contextlib
 import functools
 import os
-import statistics
+import re
 import tempfile
+from pathlib import Path
 
 from figures import Goal, print_table, progress, ratios, spread
 from spells import NOTHING, take_turns
-from support import PYPI_PYTHON
+from support import PYPI_PYTHON, wait_until
 from tools import (
     AUSTIN,
     EMPTY_PROGRAM,
+    HZ,
     JITLINE_RECORD,
     NEWEST_PYTHON,
     PEERS,
@@ -35,7 +37,6 @@ LIMITS = {
     MIXED: {PERF_DWARF: 1, EMPTY_PROGRAM: 2},
 }
 TOOLS = [EMPTY_PROGRAM, JITLINE_RECORD, PERF_DWARF]
-MOST_SPILT = 0.003
 SCALENE = "Scalene, 100 Hz"
 
 
@@ -64,8 +65,15 @@ def goals(name, spells):
     ]
 
 
-def away_from_ticks(spinner):
-    return statistics.median(spinner.work(1)[1] for _ in range(3))
+def timer_interrupts():
+    """On the workloads' CPU, which is the last."""
+    return int(re.search(r"(\d+) +Local timer", Path("/proc/interrupts").read_text())[1])
+
+
+def timer_hz(spinner):
+    before = timer_interrupts()
+    spinner.work(1)
+    return timer_interrupts() - before
 
 
 def measure(command, tools, options, goals=lambda spells: []):
@@ -74,15 +82,16 @@ def measure(command, tools, options, goals=lambda spells: []):
         apart(*[command] * (2 + len(tools))) as (plain, spare, *twins),
         contextlib.ExitStack() as stack,
     ):
-        alone = away_from_ticks(plain)
+        alone = timer_hz(plain)
         sessions = {
             tool: stack.enter_context(tool.attached(twin))
             for tool, twin in zip(tools, twins, strict=True)
         }
         for tool, twin in zip(tools, twins, strict=True):
             twin.work(tool.warm_up_s)
-        if JITLINE_RECORD in tools and away_from_ticks(plain) > alone + MOST_SPILT:
-            raise SystemExit("The profilers take time from twins that are not their own.")
+        wait_until(
+            lambda: timer_hz(plain) < alone + HZ / 2, "no profiler interrupts another's twin"
+        )
         named = {NOTHING: spare} | {
             tool.name: twin for tool, twin in zip(tools, twins, strict=True)
         }

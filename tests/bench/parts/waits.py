@@ -1,4 +1,8 @@
-"""What timing every wait costs two processes that do nothing but wake each other."""
+"""What timing every wait costs two processes that do nothing but wake each other.
+
+They share a CPU. On two, a round trip is mostly the waking of an idle CPU, and can get quicker
+under a profiler.
+"""
 
 from figures import Goal, print_table, progress, spread
 from spells import interleave, percents, under
@@ -6,21 +10,10 @@ from tools import Jitline
 from workloads import BUILT, CPUS, warmed_up
 
 WITH_WAITS = Jitline("--waits", name="`--waits`")
-WITHOUT_WAITS = Jitline("--no-waits", name="`--no-waits`")
-PLACES = {"on one CPU": CPUS[-1:] * 2} | ({"on two CPUs": CPUS[-2:]} if len(CPUS) > 1 else {})
 
 
-def measure(cpus, options):
-    command = [BUILT / "ping_pong", *cpus]
-    with warmed_up(command, command) as (pair, other):
-        contenders = {
-            tool.name: under(tool, pair, pair.work, options.seconds)
-            for tool in (WITHOUT_WAITS, WITH_WAITS)
-        }
-        contenders["`--waits`, on another process"] = under(
-            WITH_WAITS, other, pair.work, options.seconds
-        )
-        return interleave(lambda: pair.work(options.seconds), contenders, options.rounds)
+def goals(spells):
+    return [Goal("`--waits`, ping-pong", percents(spells[WITH_WAITS.name]), 10, "%", "+.1f")]
 
 
 def cells(spells):
@@ -30,17 +23,14 @@ def cells(spells):
 
 def run(options):
     progress("waits")
-    columns = {place: measure(cpus, options) for place, cpus in PLACES.items()}
-    header = [title for place in columns for title in (f"slowdown {place}", "µs a round trip")]
-    print_table(
-        "waits",
-        ["", *header],
-        [
-            [name, *(cell for column in columns.values() for cell in cells(column[name]))]
-            for name in columns["on one CPU"]
-        ],
-    )
-    return [
-        Goal(f"`--waits`, ping-pong {place}", percents(column[WITH_WAITS.name]), 10, "%", "+.1f")
-        for place, column in columns.items()
-    ]
+    command = [BUILT / "ping_pong", CPUS[-1]]
+    with warmed_up(command, command) as (pair, other):
+        targets = {WITH_WAITS.name: pair, "`--waits`, on another process": other}
+        contenders = {
+            name: under(WITH_WAITS, target, pair.work, options.seconds)
+            for name, target in targets.items()
+        }
+        spells = interleave(lambda: pair.work(options.seconds), contenders, options.rounds, goals)
+    rows = [[name, *cells(column)] for name, column in spells.items()]
+    print_table("waits", ["", "slowdown", "µs a round trip"], rows)
+    return goals(spells)

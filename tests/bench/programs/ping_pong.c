@@ -1,5 +1,5 @@
 /*
- * ping_pong CPU CPU: two processes, one on each CPU, pass a byte to and fro through pipes.
+ * ping_pong CPU: two processes on that CPU pass a byte to and fro through pipes.
  * For each number of seconds on stdin, they play that long and print round trips a second.
  */
 #include <err.h>
@@ -39,12 +39,12 @@ static double play(int out, int in, double seconds)
 int main(int argc, char **argv)
 {
     int there[2], back[2];
-    if (argc != 3)
-        errx(2, "usage: ping_pong CPU CPU");
+    if (argc != 2)
+        errx(2, "usage: ping_pong CPU");
+    pin(argv[1]);
     pid_t child = pipe(there) || pipe(back) ? -1 : fork();
     if (child < 0)
         err(1, "cannot start the other process");
-    pin(argv[child ? 1 : 2]);
     close(child ? back[1] : there[1]);
     if (!child) {
         for (char ball; read(there[0], &ball, 1) == 1 && write(back[1], &ball, 1) == 1;)

@@ -105,12 +105,15 @@ bool spell_goes_on(void)
     return take_reading();
 }
 
+/* A tick adds a gap in every cycle to those that a noisy machine has everywhere. */
 static bool is_near_tick(int phase)
 {
-    uint64_t gaps = 0, cycles = (spell.last - spell.start) / spell.cycle;
-    for (int near = phase - 1; near <= phase + 1; near++)
-        gaps += spell.phases[(near + PHASES) % PHASES].gaps;
-    return 2 * gaps > cycles;
+    uint64_t near = 0, all = 0, cycles = (spell.last - spell.start) / spell.cycle;
+    for (int other = 0; other < PHASES; other++)
+        all += spell.phases[other].gaps;
+    for (int other = phase - 1; other <= phase + 1; other++)
+        near += spell.phases[(other + PHASES) % PHASES].gaps;
+    return near > 3 * all / PHASES + cycles / 2 + 1;
 }
 
 void spell_print(void)
@@ -119,8 +122,10 @@ void spell_print(void)
     int phases_away = 0;
     for (int phase = 0; phase < PHASES; phase++) {
         taken += (double)spell.phases[phase].taken / length;
-        away += is_near_tick(phase) ? 0 : (double)spell.phases[phase].taken / length;
-        phases_away += !is_near_tick(phase);
+        if (!is_near_tick(phase)) {
+            away += (double)spell.phases[phase].taken / length;
+            phases_away++;
+        }
     }
     printf("%.9f %.9f %f\n", taken, away * PHASES / phases_away,
            (double)spell.readings * spell.rate / length);
