@@ -35,6 +35,9 @@ def test_a_counter_of_cache_misses_confirms_the_bound_that_it_agrees_with(
     assert profile["totals"]["cache_misses_per_s"] == rate
     assert (profile["verdict"]["bound"], profile["verdict"]["likely"]) == (bound, likely)
     assert ("likely" in profile["verdict"]["message"]) == likely
+    if bound == "memory":
+        (finding,) = profile["findings"]
+        assert ("If the data outgrows the cache" in finding["message"]) == likely
 
 
 def test_atomics_on_one_cached_word_are_not_a_memory_bound(build, tmp_path):

@@ -12,6 +12,8 @@
 #include "report/advice/pool_findings.h"
 #include "report/numba/causes.h"
 
+/* Of a function's time. Loads that hit the cache often take half; misses dwarf all else. */
+#define LEAST_ON_MISSES 0.75
 #define LEAST_WAIT 0.25        /* of the run */
 #define LEAST_OF_REWRITTEN 0.1 /* of a line's time */
 #define SAME_SHARE 0.01
@@ -170,11 +172,15 @@ static void find_memory(struct finder *finder)
     if (!is_projects || finder_has(finder, "strided_access", place.function) ||
         reads_in_order(measures->loops, place))
         return;
+    bool may_be_cached = bound_is_likely(BOUND_MEMORY, measures);
+    if (may_be_cached && measures->memory.seconds < LEAST_ON_MISSES * measures->around_memory)
+        return;
     double share = measures->memory.seconds / measures->cpu;
     add(finder, (struct finding){"memory", place, .share = share},
         saving_of_all(finder, measures->memory, finder_function_seconds(finder, place.function)),
         xasprintf("Loads and stores take %.0f%% of CPU time", 100 * share),
-        "Read in order, or keep the data smaller");
+        may_be_cached ? "If the data outgrows the cache, read it in order or keep it smaller"
+                      : "Read in order, or keep the data smaller");
 }
 
 /* The line to change is the one that holds the GIL, not the one that waits for it. */

@@ -89,11 +89,13 @@ static void measure_routine(struct measures *measures, const struct asm_routine 
     bool *curable = find_curable(measures->loops, routine);
     struct sighting memory = {0};
     uint64_t most = 0;
+    double all = 0;
     array_each (instruction, routine->instructions) {
         double seconds = tally_seconds(measures->tally, instruction->cost.user);
         enum use use = use_of(routine, instruction);
         if (use == USE_MEMORY && instruction->loop != NO_LOOP && curable[instruction->loop])
             use = USE_UNCLEAR;
+        all += seconds;
         measures->on_arithmetic += use == USE_ARITHMETIC ? seconds : 0;
         memory.seconds += use == USE_MEMORY ? seconds : 0;
         if (use == USE_MEMORY && instruction->cost.user > most) {
@@ -104,8 +106,10 @@ static void measure_routine(struct measures *measures, const struct asm_routine 
     }
     free(curable);
     measures->on_memory += memory.seconds;
-    if (memory.seconds > measures->memory.seconds)
+    if (memory.seconds > measures->memory.seconds) {
         measures->memory = memory;
+        measures->around_memory = all;
+    }
 }
 
 static void measure_code(struct measures *measures, const struct query *query)

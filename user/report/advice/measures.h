@@ -26,6 +26,7 @@ struct measures {
      */
     double on_memory, on_arithmetic;
     struct sighting memory; /* in the function with the most */
+    double around_memory;   /* all the user time of that function's machine code */
 };
 
 void measures_take(struct measures *measures, const struct tally *tally, const struct query *query);

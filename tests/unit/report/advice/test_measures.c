@@ -1,5 +1,5 @@
 /* Which instructions the verdict takes to be waiting for memory. */
-#include "recording_fixture.h"
+#include "verdict_fixture.h"
 
 #include "report/advice/measures.h"
 
@@ -54,11 +54,49 @@ static void test_a_sum_in_order_is_not_blamed_on_memory(void **state)
     assert_seconds(0, 1);
 }
 
+/* A Numba function of the user's, with this many of its 100 samples on a load. */
+static void add_walk(uint32_t on_the_load)
+{
+    uint32_t source = add_source("/app/job.py", "def walk():\n  at = next[at]\n");
+    struct function_row row = {
+        .name = "walk", .kind = KIND_NUMBA, .role = ROLE_NUMBA, .source = source};
+    uint32_t function = writer_add_function(writer, &row);
+    /* mov rax, [rdi + rax*8]; dec rcx */
+    uint32_t code = writer_add_code(
+        writer, &(struct code_row){function, 0x1000, BYTES("\x48\x8b\x04\xc7\x48\xff\xc9" RETURN)});
+    uint32_t load =
+        writer_add_location(writer, &(struct location_row){.address = 0x1000, .code = code});
+    uint32_t other =
+        writer_add_location(writer, &(struct location_row){.address = 0x1004, .code = code});
+    struct frame_row frame = {function, source, 2, true, false};
+    writer_set_frames(writer, load, &frame, 1);
+    writer_set_frames(writer, other, &frame, 1);
+    SAMPLES(on_the_load, SAMPLE_USER, load);
+    SAMPLES(100 - on_the_load, SAMPLE_USER, other);
+}
+
+static void test_loads_that_take_no_more_than_hits_do_get_no_advice(void **state)
+{
+    (void)state;
+    add_walk(60);
+    assert_verdict("memory");
+}
+
+static void test_loads_that_dwarf_the_rest_get_advice_with_its_condition(void **state)
+{
+    (void)state;
+    add_walk(85);
+    assert_contains(print("text", "summary", EVERYTHING),
+                    "1. walk   Loads and stores take 85% of CPU time. If the data outgrows");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         RECORDING_TEST(test_a_sum_over_a_stride_is_time_on_memory),
         RECORDING_TEST(test_a_sum_in_order_is_not_blamed_on_memory),
+        RECORDING_TEST(test_loads_that_take_no_more_than_hits_do_get_no_advice),
+        RECORDING_TEST(test_loads_that_dwarf_the_rest_get_advice_with_its_condition),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
