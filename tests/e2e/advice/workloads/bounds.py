@@ -101,8 +101,22 @@ def ask_for_randomness():
     os.urandom(1 << 18)  # @system_calls
 
 
-def compile_anew():
-    njit(lambda values: np.sqrt(values + 1.0).sum())(np.ones(3))  # @compile
+def sum_roots(values):
+    return np.sqrt(values + 1.0).sum()
+
+
+def mean_exponential(values):
+    return np.exp(values - 1.0).mean()
+
+
+def largest_sine(values):
+    return np.sin(values * 2.0).max()
+
+
+def compile_each_once():
+    """Repeating one until the time is up would be recompiling, on a machine that is fast enough."""
+    for formula in (sum_roots, mean_exponential, largest_sine):
+        njit(formula)(np.ones(3))  # @compile
 
 
 def in_threads(work, count):
@@ -175,7 +189,7 @@ WORKLOADS = {
     "foreign_calls": lambda: repeat(ctypes.CDLL(None).strlen, b"x" * (4 << 20)),
     "page_faults": lambda: repeat(touch_new_pages),
     "system_calls": lambda: repeat(ask_for_randomness),
-    "compile": lambda: repeat(compile_anew),
+    "compile": compile_each_once,
     "gil": lambda: share_the_gil(logistic),
     "nogil": lambda: share_the_gil(logistic_without_gil),
     "uneven_workers": lambda: run_parallel([30_000_000, 1]),
