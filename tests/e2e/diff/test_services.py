@@ -33,9 +33,13 @@ def function(result, name):
 
 @pytest.fixture(scope="module")
 def service(tmp_path_factory, build):
-    """A recording of 12 s. After 9 s, `score` takes 20% longer."""
+    """A recording of 12 s. After 9 s, `score` takes 20% longer.
+
+    At the default rate the rest of the program has under 400 samples after that. Chance then
+    raises it by a tenth now and again, which hides the change as `in step`.
+    """
     with started(build(SERVICE)) as target:
-        with recording(tmp_path_factory.mktemp("service"), target) as profile:
+        with recording(tmp_path_factory.mktemp("service"), target, ["-F", 4999]) as profile:
             time.sleep(9)
             target.send_signal(signal.SIGUSR1)
             time.sleep(3.1)
