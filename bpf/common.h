@@ -40,7 +40,7 @@ static __always_inline bool read_stack_word(struct walk_reader *reader, __u64 ad
 #define WALK_READ read_stack_word
 #include "unwind_rules.h"
 
-/* The sample being built. Programs never nest on a CPU, so one for each CPU is enough. */
+/* The sample being built. enter_sampler() admits one program at a time on each CPU. */
 struct scratch {
     struct walk walk;
     __u64 tag;                     /* of the process's rules */

@@ -26,14 +26,19 @@ static __always_inline void leave_sampler(struct cpu_counters *cpu)
     __sync_fetch_and_add(&cpu->left, 1);
 }
 
-/* This CPU's counters, or NULL if sampling is off. User space waits for leave_sampler(). */
+/*
+ * This CPU's counters, or NULL if sampling is off or this has interrupted another sample, as a
+ * timer may that of a system call. User space waits for leave_sampler().
+ */
 static __always_inline struct cpu_counters *enter_sampler(void)
 {
     struct cpu_counters *cpu = array_element(&counters, bpf_get_smp_processor_id());
     if (!cpu)
         return NULL;
     /* Atomic for its barrier: user space either sees us inside, or we see what it last wrote. */
-    __sync_fetch_and_add(&cpu->entered, 1);
+    __u64 left = *(volatile __u64 *)&cpu->left;
+    if (__sync_val_compare_and_swap(&cpu->entered, left, left + 1) != left)
+        return NULL;
     if (is_running())
         return cpu;
     leave_sampler(cpu);
@@ -82,6 +87,11 @@ static __always_inline void add_user_frames(struct scratch *scratch, struct task
     add_python_frames(scratch, task);
 }
 
+static __always_inline __u64 image_of(struct task_struct *task, __u32 pid)
+{
+    return hash_mix(hash_mix(task->group_leader->start_time, pid), task->self_exec_id);
+}
+
 static __always_inline void start_sample(struct sample_record *record, struct task_struct *task,
                                          __u32 pid, enum record_event event)
 {
@@ -93,7 +103,7 @@ static __always_inline void start_sample(struct sample_record *record, struct ta
         .event = event,
         .cpu = bpf_get_smp_processor_id(),
         .time_ns = bpf_ktime_get_ns(),
-        .image = hash_mix(hash_mix(leader->start_time, pid), task->self_exec_id),
+        .image = image_of(task, pid),
         /* Read through a helper, as older verifiers allow no hashing of a pointer. */
         .cgroups = hash_mix(0, (__u64)BPF_CORE_READ(leader, cgroups)),
         .pid = pid,

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "bpf/memory.h"
 #include "bpf/waits.h"
 
 static __always_inline struct usage_record usage_of(struct task_struct *task, __u32 pid)
@@ -28,6 +29,8 @@ int list_threads(struct bpf_iter__task *context)
         return 0;
     if (measures_waits)
         meet_thread(task);
+    if (memory_stride)
+        report_resident(task, pid);
     struct usage_record record = usage_of(task, pid);
     bpf_seq_write(context->meta->seq, &record, sizeof(record));
     return 0;
@@ -39,7 +42,10 @@ int BPF_PROG(report_exit, struct task_struct *task)
     struct waiter *waiter = measures_waits ? find_waiter(task->pid) : NULL;
     end_overdue_wait(waiter, task);
     retire_waiter(waiter);
-    __u32 pid = scope_kind != SCOPE_ALL && is_running() ? target_process_id(task) : 0;
+    bool is_wanted = scope_kind != SCOPE_ALL || memory_stride;
+    __u32 pid = is_wanted && is_running() ? target_process_id(task) : 0;
+    if (pid && memory_stride && !task->signal->live.counter)
+        report_end_of_memory(task, pid);
     if (pid && scope_kind == SCOPE_CGROUP && !task->signal->live.counter)
         report_unrest(); /* another cgroup may be about to take this one's place */
     if (!pid || scope_kind != SCOPE_PROCESSES)

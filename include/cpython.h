@@ -51,6 +51,7 @@ enum {
 /* Offsets of fields. Those that a version lacks are 0. */
 struct cpython_layout {
     __u16 runtime_interpreters;
+    __u16 runtime_finaliser; /* the thread that is shutting the interpreter down, if any */
     __u16 interpreter_next, interpreter_threads;
     __u16 thread_next, thread_id;
     __u16 thread_frame; /* leads to a C frame, if there are such */

@@ -12,6 +12,7 @@
 #include <linux/types.h>
 
 #include "blocked_clock.h"
+#include "memory_records.h"
 #include "registers.h"
 #include "wait_records.h"
 
@@ -29,6 +30,7 @@ enum record_type {
     RECORD_USAGE,
     RECORD_BLOCKED_CLOCK,
     RECORD_TICK,
+    RECORD_MEMORY,
     RECORD_UNREST, /* only wakes user space: see sampler_control */
 };
 
@@ -37,7 +39,8 @@ enum record_event {
     EVENT_SYS,
     EVENT_MINOR_FAULT,
     EVENT_MAJOR_FAULT,
-    EVENT_WAIT, /* plus its enum wait_cause or special_wait */
+    EVENT_MEMORY, /* counts nothing, and only names an owner */
+    EVENT_WAIT,   /* plus its enum wait_cause or special_wait */
 };
 
 /* How the walk of the user stack ended. */
@@ -139,7 +142,8 @@ struct cpu_counters {
     __u64 counted_ns, cache_misses;
     struct miss_reading last_reading;
     struct last_sample last;
-    __u64 padding[8]; /* to whole cache lines */
+    __u64 faults;     /* of the targets, while memory is followed */
+    __u64 padding[7]; /* to whole cache lines */
 };
 
 struct sampler_control {

@@ -108,8 +108,8 @@ $(PYTHON_PACKAGE): $(call files_under,user/python/jitline,*.py)
 
 PAGE_DIRECTORY := user/report/export/html
 # Each script follows those that it imports.
-PAGE_SCRIPTS := dom data address search samples figures cells opening highlight flame_tree flame timeline picker overview \
-	functions source assembly code main
+PAGE_SCRIPTS := dom data address search samples figures cells opening highlight flame_tree flame picker overview \
+	memory timeline functions source assembly code main
 PAGE_FILES := $(addprefix $(PAGE_DIRECTORY)/,page.html page.css $(PAGE_SCRIPTS:=.js))
 
 $(BUILD)/generated/report_page.html: mk/page.sh $(PAGE_FILES)

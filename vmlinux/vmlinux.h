@@ -34,6 +34,12 @@ struct bpf_perf_event_data {
     __u64 addr;
 };
 
+enum {
+    MM_FILEPAGES = 0,
+    MM_ANONPAGES = 1,
+    MM_SHMEMPAGES = 3,
+};
+
 enum cgroup_subsys_id {
     cpu_cgrp_id,
     pids_cgrp_id,
@@ -63,8 +69,29 @@ struct pid {
     struct upid numbers[1];
 };
 
+typedef struct {
+    __s64 counter;
+} atomic64_t;
+
+struct percpu_counter {
+    __s64 count; /* without what each CPU has yet to add */
+};
+
 struct mm_struct {
-    unsigned long start_stack;
+    unsigned long start_brk, brk, start_stack;
+    struct percpu_counter rss_stat[4];
+};
+
+struct mm_rss_stat {
+    atomic64_t count[4];
+};
+
+struct mm_struct___before_6_2 {
+    struct mm_rss_stat rss_stat;
+};
+
+struct vm_area_struct {
+    struct file *vm_file;
 };
 
 struct thread_struct {
@@ -73,7 +100,9 @@ struct thread_struct {
 
 struct signal_struct {
     atomic_t live;
+    int group_exit_code;
     unsigned long maxrss;
+    struct mm_struct *oom_mm; /* set once the kernel has chosen to kill it for its memory */
 };
 
 struct task_io_accounting {

@@ -75,6 +75,18 @@ class Cgroup:
             (directory.parent / "cgroup.subtree_control").write_text("+cpu")
             (directory / "cpu.max").write_text(f"{quota} 100000")
 
+    def limit_memory(self, size):
+        """With no swap. Under v1, this needs a cgroup from `own_cgroup("memory")`."""
+        if "memory" in self.places:
+            directory = self.places["memory"][0]
+            limits = {"memory.limit_in_bytes": int(size), "memory.swappiness": 0}
+        else:
+            directory = self.places[""][0]
+            (directory.parent / "cgroup.subtree_control").write_text("+memory")
+            limits = {"memory.max": int(size), "memory.swap.max": 0}
+        for name, value in limits.items():
+            (directory / name).write_text(str(value))
+
     def limit_disk(self, device, requests_per_s):
         """Under v1, this needs a cgroup from `own_cgroup("blkio")`."""
         number = f"{os.major(device.stat().st_rdev)}:{os.minor(device.stat().st_rdev)}"

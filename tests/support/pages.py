@@ -41,7 +41,9 @@ def colour_at(page, depth, share):
 def sample_counts(page, rows):
     """The exact count of samples behind each cell's share, or else the cell's text."""
     titles = page.eval_on_selector_all(
-        rows, "rows => rows.map(row => [...row.cells].map(cell => [cell.title, cell.textContent]))"
+        rows,
+        """rows => rows.map(row => [...row.querySelectorAll("td:not(.bytes)")]
+            .map(cell => [cell.title, cell.textContent]))""",
     )
 
     def value(title, text):

@@ -110,10 +110,11 @@ bool broker_scope_is_populated(struct broker *broker)
     return broker_call(broker, &request, NULL, NULL, NULL) > 0;
 }
 
-int broker_load_sampler(struct broker *broker, bool with_waits, struct descriptors *maps,
-                        struct error *err)
+int broker_load_sampler(struct broker *broker, struct sampler_features features,
+                        struct descriptors *maps, struct error *err)
 {
-    struct request request = {.type = REQUEST_LOAD_SAMPLER, .first = with_waits};
+    struct request request = {
+        .type = REQUEST_LOAD_SAMPLER, .first = features.waits, .second = features.memory_stride};
     if (broker_call(broker, &request, NULL, maps, err) < 0)
         return -1;
     return maps->count == MAP_COUNT ? 0 : error_set(err, "cannot receive the sampler's maps");

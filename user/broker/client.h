@@ -30,8 +30,8 @@ int broker_set_scope(struct broker *broker, const struct scope *scope, struct er
 bool broker_scope_is_populated(struct broker *broker);
 
 /* Loads the BPF program and hands on its maps, in the order of enum sampler_map. */
-int broker_load_sampler(struct broker *broker, bool with_waits, struct descriptors *maps,
-                        struct error *err);
+int broker_load_sampler(struct broker *broker, struct sampler_features features,
+                        struct descriptors *maps, struct error *err);
 
 /*
  * A perf event that runs the sampler once in `period` of what it counts. `id` is a CPU or a thread,

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/sysinfo.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -66,6 +67,14 @@ static void configure(struct sampler_bpf *bpf, const struct scope *scope, bool w
     bpf_program__set_autoload(bpf->progs.follow_move, scope->kind == SCOPE_CGROUP);
     bpf_program__set_autoload(bpf->progs.follow_exit, scope->kind == SCOPE_PROCESSES);
     bpf_program__set_autoload(bpf->progs.follow_new_cgroup, scope->kind != SCOPE_PROCESSES);
+}
+
+static void configure_memory(struct sampler_bpf *bpf, uint32_t stride)
+{
+    bpf->rodata->memory_stride = stride;
+    bpf->rodata->least_jump = 2 * memory_count_step((unsigned)get_nprocs());
+    bpf_program__set_autoload(bpf->progs.follow_call, stride);
+    bpf_program__set_autoload(bpf->progs.follow_return, stride);
 }
 
 /* Children born from now on are added by the kernel, so repeat only until none was missed. */
@@ -142,16 +151,18 @@ static int check_allowed(struct error *err)
     return 0;
 }
 
-struct loader *loader_load(const struct scope *scope, bool with_waits, struct descriptors *maps,
-                           struct error *err)
+struct loader *loader_load(const struct scope *scope, struct sampler_features features,
+                           struct descriptors *maps, struct error *err)
 {
     if (check_allowed(err))
         return NULL;
     libbpf_set_print(keep_verifier_reason);
     struct loader *loader = xcalloc(1, sizeof(*loader));
     struct sampler_bpf *bpf = loader->bpf = sampler_bpf__open();
-    if (bpf)
-        configure(bpf, scope, with_waits);
+    if (bpf) {
+        configure(bpf, scope, features.waits);
+        configure_memory(bpf, features.memory_stride);
+    }
     if (!bpf || sampler_bpf__load(bpf) || sampler_bpf__attach(bpf)) {
         explain_refusal(err);
         loader_free(loader);

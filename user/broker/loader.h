@@ -7,8 +7,8 @@
 struct loader;
 
 /* `maps` gets descriptors of its own, in the order of enum sampler_map. */
-struct loader *loader_load(const struct scope *scope, bool with_waits, struct descriptors *maps,
-                           struct error *err);
+struct loader *loader_load(const struct scope *scope, struct sampler_features features,
+                           struct descriptors *maps, struct error *err);
 void loader_free(struct loader *loader);
 
 /* For SCOPE_CGROUP: from now on, samples this cgroup and any that is made in its place. */

@@ -22,6 +22,12 @@ struct scope {
     char cgroup[PATH_MAX]; /* its directory */
 };
 
+/* What the sampler measures beside CPU time. */
+struct sampler_features {
+    bool waits;
+    uint32_t memory_stride; /* one in so many samples of faults names an owner; 0 for none */
+};
+
 enum request_type {
     REQUEST_FIND_CONTAINER,
     REQUEST_SET_SCOPE,

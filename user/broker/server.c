@@ -116,7 +116,8 @@ static const char *thread_file(const char *name)
 static bool is_allowed(const char *name)
 {
     static const char *const of_process[] = {
-        "mem", "maps", "cmdline", "environ", "auxv", "stat", "status", "cgroup", "io", "cwd", NULL};
+        "mem",    "maps", "cmdline", "environ", "auxv",         "stat", "status",
+        "cgroup", "io",   "cwd",     "pagemap", "smaps_rollup", NULL};
     static const char *const of_thread[] = {"status", "syscall", "wchan", NULL};
     const char *last = thread_file(name);
     for (const char *const *allowed = last ? of_thread : of_process; *allowed; allowed++)
@@ -125,11 +126,22 @@ static bool is_allowed(const char *name)
     return false;
 }
 
+/* It gives away physical addresses if whoever opened it had CAP_SYS_ADMIN. */
+static int open_pagemap(int pid)
+{
+    privileges_use(CAP_SYS_ADMIN, false);
+    int fd = procfs_open(pid, "pagemap");
+    privileges_use(CAP_SYS_ADMIN, true);
+    return fd;
+}
+
 static int open_or_copy(int pid, const char *name)
 {
     /* The kernel blanks the addresses in these for a reader that may not trace the process. */
     if (strcmp(name, "stat") == 0 || thread_file(name))
         return file_holding(slurp(procfs_open(pid, name), LARGEST_STAT, NULL));
+    if (strcmp(name, "pagemap") == 0)
+        return open_pagemap(pid);
     if (strcmp(name, "cwd") != 0)
         return procfs_open(pid, name);
     int directory = procfs_open_path(pid, ".");
@@ -180,10 +192,11 @@ static int open_runtime_file(const struct server *server, const struct request *
     return is_ours ? container_open_state(NULL, request->first, request->path) : -1;
 }
 
-static int load_sampler(struct server *server, bool with_waits, struct descriptors *maps,
-                        struct error *err)
+static int load_sampler(struct server *server, const struct request *request,
+                        struct descriptors *maps, struct error *err)
 {
-    server->loader = loader_load(&server->scope, with_waits, maps, err);
+    struct sampler_features features = {request->first, (uint8_t)request->second};
+    server->loader = loader_load(&server->scope, features, maps, err);
     if (!server->loader)
         return -1;
     return server->follower.cgroup ? loader_aim(server->loader, server->follower.cgroup, err) : 0;
@@ -217,7 +230,7 @@ static int serve(struct server *server, struct request *request, const struct de
     case REQUEST_LOAD_SAMPLER:
         if (!server->has_scope || server->loader)
             break;
-        return load_sampler(server, request->first, out, err);
+        return load_sampler(server, request, out, err);
     case REQUEST_SAMPLER_EVENT:
         if (!server->loader || !request->first || request->second > SAMPLED_THREAD_SWITCHES)
             break;

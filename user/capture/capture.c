@@ -53,6 +53,7 @@ static int prepare_collector(struct capture *capture, struct error *err)
     struct collector_options collected = {
         .waits = measures && options->waits,
         .usage = measures && options->scope.kind == SCOPE_PROCESSES,
+        .memory = measures && options->memory_stride,
         .calls = options->calls,
         .ticks = options->calls || options->recovery.explains,
         .compiles_hz = measures && options->scope.kind == SCOPE_PROCESSES && !capture->compile_log
@@ -72,7 +73,8 @@ static int prepare_collector(struct capture *capture, struct error *err)
 
 static int prepare_bpf(struct capture *capture, struct error *err)
 {
-    if (broker_load_sampler(capture->context.broker, capture->options.waits, &capture->maps, err))
+    struct sampler_features features = {capture->options.waits, capture->options.memory_stride};
+    if (broker_load_sampler(capture->context.broker, features, &capture->maps, err))
         return -1;
     return prepare_collector(capture, err);
 }
@@ -105,8 +107,8 @@ static void note_reduced_mode(const struct capture *capture, struct writer *writ
         capture->options.is_snapshot
             ? "Native stacks may stop short, and a running thread may have Python's frames alone."
         : reduced_measures_sys(capture->reduced)
-            ? "It cannot see Python lines, waits or page faults."
-            : "It cannot see sys time, Python lines, waits or page faults.";
+            ? "It cannot see Python lines, waits, page faults or who holds memory."
+            : "It cannot see sys time, Python lines, waits, page faults or who holds memory.";
     char *message = xasprintf("Reduced mode: %s. %s%s%s", why->message, limits,
                               why->remedy[0] ? " " : "", why->remedy);
     writer_add_note(writer, "reduced_mode", message);
@@ -207,13 +209,15 @@ static int start_recorder(struct capture *capture, struct writer *writer, struct
 static int start_timers(struct capture *capture, struct error *err)
 {
     const struct capture_options *options = &capture->options;
+    bool counts_faults = options->scope.kind == SCOPE_PROCESSES && !options->is_snapshot;
     struct timers_options timed = {
         .broker = capture->context.broker,
         .events = capture->events,
         .sampler = collector_sampler(capture->collector),
         .threads_link = capture->maps.fds[LINK_THREADS],
         .hz = options->hz,
-        .faults = options->scope.kind == SCOPE_PROCESSES && !options->is_snapshot,
+        .faults = {options->memory_stride ? FAULTS_A_LOOK : counts_faults * MINOR_FAULT_PERIOD,
+                   counts_faults * MAJOR_FAULT_PERIOD},
         .may_follow = options->scope.kind != SCOPE_ALL,
     };
     capture->timers = timers_start(&timed, err);
@@ -385,10 +389,7 @@ int capture_switch_writer(struct capture *capture, struct writer *writer, struct
     recorder_conclude(capture->recorder, NULL);
     recorder_free(capture->recorder);
 
-    struct process **all = process_table_all(capture->processes);
-    array_each (process, all)
-        (*process)->recorded = false;
-    arrfree(all);
+    collector_start_recording(capture->collector);
     capture->started_ns = capture->turned_ns;
     return start_recorder(capture, writer, err) ? -1 : result;
 }

@@ -16,8 +16,9 @@ struct capture_options {
     bool use_gdb_jit;
     bool waits;
     bool calls;
-    bool reduced;     /* even where BPF can be had */
-    bool is_snapshot; /* it takes one stack of each thread, and then ends */
+    unsigned memory_stride; /* one in so many samples of faults names an owner; 0 for none */
+    bool reduced;           /* even where BPF can be had */
+    bool is_snapshot;       /* it takes one stack of each thread, and then ends */
     enum arguments arguments;
     struct recovery_options recovery;
     int compile_log; /* if above 0, the file in which the hook lists what Numba compiles */

@@ -48,6 +48,7 @@ static const char own_help[] =
     "                        of one CPU, that this may use on average (default 1)\n"
     "      --[no-]waits      time off the CPU; sent only by --otlp (default: on for "
     "-p)\n"
+    "      --memory          which lines hold memory, in steps of 4 MB; it is not sent\n"
     "      --[no-]calls      calls a second and time a call (default: on for "
     "-p)\n" SESSION_ARGUMENTS_HELP "  -q, --quiet           print only what goes wrong\n"
     "  -h, --help            print this\n\n"

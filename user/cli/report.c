@@ -131,6 +131,11 @@ static void explain_empty_export(const struct profile *profile,
         if (kept[sample->row.thread] &&
             query_keeps_interval(&options->query, &profile->intervals[sample->interval]))
             cost_add_sample(&whole, &sample->row);
+    struct holders holders = query_holders(&options->query, profile);
+    array_each (holder, holders.all)
+        if (kept[holder->sample.row.thread])
+            cost_add_sample(&whole, &holder->sample.row);
+    holders_clear(&holders);
     free(kept);
     const char *lack = weight_lack(options->weight, profile, &whole);
     if (lack)

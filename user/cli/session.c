@@ -20,6 +20,7 @@
 #include "profile/placement.h"
 
 #define HIGHEST_HZ 100000 /* the kernel's timer takes no shorter period */
+#define ALWAYS_ON_MEMORY_STRIDE 8
 #define PARENT_GONE SIGRTMIN
 
 const char session_help[] =
@@ -29,6 +30,8 @@ const char session_help[] =
     "  -q, --quiet           no report, no progress\n"
     "      --[no-]waits      time off the CPU, by line and cause (default: on for run and -p)\n"
     "      --[no-]calls      calls a second and time a call (default: as --waits)\n"
+    "      --[no-]memory     which lines hold memory, at the peak and the end (default: as "
+    "--waits)\n"
     "      --no-sudo         never ask for root; without it, use reduced mode\n"
     "      --reduced         use reduced mode (no BPF) in any case\n"
     "      --ready-fd FD     write a newline there once samples are being taken\n"
@@ -78,6 +81,11 @@ int session_parse_option(struct session_options *options, const char *command, i
     case OPTION_NO_CALLS:
         options->capture.calls = option == OPTION_CALLS;
         options->chose_calls = true;
+        return 0;
+    case OPTION_MEMORY:
+    case OPTION_NO_MEMORY:
+        options->capture.memory_stride = option == OPTION_MEMORY;
+        options->chose_memory = true;
         return 0;
     case OPTION_REDUCED:
     case OPTION_NO_SUDO:
@@ -249,6 +257,11 @@ static int work(int socket, const struct session_options *options, int ready, st
         chosen.waits = chosen.scope.kind == SCOPE_PROCESSES;
     if (!options->chose_calls)
         chosen.calls = chosen.scope.kind == SCOPE_PROCESSES && !chosen.is_snapshot;
+    if (!options->chose_memory)
+        chosen.memory_stride =
+            chosen.scope.kind == SCOPE_PROCESSES && !chosen.is_snapshot && !options->collect;
+    if (options->collect)
+        chosen.memory_stride *= ALWAYS_ON_MEMORY_STRIDE;
     if (!options->chose_recovery)
         chosen.recovery.enabled = chosen.scope.kind == SCOPE_PROCESSES && !options->collect;
     if (!options->chose_explain) /* --no-recover-lines is how to have no interpreter started */

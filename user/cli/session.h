@@ -26,6 +26,7 @@ struct session_options {
     int ready_fd;         /* gets a newline once samples are being taken; -1 for none */
     bool chose_waits;     /* else they are measured for chosen processes only */
     bool chose_calls;     /* likewise */
+    bool chose_memory;    /* likewise, and not with `collect` */
     bool chose_recovery;  /* else it is for chosen processes only, and not with `collect` */
     bool chose_explain;   /* else it is for those only, and with recovery */
     bool chose_arguments; /* else they are masked for chosen processes, and left out for others */
@@ -49,6 +50,8 @@ enum {
     OPTION_NO_WAITS,
     OPTION_CALLS,
     OPTION_NO_CALLS,
+    OPTION_MEMORY,
+    OPTION_NO_MEMORY,
     OPTION_NO_SUDO,
     OPTION_REDUCED,
     OPTION_READY_FD,
@@ -73,6 +76,8 @@ enum {
     {"no-waits", no_argument, NULL, OPTION_NO_WAITS},                                              \
     {"calls", no_argument, NULL, OPTION_CALLS},                                                    \
     {"no-calls", no_argument, NULL, OPTION_NO_CALLS},                                              \
+    {"memory", no_argument, NULL, OPTION_MEMORY},                                                  \
+    {"no-memory", no_argument, NULL, OPTION_NO_MEMORY},                                            \
     {"no-sudo", no_argument, NULL, OPTION_NO_SUDO},                                                \
     {"reduced", no_argument, NULL, OPTION_REDUCED},                                                \
     {"ready-fd", required_argument, NULL, OPTION_READY_FD},                                        \

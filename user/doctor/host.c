@@ -107,7 +107,8 @@ void checkup_host(const struct checkup *checkup)
 static bool can_use_bpf(struct broker *broker, struct error *err)
 {
     struct descriptors maps;
-    if (broker_load_sampler(broker, true, &maps, err))
+    if (broker_load_sampler(broker, (struct sampler_features){.waits = true, .memory_stride = 1},
+                            &maps, err))
         return false;
     for (int i = 0; i < maps.count; i++)
         close(maps.fds[i]);

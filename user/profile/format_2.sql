@@ -35,6 +35,9 @@ CREATE TABLE calls (interval INT, thread INT, location INT, first_ns INT, last_n
 --   frame (location, depth, function, source, line, user, approximate)
 --   obstacle (code, loop_source, loop_line, within, kind, source, line, cause, cure, remedy, proved)
 --   compilation (interval, process, name, signature, path, line, ns, cache, hitch, callee)
+--   footprint (id, interval, process, ns, peak_ns, bytes, peak_bytes, overcount, peak_overcount,
+--       shared_bytes, whole, fate)
+--   holding (footprint, holder, thread, stack, bytes, peak_bytes, allocated_bytes, tenure)
 -- An agent's finished recordings also have these here, and not in the tables above:
 --   source (id, path, text, shared), object and mapping
 CREATE TABLE packed (id INTEGER PRIMARY KEY, name TEXT, data_zlib BLOB);

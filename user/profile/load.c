@@ -17,6 +17,7 @@
 #define STACK_FRAME_LIMIT (1ULL << 16)
 #define TOTAL_FRAME_LIMIT (1ULL << 30)
 #define COUNT_LIMIT (1LL << 32)
+#define BYTES_LIMIT (1LL << 50)
 
 #define TRIES 3
 
@@ -449,6 +450,38 @@ static void load_compilation(struct loader *loader, struct profile *profile)
     arrput(profile->compilations, compilation);
 }
 
+static void load_footprint(struct loader *loader, struct profile *profile)
+{
+    struct footprint footprint = {0};
+    struct footprint_row *row = &footprint.row;
+    expect_id(loader, arrlen(profile->footprints) + 1);
+    footprint.interval = next_id(loader, arrlen(profile->intervals));
+    row->process = next_id(loader, arrlen(profile->processes));
+    uint64_t *amounts[] = {&row->ns,          &row->peak_ns,   &row->bytes,
+                           &row->peak_bytes,  &row->overcount, &row->peak_overcount,
+                           &row->shared_bytes};
+    for (size_t i = 0; i < COUNT_OF(amounts); i++)
+        *amounts[i] = next_up_to(loader, BYTES_LIMIT);
+    row->is_whole = next_any(loader);
+    row->fate = (enum process_fate)next_up_to(loader, FATE_KILLED);
+    arrput(profile->footprints, footprint);
+}
+
+static void load_holding(struct loader *loader, struct profile *profile)
+{
+    struct holding_row row;
+    uint32_t footprint = next_id(loader, arrlen(profile->footprints) + 1);
+    row.holder = next_u32(loader);
+    row.thread = next_id(loader, arrlen(profile->threads));
+    row.stack = next_id(loader, arrlen(profile->stacks));
+    row.bytes = next_up_to(loader, BYTES_LIMIT);
+    row.peak_bytes = next_up_to(loader, BYTES_LIMIT);
+    row.allocated_bytes = next_up_to(loader, INT64_MAX);
+    row.tenure = (enum tenure)next_up_to(loader, TENURE_DOUBTED);
+    if (footprint)
+        arrput(profile->footprints[footprint - 1].holdings, row);
+}
+
 /* What was added after format 1, or may have only packed rows, is optional. */
 static const struct table_loader {
     void (*load_row)(struct loader *loader, struct profile *profile);
@@ -512,6 +545,16 @@ static const struct table_loader {
      {"?compilation",
       {"interval", "process", "name", "signature", "path", "line", "ns", "cache", "hitch",
        "callee"}},
+     true},
+    {load_footprint,
+     {"?footprint",
+      {"id", "interval", "process", "ns", "peak_ns", "bytes", "peak_bytes", "overcount",
+       "peak_overcount", "shared_bytes", "whole", "fate"}},
+     true},
+    {load_holding,
+     {"?holding",
+      {"footprint", "holder", "thread", "stack", "bytes", "peak_bytes", "allocated_bytes",
+       "tenure"}},
      true},
 };
 

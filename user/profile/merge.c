@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/containers.h"
+#include "base/sort.h"
 #include "profile/digest.h"
 #include "source/excerpt.h"
 
@@ -371,6 +372,23 @@ static void add_measurements(struct merger *merger, struct profile *whole,
     }
 }
 
+static void add_footprints(struct merger *merger, struct profile *whole, const struct profile *part)
+{
+    array_each (original, part->footprints) {
+        struct footprint footprint = {original->row, original->interval, NULL};
+        if (!move_interval(merger, &footprint.interval))
+            continue;
+        footprint.row.process = merger->ids[PROCESSES][footprint.row.process];
+        array_each (holding, original->holdings) {
+            struct holding_row row = *holding;
+            row.thread = merger->ids[THREADS][row.thread];
+            row.stack = merger->ids[STACKS][row.stack];
+            arrput(footprint.holdings, row);
+        }
+        arrput(whole->footprints, footprint);
+    }
+}
+
 static void add_capture(struct merger *merger, const struct capture_row *part)
 {
     struct capture_row *whole = &merger->whole->capture;
@@ -489,6 +507,7 @@ bool merger_add(struct merger *merger, const struct profile *part)
     if (arrlenu(whole->intervals) > intervals)
         add_filters(&whole->capture, &part->capture);
     add_measurements(merger, whole, part);
+    add_footprints(merger, whole, part);
     add_notes(merger, whole, part);
     for (size_t i = 0; i < TABLE_COUNT; i++)
         arrfree(merger->ids[i]);
@@ -502,6 +521,27 @@ static int compare_starts(const void *left, const void *right, void *context)
     if (intervals[a].start_ns != intervals[b].start_ns)
         return intervals[a].start_ns < intervals[b].start_ns ? -1 : 1;
     return a < b ? -1 : a > b;
+}
+
+static int compare_footprints(const void *left, const void *right, void *context)
+{
+    const struct footprint *footprints = context;
+    size_t a = *(const size_t *)left, b = *(const size_t *)right;
+    return descending(footprints[b].interval, footprints[a].interval) ?: descending(b, a);
+}
+
+/* Those of one interval keep their order. */
+static void sort_footprints(struct profile *whole)
+{
+    size_t count = arrlenu(whole->footprints), *order = xcalloc(count, sizeof(*order));
+    struct footprint *unsorted = xmemdup(whole->footprints, count * sizeof(*unsorted));
+    for (size_t i = 0; i < count; i++)
+        order[i] = i;
+    qsort_r(order, count, sizeof(*order), compare_footprints, unsorted);
+    for (size_t i = 0; i < count; i++)
+        whole->footprints[i] = unsorted[order[i]];
+    free(unsorted);
+    free(order);
 }
 
 /* Parts whose names do not tell their time come in any order. */
@@ -527,6 +567,9 @@ static void sort_intervals(struct profile *whole)
         calls->interval = ids[calls->interval];
     array_each (compilation, whole->compilations)
         compilation->interval = ids[compilation->interval];
+    array_each (footprint, whole->footprints)
+        footprint->interval = ids[footprint->interval];
+    sort_footprints(whole);
     free(unsorted);
     free(order);
     free(ids);

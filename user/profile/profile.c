@@ -95,6 +95,9 @@ void profile_free(struct profile *profile)
     arrfree(profile->throttlings);
     arrfree(profile->calls);
     arrfree(profile->compilations);
+    array_each (footprint, profile->footprints)
+        arrfree(footprint->holdings);
+    arrfree(profile->footprints);
     arrfree(profile->notes);
     arrfree(profile->note_subjects);
     free(profile);

@@ -57,6 +57,12 @@ struct compilation {
     uint32_t interval;
 };
 
+struct footprint {
+    struct footprint_row row;
+    uint32_t interval;
+    struct holding_row *holdings;
+};
+
 struct throttling {
     uint32_t interval;
     uint32_t container;
@@ -85,7 +91,8 @@ struct profile {
     struct throttling *throttlings;
     struct calls *calls;
     struct compilation *compilations;
-    struct note *notes; /* a note's id is one more than its index */
+    struct footprint *footprints; /* in order of time; none if memory was not followed */
+    struct note *notes;           /* a note's id is one more than its index */
     struct note_subject *note_subjects;
 
     void **owned; /* what the strings and bytes point to */

@@ -24,6 +24,7 @@ const struct sample_kind_facts sample_kinds[SAMPLE_KIND_COUNT] = {
     [SAMPLE_WAIT_OTHER] = {"wait_other", CLASS_WAIT, WAIT_OTHER},
     [SAMPLE_WAIT_TIMED_LOCK] = {"wait_timed_lock", CLASS_WAIT, WAIT_LOCK},
     [SAMPLE_WAIT_STOPPED] = {"wait_stopped", CLASS_WAIT, WAIT_OTHER},
+    [SAMPLE_HELD] = {.name = "held", .class = CLASS_BYTES},
 };
 
 enum sample_kind sample_kind_of_wait(enum wait_cause cause)
@@ -42,7 +43,7 @@ static bool is_of_class(enum sample_kind kind, const char *class, const char *un
 
 enum sample_kind sample_kind_named(const char *name, const char *class, const char *unit)
 {
-    for (enum sample_kind kind = 0; kind < SAMPLE_KIND_COUNT; kind++)
+    for (enum sample_kind kind = 0; kind < STORED_KIND_COUNT; kind++)
         if (strcmp(sample_kinds[kind].name, name) == 0 && is_of_class(kind, class, unit))
             return kind;
     return is_of_class(SAMPLE_WAIT_OTHER, class, unit) ? SAMPLE_WAIT_OTHER : SAMPLE_KIND_COUNT;

@@ -22,6 +22,10 @@ enum sample_kind {
     /* Special cases of the causes above. */
     SAMPLE_WAIT_TIMED_LOCK, /* it has a timeout, so it ends even if nobody releases the lock */
     SAMPLE_WAIT_STOPPED,    /* by a signal or a tracer, or frozen with its cgroup */
+    STORED_KIND_COUNT,
+
+    /* Stands for a holder of memory, whose rows are in a table of their own. */
+    SAMPLE_HELD = STORED_KIND_COUNT,
     SAMPLE_KIND_COUNT,
 };
 

@@ -99,6 +99,12 @@ struct kept_rows kept_rows_of(const struct profile *profile)
     }
     array_each (compilation, profile->compilations)
         kept.processes[compilation->row.process] = true;
+    array_each (footprint, profile->footprints) {
+        kept.processes[footprint->row.process] = true;
+        array_each (row, footprint->holdings)
+            kept.threads[row->thread] = kept.stacks[row->stack] =
+                kept.processes[profile->threads[row->thread].process] = true;
+    }
     kept_each (id, profile, &kept, processes)
         kept.containers[profile->processes[id].container] = true;
     keep_code(profile, &kept);
@@ -267,7 +273,21 @@ struct contents {
     const struct throttling **throttlings;
     const struct calls **calls;
     const struct compilation **compilations;
+    const struct footprint **footprints;
 };
+
+static void save_footprint(struct saver *saver, const struct footprint *footprint)
+{
+    struct footprint_row row = footprint->row;
+    row.process = saver->processes[row.process];
+    writer_add_footprint(saver->writer, &row);
+    array_each (original, footprint->holdings) {
+        struct holding_row holding = *original;
+        holding.thread = saver->threads[holding.thread];
+        holding.stack = saver->stacks[holding.stack];
+        writer_add_holding(saver->writer, &holding);
+    }
+}
 
 static void save_contents(struct saver *saver, struct contents *contents)
 {
@@ -297,6 +317,9 @@ static void save_contents(struct saver *saver, struct contents *contents)
         row.process = saver->processes[row.process];
         writer_add_compilation(saver->writer, &row);
     }
+    array_each (footprint, contents->footprints)
+        save_footprint(saver, *footprint);
+    arrfree(contents->footprints);
     arrfree(contents->compilations);
     arrfree(contents->calls);
     arrfree(contents->samples);
@@ -317,6 +340,8 @@ static void save_intervals(struct saver *saver, const struct profile *profile)
         arrput(contents[calls->interval].calls, calls);
     array_each (compilation, profile->compilations)
         arrput(contents[compilation->interval].compilations, compilation);
+    array_each (footprint, profile->footprints)
+        arrput(contents[footprint->interval].footprints, footprint);
     for (ptrdiff_t i = 0; i < arrlen(profile->intervals); i++) {
         if (i > 0)
             writer_add_interval(saver->writer, &profile->intervals[i]);

@@ -211,6 +211,56 @@ struct usage_row {
     int64_t cpus;       /* on which it may run */
 };
 
+/* The first holders of every process, whose stacks are one frame of these names. */
+enum nobody {
+    NOBODY_KNOWN = 0,       /* as what was there before the capture */
+    NOBODY_BUT_FILES = 1,   /* and shared memory that has a name */
+    NOBODY_SINCE_FREED = 2, /* its owner freed it, and the allocator kept it */
+    NOBODY_COUNT,
+};
+
+static inline const char *nobody_name(enum nobody nobody)
+{
+    return (const char *[]){"[no known owner]", "[mapped files]", "[freed or reused]"}[nobody];
+}
+
+enum process_fate {
+    FATE_LIVES = 0,
+    FATE_EXITED = 1,
+    FATE_KILLED = 2, /* for lack of memory */
+};
+
+/*
+ * One process's resident memory in one step of time, which is an interval or a part of one. Its
+ * holdings add up to `bytes` + `overcount`, with those of earlier steps that it does not replace.
+ */
+struct footprint_row {
+    uint32_t process;
+    uint64_t ns, peak_ns;       /* its end and its highest moment, from the interval's start */
+    uint64_t bytes, peak_bytes; /* by the kernel's count, less `shared_bytes` */
+    uint64_t overcount, peak_overcount;
+    uint64_t shared_bytes; /* with the parent that it was forked from */
+    bool is_whole;         /* no earlier holding counts */
+    enum process_fate fate;
+};
+
+/* How sure it is that a stack still holds its pages. */
+enum tenure {
+    TENURE_SURE = 0,    /* they are unmapped when they are freed */
+    TENURE_IN_HEAP = 1, /* an allocator may hand them to another line unseen */
+    TENURE_DOUBTED = 2, /* likewise, and the stack has been seen to free most of what it got */
+};
+
+/* What one stack holds, from the end of a step until another row has the same `holder`. */
+struct holding_row {
+    uint32_t holder; /* a number within its process */
+    uint32_t thread, stack;
+    uint64_t bytes;
+    uint64_t peak_bytes;      /* at that step's highest moment */
+    uint64_t allocated_bytes; /* the sizes of its large allocations, resident or not */
+    enum tenure tenure;
+};
+
 enum cache_use {
     CACHE_OFF = 0,
     CACHE_HIT = 1,

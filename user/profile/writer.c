@@ -25,6 +25,8 @@ enum statement {
     ADD_FRAME,
     ADD_OBSTACLE,
     ADD_COMPILATION,
+    ADD_FOOTPRINT,
+    ADD_HOLDING,
     FIRST_WITH_SQL, /* those above always add to a block, and the next do in a dense file */
     ADD_SOURCE = FIRST_WITH_SQL,
     ADD_OBJECT,
@@ -70,6 +72,12 @@ static const struct packed_table {
     [ADD_COMPILATION] = {"compilation",
                          {"interval", "process", "name", "signature", "path", "line", "ns", "cache",
                           "hitch", "callee"}},
+    [ADD_FOOTPRINT] = {"footprint",
+                       {"id", "interval", "process", "ns", "peak_ns", "bytes", "peak_bytes",
+                        "overcount", "peak_overcount", "shared_bytes", "whole", "fate"}},
+    [ADD_HOLDING] = {"holding",
+                     {"footprint", "holder", "thread", "stack", "bytes", "peak_bytes",
+                      "allocated_bytes", "tenure"}},
     [ADD_SOURCE] = {"source", {"id", "path", "text", "shared"}},
     [ADD_OBJECT] = {"object", {"id", "path"}},
     [ADD_MAPPING] = {"mapping", {"id", "path", "build_id", "address", "size", "offset"}},
@@ -251,7 +259,7 @@ static struct writer *create(const char *path, bool is_dense, struct error *err)
     for (size_t i = FIRST_WITH_SQL; i < STATEMENT_COUNT; i++)
         check(writer, sqlite3_prepare_v2(store.db, statement_sql[i], -1, &writer->statements[i],
                                          NULL) == SQLITE_OK);
-    for (enum sample_kind kind = 0; kind < SAMPLE_KIND_COUNT; kind++) {
+    for (enum sample_kind kind = 0; kind < STORED_KIND_COUNT; kind++) {
         const struct sample_class_words *class = &sample_classes[sample_kinds[kind].class];
         execute(writer, ADD_SAMPLE_KIND,
                 VALUES(number(kind), text(sample_kinds[kind].name), text(class->name),
@@ -509,6 +517,23 @@ void writer_add_compilation(struct writer *writer, const struct compilation_row 
             VALUES(number(writer->interval), number(row->process), text(row->name),
                    text(row->signature), text(row->path), number(row->line), number(row->ns),
                    number(row->cache), number(row->hitch), number(row->is_callee)));
+}
+
+void writer_add_footprint(struct writer *writer, const struct footprint_row *row)
+{
+    execute(writer, ADD_FOOTPRINT,
+            VALUES(number(writer->interval), number(row->process), number(row->ns),
+                   number(row->peak_ns), number(row->bytes), number(row->peak_bytes),
+                   number(row->overcount), number(row->peak_overcount), number(row->shared_bytes),
+                   number(row->is_whole), number(row->fate)));
+}
+
+void writer_add_holding(struct writer *writer, const struct holding_row *row)
+{
+    execute(writer, ADD_HOLDING,
+            VALUES(number(writer->packed_rows[ADD_FOOTPRINT]), number(row->holder),
+                   number(row->thread), number(row->stack), number(row->bytes),
+                   number(row->peak_bytes), number(row->allocated_bytes), number(row->tenure)));
 }
 
 void writer_add_throttling(struct writer *writer, uint32_t container, uint64_t throttled_ns)

@@ -79,3 +79,7 @@ void writer_add_usage(struct writer *writer, const struct usage_row *usage);
 void writer_add_throttling(struct writer *writer, uint32_t container, uint64_t throttled_ns);
 void writer_add_calls(struct writer *writer, const struct call_row *row);
 void writer_add_compilation(struct writer *writer, const struct compilation_row *row);
+void writer_add_footprint(struct writer *writer, const struct footprint_row *row);
+
+/* It belongs to the latest footprint. */
+void writer_add_holding(struct writer *writer, const struct holding_row *row);

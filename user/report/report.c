@@ -6,6 +6,7 @@
 #include "base/strings.h"
 #include "report/export/exports.h"
 #include "report/text/view_calls.h"
+#include "report/text/view_memory.h"
 #include "report/text/view_timeline.h"
 #include "report/text/view_waits.h"
 #include "report/text/views.h"
@@ -21,6 +22,7 @@ const struct view report_views[] = {
     {"asm", "the hottest functions' instructions and loops", view_asm, false},
     {"loops", "Numba's hot loops, with what keeps each slow and the cure", view_loops, false},
     {"compiles", "what Numba compiled, and whether its cache helped", view_compiles, false},
+    {"memory", "the lines that hold memory, at the peak and at the end", view_memory, false},
     {"threads", "time and waits by thread", print_threads, false},
     {"processes", "time by program, with a count of its processes", view_processes, false},
     {"pids", "time by process", view_pids, false},
@@ -114,7 +116,7 @@ void report_write_text(const struct profile *profile, const struct report_option
     if (lack) {
         page_end_line(&page);
         page_paragraph(&page, lack);
-    } else if (!cost_is_zero(&tally->cost)) {
+    } else if (!cost_is_zero(&tally->cost) || view->print == view_memory) {
         view->print(&page);
     }
     print_footer(&page);

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+from e2e.memory.held import ARRAYS, kept
 from support import PYPI_PYTHON, ROOT, SHARED
 from support.vm import IMAGES, booted
 
@@ -52,6 +53,19 @@ def test_stacks_are_complete_and_hold_python_frames(dithering):
 
 def test_a_sleep_is_a_wait_on_its_line(dithering):
     assert sum(row["wait_s"] for row in dithering.lines_at(DITHER, "sleep")) > 0.9
+
+
+def test_memory_is_followed_and_a_kill_for_lack_of_it_is_told(machine):
+    profile = machine.run(f"""
+        mkdir /sys/fs/cgroup/job
+        echo +memory > /sys/fs/cgroup/cgroup.subtree_control
+        echo 400000000 > /sys/fs/cgroup/job/memory.max
+        jitline run -F 49 -- sh -c 'echo 0 > /sys/fs/cgroup/job/cgroup.procs
+            exec {PYPI_PYTHON} {ARRAYS} endless'
+        {KEEP}""").profile
+    assert kept(profile, ARRAYS, "before") == pytest.approx(60, rel=0.2)
+    assert kept(profile, ARRAYS, "fills_the_cgroup") > 150
+    assert "out_of_memory" in profile.note_codes
 
 
 def test_a_dump_has_blocked_and_running_threads(machine):

@@ -52,10 +52,10 @@ static const int64_t extremes[] = {
 };
 
 static const char *const tables[] = {
-    "capture",     "note",     "container",    "process",    "thread",      "source",
-    "object",      "function", "code",         "code_line",  "location",    "frame",
-    "sample",      "interval", "usage",        "throttling", "stack_block", "mapping",
-    "sample_kind", "packed",   "note_subject", "calls",      "obstacle",    "compilation",
+    "capture",  "note",       "container",   "process",   "thread",      "source", "object",
+    "function", "code",       "code_line",   "location",  "frame",       "sample", "interval",
+    "usage",    "throttling", "stack_block", "mapping",   "sample_kind", "packed", "note_subject",
+    "calls",    "obstacle",   "compilation", "footprint", "holding",
 };
 
 /* The rows of a table, as a query that is at one of them. NULL if it is empty. */

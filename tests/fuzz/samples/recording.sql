@@ -126,6 +126,16 @@ CREATE TABLE compilation (interval INT, process INT, name TEXT, signature TEXT, 
 INSERT INTO compilation VALUES
     (1, 1, 'm.f', 'int64', '/m.py', 1, 900000000, 2, 3, 0),
     (2, 1, 'm.f', 'int64', '/m.py', 1, 900000000, 0, 1, 1);
+CREATE TABLE footprint (id INTEGER PRIMARY KEY, interval INT, process INT, ns INT, peak_ns INT,
+    bytes INT, peak_bytes INT, overcount INT, peak_overcount INT, shared_bytes INT, whole INT,
+    fate INT);
+CREATE TABLE holding (footprint INT, holder INT, thread INT, stack INT, bytes INT, peak_bytes INT,
+    allocated_bytes INT, tenure INT);
+-- One stack leaks until its process is killed, and another has a peak.
+INSERT INTO footprint SELECT id, 1 + id / 7, 1, id % 7 * 140000000, 0, id * 50000000,
+    id * 50000000 + 9000000, id, 0, 0, id = 1, 2 * (id = 12) FROM function WHERE id <= 12;
+INSERT INTO holding SELECT id, 3, 1, 1, bytes, bytes, bytes, 1 FROM footprint;
+INSERT INTO holding SELECT id, 4, 2, 3, 0, 9000000, 0, 0 FROM footprint;
 -- A block with one more note: code 'c', message 'm'.
 CREATE TABLE packed (id INTEGER PRIMARY KEY, name TEXT, data_zlib BLOB);
 INSERT INTO packed VALUES

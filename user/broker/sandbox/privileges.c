@@ -65,6 +65,17 @@ bool privileges_have(int capability)
            (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
 }
 
+void privileges_use(int capability, bool is_used)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    struct __user_cap_data_struct *set = &sets[CAP_TO_INDEX(capability)];
+    require(syscall(SYS_capget, &header, sets) == 0, "jitline: cannot read its capabilities");
+    set->effective &= ~CAP_TO_MASK(capability);
+    set->effective |= is_used ? set->permitted & CAP_TO_MASK(capability) : 0;
+    require(syscall(SYS_capset, &header, sets) == 0, "jitline: cannot change its capabilities");
+}
+
 const char *privileges_missing_for_bpf(void)
 {
     if (privileges_have(CAP_SYS_ADMIN))

@@ -12,5 +12,8 @@ void privileges_drop(void);
 /* Whether a CAP_ constant is in the effective set. */
 bool privileges_have(int capability);
 
+/* Takes one out of the effective set, or puts it back if it is permitted. */
+void privileges_use(int capability, bool is_used);
+
 /* The name of the first capability that BPF mode needs and this process lacks, or NULL. */
 const char *privileges_missing_for_bpf(void);

@@ -10,6 +10,7 @@
 #include "capture/collector/rules.h"
 #include "capture/collector/usage.h"
 #include "capture/collector/waits.h"
+#include "capture/memory/meter.h"
 #include "capture/stacks/builder.h"
 #include "process/jit_code.h"
 
@@ -38,7 +39,8 @@ struct collector {
     struct waits *waits;            /* NULL if not measured, as are the next two */
     struct blocked_meter *blocked;
     struct usage_meter *usage;
-    struct batch *wait_stack; /* holds the sites of one wait, on their way to `waits` */
+    struct memory_meter *memory; /* likewise */
+    struct batch *wait_stack;    /* holds the sites of one wait, on their way to `waits` */
     struct collector_options options;
     int threads_link, blocked_clocks;
     struct generation generations[2];
@@ -78,6 +80,8 @@ static void count_samples(struct batch_sample *sample, uint64_t count, uint64_t 
         count *= MINOR_FAULT_PERIOD;
     else if (sample->kind == SAMPLE_MAJOR_FAULT)
         count *= MAJOR_FAULT_PERIOD;
+    else if (sample->kind == SAMPLE_HELD) /* its stack is only there for a record of memory */
+        count = 0;
     else
         *kept += count;
     sample->count += count;
@@ -158,6 +162,27 @@ static void on_tick(struct collector *collector, const struct tick_record *tick)
                      (struct sighting){tick->time_ns, .switches = tick->switches});
 }
 
+static void on_memory(struct collector *collector, const struct memory_record *record)
+{
+    if (record->time_ns > span_read(collector->options.marks).end_ns)
+        return;
+    struct generation *generation = &collector->generations[record->generation & 1];
+    ptrdiff_t found = record->hash ? hmgeti(generation->by_hash, record->hash) : -1;
+    const struct batch_sample *owner =
+        found < 0 ? NULL : &generation->batch->samples[generation->by_hash[found].value];
+    events_catch_up(collector->events, record->time_ns);
+    memory_meter_take(collector->memory, record, owner,
+                      owner ? generation->batch->sites + owner->first_site : NULL);
+}
+
+/* The kernel sends each process's counts as it lists the threads. */
+static void ask_for_memory(const struct collector *collector)
+{
+    size_t count;
+    if (collector->memory)
+        free(usage_list_threads(collector->threads_link, &count));
+}
+
 struct sightings collector_take_sightings(struct collector *collector, bool even_if_early)
 {
     struct sightings taken = {0};
@@ -178,6 +203,7 @@ static void on_sample(void *context, const struct sample_record *record, const u
         [EVENT_SYS] = SAMPLE_SYS,
         [EVENT_MINOR_FAULT] = SAMPLE_MINOR_FAULT,
         [EVENT_MAJOR_FAULT] = SAMPLE_MAJOR_FAULT,
+        [EVENT_MEMORY] = SAMPLE_HELD,
     };
     struct collector *collector = context;
     struct generation *generation = &collector->generations[record->generation & 1];
@@ -231,6 +257,8 @@ static void on_other(void *context, const void *record)
         stack_builder_add_page(collector->builder, record);
     } else if (type == RECORD_TICK) {
         on_tick(collector, record);
+    } else if (type == RECORD_MEMORY && collector->memory) {
+        on_memory(collector, record);
     } else if (type == RECORD_WAIT_END && collector->waits) {
         waits_ended(collector->waits, record);
     } else if (type == RECORD_WAITER_EXIT && collector->waits) {
@@ -271,6 +299,8 @@ struct collector *collector_new(const struct descriptors *maps, struct process_t
     if (options->waits)
         collector->waits = waits_new(&(struct waits_source){maps->fds[MAP_WAITERS], options->marks,
                                                             unwind_blocked, collector});
+    if (options->memory)
+        collector->memory = memory_meter_new(processes, options->scope);
     collector->python = python_frames_new(maps->count ? maps->fds[MAP_INTERPRETERS] : -1, processes,
                                           options->is_snapshot);
     collector->names = thread_names_new(processes, options->scope->kind != SCOPE_PROCESSES);
@@ -320,6 +350,7 @@ void collector_free(struct collector *collector)
     waits_free(collector->waits);
     blocked_free(collector->blocked);
     usage_free(collector->usage);
+    memory_meter_free(collector->memory);
     snapshot_free(collector->snapshot);
     thread_names_free(collector->names);
     compile_watch_free(collector->compiles);
@@ -342,6 +373,8 @@ int collector_fd(const struct collector *collector)
 
 void collector_set_running(struct collector *collector, bool running)
 {
+    if (!running)
+        ask_for_memory(collector);
     if (collector->sampler)
         sampler_set_running(collector->sampler, running);
     else if (collector->options.reduced && running)
@@ -369,6 +402,14 @@ static void follow_perf_maps(struct collector *collector)
     arrfree(all);
 }
 
+static void read_records(struct collector *collector)
+{
+    if (collector->memory)
+        memory_meter_probe(collector->memory);
+    if (sampler_read(collector->sampler) && collector->memory)
+        memory_meter_correct(collector->memory);
+}
+
 uint64_t collector_read(struct collector *collector)
 {
     events_catch_up(collector->events, monotonic_ns());
@@ -376,7 +417,7 @@ uint64_t collector_read(struct collector *collector)
     if (collector->sampler) {
         rules_withdraw_stale(collector->rules);
         python_frames_follow(collector->python);
-        sampler_read(collector->sampler);
+        read_records(collector);
         follow_perf_maps(collector);
         rules_withdraw_stale(collector->rules);
     }
@@ -414,6 +455,7 @@ static void drop_empty_samples(struct batch *batch)
 struct farewell {
     struct rules *rules;
     struct python_frames *python;
+    struct memory_meter *memory;
     struct batch *batch;
 };
 
@@ -423,6 +465,8 @@ static void forget_process(void *context, struct process *process)
     if (farewell->rules)
         rules_forget(farewell->rules, process);
     python_frames_forget(farewell->python, process);
+    if (farewell->memory)
+        memory_meter_forget(farewell->memory, process);
     if (process->recorded)
         arrput(farewell->batch->ended_processes, process->identity.serial);
 }
@@ -457,10 +501,21 @@ static void report_totals(struct collector *collector, struct batch *batch)
     collector->reported = totals;
 }
 
+void collector_start_recording(struct collector *collector)
+{
+    struct process **all = process_table_all(collector->processes);
+    array_each (process, all)
+        (*process)->recorded = false;
+    arrfree(all);
+    if (collector->memory)
+        memory_meter_restate(collector->memory);
+}
+
 struct batch *collector_turn(struct collector *collector, uint64_t start_ns, uint64_t end_ns)
 {
     uint64_t now = monotonic_ns();
     events_catch_up(collector->events, now);
+    ask_for_memory(collector);
     int64_t blocked_ns =
         collector->blocked ? blocked_turn(collector->blocked, end_ns, end_ns - start_ns) : -1;
     struct generation *ended =
@@ -473,6 +528,8 @@ struct batch *collector_turn(struct collector *collector, uint64_t start_ns, uin
     if (collector->waits)
         waits_flush(collector->waits, batch, end_ns);
     drop_empty_samples(batch);
+    if (collector->memory)
+        memory_meter_flush(collector->memory, batch, end_ns);
     stack_builder_complete(collector->builder, batch);
     thread_names_turn(collector->names, batch);
     compile_watch_turn(collector->compiles, batch);
@@ -481,7 +538,7 @@ struct batch *collector_turn(struct collector *collector, uint64_t start_ns, uin
     report_totals(collector, batch);
     python_frames_turn(collector->python, batch);
     /* What ended before the last turn can have no sample in the generation that is under way. */
-    struct farewell farewell = {collector->rules, collector->python, batch};
+    struct farewell farewell = {collector->rules, collector->python, collector->memory, batch};
     process_table_sweep(collector->processes, collector->turned_ns, forget_process, &farewell);
     collector->turned_ns = now;
     return batch;

@@ -17,6 +17,7 @@ struct collector;
 struct collector_options {
     bool waits;
     bool usage;
+    bool memory;
     bool calls;
     bool ticks;              /* each sample is wanted as it comes, as for calls */
     unsigned compiles_hz;    /* the rate of sampling, if compiles are to be watched; else 0 */
@@ -56,6 +57,9 @@ struct module **collector_take_met(struct collector *collector);
 
 /* Those since the last were taken, for the caller to clear. They come ten times a second. */
 struct sightings collector_take_sightings(struct collector *collector, bool even_if_early);
+
+/* The next batch goes to another recording, which knows nothing of those before. */
+void collector_start_recording(struct collector *collector);
 
 /* Ends the interval, which counts from `start_ns` to `end_ns`. The caller sets the batch's times.
  */

@@ -26,14 +26,16 @@ struct cpus {
     struct broker *broker;
     struct events *events;
     unsigned hz;
-    bool faults, are_resting;
+    struct fault_periods faults;
+    bool are_resting;
     struct {
         int key; /* a CPU */
         struct timer value;
     } * sampled;
 };
 
-struct cpus *cpus_new(struct broker *broker, struct events *events, unsigned hz, bool faults)
+struct cpus *cpus_new(struct broker *broker, struct events *events, unsigned hz,
+                      struct fault_periods faults)
 {
     struct cpus *cpus = xcalloc(1, sizeof(*cpus));
     *cpus = (struct cpus){broker, events, hz, .faults = faults};
@@ -105,6 +107,8 @@ static void drop_stopped(struct cpus *cpus)
 static bool sample_faults(struct cpus *cpus, int cpu, enum sampled_event kind, uint64_t period,
                           struct error *err)
 {
+    if (!period)
+        return true;
     int event = broker_open_event(cpus->broker, kind, cpu, period, err);
     struct timer *timer = &hmgetp(cpus->sampled, cpu)->value;
     if (event >= 0)
@@ -123,8 +127,8 @@ static int sample_cpu(struct cpus *cpus, int cpu, struct error *err)
     if (events_add(cpus->events, event, err))
         return -1;
     hmput(cpus->sampled, cpu, ((struct timer){.event = event}));
-    if (cpus->faults && !(sample_faults(cpus, cpu, SAMPLED_MINOR_FAULTS, MINOR_FAULT_PERIOD, err) &&
-                          sample_faults(cpus, cpu, SAMPLED_MAJOR_FAULTS, MAJOR_FAULT_PERIOD, err)))
+    if (!(sample_faults(cpus, cpu, SAMPLED_MINOR_FAULTS, cpus->faults.minor, err) &&
+          sample_faults(cpus, cpu, SAMPLED_MAJOR_FAULTS, cpus->faults.major, err)))
         return -1;
     return 1;
 }

@@ -6,8 +6,13 @@
 
 struct cpus;
 
-/* With `faults`, page faults are sampled as well as CPU time. */
-struct cpus *cpus_new(struct broker *broker, struct events *events, unsigned hz, bool faults);
+/* 0 for faults that are not sampled. */
+struct fault_periods {
+    unsigned minor, major;
+};
+
+struct cpus *cpus_new(struct broker *broker, struct events *events, unsigned hz,
+                      struct fault_periods faults);
 void cpus_free(struct cpus *cpus);
 
 /* Starts an event on each CPU that has none running. Returns how many it started, or -1. */

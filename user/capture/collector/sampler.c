@@ -83,10 +83,10 @@ int sampler_fd(const struct sampler *sampler)
     return ring_buffer__epoll_fd(sampler->ring);
 }
 
-void sampler_read(struct sampler *sampler)
+bool sampler_read(struct sampler *sampler)
 {
     sampler->read_until_ns = monotonic_ns() + LONGEST_READ_NS;
-    ring_buffer__consume(sampler->ring);
+    return ring_buffer__consume(sampler->ring) >= 0;
 }
 
 void sampler_wait_for_programs(const struct sampler *sampler)

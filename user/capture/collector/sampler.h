@@ -28,8 +28,9 @@ void sampler_free(struct sampler *sampler);
 /* Readable when records are urgent. */
 int sampler_fd(const struct sampler *sampler);
 
-/* Passes on the records that are waiting, but gives way after a while if more keep coming. */
-void sampler_read(struct sampler *sampler);
+/* Passes on the records that are waiting, but gives way after a while if more keep coming. False if
+ * it gave way. */
+bool sampler_read(struct sampler *sampler);
 
 void sampler_set_running(struct sampler *sampler, bool running);
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "broker/client.h"
-#include "capture/collector/events.h"
+#include "capture/collector/cpus.h"
 #include "capture/collector/sampler.h"
 
 struct timers;
@@ -16,7 +16,7 @@ struct timers_options {
     struct sampler *sampler;
     int threads_link;
     unsigned hz;
-    bool faults;     /* sample page faults too */
+    struct fault_periods faults;
     bool may_follow; /* use the threads' own timers at all */
 };
 

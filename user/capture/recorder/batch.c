@@ -27,6 +27,8 @@ void batch_free(struct batch *batch)
     arrfree(batch->samples);
     arrfree(batch->sites);
     arrfree(batch->usage);
+    arrfree(batch->footprints);
+    arrfree(batch->holdings);
     array_each (row, batch->compilations) {
         free((char *)row->name);
         free((char *)row->signature);

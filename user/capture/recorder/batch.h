@@ -28,6 +28,12 @@ struct batch_note {
     const char *name; /* see struct note_subject; a constant */
 };
 
+/* Its times are on the monotonic clock, and its process is a serial. */
+struct batch_footprint {
+    struct footprint_row row;
+    size_t holding_count;
+};
+
 /* Every member that points is a growing array that the batch owns. */
 struct batch {
     struct interval_row interval;
@@ -37,6 +43,8 @@ struct batch {
     char **thread_names;
     struct usage_row *usage;              /* with serials for processes */
     struct compilation_row *compilations; /* likewise */
+    struct batch_footprint *footprints;
+    struct holding_row *holdings; /* theirs in order; their stacks are the last of `samples` */
     struct container_throttling *throttlings;
     struct batch_note *notes;
     struct late_name *late_names;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <sys/param.h>
 
 #include "base/containers.h"
 #include "capture/calls/counter.h"
@@ -35,6 +36,7 @@ struct recorder {
         struct process_ids value;
     } * processes;
     uint32_t *stack;
+    uint32_t nobody[NOBODY_COUNT]; /* their locations, once they are needed */
 
     pthread_t thread;
     pthread_mutex_t lock; /* guards what follows */
@@ -46,13 +48,19 @@ struct recorder {
     struct error error;
 };
 
+static uint32_t write_thread(struct recorder *recorder, const struct batch_sample *sample)
+{
+    uint32_t process = hmget(recorder->processes, sample->process).process;
+    struct thread_row thread = {process, sample->tid, sample->thread_name, sample->python_name};
+    return writer_add_thread(recorder->writer, &thread);
+}
+
 static void write_sample(struct recorder *recorder, const struct batch_sample *sample,
                          const struct site *sites)
 {
     struct process_ids ids = hmget(recorder->processes, sample->process);
-    struct thread_row thread = {ids.process, sample->tid, sample->thread_name, sample->python_name};
     struct sample_row row = {
-        .thread = writer_add_thread(recorder->writer, &thread),
+        .thread = write_thread(recorder, sample),
         .kind = sample->kind,
         .cut = sample->cut,
         .count = sample->count,
@@ -90,6 +98,55 @@ static void write_sample(struct recorder *recorder, const struct batch_sample *s
     writer_add_sample(recorder->writer, &row);
 }
 
+static uint32_t location_of_nobody(struct recorder *recorder, enum nobody nobody)
+{
+    uint32_t *location = &recorder->nobody[nobody];
+    if (!*location) {
+        struct function_row function = {.name = nobody_name(nobody), .kind = KIND_NATIVE};
+        struct frame_row frame = {.function = writer_add_function(recorder->writer, &function)};
+        *location = writer_add_location(recorder->writer, &(struct location_row){0});
+        writer_set_frames(recorder->writer, *location, &frame, 1);
+    }
+    return *location;
+}
+
+static void write_holding(struct recorder *recorder, struct holding_row row,
+                          const struct batch_sample *sample, const struct site *sites)
+{
+    uint32_t container = hmget(recorder->processes, sample->process).container;
+    recovery_count_held(recorder->recovery,
+                        &(struct counted_stack){sample->pid, container, sites, sample->user_sites},
+                        MAX(row.bytes, row.peak_bytes));
+    arrsetlen(recorder->stack, (size_t)sample->user_sites + 1);
+    size_t depth = 0;
+    for (; depth < sample->user_sites; depth++)
+        recorder->stack[depth] = locations_get(recorder->locations, sites[depth]);
+    if (row.holder < NOBODY_COUNT)
+        recorder->stack[depth++] = location_of_nobody(recorder, row.holder);
+    row.thread = write_thread(recorder, sample);
+    row.stack = writer_add_stack(recorder->writer, recorder->stack, depth);
+    writer_add_holding(recorder->writer, &row);
+}
+
+static void write_samples(struct recorder *recorder, const struct batch *batch)
+{
+    size_t next = 0, first_held = arrlenu(batch->samples) - arrlenu(batch->holdings);
+    for (; next < first_held; next++)
+        write_sample(recorder, &batch->samples[next],
+                     batch->sites + batch->samples[next].first_site);
+    uint64_t start_ns = recorder->started_ns + batch->interval.start_ns;
+    array_each (footprint, batch->footprints) {
+        struct footprint_row row = footprint->row;
+        row.process = hmget(recorder->processes, row.process).process;
+        row.ns -= MIN(row.ns, start_ns);
+        row.peak_ns -= MIN(row.peak_ns, start_ns);
+        writer_add_footprint(recorder->writer, &row);
+        for (size_t end = next + footprint->holding_count; next < end; next++)
+            write_holding(recorder, batch->holdings[next - first_held], &batch->samples[next],
+                          batch->sites + batch->samples[next].first_site);
+    }
+}
+
 static void take_lines(void *locations, const struct module *module,
                        const struct recovered_lines *lines)
 {
@@ -114,8 +171,7 @@ static int write_batch(struct recorder *recorder, const struct batch *batch, str
         struct process_ids ids = {writer_add_process(writer, &row), row.container};
         hmput(recorder->processes, process->serial, ids);
     }
-    array_each (sample, batch->samples)
-        write_sample(recorder, sample, batch->sites + sample->first_site);
+    write_samples(recorder, batch);
     call_counter_write(recorder->calls, recorder->started_ns + batch->interval.start_ns);
     array_each (name, batch->late_names)
         locations_rename(recorder->locations, name->unnamed, name->named);

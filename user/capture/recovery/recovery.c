@@ -257,6 +257,19 @@ void recovery_count_wait(struct recovery *recovery, const struct counted_stack *
     pthread_mutex_unlock(&recovery->lock);
 }
 
+void recovery_count_held(struct recovery *recovery, const struct counted_stack *stack,
+                         uint64_t bytes)
+{
+    pthread_mutex_lock(&recovery->lock);
+    for (size_t i = 0; i < stack->depth; i++) {
+        const struct module *module = stack->sites[i].module;
+        struct subject *subject = module ? hmget(recovery->by_module, module->id) : NULL;
+        if (subject && bytes > subject->held_bytes)
+            subject->held_bytes = bytes;
+    }
+    pthread_mutex_unlock(&recovery->lock);
+}
+
 void recovery_apply(struct recovery *recovery, lines_taker *take, void *context)
 {
     pthread_mutex_lock(&recovery->lock);

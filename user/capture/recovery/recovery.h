@@ -46,6 +46,10 @@ void recovery_count(struct recovery *recovery, const struct counted_stack *stack
 /* Likewise for a wait. A function that waits for its parallel loop has hardly any samples. */
 void recovery_count_wait(struct recovery *recovery, const struct counted_stack *stack, uint64_t ns);
 
+/* Likewise for the memory that a stack holds. Allocating it may have taken no time at all. */
+void recovery_count_held(struct recovery *recovery, const struct counted_stack *stack,
+                         uint64_t bytes);
+
 typedef void lines_taker(void *context, const struct module *module,
                          const struct recovered_lines *lines);
 

@@ -11,6 +11,7 @@
 #define MOST_COPIED_AT_ONCE 64
 #define MOST_SETBACKS 1
 #define FEWEST_SAMPLES 5
+#define LEAST_HELD_BYTES (8 << 20)
 #define SMALLEST_SHARE 0.001
 #define LEAST_SECONDS_IN_BACKGROUND 1
 
@@ -18,6 +19,8 @@ bool recovery_is_hot(const struct recovery *recovery, const struct subject *subj
 {
     if (recovery->options.is_snapshot)
         return subject->samples > 0;
+    if (subject->held_bytes >= LEAST_HELD_BYTES)
+        return true;
     if (recovery->options.cpu_budget > 0)
         return subject->samples >= (uint64_t)recovery->hz * LEAST_SECONDS_IN_BACKGROUND;
     return subject->samples >= FEWEST_SAMPLES &&

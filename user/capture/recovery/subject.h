@@ -39,10 +39,11 @@ struct subject {
     uint64_t likeness;  /* equal for the same functions in another process */
 
     enum subject_state state;
-    unsigned held_by;  /* the number of the target's helper that has a copy, or 0 */
-    uint64_t samples;  /* of its user functions, since it was met */
-    uint64_t ticks;    /* the same while it is dormant, but with no delay */
-    unsigned setbacks; /* helpers that ended under it */
+    unsigned held_by;    /* the number of the target's helper that has a copy, or 0 */
+    uint64_t samples;    /* of its user functions, since it was met */
+    uint64_t ticks;      /* the same while it is dormant, but with no delay */
+    uint64_t held_bytes; /* the most memory that a stack through it has held */
+    unsigned setbacks;   /* helpers that ended under it */
     bool outlived_target;
     char key[SUBJECT_KEY_SIZE]; /* in the cache; "" if it cannot have one */
     char *reason, *remedy;      /* each may be NULL */

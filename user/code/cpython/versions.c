@@ -13,10 +13,11 @@
     .string_ascii_data = 56, .string_other_data = 72
 
 #define BEFORE_3_11                                                                                \
-    OBJECTS, WIDE_STRINGS, .runtime_interpreters = 32, .interpreter_threads = 8, .thread_next = 8, \
-                           .thread_id = 176, .thread_frame = 24, .frame_previous = 24,             \
-                           .frame_code = 32, .frame_globals = 48, .code_name = 112,                \
-                           .code_file = 104, .code_lines = 120, .code_first_line = 40
+    OBJECTS, WIDE_STRINGS, .runtime_interpreters = 32, .runtime_finaliser = 16,                    \
+                           .interpreter_threads = 8, .thread_next = 8, .thread_id = 176,           \
+                           .thread_frame = 24, .frame_previous = 24, .frame_code = 32,             \
+                           .frame_globals = 48, .code_name = 112, .code_file = 104,                \
+                           .code_lines = 120, .code_first_line = 40
 #define FRAMES_FROM_3_12                                                                           \
     .frame_previous = 8, .frame_globals = 24, .frame_instruction = 56, .instruction_shift = 1
 #define CODE_FROM_3_12                                                                             \
@@ -45,6 +46,7 @@ static const struct {
      {OBJECTS,
       WIDE_STRINGS,
       .runtime_interpreters = 40,
+      .runtime_finaliser = 24,
       .interpreter_threads = 16,
       .thread_next = 8,
       .thread_id = 152,
@@ -65,8 +67,8 @@ static const struct {
     {12,
      false,
      {OBJECTS, LEAN_STRINGS, FRAMES_FROM_3_12, CODE_FROM_3_12, .runtime_interpreters = 40,
-      .interpreter_threads = 72, .thread_next = 8, .thread_id = 136, .thread_frame = 56,
-      .cframe_previous = 8, .frame_owner = 70, .code_instructions = 192}},
+      .runtime_finaliser = 24, .interpreter_threads = 72, .thread_next = 8, .thread_id = 136,
+      .thread_frame = 56, .cframe_previous = 8, .frame_owner = 70, .code_instructions = 192}},
     {13,
      false,
      {OBJECTS, LEAN_STRINGS, FRAMES_FROM_3_12, CODE_FROM_3_12, .frame_owner = 70,
@@ -114,6 +116,7 @@ static struct cpython_details details_of(unsigned minor, const struct cpython_la
 enum {
     DESCRIBED_VERSION = 8,
     DESCRIBED_FREE_THREADED = 16,
+    DESCRIBED_FINALISER = 32,
     DESCRIBED_INTERPRETERS = 40,
     DESCRIBED_INTERPRETER_NEXT = 64,
     DESCRIBED_INTERPRETER_THREADS = 72,
@@ -190,6 +193,7 @@ bool cpython_version_by_runtime(const uint8_t *runtime, size_t size,
     const struct description *where = &descriptions[minor - FIRST_DESCRIBED];
     struct cpython_layout *layout = &version->layout;
     return take(runtime, DESCRIBED_INTERPRETERS, &layout->runtime_interpreters) &&
+           take(runtime, DESCRIBED_FINALISER, &layout->runtime_finaliser) &&
            take(runtime, DESCRIBED_INTERPRETER_NEXT, &layout->interpreter_next) &&
            take(runtime, DESCRIBED_INTERPRETER_THREADS, &layout->interpreter_threads) &&
            take(runtime, where->interpreter_modules, &version->details.interpreter_modules) &&

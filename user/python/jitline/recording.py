@@ -20,7 +20,7 @@ _APPLICATION_ID = slice(68, 72)  # in SQLite's header
 
 @dataclasses.dataclass(frozen=True)
 class Line:
-    """The time charged to one source line, in seconds. What was not measured is None."""
+    """The seconds and bytes charged to one source line. What was not measured is None."""
 
     file: str
     line: int
@@ -32,11 +32,14 @@ class Line:
     sys_s: float | None
     wait_s: float | None
     total_s: float  # CPU time with all that it called
+    peak_bytes: int | None  # of memory, held at its process's peak
+    kept_bytes: int | None  # and at the end
+    growth_bytes_per_s: float | None  # None unless it grows steadily
 
 
 @dataclasses.dataclass(frozen=True)
 class Function:
-    """The time charged to one function, in seconds. What was not measured is None."""
+    """The seconds and bytes charged to one function. What was not measured is None."""
 
     name: str
     signature: str | None
@@ -46,6 +49,8 @@ class Function:
     sys_s: float | None
     self_s: float
     total_s: float
+    peak_bytes: int | None
+    kept_bytes: int | None
 
 
 def _rows(kind: type[Row], rows: list[dict[str, Any]]) -> list[Row]:

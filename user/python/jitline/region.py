@@ -133,6 +133,7 @@ def profile(
     hz: int | None = None,
     waits: bool = True,
     calls: bool = True,
+    memory: bool = True,
     recover_lines: bool = True,
     explain: bool = True,
     sudo: bool = True,
@@ -145,6 +146,7 @@ def profile(
     switches = {
         "--no-waits": not waits,
         "--no-calls": not calls,
+        "--no-memory": not memory,
         "--no-recover-lines": not recover_lines,
         "--no-explain": not explain,
         "--no-sudo": not sudo,

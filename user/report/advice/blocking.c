@@ -222,7 +222,7 @@ static void divide(struct divider *divider, bool keeps_all)
 
 static int compare_holders(const void *left, const void *right)
 {
-    const struct holder *a = left, *b = right;
+    const struct hold_up *a = left, *b = right;
     return (a->seconds < b->seconds) - (a->seconds > b->seconds);
 }
 
@@ -238,7 +238,7 @@ struct blocking blocking_find(const struct profile *profile, const struct stretc
     }
     map_each (entry, divider.holders)
         arrput(divider.result.holders,
-               ((struct holder){entry->key.place, entry->key.hold, entry->value}));
+               ((struct hold_up){entry->key.place, entry->key.hold, entry->value}));
     SORT(divider.result.holders, compare_holders);
     hmfree(divider.holders);
     return divider.result;

@@ -7,7 +7,7 @@
 #include "report/advice/stretches.h"
 
 /* Blocked time that a change to one line of the project could remove. */
-struct holder {
+struct hold_up {
     struct place place;
     enum hold hold;
     double seconds;
@@ -15,7 +15,7 @@ struct holder {
 
 struct blocking {
     double total, holds[HOLD_COUNT];
-    struct holder *holders; /* an stb_ds array, the longest first, for the caller to free */
+    struct hold_up *holders; /* an stb_ds array, the longest first, for the caller to free */
 };
 
 /* `keeps_all` is false under --category, where time that no kept wait explains is left out. */

@@ -125,7 +125,7 @@ static enum bound cpu_bound(const struct measures *measures)
 
 enum bound bound_find(const struct measures *measures)
 {
-    if (!measures->tally->wall_ns || cost_is_zero(&measures->tally->cost))
+    if (!measures->tally->wall_ns || cost_is_only_memory(&measures->tally->cost))
         return BOUND_UNKNOWN;
     if (measures->deadlock.threads)
         return BOUND_LOCK;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
+#include "report/advice/memory_findings.h"
 #include "report/programs/programs.h"
 
 /* Unrelated programs have no bound in common, but a wide target may be mostly one program. */
@@ -55,6 +56,9 @@ struct verdict *verdict_build(const struct tally *tally, const struct query *que
         verdict->message = xstrdup("Filtered.");
         return verdict;
     }
+    struct memory_use memory = memory_use_of(tally->profile, query);
+    find_memory_holders(tally->profile, &memory, &verdict->findings);
+    memory_use_clear(&memory);
     if (tally->profile->capture.wide || !verdict->message) {
         char *judged = verdict->message;
         verdict->message =

@@ -98,6 +98,8 @@ void call_paths_visit(const struct profile *profile, const struct query *query, 
     walk.named = xcalloc(arrlenu(profile->functions), sizeof(bool));
     for (size_t id = 0; id < arrlenu(profile->functions); id++)
         walk.named[id] = query_matches_function(query, &profile->functions[id].row);
-    traces_visit(profile, query, add_trace, &walk);
+    struct query weighed = *query;
+    weighed.with_memory = weights[weight].is_bytes;
+    traces_visit(profile, &weighed, add_trace, &walk);
     free(walk.named);
 }

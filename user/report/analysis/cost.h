@@ -12,6 +12,7 @@ struct cost {
     uint64_t wait_ns;   /* the sum of `waits` */
     uint64_t waits[WAIT_CAUSE_COUNT];
     uint64_t minor_faults, major_faults;
+    uint64_t peak_bytes, kept_bytes; /* held at its process's peak, and at its end */
 };
 
 static inline uint64_t cost_cpu(const struct cost *cost)
@@ -19,9 +20,15 @@ static inline uint64_t cost_cpu(const struct cost *cost)
     return cost->user + cost->sys;
 }
 
-static inline bool cost_is_zero(const struct cost *cost)
+/* Or nothing at all. */
+static inline bool cost_is_only_memory(const struct cost *cost)
 {
     return !(cost->user | cost->sys | cost->wait_ns | cost->minor_faults | cost->major_faults);
+}
+
+static inline bool cost_is_zero(const struct cost *cost)
+{
+    return cost_is_only_memory(cost) && !(cost->peak_bytes | cost->kept_bytes);
 }
 
 static inline void cost_add(struct cost *sum, const struct cost *part)
@@ -33,6 +40,8 @@ static inline void cost_add(struct cost *sum, const struct cost *part)
         sum->waits[i] += part->waits[i];
     sum->minor_faults += part->minor_faults;
     sum->major_faults += part->major_faults;
+    sum->peak_bytes += part->peak_bytes;
+    sum->kept_bytes += part->kept_bytes;
 }
 
 static inline void cost_add_wait(struct cost *sum, enum wait_cause cause, uint64_t ns)
@@ -53,6 +62,8 @@ static inline void cost_add_sample(struct cost *sum, const struct sample_row *sa
         sum->major_faults += sample->count;
     else if (sample_is_wait(sample->kind))
         cost_add_wait(sum, sample_kinds[sample->kind].cause, sample->ns);
+    else if (sample->kind == SAMPLE_HELD)
+        cost_add(sum, &(struct cost){.peak_bytes = sample->ns, .kept_bytes = sample->count});
 }
 
 /* The time spent waiting for anything but a CPU. */

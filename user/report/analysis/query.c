@@ -24,6 +24,22 @@ bool query_keeps_interval(const struct query *query, const struct interval_row *
            (!query->has_until || middle < query->until_ns);
 }
 
+bool *query_intervals(const struct query *query, const struct profile *profile)
+{
+    bool *kept = xcalloc(arrlenu(profile->intervals), sizeof(*kept));
+    for (size_t id = 1; id < arrlenu(profile->intervals); id++)
+        kept[id] = query_keeps_interval(query, &profile->intervals[id]);
+    return kept;
+}
+
+struct holders query_holders(const struct query *query, const struct profile *profile)
+{
+    bool *intervals = query_intervals(query, profile);
+    struct holders holders = holders_find(profile, intervals);
+    free(intervals);
+    return holders;
+}
+
 static bool any_matches(const char **globs, const char *text)
 {
     array_each (glob, globs)

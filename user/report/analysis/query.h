@@ -1,6 +1,7 @@
 /* Which samples of a profile a report is about, and how they are charged. */
 #pragma once
 
+#include "report/holders/holders.h"
 #include "report/reading/categories.h"
 
 /*
@@ -19,6 +20,7 @@ struct query {
     const char **mine;          /* globs of code that counts as the project's */
     /* Keep only what this line pays for, and charge it within the packages that it calls. */
     const struct place *inside;
+    bool with_memory; /* traces include the holders of memory */
     bool no_roll_up;
     bool no_skid_correction;
     bool interpreter_frames; /* keep the interpreter's C frames beside the Python ones */
@@ -31,6 +33,13 @@ bool query_needs_stacks(const struct query *query);
 
 /* An interval is kept whole if its middle is in the range. */
 bool query_keeps_interval(const struct query *query, const struct interval_row *interval);
+
+/* The same for each, by id. The caller frees it. */
+bool *query_intervals(const struct query *query, const struct profile *profile);
+
+/* All the holders of memory in the query's time, whatever its other filters. */
+struct holders query_holders(const struct query *query, const struct profile *profile);
+
 bool query_keeps_thread(const struct query *query, const struct profile *profile, uint32_t thread);
 
 /* These match the whole name or path, or what follows any of its dots or slashes. */

@@ -371,7 +371,9 @@ struct tally *tally_build_observed(const struct profile *profile, const struct q
     };
     for (uint32_t id = 0; id < arrlenu(profile->functions); id++)
         arrput(tally->functions, (struct function_tally){.function = id});
-    traces_visit_charged(profile, query, add_trace, &builder);
+    struct query with_memory = *query;
+    with_memory.with_memory = true;
+    traces_visit_charged(profile, &with_memory, add_trace, &builder);
     gather_totals(&builder);
     call_counts_finish(builder.calls, tally->functions);
     itemiser_finish(builder.itemiser);

@@ -12,6 +12,12 @@ enum {
     SEEN = FIRST_FREE_MARK << 2,
 };
 
+/* What is visited, and how. */
+struct trace_choice {
+    const struct holders *holders;
+    bool with_samples, is_charged;
+};
+
 struct trace_walk {
     const struct profile *profile;
     const struct query *query;
@@ -157,7 +163,7 @@ static void sort_samples(struct trace_walk *walk, const struct sample **samples,
     free(next);
 }
 
-static const struct sample **select_samples(struct trace_walk *walk)
+static const struct sample **select_samples(struct trace_walk *walk, struct trace_choice choice)
 {
     const struct profile *profile = walk->profile;
     bool *threads = xcalloc(arrlenu(profile->threads), sizeof(*threads));
@@ -165,9 +171,12 @@ static const struct sample **select_samples(struct trace_walk *walk)
         threads[i] = query_keeps_thread(walk->query, profile, i);
     const struct sample **samples = NULL;
     array_each (sample, profile->samples)
-        if (threads[sample->row.thread] &&
+        if (choice.with_samples && threads[sample->row.thread] &&
             query_keeps_interval(walk->query, &profile->intervals[sample->interval]))
             arrput(samples, sample);
+    array_each (holder, choice.holders->all)
+        if (threads[holder->sample.row.thread])
+            arrput(samples, &holder->sample);
     free(threads);
     if (samples)
         sort_samples(walk, samples, arrlenu(samples));
@@ -305,8 +314,8 @@ size_t trace_package_start(const struct trace *trace)
     return trace->depth;
 }
 
-static void visit_traces(const struct profile *profile, const struct query *query, bool charged,
-                         trace_visitor *visit, void *context)
+static void visit_traces(const struct profile *profile, const struct query *query,
+                         struct trace_choice choice, trace_visitor *visit, void *context)
 {
     struct trace_walk walk = {.profile = profile, .query = query, .room = 1};
     walk.frames = xcalloc(walk.room, sizeof(*walk.frames));
@@ -314,7 +323,7 @@ static void visit_traces(const struct profile *profile, const struct query *quer
     walk.standings = xcalloc(walk.room, sizeof(*walk.standings));
     walk.project = project_new(profile, query->mine);
     uint32_t marks = mark_frames(&walk);
-    walk.origins = charged ? freeing_find_origins(profile, walk.marks) : NULL;
+    walk.origins = choice.is_charged ? freeing_find_origins(profile, walk.marks) : NULL;
     /* Each of these matters only beside another, and finding it may take a look at every stack. */
     if (!(marks & HAS_IDLE_WORKER))
         marks &= ~(uint32_t)HAS_NUMBA;
@@ -322,7 +331,7 @@ static void visit_traces(const struct profile *profile, const struct query *quer
         marks &= ~(uint32_t)(CACHE_SIGNS | SIGN_COMPILER);
     mark_processes(&walk, marks & PROCESS_MARKS);
 
-    const struct sample **samples = select_samples(&walk);
+    const struct sample **samples = select_samples(&walk, choice);
     size_t count = arrlenu(samples);
     for (size_t start = 0, end; start < count; start = end) {
         for (end = start + 1; end < count; end++)
@@ -341,14 +350,29 @@ static void visit_traces(const struct profile *profile, const struct query *quer
     free(walk.marks);
 }
 
+static void visit_all(const struct profile *profile, const struct query *query, bool is_charged,
+                      trace_visitor *visit, void *context)
+{
+    struct holders holders =
+        query->with_memory ? query_holders(query, profile) : (struct holders){0};
+    visit_traces(profile, query, (struct trace_choice){&holders, true, is_charged}, visit, context);
+    holders_clear(&holders);
+}
+
+void traces_visit_holders(const struct profile *profile, const struct query *query,
+                          const struct holders *holders, trace_visitor *visit, void *context)
+{
+    visit_traces(profile, query, (struct trace_choice){holders, false, false}, visit, context);
+}
+
 void traces_visit(const struct profile *profile, const struct query *query, trace_visitor *visit,
                   void *context)
 {
-    visit_traces(profile, query, false, visit, context);
+    visit_all(profile, query, false, visit, context);
 }
 
 void traces_visit_charged(const struct profile *profile, const struct query *query,
                           trace_visitor *visit, void *context)
 {
-    visit_traces(profile, query, true, visit, context);
+    visit_all(profile, query, true, visit, context);
 }

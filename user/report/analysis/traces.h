@@ -47,6 +47,10 @@ void traces_visit(const struct profile *profile, const struct query *query, trac
 void traces_visit_charged(const struct profile *profile, const struct query *query,
                           trace_visitor *visit, void *context);
 
+/* Visits only the samples of these holders, which outlive the traces. */
+void traces_visit_holders(const struct profile *profile, const struct query *query,
+                          const struct holders *holders, trace_visitor *visit, void *context);
+
 static inline uint32_t trace_marks(const struct trace *trace, size_t place)
 {
     return trace->marks[trace->frames[place]];

@@ -7,6 +7,8 @@
 enum weight {
     WEIGHT_CPU,
     WEIGHT_WAIT,
+    WEIGHT_MEMORY,
+    WEIGHT_KEPT,
     WEIGHT_COUNT,
 };
 
@@ -14,8 +16,9 @@ extern const struct weight_facts {
     const char *name, *description;
     const char *noun; /* as in "4.90 s of ..." */
     uint64_t (*amount)(const struct cost *cost);
-    uint64_t per_second; /* the amount in a second; 0 if it counts samples */
-    uint64_t per_count;  /* the amount that the folded format counts as one */
+    bool is_bytes;      /* so its unit is a megabyte, and not a second */
+    uint64_t per_unit;  /* the amount in one; 0 if it counts samples */
+    uint64_t per_count; /* the amount that the folded format counts as one */
 } weights[WEIGHT_COUNT];
 
 /* False if there is no such weight. */
@@ -24,14 +27,19 @@ bool weight_named(const char *name, enum weight *weight);
 /* Turns the amounts of one report into figures. */
 struct scale {
     enum weight weight;
-    uint64_t whole, per_second;
+    uint64_t whole, per_unit;
 };
 
 struct scale scale_of(enum weight weight, const struct profile *profile, const struct cost *whole);
 
-static inline double scale_seconds(const struct scale *scale, uint64_t amount)
+/* In seconds or megabytes, with as many decimals as suit those. */
+struct figure {
+    char text[32];
+} scale_figure(const struct scale *scale, uint64_t amount);
+
+static inline const char *scale_unit(const struct scale *scale)
 {
-    return (double)amount / (double)scale->per_second;
+    return weights[scale->weight].is_bytes ? "MB" : "s";
 }
 
 static inline double scale_percent(const struct scale *scale, uint64_t amount)

@@ -60,6 +60,12 @@ struct line_change {
     bool edited;                         /* matched by its place, as its text changed */
 };
 
+struct memory_change {
+    struct line_change place; /* without its `change`. It has no lines if it is of a function */
+    uint64_t peak[SIDES], kept[SIDES];
+    bool is_significant;
+};
+
 struct diff_side {
     const char *path;
     const struct profile *profile;
@@ -83,8 +89,15 @@ struct diff {
         *per_call; /* with callees, of the functions that have calls on both sides */
     struct function_change *functions;
     struct line_change *lines;
+    struct function_change *holders; /* functions that hold memory, and took no time */
+    struct memory_change *memory, memory_total;
     struct diff_note *notes;
 };
+
+static inline bool diff_has_memory(const struct diff *diff)
+{
+    return diff->sides[BEFORE].profile->footprints && diff->sides[AFTER].profile->footprints;
+}
 
 /* What the side would have taken with the earlier number of calls. */
 static inline double change_at_equal_work(const struct change *change, enum side side)
@@ -111,7 +124,7 @@ static inline enum side function_side(const struct function_change *function)
 
 static inline enum side line_side(const struct line_change *line)
 {
-    return line->line[AFTER] ? AFTER : BEFORE;
+    return line->line[AFTER] || (!line->line[BEFORE] && line->function[AFTER]) ? AFTER : BEFORE;
 }
 
 static inline const struct function_row *diff_function(const struct diff *diff, enum side side,

@@ -7,6 +7,7 @@
 #include "base/containers.h"
 #include "base/sort.h"
 #include "report/diff/match.h"
+#include "report/diff/memory.h"
 #include "report/diff/noise.h"
 #include "report/diff/work.h"
 #include "report/text/page.h"
@@ -160,7 +161,10 @@ void diff_build(struct diff *diff)
     work_weigh_functions(diff);
     array_each (function, diff->functions)
         match_lines(diff, function, &doubts);
+    array_each (function, diff->holders)
+        match_lines(diff, function, &doubts);
     judge(diff);
+    diff_judge_memory(diff);
     SORT(diff->functions, compare_functions);
     SORT(diff->per_call, compare_functions);
     SORT(diff->lines, compare_lines);
@@ -179,6 +183,8 @@ void diff_clear(struct diff *diff)
     arrfree(diff->functions);
     arrfree(diff->per_call);
     arrfree(diff->lines);
+    arrfree(diff->holders);
+    arrfree(diff->memory);
 }
 
 bool diff_grew_beyond(const struct diff *diff, double percent)

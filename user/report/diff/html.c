@@ -7,6 +7,7 @@
 #include "base/embed.h"
 #include "base/markup.h"
 #include "report/diff/formats.h"
+#include "report/diff/memory.h"
 #include "report/diff/rows.h"
 
 EMBED_FILE(diff_styles, "user/report/diff/page.css");
@@ -132,6 +133,33 @@ static void put_table(FILE *out, const struct diff *diff, struct row *rows, size
     rows_free(rows);
 }
 
+static void put_bytes(FILE *out, const uint64_t bytes[SIDES])
+{
+    for (enum side side = BEFORE; side < SIDES; side++)
+        fprintf(out, "<td class=share>%s", bytes[side] ? size_text((double)bytes[side]).text : "");
+    fprintf(out, "<td>%s", bytes_difference_text(bytes).text);
+}
+
+/* Frees the rows. */
+static void put_memory(FILE *out, struct row *rows)
+{
+    if (!rows)
+        return;
+    fputs("<section><h2>Memory</h2>\n<table id=memory><thead><tr><th class=share>peak before"
+          "<th class=share>after<th>peak change<th class=share>kept before<th class=share>after"
+          "<th>kept change<th class=what>line<tbody>\n",
+          out);
+    array_each (row, rows) {
+        fputs("<tr>", out);
+        put_bytes(out, row->memory->peak);
+        put_bytes(out, row->memory->kept);
+        put_text(out, "<td class=what><code>", row->text ?: row->name, "</code> ");
+        put_text(out, "<small>", row->place, "</small>\n");
+    }
+    fputs("</table></section>\n", out);
+    rows_free(rows);
+}
+
 void diff_write_html(const struct diff *diff, const struct report_options *options, FILE *out)
 {
     fprintf(out,
@@ -152,6 +180,7 @@ void diff_write_html(const struct diff *diff, const struct report_options *optio
     put_table(out, diff, rows_of_calls(diff), options->limit, TABLE_CALLS);
     put_table(out, diff, rows_of_functions(diff), options->limit, TABLE_FUNCTIONS);
     put_table(out, diff, rows_of_lines(diff), options->limit, TABLE_LINES);
+    put_memory(out, rows_of_memory(diff));
     fprintf(out, "<p class=key>%s", diff->per_call ? per_call_key : "");
     for (size_t i = 0; i < CHANGE_SIGNIFICANT; i++)
         fprintf(out, "<br>%s%s", significance_keys[i],

@@ -101,19 +101,46 @@ static json_t *source_json(const struct diff *diff, const struct line_change *li
                             : NULL);
 }
 
-static json_t *line_json(const struct diff *diff, const struct line_change *line)
+static json_t *place_json(const struct diff *diff, const struct line_change *line)
 {
     json_t *object = json_object();
     enum side side = line_side(line);
     set(object, "file", path_of(diff, side, line->source[side]));
-    set(object, "line", count(line->line[side]));
+    set(object, "line", line->line[side] ? count(line->line[side]) : json_null());
     set_function(object, "function", diff_function(diff, side, line->function[side]));
     set(object, "source", source_json(diff, line, side));
     set(object, "before_line", line->line[BEFORE] ? count(line->line[BEFORE]) : json_null());
     set(object, "after_line", line->line[AFTER] ? count(line->line[AFTER]) : json_null());
     set(object, "before_source", source_json(diff, line, BEFORE));
     set(object, "edited", json_boolean(line->edited));
+    return object;
+}
+
+static json_t *line_json(const struct diff *diff, const struct line_change *line)
+{
+    json_t *object = place_json(diff, line);
     set_change(object, diff, &line->change);
+    return object;
+}
+
+static json_t *with_bytes(json_t *object, const struct memory_change *change)
+{
+    set(object, "before_peak_bytes", count(change->peak[BEFORE]));
+    set(object, "after_peak_bytes", count(change->peak[AFTER]));
+    set(object, "before_kept_bytes", count(change->kept[BEFORE]));
+    set(object, "after_kept_bytes", count(change->kept[AFTER]));
+    set(object, "significant", json_boolean(change->is_significant));
+    return object;
+}
+
+static json_t *memory_json(const struct diff *diff)
+{
+    if (!diff_has_memory(diff))
+        return json_null();
+    json_t *object = with_bytes(json_object(), &diff->memory_total), *lines = json_array();
+    array_each (change, diff->memory)
+        json_array_append_new(lines, with_bytes(place_json(diff, &change->place), change));
+    set(object, "lines", lines);
     return object;
 }
 
@@ -135,6 +162,7 @@ void diff_write_json(const struct diff *diff, const struct report_options *optio
     array_each (line, diff->lines)
         json_array_append_new(lines, line_json(diff, line));
     set(root, "lines", lines);
+    set(root, "memory", memory_json(diff));
     array_each (note, diff->notes) {
         json_t *object = json_object();
         set(object, "code", text(note->code));

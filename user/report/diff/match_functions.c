@@ -1,6 +1,7 @@
 #include "base/containers.h"
 #include "base/strings.h"
 #include "report/diff/match.h"
+#include "report/history/memory_table.h"
 #include "report/text/page.h"
 
 /* What must be equal. Each pass takes what the stricter ones left. */
@@ -117,6 +118,11 @@ static bool is_counted(const struct function_change *row)
     return row->tally[AFTER] && row->tally[AFTER]->calls.count > 0;
 }
 
+static bool holds_memory(const struct function_tally *function)
+{
+    return function && cost_holds_memory(&function->cost);
+}
+
 void match_functions(struct diff *diff)
 {
     for (enum side side = BEFORE; side < SIDES; side++) {
@@ -136,6 +142,8 @@ void match_functions(struct diff *diff)
         count_samples(diff, row);
         if (row->change.samples[BEFORE] || row->change.samples[AFTER] || is_counted(row))
             arrput(kept, *row);
+        else if (holds_memory(row->tally[BEFORE]) || holds_memory(row->tally[AFTER]))
+            arrput(diff->holders, *row);
     }
     arrfree(diff->functions);
     diff->functions = kept;

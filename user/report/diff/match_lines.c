@@ -4,6 +4,7 @@
 #include "base/strings.h"
 #include "report/diff/align.h"
 #include "report/diff/match.h"
+#include "report/diff/memory.h"
 
 /* The lines that one function has in one file. */
 struct piece {
@@ -89,6 +90,7 @@ static void free_lines(char **lines)
 static void add_row(struct diff *diff, const struct function_change *function,
                     struct piece *const pieces[SIDES], struct line_change row)
 {
+    const struct line_tally *lines[SIDES] = {0};
     row.owner = function;
     row.change.footing = function->change.footing;
     for (enum side side = BEFORE; side < SIDES; side++) {
@@ -97,7 +99,8 @@ static void add_row(struct diff *diff, const struct function_change *function,
             continue;
         row.source[side] = pieces[side]->source;
         ptrdiff_t at = hmgeti(pieces[side]->samples, row.line[side]);
-        const struct line_tally *line = at >= 0 ? pieces[side]->samples[at].value : NULL;
+        const struct line_tally *line = lines[side] =
+            at >= 0 ? pieces[side]->samples[at].value : NULL;
         if (line) {
             row.change.samples[side] = cost_cpu(&line->cost) - line->start_up;
             pieces[side]->samples[at].value = NULL;
@@ -105,6 +108,7 @@ static void add_row(struct diff *diff, const struct function_change *function,
     }
     if (row.change.samples[BEFORE] || row.change.samples[AFTER])
         arrput(diff->lines, row);
+    diff_add_memory(diff, &row, lines);
 }
 
 static void add_by_number(struct diff *diff, const struct function_change *function,
@@ -185,6 +189,7 @@ void match_lines(struct diff *diff, const struct function_change *function,
 {
     struct piece *pieces[SIDES] = {pieces_of(function->tally[BEFORE]),
                                    pieces_of(function->tally[AFTER])};
+    diff_add_function_memory(diff, function);
     /* Lines that one recording could not see are not new or gone. */
     bool one_sided =
         function->tally[BEFORE] && function->tally[AFTER] && !pieces[BEFORE] != !pieces[AFTER];

@@ -4,6 +4,7 @@
 
 #include "base/containers.h"
 #include "base/strings.h"
+#include "report/diff/memory.h"
 #include "report/diff/work.h"
 
 const char *const significance_keys[CHANGE_SIGNIFICANT] = {
@@ -100,6 +101,26 @@ struct row *rows_of_lines(const struct diff *diff)
     struct row *rows = NULL;
     array_each (line, diff->lines)
         arrput(rows, line_row(diff, line));
+    return rows;
+}
+
+struct row *rows_of_memory(const struct diff *diff)
+{
+    struct row *rows = NULL;
+    array_each (change, diff->memory) {
+        const struct line_change *place = &change->place;
+        enum side side = line_side(place);
+        if (!change->is_significant)
+            continue;
+        struct row row =
+            place->line[side]
+                ? line_row(diff, place)
+                : (struct row){.name = name_of(diff, side, place->function[side], true),
+                               .place = xstrdup(""),
+                               .mark = ""};
+        row.memory = change;
+        arrput(rows, row);
+    }
     return rows;
 }
 
@@ -224,6 +245,7 @@ char *diff_conclusion(const struct diff *diff)
     array_each (line, diff->lines)
         lines += line->change.significance == CHANGE_SIGNIFICANT;
     char *lead = per_call_sentence(diff), *total = total_sentence(diff), *text;
+    char *memory = memory_sentence(diff);
     const char *work = "";
     array_each (function, diff->per_call)
         if (work_is_unequal(&function->change.footing))
@@ -233,10 +255,14 @@ char *diff_conclusion(const struct diff *diff)
         text = xasprintf("%s%s%s %zu function%s and %zu line%s changed significantly.", lead, total,
                          work, functions, functions == 1 ? "" : "s", lines, lines == 1 ? "" : "s");
     else if (diff->total.significance == CHANGE_NOISE && !*lead)
-        text = xasprintf("No significant difference. %s%s", total, work);
+        text =
+            xasprintf("No significant difference%s. %s%s", *memory ? " in time" : "", total, work);
     else
         text = xasprintf("%s%s%s No function or line stands out from the rest.", lead, total, work);
     free(lead);
     free(total);
-    return text;
+    char *whole = xasprintf("%s%s", text, memory);
+    free(memory);
+    free(text);
+    return whole;
 }

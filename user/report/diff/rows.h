@@ -7,6 +7,7 @@
 struct row {
     const struct change *change;
     const struct function_change *function; /* NULL for a line */
+    const struct memory_change *memory;     /* in place of those two, or NULL */
     char *name;                             /* of the function */
     char *place;                            /* its file; for a line, with the number */
     char *text;       /* of a line; NULL for a function, or if it is not known */
@@ -18,6 +19,7 @@ struct row {
 struct row *rows_of_calls(const struct diff *diff);
 struct row *rows_of_functions(const struct diff *diff);
 struct row *rows_of_lines(const struct diff *diff);
+struct row *rows_of_memory(const struct diff *diff); /* only those that changed */
 void rows_free(struct row *rows);
 
 /* "slower", "faster", "moved", "in step" or "noise". */

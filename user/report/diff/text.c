@@ -4,8 +4,9 @@
 #include "base/columns.h"
 #include "base/containers.h"
 #include "report/diff/formats.h"
+#include "report/diff/memory.h"
 #include "report/diff/rows.h"
-#include "report/text/page.h"
+#include "report/text/view_memory.h"
 
 enum {
     /* Every significant row is shown, and as many others as make up this number. */
@@ -156,6 +157,37 @@ static void print_calls(struct printer *printer, struct row *rows)
     rows_free(rows);
 }
 
+static void print_bytes(struct page *page, const uint64_t bytes[SIDES])
+{
+    page_bytes(page, bytes[BEFORE]);
+    page_bytes(page, bytes[AFTER]);
+    page_right(page, bytes[AFTER] > bytes[BEFORE] ? STYLE_HOT : STYLE_BOLD,
+               bytes_difference_text(bytes).text, BYTES_WIDTH);
+    page_print(page, STYLE_PLAIN, "   ");
+}
+
+/* Frees the rows. */
+static void print_memory(struct page *page, struct row *rows)
+{
+    if (!rows)
+        return;
+    page_end_line(page);
+    for (size_t i = 0; i < 2; i++)
+        page_print(page, STYLE_DIM, "%*s%*s%*s   ", BYTES_WIDTH, i ? "kept was" : "peak was",
+                   BYTES_WIDTH, "is", BYTES_WIDTH, "change");
+    page_print(page, STYLE_DIM, "memory");
+    page_end_line(page);
+    for (size_t i = 0; i < arrlenu(rows) && i < (page->options->limit ?: SIZE_MAX); i++) {
+        print_bytes(page, rows[i].memory->peak);
+        print_bytes(page, rows[i].memory->kept);
+        if (*rows[i].place)
+            page_print(page, STYLE_DIM, "%s %1s ", rows[i].place, rows[i].mark);
+        page_print(page, STYLE_PLAIN, "%s", rows[i].text ?: rows[i].name);
+        page_end_line(page);
+    }
+    rows_free(rows);
+}
+
 static void print_notes(struct printer *printer)
 {
     struct page *page = &printer->page;
@@ -186,5 +218,6 @@ void diff_write_text(const struct diff *diff, const struct report_options *optio
     print_calls(&printer, rows_of_calls(diff));
     print_table(&printer, rows_of_functions(diff), false);
     print_table(&printer, rows_of_lines(diff), true);
+    print_memory(&printer.page, rows_of_memory(diff));
     print_notes(&printer);
 }

@@ -101,9 +101,10 @@ static void put_node(FILE *out, const struct profile *profile, const struct scal
         fputs("\\n", out);
         put_label(out, export_text(path_name(file)), NAME_CHARACTERS);
     }
-    fprintf(out, "\\nself %.3f s (%.1f%%)\\ntotal %.3f s (%.1f%%)\"",
-            scale_seconds(scale, node->self), scale_percent(scale, node->self),
-            scale_seconds(scale, node->total), scale_percent(scale, node->total));
+    fprintf(out, "\\nself %s %s (%.1f%%)\\ntotal %s %s (%.1f%%)\"",
+            scale_figure(scale, node->self).text, scale_unit(scale),
+            scale_percent(scale, node->self), scale_figure(scale, node->total).text,
+            scale_unit(scale), scale_percent(scale, node->total));
     fprintf(out, ", fillcolor=\"%s\", fontsize=%.0f];\n", shade_styles[shade_of(row)].colour,
             10 + 1.4 * sqrt(scale_percent(scale, node->self)));
 }

@@ -40,16 +40,16 @@ char *export_function_name(const struct function_row *function)
 char *export_caption(const struct profile *profile, const struct scale *scale)
 {
     char samples[64] = "";
-    if (!weights[scale->weight].per_second)
+    if (!weights[scale->weight].per_unit)
         snprintf(samples, sizeof(samples), " in %s sample%s", count_text(scale->whole).text,
                  scale->whole == 1 ? "" : "s");
     char *title = export_text(profile->capture.title);
     size_t shown = strnlen(title, TITLE_BYTES);
     while ((title[shown] & 0xc0) == 0x80)
         shown--;
-    char *caption = xasprintf("%.*s%s%s%.2f s of %s%s", (int)shown, title, title[shown] ? "…" : "",
-                              *title ? ": " : "", scale_seconds(scale, scale->whole),
-                              weights[scale->weight].noun, samples);
+    char *caption = xasprintf("%.*s%s%s%.2f %s of %s%s", (int)shown, title, title[shown] ? "…" : "",
+                              *title ? ": " : "", (double)scale->whole / (double)scale->per_unit,
+                              scale_unit(scale), weights[scale->weight].noun, samples);
     free(title);
     return caption;
 }

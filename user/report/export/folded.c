@@ -1,4 +1,5 @@
-/* The folded format: each distinct stack, root first, then its count of samples or microseconds. */
+/* The folded format: each distinct stack, root first, then its count of samples, microseconds or
+ * bytes. */
 #include <inttypes.h>
 
 #include "base/containers.h"
@@ -77,6 +78,7 @@ void report_write_folded(const struct profile *profile, const struct report_opti
     sh_new_arena(folder.names);
     struct query query = options->query;
     query.interpreter_frames = true;
+    query.with_memory = folder.weight->is_bytes;
     traces_visit(profile, &query, add_trace, &folder);
     size_t count = arrlenu(folder.stacks);
     if (count)

@@ -8,6 +8,7 @@
 #include "report/advice/verdict.h"
 #include "report/export/exports.h"
 #include "report/export/html_code.h"
+#include "report/export/html_memory.h"
 #include "report/numba/causes.h"
 #include "report/programs/names.h"
 #include "report/programs/programs.h"
@@ -204,6 +205,7 @@ static json_t *data_json(const struct html_stacks *stacks, const struct query *q
         "waits", strings_json(wait_cause_labels, WAIT_CAUSE_COUNT));
     add_owners(data, stacks->tally);
     add_sites(data, stacks);
+    json_object_set_new(data, "memory", html_memory(stacks, query));
     html_add_code(data, stacks, query);
     return data;
 }

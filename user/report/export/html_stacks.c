@@ -97,9 +97,13 @@ static uint64_t amount(const struct sample_row *sample)
 static void pack(const struct trace *trace, const struct charge *charge, void *context)
 {
     struct packer *packer = context;
+    struct counted_frames counted = export_frames(trace, charge);
+    if (trace->cost.peak_bytes || trace->cost.kept_bytes) { /* its line may have no time at all */
+        uint32_t site = site_number(packer, counted.frames[counted.paying], charge->has_line);
+        packer->stacks.users[packer->stacks.sites[site].function] |= trace_is_projects(trace);
+    }
     if (!cost_cpu(&trace->cost) && !trace->cost.wait_ns)
         return;
-    struct counted_frames counted = export_frames(trace, charge);
     put(packer, counted.depth);
     for (size_t i = 0; i < counted.depth; i++) {
         uint32_t site = frame_site(packer, counted.frames[i]);

@@ -6,6 +6,7 @@
 #include "report/analysis/usage.h"
 #include "report/export/exports.h"
 #include "report/export/json_values.h"
+#include "report/history/memory.h"
 #include "report/numba/compilations.h"
 #include "report/programs/programs.h"
 
@@ -68,6 +69,11 @@ static void set_throttling(json_t *object, const struct usage_sum *usage)
         usage->throttled_ns < 0 ? json_null() : json_real((double)usage->throttled_ns / NS_PER_S));
 }
 
+static json_t *held(const struct tally *tally, uint64_t bytes)
+{
+    return tally->profile->footprints ? count(bytes) : json_null();
+}
+
 static void set_cost(json_t *object, const struct tally *tally, const struct cost *cost)
 {
     const struct capture_row *capture = &tally->profile->capture;
@@ -76,6 +82,8 @@ static void set_cost(json_t *object, const struct tally *tally, const struct cos
     set(object, "waits", waits_json(tally, cost));
     set(object, "minor_faults", capture->measured_faults ? count(cost->minor_faults) : json_null());
     set(object, "major_faults", capture->measured_faults ? count(cost->major_faults) : json_null());
+    set(object, "peak_bytes", held(tally, cost->peak_bytes));
+    set(object, "kept_bytes", held(tally, cost->kept_bytes));
 }
 
 static json_t *capture_json(const struct capture_row *capture)
@@ -186,7 +194,7 @@ static json_t *leads_json(const struct tally *tally, const struct line_tally *li
     return list;
 }
 
-static json_t *lines_json(const struct tally *tally)
+static json_t *lines_json(const struct tally *tally, const struct memory_use *memory)
 {
     json_t *list = json_array();
     array_each (line, tally->lines) {
@@ -202,6 +210,8 @@ static json_t *lines_json(const struct tally *tally)
         set(object, "total_s", seconds(tally, line->total));
         set(object, "approximate_s", seconds(tally, line->approximate));
         set(object, "idle_wait_s", wait_seconds(tally, line->idle.wait_ns));
+        struct place place = {line->function, line->source, line->line};
+        set(object, "growth_bytes_per_s", measure(memory_growth_at(memory, place)));
         set(object, "beneath", beneath_json(tally, line));
         set(object, "leads", leads_json(tally, line));
         json_array_append_new(list, object);
@@ -271,7 +281,7 @@ static json_t *programs_json(const struct tally *tally, const struct programs *p
 }
 
 static json_t *processes_json(const struct tally *tally, const struct programs *programs,
-                              const struct usage_tally *usage)
+                              const struct usage_tally *usage, const struct memory_use *memory)
 {
     json_t *list = json_array();
     array_each (owner, tally->processes) {
@@ -279,6 +289,9 @@ static json_t *processes_json(const struct tally *tally, const struct programs *
         set(object, "title", text(tally->profile->processes[owner->id].title));
         set(object, "program", text(programs->ranked[programs->places[owner->id]].name));
         set_usage(object, &usage->processes[owner->id]);
+        const struct process_memory *own = memory_of_process(memory, owner->id);
+        set(object, "shared_bytes", own ? count(own->shared_bytes) : json_null());
+        set(object, "out_of_memory", own ? json_boolean(own->was_killed) : json_null());
         json_array_append_new(list, object);
     }
     return list;
@@ -394,6 +407,7 @@ void report_write_json(const struct profile *profile, const struct report_option
 {
     struct tally *tally = tally_build(profile, &options->query);
     struct usage_tally *usage = usage_tally_build(profile, &options->query);
+    struct memory_use memory = memory_use_of(profile, &options->query);
     json_t *root = json_start();
     set(root, "version", count(JSON_VERSION));
     set(root, "capture", capture_json(&profile->capture));
@@ -401,18 +415,19 @@ void report_write_json(const struct profile *profile, const struct report_option
     set_verdict(root, tally, &options->query);
     set(root, "categories", categories_json(tally));
     set(root, "phases", phases_json(tally));
-    set(root, "lines", lines_json(tally));
+    set(root, "lines", lines_json(tally, &memory));
     set(root, "functions", functions_json(tally));
     set(root, "compilations", compilations_json(profile, &options->query));
     struct programs programs = programs_of(tally);
     set(root, "programs", programs_json(tally, &programs));
-    set(root, "processes", processes_json(tally, &programs, usage));
+    set(root, "processes", processes_json(tally, &programs, usage, &memory));
     programs_clear(&programs);
     set(root, "threads", threads_json(tally));
     set(root, "containers", containers_json(tally, usage));
     set(root, "intervals", intervals_json(profile, &options->query, usage));
     set(root, "notes", notes_json(profile));
     json_finish(root, out);
+    memory_use_clear(&memory);
     usage_tally_free(usage);
     tally_free(tally);
 }

@@ -15,14 +15,17 @@
 #include "report/export/gzip.h"
 #include "report/export/sites.h"
 
+#define MOST_VALUES 5
+
 enum mode {
     MODE_USER,
     MODE_SYS,
     MODE_INTERRUPT,
     MODE_WAIT,
+    MODE_MEMORY,
 };
 
-static const char *const mode_names[] = {"user", "sys", "interrupt", "wait"};
+static const char *const mode_names[] = {"user", "sys", "interrupt", "wait", "memory"};
 
 /* pprof keeps the file with the function, so code inlined from another file needs its own. */
 struct function_key {
@@ -50,7 +53,7 @@ struct encoder {
     const struct profile *profile;
     const struct query *query;
     const struct pprof_options *options;
-    bool waits;
+    bool waits, memory;
     /* An entry's place gives its number. */
     struct {
         char *key;
@@ -230,12 +233,18 @@ static void send_sample(struct encoder *encoder, const struct trace *trace, uint
 
     uint64_t samples = cost_cpu(&share->value), hz = encoder->profile->capture.hz;
     uint64_t cpu_ns = samples / hz * NS_PER_S + (samples % hz * NS_PER_S + hz / 2) / hz;
-    int64_t values[] = {(int64_t)samples, (int64_t)cpu_ns, (int64_t)share->value.wait_ns};
+    int64_t values[MOST_VALUES] = {(int64_t)samples, (int64_t)cpu_ns};
     Pprof__Sample message = PPROF__SAMPLE__INIT;
     message.locations = stack;
     message.n_locations = arrlenu(stack);
     message.values = values;
-    message.n_values = COUNT_OF(values) - !encoder->waits;
+    message.n_values = 2;
+    if (encoder->waits)
+        values[message.n_values++] = (int64_t)share->value.wait_ns;
+    if (encoder->memory) {
+        values[message.n_values++] = (int64_t)share->value.kept_bytes;
+        values[message.n_values++] = (int64_t)share->value.peak_bytes;
+    }
     array_each (label, labels)
         arrput(message.labels, label);
     message.n_labels = arrlenu(labels);
@@ -249,6 +258,7 @@ static enum mode mode_of(enum sample_kind kind)
     return kind == SAMPLE_USER        ? MODE_USER
            : kind == SAMPLE_SYS       ? MODE_SYS
            : kind == SAMPLE_INTERRUPT ? MODE_INTERRUPT
+           : kind == SAMPLE_HELD      ? MODE_MEMORY
                                       : MODE_WAIT;
 }
 
@@ -261,7 +271,8 @@ static void send_trace(const struct trace *trace, void *context)
         struct share_key key = {sample->thread, mode_of(sample->kind)};
         struct cost cost = hmget(shares, key);
         cost_add_sample(&cost, sample);
-        if (cost_cpu(&cost) || (encoder->waits && cost.wait_ns))
+        if (cost_cpu(&cost) || (encoder->waits && cost.wait_ns) || cost.peak_bytes ||
+            cost.kept_bytes)
             hmput(shares, key, cost);
     }
     uint64_t *stack = hmlen(shares) ? stack_ids(encoder, trace) : NULL;
@@ -288,10 +299,18 @@ static void send_header(struct encoder *encoder)
     Pprof__Measure samples = measure(encoder, "samples", "count");
     Pprof__Measure cpu = measure(encoder, "cpu", "nanoseconds");
     Pprof__Measure wait = measure(encoder, "wait", "nanoseconds");
-    Pprof__Measure *measures[] = {&samples, &cpu, &wait};
+    Pprof__Measure kept = measure(encoder, "inuse_space", "bytes");
+    Pprof__Measure peak = measure(encoder, "peak_space", "bytes");
+    Pprof__Measure *measures[MOST_VALUES] = {&samples, &cpu};
     Pprof__Profile message = PPROF__PROFILE__INIT;
     message.measures = measures;
-    message.n_measures = COUNT_OF(measures) - !encoder->waits;
+    message.n_measures = 2;
+    if (encoder->waits)
+        measures[message.n_measures++] = &wait;
+    if (encoder->memory) {
+        measures[message.n_measures++] = &kept;
+        measures[message.n_measures++] = &peak;
+    }
     message.default_measure = cpu.name;
     message.period_measure = &cpu;
     message.period = (int64_t)(NS_PER_S / profile->capture.hz);
@@ -316,6 +335,7 @@ uint8_t *pprof_encode(const struct profile *profile, const struct query *query,
         .query = query,
         .options = options,
         .waits = profile->capture.measured_waits && !options->without_waits,
+        .memory = profile->footprints && query->with_memory,
         .frame_locations = sites_locate_frames(profile),
         .thread_labels = xcalloc(arrlenu(profile->threads), sizeof(Pprof__Label *)),
     };
@@ -338,7 +358,9 @@ void report_write_pprof(const struct profile *profile, const struct report_optio
                         FILE *out)
 {
     size_t size;
-    uint8_t *file = pprof_encode(profile, &options->query, &(struct pprof_options){0}, &size);
+    struct query query = options->query;
+    query.with_memory = true;
+    uint8_t *file = pprof_encode(profile, &query, &(struct pprof_options){0}, &size);
     fwrite(file, 1, size, out);
     free(file);
 }

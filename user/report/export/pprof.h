@@ -1,9 +1,10 @@
 /*
  * A profile in the pprof format, for `go tool pprof` and Pyroscope.
  *
- * Its values are samples/count and cpu/nanoseconds, then wait/nanoseconds if waits were measured.
- * A sample's labels are process, pid, thread, tid, container (if it has one), category, and mode:
- * user, sys, interrupt or wait.
+ * Its values are samples/count and cpu/nanoseconds, then wait/nanoseconds if waits were measured,
+ * then inuse_space/bytes and peak_space/bytes if memory was followed and the query asks for it. A
+ * sample's labels are process, pid, thread, tid, container (if it has one), category, and mode:
+ * user, sys, interrupt, wait or memory.
  */
 #pragma once
 

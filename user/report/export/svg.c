@@ -109,9 +109,9 @@ static void put_box(const struct picture *picture, const struct box *box)
             MARGIN + pixels(picture, box->left), TOP + box->row * ROW,
             width > 2 ? width - 0.5 : width, ROW - 1);
     put_text(out, name, SIZE_MAX);
-    fprintf(out, "\n%.3f s, %.1f%%", scale_seconds(scale, box->amount),
+    fprintf(out, "\n%s %s, %.1f%%", scale_figure(scale, box->amount).text, scale_unit(scale),
             scale_percent(scale, box->amount));
-    if (!weights[scale->weight].per_second)
+    if (!weights[scale->weight].per_unit)
         fprintf(out, ", %s sample%s", count_text(box->amount).text, box->amount == 1 ? "" : "s");
     fputs("</title>", out);
     fprintf(out, "<rect width=\"100%%\" height=\"100%%\" rx=\"2\" fill=\"%s\"/>",

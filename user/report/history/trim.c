@@ -102,6 +102,67 @@ static void cut_compilations(struct profile *profile, const struct query *query)
     free(kept);
 }
 
+struct chosen_holder {
+    uint64_t key; /* its thread and stack */
+    bool value;
+};
+
+static uint64_t holder_key(uint32_t thread, uint32_t stack)
+{
+    return (uint64_t)thread << 32 | stack;
+}
+
+static void choose_holders(const struct trace *trace, void *context)
+{
+    struct chosen_holder **chosen = context;
+    for (size_t i = 0; i < trace->sample_count; i++)
+        hmput(*chosen, holder_key(trace->samples[i]->row.thread, trace->samples[i]->row.stack),
+              true);
+}
+
+/* A holder may change its row of threads. One that is dropped must still replace that before it. */
+static void cut_holdings(struct footprint *footprint, struct chosen_holder *chosen,
+                         struct chosen_holder **standing)
+{
+    size_t count = 0;
+    array_each (row, footprint->holdings) {
+        uint64_t number = holder_key(footprint->row.process, row->holder);
+        bool is_chosen = hmget(chosen, holder_key(row->thread, row->stack));
+        if (is_chosen || hmget(*standing, number))
+            footprint->holdings[count++] =
+                is_chosen ? *row : (struct holding_row){.holder = row->holder};
+        hmput(*standing, number, is_chosen);
+    }
+    if (footprint->holdings)
+        arrsetlen(footprint->holdings, count);
+}
+
+static void cut_memory(struct profile *profile, const struct query *query)
+{
+    bool *intervals = query_intervals(query, profile);
+    bool *processes = xcalloc(arrlenu(profile->processes), sizeof(*processes));
+    footprints_cut(profile, intervals);
+    struct holders holders = holders_find(profile, intervals);
+    struct chosen_holder *chosen = NULL, *standing = NULL;
+    traces_visit_holders(profile, query, &holders, choose_holders, &chosen);
+    holders_clear(&holders);
+    map_each (entry, chosen)
+        processes[profile->threads[entry->key >> 32].process] = true;
+    array_each (footprint, profile->footprints) {
+        if (processes[footprint->row.process])
+            cut_holdings(footprint, chosen, &standing);
+        else
+            arrfree(footprint->holdings);
+    }
+    KEEP_IF(profile->footprints, footprint, processes[footprint->row.process]);
+    if (!arrlen(profile->footprints))
+        arrfree(profile->footprints);
+    hmfree(chosen);
+    hmfree(standing);
+    free(processes);
+    free(intervals);
+}
+
 static void cut_intervals(struct profile *profile, const struct query *query)
 {
     uint32_t *ids = xcalloc(arrlenu(profile->intervals), sizeof(*ids)), count = 1;
@@ -119,6 +180,8 @@ static void cut_intervals(struct profile *profile, const struct query *query)
         calls->interval = ids[calls->interval];
     array_each (row, profile->compilations)
         row->interval = ids[row->interval];
+    array_each (footprint, profile->footprints)
+        footprint->interval = ids[footprint->interval];
     free(ids);
 }
 
@@ -274,6 +337,7 @@ static void cut_source(struct profile *profile)
 struct kept_rows trim_profile(struct profile *profile, const struct query *query,
                               bool without_source)
 {
+    cut_memory(profile, query); /* first, as samples tell whose code is whose */
     cut_samples(profile, query);
     cut_usage(profile, query);
     cut_calls(profile, query);

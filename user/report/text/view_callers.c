@@ -114,8 +114,8 @@ static void print_function(struct page *page, uint32_t id, const struct neighbou
     struct scale scale = page_scale(page);
     page_end_line(page);
     page_function(page, STYLE_BOLD, id, false);
-    page_print(page, STYLE_BOLD, "   %.1f%%   %.3f s", scale_percent(&scale, function->total),
-               scale_seconds(&scale, function->total));
+    page_print(page, STYLE_BOLD, "   %.1f%%   %s %s", scale_percent(&scale, function->total),
+               scale_figure(&scale, function->total).text, scale_unit(&scale));
     page_print(page, STYLE_DIM, "%s   %s", function->recursive ? "   (recursive)" : "",
                short_path(page_function_file(page, id)));
     page_end_line(page);

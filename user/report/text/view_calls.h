@@ -20,7 +20,7 @@ static inline struct scale page_scale(const struct page *page)
     return scale_of(page->options->weight, page->profile, &page->tally->cost);
 }
 
-/* Such an amount, as a share and in seconds. */
+/* Such an amount, as a share and in seconds or megabytes. */
 void page_amount(struct page *page, uint64_t amount);
 
 /* Says what the figures below measure, unless that is CPU time. */

@@ -48,7 +48,8 @@ const struct function_tally **functions_sorted(const struct page *page)
 {
     const struct function_tally **sorted = NULL;
     array_each (function, page->tally->functions)
-        arrput(sorted, function);
+        if (function->total || !cost_is_only_memory(&function->cost))
+            arrput(sorted, function);
     functions_sort(page, sorted);
     return sorted;
 }
@@ -57,7 +58,7 @@ void page_amount(struct page *page, uint64_t amount)
 {
     struct scale scale = page_scale(page);
     page_percent(page, scale_percent(&scale, amount));
-    page_print(page, STYLE_PLAIN, "%9.3f", scale_seconds(&scale, amount));
+    page_print(page, STYLE_PLAIN, "%9s", scale_figure(&scale, amount).text);
 }
 
 void print_weight(struct page *page)
@@ -66,8 +67,10 @@ void print_weight(struct page *page)
     if (scale.weight == WEIGHT_CPU)
         return;
     page_end_line(page);
-    page_print(page, STYLE_PLAIN, "Shares are of %.3f s of %s, summed over threads.",
-               scale_seconds(&scale, scale.whole), weights[scale.weight].noun);
+    page_print(page, STYLE_PLAIN, "Shares are of %s %s of %s, summed over %s.",
+               scale_figure(&scale, scale.whole).text, scale_unit(&scale),
+               weights[scale.weight].noun,
+               weights[scale.weight].is_bytes ? "processes" : "threads");
     page_end_line(page);
 }
 

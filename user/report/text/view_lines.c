@@ -2,6 +2,7 @@
 #include "base/containers.h"
 #include "base/sort.h"
 #include "report/text/view_beneath.h"
+#include "report/text/view_memory.h"
 #include "report/text/view_waits.h"
 #include "report/text/views.h"
 
@@ -15,7 +16,7 @@ enum {
 /* The columns beyond user and sys. A listing has those that some row of it needs. */
 struct extra_columns {
     bool brief;
-    bool total, wait, minor_faults, major_faults;
+    bool total, wait, minor_faults, major_faults, memory;
 };
 
 static struct extra_columns layout_of(const struct page *page, const struct listing_row *rows,
@@ -31,6 +32,7 @@ static struct extra_columns layout_of(const struct page *page, const struct list
         layout.wait |= wait_shows(line->cost.wait_ns);
         layout.minor_faults |= line->cost.minor_faults > 0;
         layout.major_faults |= line->cost.major_faults > 0;
+        layout.memory |= cost_holds_memory(&line->cost);
     }
     return layout;
 }
@@ -38,7 +40,8 @@ static struct extra_columns layout_of(const struct page *page, const struct list
 static size_t text_column(struct extra_columns layout)
 {
     return (size_t)(2 + layout.total) * SHARE_WIDTH + (size_t)layout.wait * WAIT_WIDTH +
-           (size_t)(layout.minor_faults + layout.major_faults) * FAULTS_WIDTH + NUMBER_WIDTH + 3;
+           (size_t)(layout.minor_faults + layout.major_faults) * FAULTS_WIDTH +
+           (size_t)layout.memory * 2 * BYTES_WIDTH + NUMBER_WIDTH + 3;
 }
 
 static void print_faults(struct page *page, uint64_t faults)
@@ -57,6 +60,10 @@ static void print_extras(struct page *page, const struct line_tally *line,
         print_faults(page, line->cost.minor_faults);
     if (layout.major_faults)
         print_faults(page, line->cost.major_faults);
+    if (layout.memory) {
+        page_bytes(page, line->cost.peak_bytes);
+        page_bytes(page, line->cost.kept_bytes);
+    }
 }
 
 static void print_column_names(struct page *page, struct extra_columns layout)
@@ -70,6 +77,8 @@ static void print_column_names(struct page *page, struct extra_columns layout)
         page_print(page, STYLE_DIM, "%*s", FAULTS_WIDTH, "faults");
     if (layout.major_faults)
         page_print(page, STYLE_DIM, "%*s", FAULTS_WIDTH, "major");
+    if (layout.memory)
+        page_print(page, STYLE_DIM, "%*s%*s", BYTES_WIDTH, "peak", BYTES_WIDTH, "kept");
     page_print(page, STYLE_DIM, "%*s", NUMBER_WIDTH, "line");
     page_end_line(page);
 }
@@ -201,13 +210,14 @@ static int compare_blocked(const void *left, const void *right)
     return order ? order : (a > b) - (a < b);
 }
 
-/* The functions that did work, then those whose lines only waited or faulted. */
+/* The functions that did work, then those whose lines only waited, faulted or held memory. */
 static const struct function_tally **rank_functions(const struct tally *tally)
 {
     const struct function_tally **ranked = tally_rank_by_work(tally), **rest = NULL;
     array_each (function, tally->functions)
         if (!function_work(function) && has_lines(function) &&
-            (wait_shows(cost_blocked_ns(&function->cost)) || function->cost.major_faults))
+            (wait_shows(cost_blocked_ns(&function->cost)) || function->cost.major_faults ||
+             cost_holds_memory(&function->cost)))
             arrput(rest, function);
     SORT(rest, compare_blocked);
     array_each (function, rest)

@@ -1,6 +1,7 @@
 /* One screen: the hottest lines of the hottest functions, with as much context as fits. */
 #include "base/containers.h"
 #include "base/sort.h"
+#include "report/text/view_memory.h"
 #include "report/text/view_waits.h"
 #include "report/text/views.h"
 
@@ -314,5 +315,6 @@ void view_summary(struct page *page)
     }
     if (!waits_first)
         print_waits(page);
+    print_memory_if_pressing(page);
     page->limit = 0;
 }

@@ -124,9 +124,11 @@ static void print_tree(struct page *page, bool bottom_up)
     call_paths_visit(page->profile, &page->options->query, page->options->weight, add_path, &tree);
     print_weight(page);
     page_end_line(page);
-    page_print(page, STYLE_DIM, "%s",
-               bottom_up ? "   self   self s   function, then its callers"
-                         : "  total  total s   self   function, then its callees");
+    struct scale scale = page_scale(page);
+    const char *first = bottom_up ? "self" : "total", *unit = scale_unit(&scale);
+    page_print(page, STYLE_DIM, "%*s%*s %s   %s", SHARE_WIDTH, first, 8 - (int)strlen(unit), first,
+               unit,
+               bottom_up ? "function, then its callers" : "self   function, then its callees");
     page_end_line(page);
 
     struct tree_row *pending = NULL;

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
+#include "base/size_text.h"
 #include "report/analysis/usage.h"
 
 enum {
@@ -27,13 +28,8 @@ static void start_item(struct page *page, size_t width)
 
 static void print_bytes(struct page *page, const char *what, int64_t bytes)
 {
-    static const char *const units[] = {"MB", "GB", "TB"};
-    double amount = (double)bytes / 1e6;
-    size_t unit = 0;
-    for (; amount >= 999.5 && unit + 1 < COUNT_OF(units); unit++)
-        amount /= 1000;
     start_item(page, strlen(what) + strlen(" 999 MB"));
-    page_print(page, STYLE_PLAIN, "%s %.*f %s", what, amount < 9.95, amount, units[unit]);
+    page_print(page, STYLE_PLAIN, "%s %s", what, size_text((double)bytes).text);
 }
 
 /* RSS over time, each bar the most in its stretch of intervals. Flat use draws nothing. */

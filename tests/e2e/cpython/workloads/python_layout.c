@@ -49,6 +49,7 @@ static void compare_objects(void)
 static void compare_threads(void)
 {
     FIELD(runtime_interpreters, _PyRuntimeState, interpreters.head);
+    FIELD(runtime_finaliser, _PyRuntimeState, _finalizing);
     FIELD(interpreter_next, PyInterpreterState, next);
     FIELD(thread_next, PyThreadState, next);
     FIELD(thread_id, PyThreadState, thread_id);

@@ -45,7 +45,8 @@ export function duration(seconds) {
 
 export const grouped = (count) => count.toLocaleString("en");
 
-export const counted = (count, noun) => `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const counted = (count, noun, ending = "s") =>
+  `${grouped(count)} ${noun}${count === 1 ? "" : ending}`;
 
 export const themeValue = (name) => getComputedStyle(document.body).getPropertyValue(name);
 

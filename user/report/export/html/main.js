@@ -7,6 +7,7 @@ import { addUp, cpuOf } from "./figures.js";
 import { Flame } from "./flame.js";
 import { weightWith } from "./flame_tree.js";
 import { FunctionTable } from "./functions.js";
+import { showMemory } from "./memory.js";
 import { greatestSite, openingSite, survivingSite } from "./opening.js";
 import { showHeader, showTotals, showVerdict } from "./overview.js";
 import { isPicking, pickedThreads, pickerState, restorePicker, startPicker } from "./picker.js";
@@ -61,6 +62,7 @@ class Page {
     const whole = addUp(samples, { threads: pickedThreads(), measure: "cpu" });
     byId("measure").querySelector('[value="idle"]').disabled = !whole.all.idle;
     showVerdict(whole, (site) => this.goTo(site));
+    showMemory((site) => this.goTo(site));
     window.addEventListener("popstate", () => this.restore());
     this.restore(whole);
   }

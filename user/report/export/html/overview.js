@@ -34,7 +34,7 @@ function doubts() {
   ].filter(Boolean);
 }
 
-function placeLink({ function: fn, source, line }, open) {
+export function placeLink({ function: fn, source, line }, open) {
   if (fn === null) return [];
   const path = line && data.sources[source]?.path;
   const place = path ? `${baseName(path)}:${line}` : data.functions[fn].name.split("(")[0];
@@ -47,7 +47,7 @@ function findingPlace(finding, open) {
   return [`${baseName(finding.path)}:${finding.line} `];
 }
 
-const codeOf = (place) => make("code", "", lineText(place)?.trim() ?? "");
+export const codeOf = (place) => make("code", "", lineText(place)?.trim() ?? "");
 
 function fillList(id, items) {
   byId(id).append(...items.map((parts) => make("li", "", ...parts)));

@@ -4,6 +4,7 @@ import { data, lineText, placeName, sites } from "./data.js";
 import { make, percent } from "./dom.js";
 import { cpuOf, newCost, waitName } from "./figures.js";
 import { highlight } from "./highlight.js";
+import { heldLines } from "./memory.js";
 
 const MOST_BENEATH = 5;
 const NO_COST = newCost();
@@ -48,7 +49,10 @@ function lineRow(place, scale) {
   const row = make("tr", "", user);
   if (data.capture.measuredSys) row.append(cpuCell("sys", cost.sys, scale.whole, scale.cpu));
   if (data.capture.measuredWaits) row.append(waitCell(cost, scale.waitName, scale.wait));
-  row.append(cpuCell("total", cost.total, scale.whole, scale.total), number, textCell(place));
+  row.append(cpuCell("total", cost.total, scale.whole, scale.total));
+  const sizes = scale.held.get(`${place.source}:${place.line}`) ?? ["", ""];
+  if (scale.held.size) row.append(...sizes.map((size) => make("td", "bytes", size)));
+  row.append(number, textCell(place));
   Object.assign(row.dataset, { source: place.source, line: place.line, heat: scale.heat(cost) });
   return row;
 }
@@ -86,16 +90,20 @@ export function sourceView(fn, figures) {
   const lines = sourceLines(fn, figures);
   if (!lines.length) return [make("p", "", "It has no samples in this selection.")];
   const { measuredSys, measuredWaits } = data.capture;
+  const held = heldLines(fn);
   const columns = [
     ["user", "user"],
     measuredSys && ["sys", "sys"],
     measuredWaits && ["wait", waitName(figures)],
     ["total", "total"],
+    held.size && ["bytes", "peak"],
+    held.size && ["bytes", "kept"],
     ["place", "line"],
     ["text", "source"],
   ].filter(Boolean);
   const { total, work } = figures.functions[fn];
   const scale = {
+    held,
     whole: cpuOf(figures.all),
     cpu: greatest(lines, ({ cost }) => Math.max(cost.user, cost.sys)),
     wait: greatest(lines, ({ cost }) => cost[waitName(figures)]),

@@ -1,6 +1,7 @@
 // CPU use or waiting over time, by category, in which the reader selects a range.
 import { categoryShades, data } from "./data.js";
 import { blankCanvas, byId, showTip, themeValue } from "./dom.js";
+import { drawRss, rssText } from "./memory.js";
 
 const AXIS_HEIGHT = 15;
 const MOST_COLUMNS = 300;
@@ -121,7 +122,8 @@ export class Timeline {
         load >= 0.005 &&
         `${categoryShades[category].label}: ${load.toFixed(2)} ${this.waiting ? "threads" : "CPU"}`,
     );
-    showTip(event, [`${clockText(start)} to ${clockText(end)}`, ...loads.filter(Boolean)]);
+    const time = `${clockText(start)} to ${clockText(end)}`;
+    showTip(event, [time, ...loads, rssText(start, end)].filter(Boolean));
     if (!this.drag) return;
     if (event.pointerType === "touch" && Math.abs(event.clientX - this.drag.x) < LEAST_SWIPE)
       return;
@@ -172,6 +174,7 @@ export class Timeline {
       });
     });
     context.globalAlpha = 1;
+    const rssScale = drawRss(context, toX, floor);
     context.font = "11px system-ui, sans-serif";
     context.fillStyle = themeValue("--quiet");
     const labels = [
@@ -179,7 +182,7 @@ export class Timeline {
       [
         "center",
         width / 2,
-        `full height: ${top} ${this.waiting ? "waiting thread" : "CPU"}${top > 1 ? "s" : ""}`,
+        `full height: ${top} ${this.waiting ? "waiting thread" : "CPU"}${top > 1 ? "s" : ""}${rssScale}`,
       ],
       ["right", width, clockText(this.start + this.length)],
     ];

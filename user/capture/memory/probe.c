@@ -1,0 +1,90 @@
+#include "capture/memory/probe.h"
+
+#include <math.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/containers.h"
+#include "registers.h"
+
+#define PAGE_IS_PRESENT (1ULL << 63)
+#define PAGE_IS_OF_A_FILE (1ULL << 61)
+#define PAGE_IS_EXCLUSIVE (1ULL << 56)
+
+#define BYTES_A_PROBE (2 << 20)
+#define FEWEST_PROBES 4
+#define MOST_PROBES 512
+
+struct census {
+    uint64_t asked, resident;
+    uint64_t ambiguous; /* the page of zeros, or one that is shared with a fork */
+};
+
+/* A page from each of `asked` equal parts, at offsets that no stride of the program's can match. */
+static bool take_census(const struct probing *probing, const struct range *range,
+                        struct census *census)
+{
+    uint64_t pages = (range->end - range->start) / PAGE_BYTES;
+    for (uint64_t i = 0; i < census->asked; i++) {
+        double place = ((double)i + fmod((double)(i + 1) * M_SQRT2, 1)) / (double)census->asked;
+        uint64_t entry, page = range->start / PAGE_BYTES + (uint64_t)(place * (double)pages);
+        if (pread(probing->pagemap, &entry, sizeof(entry), (off_t)(page * sizeof(entry))) !=
+            sizeof(entry))
+            return false;
+        if (!(entry & PAGE_IS_PRESENT) || (bool)(entry & PAGE_IS_OF_A_FILE) != range->is_shared)
+            continue;
+        if (range->is_shared || (entry & PAGE_IS_EXCLUSIVE))
+            census->resident++;
+        else
+            census->ambiguous++;
+    }
+    return true;
+}
+
+/* The bytes that so many of the probes stand for, give or take three standard errors. */
+static double bound_of(uint64_t hits, const struct census *census, double size, double side)
+{
+    double asked = (double)census->asked, share = (double)hits / asked;
+    return size * (share + side * (2 / asked + 3 * sqrt(share * (1 - share) / asked)));
+}
+
+static int64_t correction_of(const struct range *range, const struct census *census, bool may_share)
+{
+    uint64_t most = census->resident + (may_share ? census->ambiguous : 0);
+    if (range->kind == RANGE_SAMPLE)
+        return most ? 0 : -range->bytes;
+    double size = (double)(range->end - range->start), each = size / (double)census->asked;
+    if ((double)range->bytes > bound_of(most, census, size, 1))
+        return (int64_t)((double)most * each) - range->bytes;
+    if ((double)range->bytes < bound_of(census->resident, census, size, -1))
+        return (int64_t)((double)census->resident * each) - range->bytes;
+    return 0;
+}
+
+bool probe_ranges(struct probing *probing, const struct ranges *ranges)
+{
+    bool found = false;
+    uint64_t from = probing->cursor;
+    struct range **all = ranges_list(ranges);
+    probing->cursor = 0;
+    array_each (each, all) {
+        struct range *range = *each;
+        if (range->start < from)
+            continue;
+        if (probing->budget <= 0) {
+            probing->cursor = range->start;
+            break;
+        }
+        uint64_t probes = MAX((range->end - range->start) / BYTES_A_PROBE, FEWEST_PROBES);
+        struct census census = {.asked =
+                                    range->kind == RANGE_SAMPLE ? 1 : MIN(probes, MOST_PROBES)};
+        probing->budget -= (int64_t)census.asked;
+        if (!take_census(probing, range, &census))
+            break;
+        range->correction = correction_of(range, &census, probing->may_share);
+        range->is_only_read = !probing->may_share && census.ambiguous > census.resident;
+        found |= range->correction != 0;
+    }
+    arrfree(all);
+    return found;
+}
