@@ -124,6 +124,13 @@ static __always_inline bool is_in_huge_page(__u64 address)
            is_resident(address ^ HUGE_PAGE_BYTES / 2);
 }
 
+__noinline __u64 fingerprint_at(__u64 address)
+{
+    __u64 words[FINGERPRINT_WORDS];
+    return bpf_probe_read_user(words, sizeof(words), (const void *)address) ? 0
+                                                                            : fingerprint_of(words);
+}
+
 /*
  * Looks at one of FAULTS_A_LOOK faults, and fills in `record` if it is to be sent. Returns whether
  * the fault is also due to be counted as one of MINOR_FAULT_PERIOD.
@@ -148,6 +155,7 @@ __noinline int look_at_fault(struct memory_record *record, __u32 pid, __u64 addr
             .start = address & -PAGE_BYTES,
             .jump = jump ? jump - FAULTS_A_LOOK * PAGE_BYTES : 0,
         };
+        record->fingerprint = fingerprint_at(record->start - FINGERPRINT_BEFORE);
         record->flags |= jump && is_in_huge_page(address) ? MEMORY_IS_FILLED : 0;
     }
     return scope_kind == SCOPE_PROCESSES && faults % MINOR_FAULT_PERIOD < FAULTS_A_LOOK;

@@ -45,7 +45,8 @@ struct memory_record {
     __u64 time_ns;
     __u64 hash; /* of the owner's sample, or 0 */
     __u64 start, size;
-    __u64 jump; /* bytes gained since the last look that small pages cannot explain */
+    __u64 jump;        /* bytes gained since the last look that small pages cannot explain */
+    __u64 fingerprint; /* for a fault: of what its line has just written before `start`; or 0 */
     __u64 anonymous_bytes, file_bytes, shared_bytes;
     char name[16]; /* the process's */
 };
@@ -54,4 +55,17 @@ struct memory_record {
 static inline __u64 memory_count_step(unsigned cpus)
 {
     return (cpus > 32 ? 2 * cpus : 64) * PAGE_BYTES;
+}
+
+#define FINGERPRINT_WORDS 16
+#define FINGERPRINT_BEFORE 512 /* bytes before the page of the fault */
+
+/* Four bits for each word, so that one can tell how many have changed. Zeros give none. */
+static inline __attribute__((always_inline)) __u64 fingerprint_of(const __u64 *words)
+{
+    __u64 fingerprint = 0;
+    for (int i = 0; i < FINGERPRINT_WORDS; i++)
+        fingerprint =
+            fingerprint << 4 | ((words[i] ^ words[i] >> 32) * 0x9e3779b97f4a7c15ULL) >> 60;
+    return fingerprint;
 }

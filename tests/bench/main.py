@@ -18,6 +18,7 @@ PARTS = [
     "calls",
     "cost",
     "memory",
+    "holders",
     "attach",
     "perf_map",
     "recovery",

@@ -248,7 +248,8 @@ struct footprint_row {
 enum tenure {
     TENURE_SURE = 0,    /* they are unmapped when they are freed */
     TENURE_IN_HEAP = 1, /* an allocator may hand them to another line unseen */
-    TENURE_DOUBTED = 2, /* likewise, and the stack has been seen to free most of what it got */
+    TENURE_DOUBTED =
+        2, /* likewise, and it frees most of what it gets, or its data is overwritten */
 };
 
 /* What one stack holds, from the end of a step until another row has the same `holder`. */

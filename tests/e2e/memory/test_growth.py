@@ -34,11 +34,25 @@ def test_nothing_grows_in_a_program_that_does_not_leak(tmp_path, scene, way):
     assert not any(row["growth_bytes_per_s"] for row in profile["lines"])
 
 
-@pytest.mark.concurrent
-def test_temporaries_are_not_blamed_for_a_leak_that_reuses_their_pages(tmp_path):
-    profile = played(tmp_path, ARRAYS, "leak_into_freed_pages")
-    assert marked_line(ARRAYS, "temporaries") not in [line for _, line in memory_findings(profile)]
-    assert megabytes(profile, ARRAYS, "temporaries", "growth_bytes_per_s") == 0
+def test_objects_that_pile_up_are_a_finding(tmp_path):
+    profile = played(tmp_path, ARRAYS, "leak_objects")
+    assert memory_findings(profile) == [("memory_growth", marked_line(ARRAYS, "leaks_objects"))]
+
+
+@pytest.mark.parametrize(
+    ("scene", "innocent"),
+    [
+        ("leak_into_freed_objects", "parses"),
+        *matrix(
+            ("leak_into_freed_pages", "temporaries"), ("leak_into_small_freed_pages", "temporaries")
+        ),
+    ],
+)
+def test_temporaries_are_not_blamed_for_a_leak_that_reuses_their_pages(tmp_path, scene, innocent):
+    profile = played(tmp_path, ARRAYS, scene)
+    assert marked_line(ARRAYS, innocent) not in [line for _, line in memory_findings(profile)]
+    assert megabytes(profile, ARRAYS, innocent, "growth_bytes_per_s") == 0
+    assert "grows by" in profile.report(), profile.report("--view", "memory")
 
 
 @pytest.mark.matrix

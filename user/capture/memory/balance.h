@@ -9,9 +9,10 @@
 
 /* A zeroed struct holds nothing. */
 struct account {
-    int64_t bytes;     /* resident */
-    int64_t allocated; /* the sizes of its large allocations, whether resident or not */
-    int64_t released;  /* so far */
+    int64_t bytes;       /* resident */
+    int64_t allocated;   /* the sizes of its large allocations, whether resident or not */
+    int64_t overwritten; /* of `bytes`, those that no longer hold what it wrote */
+    int64_t released;    /* so far */
 
     int64_t at_peak; /* valid if `peak_number` is the balance's; else it has not changed since */
     uint64_t peak_number;

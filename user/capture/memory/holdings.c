@@ -6,6 +6,7 @@
 #include "base/containers.h"
 
 #define DOUBTED_TURNOVER 2
+#define DOUBTED_PART 4
 #define MOST_EMPTY_FLUSHES 20 /* a line that allocates now and then keeps its number */
 
 struct holder {
@@ -88,6 +89,13 @@ struct account *holdings_account(struct holdings *holdings, const struct batch_s
     return &holder->account;
 }
 
+static enum tenure tenure_in_heap(const struct account *account)
+{
+    bool is_doubted = account->released > DOUBTED_TURNOVER * account->bytes ||
+                      account->overwritten * DOUBTED_PART > account->bytes;
+    return is_doubted ? TENURE_DOUBTED : TENURE_IN_HEAP;
+}
+
 static void tell(struct holdings *holdings, struct holder *holder)
 {
     struct holding_row row = holder->told;
@@ -97,11 +105,9 @@ static void tell(struct holdings *holdings, struct holder *holder)
     row.allocated_bytes = (uint64_t)holder->account.allocated;
     row.peak_bytes = (uint64_t)balance_at_peak(&holdings->ledger->balance, &holder->account);
     if (row.tenure != TENURE_SURE)
-        row.tenure = holder->account.released > DOUBTED_TURNOVER * holder->account.bytes
-                         ? TENURE_DOUBTED
-                         : TENURE_IN_HEAP;
-    if (row.bytes != holder->told.bytes || row.peak_bytes != row.bytes ||
-        row.allocated_bytes != holder->told.allocated_bytes)
+        row.tenure = tenure_in_heap(&holder->account);
+    if (row.bytes != holder->told.bytes || (row.bytes && row.tenure != holder->told.tenure) ||
+        row.peak_bytes != row.bytes || row.allocated_bytes != holder->told.allocated_bytes)
         arrput(holdings->changes, ((struct change){holder, row}));
     holder->told = row;
 }

@@ -135,12 +135,19 @@ static bool is_barren(struct ledger *ledger, const struct memory_record *record)
     return ledger->barren_bytes > BARREN_STEPS * ledger->count_step;
 }
 
-static void add_sample(struct ledger *ledger, uint64_t start, uint64_t size, int64_t bytes,
-                       struct account *owner)
+static struct witness witness_of(const struct memory_record *record)
 {
-    bytes += ranges_cut(&ledger->ranges, start, start + size, NULL);
-    ranges_add(&ledger->ranges,
-               (struct range){start, start + size, start + size, bytes, .account = owner});
+    return (struct witness){record->start - FINGERPRINT_BEFORE, record->fingerprint, false};
+}
+
+/* For the page of that size in which the fault was. */
+static void add_sample(struct ledger *ledger, const struct memory_record *record, uint64_t size,
+                       int64_t bytes, struct account *owner)
+{
+    uint64_t start = record->start & -size, end = start + size;
+    bytes += ranges_cut(&ledger->ranges, start, end, NULL);
+    ranges_add(&ledger->ranges, (struct range){start, end, end, bytes, .account = owner,
+                                               .witness = witness_of(record)});
 }
 
 static void take_fault(struct ledger *ledger, const struct memory_record *record,
@@ -149,7 +156,8 @@ static void take_fault(struct ledger *ledger, const struct memory_record *record
     struct range *range = range_at(ledger, record->start);
     bool is_filled = record->flags & MEMORY_IS_FILLED, barren = is_barren(ledger, record);
     int64_t jump = (int64_t)record->jump, sampled = record->sampled_bytes;
-    if (range && range->kind != RANGE_SAMPLE) {
+    bool is_shared = record->flags & MEMORY_IS_SHARED;
+    if (range && range->kind != RANGE_SAMPLE && (range->is_shared || !is_shared)) {
         uint64_t size = is_filled ? HUGE_PAGE_BYTES : PAGE_BYTES;
         range->reach = MAX(range->reach, MIN(range->end, (record->start & -size) + size));
         if (is_filled)
@@ -158,20 +166,21 @@ static void take_fault(struct ledger *ledger, const struct memory_record *record
         /* It may go past its size by one sample, as it may fall short by one. */
         if (!barren && !range->is_only_read && range->bytes < (int64_t)(range->end - range->start))
             ranges_charge(&ledger->ranges, range, sampled);
+        if (range->kind == RANGE_IN_HEAP && record->start > range->start)
+            range->witness = witness_of(record);
         ledger->filling = record->start;
         return;
     }
-    bool is_owned = owner && !(record->flags & MEMORY_IS_SHARED);
+    bool is_owned = owner && !is_shared;
     if (is_owned && is_filled) {
-        add_sample(ledger, record->start & -HUGE_PAGE_BYTES, HUGE_PAGE_BYTES, jump + sampled,
-                   owner);
+        add_sample(ledger, record, HUGE_PAGE_BYTES, jump + sampled, owner);
         ledger->filling = record->start;
         return;
     }
     place_jump(ledger, jump, NULL, false);
     ledger->filling = 0;
     if (is_owned && sampled && !range && (!barren || ledger->is_forked))
-        add_sample(ledger, record->start, PAGE_BYTES, sampled, owner);
+        add_sample(ledger, record, PAGE_BYTES, sampled, owner);
 }
 
 /* `bytes` of it are resident already. */
@@ -298,6 +307,10 @@ void ledger_correct(struct ledger *ledger)
         struct range *range = *each;
         int64_t change = MAX(range->correction, -range->bytes);
         range->correction = 0;
+        if (range->is_overwritten != range->witness.differs) {
+            ranges_set_overwritten(range, range->witness.differs);
+            balance_add(&ledger->balance, range->account, 0); /* so that it is told again */
+        }
         if (!change)
             continue;
         ranges_charge(&ledger->ranges, range, change);

@@ -172,10 +172,10 @@ static bool is_due_a_probe(const struct watched *watched, uint64_t now)
 
 static void probe(struct memory_meter *meter, struct watched *watched, bool may_share)
 {
-    const struct process *process = watched->process;
+    struct process *process = watched->process;
     struct probing probing = {
         broker_open_process_file(process->context->broker, process->identity.pid, "pagemap", NULL),
-        may_share, meter->probes, watched->cursor};
+        process_memory(process), may_share, meter->probes, watched->cursor};
     watched->is_unprobed &= watched->cursor != 0;
     if (probing.pagemap < 0)
         return;

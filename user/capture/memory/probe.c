@@ -5,20 +5,31 @@
 #include <unistd.h>
 
 #include "base/containers.h"
-#include "registers.h"
+#include "memory_records.h"
 
 #define PAGE_IS_PRESENT (1ULL << 63)
 #define PAGE_IS_OF_A_FILE (1ULL << 61)
 #define PAGE_IS_EXCLUSIVE (1ULL << 56)
+#define UNREADABLE 1ULL /* no entry of the kernel's, and not present */
 
 #define BYTES_A_PROBE (2 << 20)
 #define FEWEST_PROBES 4
 #define MOST_PROBES 512
+#define MOST_CHANGED_WORDS                                                                         \
+    5 /* as reference counts and the collector's links do in a live object                         \
+       */
 
 struct census {
     uint64_t asked, resident;
     uint64_t ambiguous; /* the page of zeros, or one that is shared with a fork */
 };
+
+static uint64_t entry_of(const struct probing *probing, uint64_t page)
+{
+    uint64_t entry;
+    ssize_t size = pread(probing->pagemap, &entry, sizeof(entry), (off_t)(page * sizeof(entry)));
+    return size == sizeof(entry) ? entry : UNREADABLE;
+}
 
 /* A page from each of `asked` equal parts, at offsets that no stride of the program's can match. */
 static bool take_census(const struct probing *probing, const struct range *range,
@@ -27,9 +38,9 @@ static bool take_census(const struct probing *probing, const struct range *range
     uint64_t pages = (range->end - range->start) / PAGE_BYTES;
     for (uint64_t i = 0; i < census->asked; i++) {
         double place = ((double)i + fmod((double)(i + 1) * M_SQRT2, 1)) / (double)census->asked;
-        uint64_t entry, page = range->start / PAGE_BYTES + (uint64_t)(place * (double)pages);
-        if (pread(probing->pagemap, &entry, sizeof(entry), (off_t)(page * sizeof(entry))) !=
-            sizeof(entry))
+        uint64_t entry =
+            entry_of(probing, range->start / PAGE_BYTES + (uint64_t)(place * (double)pages));
+        if (entry == UNREADABLE)
             return false;
         if (!(entry & PAGE_IS_PRESENT) || (bool)(entry & PAGE_IS_OF_A_FILE) != range->is_shared)
             continue;
@@ -61,6 +72,28 @@ static int64_t correction_of(const struct range *range, const struct census *cen
     return 0;
 }
 
+static bool has_changed(const struct probing *probing, const struct witness *witness)
+{
+    __u64 words[FINGERPRINT_WORDS];
+    if (!probing->memory.read(probing->memory.context, witness->address, words, sizeof(words)))
+        return false;
+    int changed = 0;
+    for (uint64_t bits = fingerprint_of(words) ^ witness->fingerprint; bits; bits >>= 4)
+        changed += (bits & 0xf) != 0;
+    return changed > MOST_CHANGED_WORDS;
+}
+
+/* Reading an absent page would bring it in, so the witness's own must be seen to be there. */
+static void question_witness(struct probing *probing, struct range *range)
+{
+    struct witness *witness = &range->witness;
+    if (!witness->fingerprint || witness->differs)
+        return;
+    probing->budget -= 2;
+    witness->differs = (entry_of(probing, witness->address / PAGE_BYTES) & PAGE_IS_PRESENT) &&
+                       has_changed(probing, witness);
+}
+
 bool probe_ranges(struct probing *probing, const struct ranges *ranges)
 {
     bool found = false;
@@ -83,7 +116,8 @@ bool probe_ranges(struct probing *probing, const struct ranges *ranges)
             break;
         range->correction = correction_of(range, &census, probing->may_share);
         range->is_only_read = !probing->may_share && census.ambiguous > census.resident;
-        found |= range->correction != 0;
+        question_witness(probing, range);
+        found |= range->correction || range->witness.differs != range->is_overwritten;
     }
     arrfree(all);
     return found;

@@ -36,7 +36,14 @@ void ranges_charge(struct ranges *ranges, struct range *range, int64_t bytes)
     range->bytes += bytes;
     range->correction = MIN(range->correction, 0); /* what was missing may be what has just come */
     ranges->shared_bytes += range->is_shared ? bytes : 0;
+    range->account->overwritten += range->is_overwritten ? bytes : 0;
     balance_add(ranges->balance, range->account, bytes);
+}
+
+void ranges_set_overwritten(struct range *range, bool is_overwritten)
+{
+    range->account->overwritten += (is_overwritten - range->is_overwritten) * range->bytes;
+    range->is_overwritten = is_overwritten;
 }
 
 struct range *ranges_add(struct ranges *ranges, struct range range)

@@ -13,6 +13,12 @@ enum range_kind {
     RANGE_FREED,
 };
 
+/* What a range's owner was seen to write: see fingerprint_of(). */
+struct witness {
+    uint64_t address, fingerprint; /* the second is 0 if there is none */
+    bool differs;                  /* by the last probe */
+};
+
 struct range {
     uint64_t start, end;
     uint64_t reach; /* its resident bytes are taken to lie evenly between `start` and here */
@@ -20,7 +26,9 @@ struct range {
     struct account *account;
     enum range_kind kind;
     bool is_shared;
-    bool is_only_read;  /* so its faults bring the kernel's page of zeros, which is not resident */
+    bool is_only_read; /* so its faults bring the kernel's page of zeros, which is not resident */
+    bool is_overwritten;
+    struct witness witness;
     int64_t correction; /* that probing has found, and that is yet to be made */
 };
 
@@ -41,6 +49,8 @@ struct range *ranges_find(const struct ranges *ranges, uint64_t start, uint64_t 
 struct range *ranges_add(struct ranges *ranges, struct range range);
 
 void ranges_charge(struct ranges *ranges, struct range *range, int64_t bytes);
+
+void ranges_set_overwritten(struct range *range, bool is_overwritten);
 
 /* Removes and frees it. */
 void ranges_drop(struct ranges *ranges, struct range *range);

@@ -82,14 +82,12 @@ static void find_growth(const struct maker *maker, const struct line_memory *lin
     bool is_numba = maker->profile->functions[line->place.function].row.kind == KIND_NUMBA;
     const struct process_memory *process = memory_of_process(maker->use, line->process);
     double held = fmax((double)line->kept_bytes, (double)line->peak_bytes);
-    char *message =
-        xasprintf("Its memory grows by %s a second, and has reached %s. Find what keeps it%s.%s",
-                  size_text(line->growth.per_s).text, size_text(held).text,
-                  is_numba ? ": Numba frees no array when compiled code raises" : "",
-                  line->tenure == TENURE_IN_HEAP
-                      ? " If this line frees what it makes, another reuses its pages: see --view "
-                        "memory."
-                      : "");
+    bool is_sure = line->tenure == TENURE_SURE;
+    char *message = xasprintf(
+        "The memory that this %s grows by %s a second, and has reached %s. Find what keeps it%s.",
+        is_sure ? "allocates" : "first touches", size_text(line->growth.per_s).text,
+        size_text(held).text,
+        is_numba ? ": Numba frees no array when a function that it calls raises" : "");
     double share = held / fmax((double)process->rss_at_peak, 1);
     size_t place = line == maker->use->growing[0] ? MOST_SHOWN_FINDINGS - 1 : SIZE_MAX;
     place = MIN(place, arrlenu(*maker->findings));

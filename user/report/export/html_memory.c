@@ -21,24 +21,22 @@ struct level {
     uint64_t bytes;
 };
 
-static json_t *size_json(double bytes)
-{
-    return html_string(bytes > 0 ? size_text(bytes).text : "");
-}
-
 static json_t *shown_json(uint64_t bytes)
 {
-    return size_json(bytes >= LEAST_SHOWN_BYTES ? (double)bytes : 0);
+    return html_string(bytes >= LEAST_SHOWN_BYTES ? size_text((double)bytes).text : "");
 }
 
 static json_t *row_json(const struct html_stacks *stacks, const struct memory_row *row)
 {
     const struct line_tally *line = row->line ?: &(struct line_tally){0};
+    char *words = memory_row_growth(row);
+    json_t *growth = html_string(words);
+    free(words);
     return json_pack("{so sI sI so so so so}", "function",
                      row->line ? html_function(stacks, line->function) : json_null(), "source",
                      (json_int_t)line->source, "line", (json_int_t)line->line, "label",
                      html_string(row->label), "peak", shown_json(row->peak_bytes), "kept",
-                     shown_json(row->kept_bytes), "growth", size_json(row->growth_per_s));
+                     shown_json(row->kept_bytes), "growth", growth);
 }
 
 /* [function, source, line, peak, kept] */

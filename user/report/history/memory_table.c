@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/containers.h"
+#include "base/size_text.h"
 #include "base/sort.h"
 #include "report/analysis/beneath.h"
 
@@ -48,12 +49,15 @@ static struct memory_row *list_rows(const struct tally *tally, const struct memo
     array_each (line, tally->lines) {
         struct place place = {line->function, line->source, line->line};
         struct memory_row row = {line, NULL, line->cost.peak_bytes, line->cost.kept_bytes,
-                                 memory_growth_at(use, place)};
+                                 0,    false};
         enum nobody whose = nobody_of(&tally->profile->functions[line->function].row);
         row.label = whose < NOBODY_COUNT ? nobody_name(whose) : compiling_label(&row);
-        array_each (growing, use->growing)
-            if (place_equals((*growing)->place, place) && (*growing)->tenure == TENURE_DOUBTED)
-                row.label = "it frees what it makes, so another line may be keeping these pages";
+        array_each (growing, use->growing) {
+            if (!place_equals((*growing)->place, place))
+                continue;
+            row.growth_per_s += (*growing)->growth.per_s;
+            row.is_doubted |= (*growing)->tenure == TENURE_DOUBTED;
+        }
         if (whose < NOBODY_COUNT) {
             row.line = NULL;
             nobody[whose] = row;
@@ -63,7 +67,8 @@ static struct memory_row *list_rows(const struct tally *tally, const struct memo
     }
     for (size_t i = 0; i < OVERHEAD_COUNT; i++) {
         const struct cost *cost = &tally->overheads[i];
-        struct memory_row row = {NULL, overhead_names[i], cost->peak_bytes, cost->kept_bytes, 0};
+        struct memory_row row = {NULL, overhead_names[i], cost->peak_bytes, cost->kept_bytes, 0,
+                                 false};
         if (most_of(&row))
             arrput(rows, row);
     }
@@ -99,10 +104,20 @@ static void add_doubts(struct memory_table *table, const struct tally *tally,
         arrput(table->doubts,
                "An allocator hands freed pages to other lines unseen, and they stay with the line "
                "that touched them first. To give each array pages of its own, run with "
-               "MALLOC_MMAP_THRESHOLD_=65536.");
+               "MALLOC_MMAP_THRESHOLD_=65536. For Python's small objects, use tracemalloc.");
     if (shares)
         arrput(table->doubts,
                "What a forked process shares with its parent is counted only there.");
+}
+
+char *memory_row_growth(const struct memory_row *row)
+{
+    return row->growth_per_s <= 0
+               ? NULL
+               : xasprintf("grows by %s a second%s", size_text(row->growth_per_s).text,
+                           row->is_doubted
+                               ? ", but probably another line reuses these pages and keeps them"
+                               : "");
 }
 
 static void add_row(struct memory_table *table, struct memory_row row)
@@ -134,7 +149,7 @@ struct memory_table memory_table_of(const struct tally *tally, const struct quer
         add_row(&table, nobody[i]);
     bool is_all = !query_needs_stacks(query) && !query->threads;
     add_row(&table, (struct memory_row){NULL, is_all ? "in all (RSS)" : "in all",
-                                        tally->cost.peak_bytes, tally->cost.kept_bytes, 0});
+                                        tally->cost.peak_bytes, tally->cost.kept_bytes, 0, false});
     add_doubts(&table, tally, nobody);
     arrfree(all);
     return table;

@@ -11,7 +11,11 @@ struct memory_row {
     const char *label; /* what stands in place of that; else why it took memory, or NULL */
     uint64_t peak_bytes, kept_bytes;
     double growth_per_s;
+    bool is_doubted; /* that the growth is its own */
 };
+
+/* Such as "grows by 2 MB a second", for the caller to free; or NULL. */
+char *memory_row_growth(const struct memory_row *row);
 
 /* The lists are stb_ds arrays. */
 struct memory_table {

@@ -59,11 +59,12 @@ static void print_row(struct page *page, const struct memory_row *row, size_t pl
         page_print(page, row->line ? STYLE_DIM : STYLE_PLAIN, row->line ? "   (%s)" : "%s",
                    row->label);
     page_end_line(page);
-    if (row->growth_per_s <= 0)
-        return;
-    page_print(page, STYLE_HOT, "%*s   └ grows by %s a second", 2 * BYTES_WIDTH, "",
-               size_text(row->growth_per_s).text);
-    page_end_line(page);
+    char *growth = memory_row_growth(row);
+    if (growth) {
+        page_print(page, STYLE_HOT, "%*s   └ %s", 2 * BYTES_WIDTH, "", growth);
+        page_end_line(page);
+    }
+    free(growth);
 }
 
 static void print_title(struct page *page, const struct process_memory *processes)

@@ -1,6 +1,7 @@
 """NumPy's arrays and Python's objects, in known amounts."""
 
 import collections
+import json
 import mmap
 import os
 import signal
@@ -25,7 +26,7 @@ def steps(seconds, count):
 
 
 def work(megabytes):
-    return np.sqrt(np.ones(megabytes * MB // 8)).sum()  # @temporaries
+    return np.sqrt(np.ones(int(megabytes * MB) // 8)).sum()  # @temporaries
 
 
 def leak():
@@ -35,10 +36,26 @@ def leak():
         kept.append(np.tile(row, 25))  # @leak
 
 
-def leak_into_freed_pages():
-    for _ in steps(2, 100):
-        work(8)
-        kept.append(np.ones(MB, np.uint8))  # @reuses
+def leak_into_freed_pages(temporaries=8, leaked=MB):
+    for step in steps(2.5, 100 * MB // leaked):
+        work(temporaries)
+        kept.append(np.full(leaked, 2 + step % 100, np.uint8))  # @reuses
+
+
+def leak_into_small_freed_pages():
+    leak_into_freed_pages(0.08, 160_000)
+
+
+def leak_into_freed_objects():
+    text = json.dumps([{"number": number, "text": str(number) * 5} for number in range(2000)])
+    for _ in steps(2.5, 400):
+        json.loads(text)  # @parses
+        kept.append([str(number) for number in range(2000)])
+
+
+def leak_objects():
+    for _ in steps(2.5, 400):
+        kept.append([(number, number + 0.5) for number in range(1500)])  # @leaks_objects
 
 
 def churn():

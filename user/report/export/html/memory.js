@@ -19,7 +19,7 @@ function tableRow(row, open) {
   const hasPlace = row.function !== null;
   const what = hasPlace ? [...placeLink(row, open), codeOf(row)] : [row.label ?? ""];
   if (hasPlace && row.label) what.push(make("span", "quiet", ` (${row.label})`));
-  if (row.growth) what.push(make("b", "", ` grows by ${row.growth} a second`));
+  if (row.growth) what.push(make("b", "", ` ${row.growth}`));
   const sizes = [row.peak, row.kept].map((size) => make("td", "bytes", size));
   return make("tr", "", ...sizes, make("td", "text", ...what));
 }
