@@ -33,10 +33,12 @@ static __always_inline __u64 bytes_of(__s64 pages)
     return pages > 0 ? pages * PAGE_BYTES : 0;
 }
 
+/* The verifier of the older kernels cannot follow their counts by itself. */
 #define RESIDENT_BYTES(mm, kind)                                                                   \
-    bytes_of(bpf_core_type_exists(struct mm_rss_stat)                                              \
-                 ? ((struct mm_struct___before_6_2 *)(mm))->rss_stat.count[kind].counter           \
-                 : (mm)->rss_stat[kind].count)
+    bytes_of(                                                                                      \
+        bpf_core_type_exists(struct mm_rss_stat)                                                   \
+            ? BPF_CORE_READ((struct mm_struct___before_6_2 *)(mm), rss_stat.count[kind].counter)   \
+            : (mm)->rss_stat[kind].count)
 
 static __always_inline __u64 take_jump(struct task_struct *task, __u32 pid)
 {

@@ -32,7 +32,7 @@ struct capture {
     struct timers *timers;
     struct reduced *reduced; /* instead of `maps` and `timers` */
     bool is_reduced;
-    struct error why_reduced;
+    struct error why_reduced, why_no_memory;
     struct collector *collector;
     struct recorder *recorder;
     struct originals *originals;
@@ -71,10 +71,19 @@ static int prepare_collector(struct capture *capture, struct error *err)
     return capture->collector ? 0 : -1;
 }
 
-static int prepare_bpf(struct capture *capture, struct error *err)
+static int load_sampler(struct capture *capture, struct error *err)
 {
     struct sampler_features features = {capture->options.waits, capture->options.memory_stride};
-    if (broker_load_sampler(capture->context.broker, features, &capture->maps, err))
+    return broker_load_sampler(capture->context.broker, features, &capture->maps, err);
+}
+
+/* A kernel that refuses only what follows memory must not cost all the rest. */
+static int prepare_bpf(struct capture *capture, struct error *err)
+{
+    struct capture_options *options = &capture->options;
+    if (options->memory_stride && load_sampler(capture, &capture->why_no_memory))
+        options->memory_stride = 0;
+    if (!options->memory_stride && load_sampler(capture, err))
         return -1;
     return prepare_collector(capture, err);
 }
@@ -112,6 +121,14 @@ static void note_reduced_mode(const struct capture *capture, struct writer *writ
     char *message = xasprintf("Reduced mode: %s. %s%s%s", why->message, limits,
                               why->remedy[0] ? " " : "", why->remedy);
     writer_add_note(writer, "reduced_mode", message);
+    free(message);
+}
+
+static void note_refused_memory(const struct capture *capture, struct writer *writer)
+{
+    char *message = xasprintf("Memory was not followed: %s. --no-memory leaves this note out.",
+                              capture->why_no_memory.message);
+    writer_add_note(writer, "memory_not_followed", message);
     free(message);
 }
 
@@ -200,6 +217,8 @@ static int start_recorder(struct capture *capture, struct writer *writer, struct
     writer_set_capture(writer, &row);
     if (capture->is_reduced)
         note_reduced_mode(capture, writer);
+    else if (capture->why_no_memory.message[0])
+        note_refused_memory(capture, writer);
     struct recorder_parts parts = {capture->context.broker, writer, capture->originals,
                                    capture->recovery,       row.hz, capture->started_ns};
     capture->recorder = recorder_start(&parts, err);

@@ -61,7 +61,7 @@ def test_memory_is_followed_and_a_kill_for_lack_of_it_is_told(machine):
         echo +memory > /sys/fs/cgroup/cgroup.subtree_control
         echo 400000000 > /sys/fs/cgroup/job/memory.max
         jitline run -F 49 -- sh -c 'echo 0 > /sys/fs/cgroup/job/cgroup.procs
-            exec {PYPI_PYTHON} {ARRAYS} endless'
+            exec {PYPI_PYTHON} {ARRAYS} endless' || [ $? = 137 ]
         {KEEP}""").profile
     assert kept(profile, ARRAYS, "before") == pytest.approx(60, rel=0.2)
     assert kept(profile, ARRAYS, "fills_the_cgroup") > 150
