@@ -18,6 +18,7 @@ const volatile __u64 least_jump = 0; /* the kernel's counts move in steps that m
 struct watched {
     __u64 image;
     __u64 anonymous_bytes; /* at the last look */
+    __u64 other_bytes;     /* of files and shared memory, at the last fault that was sent */
     __u64 heap_end;        /* before the brk() that is under way */
 };
 
@@ -111,6 +112,19 @@ static long note_file(struct task_struct *task, struct vm_area_struct *area, boo
     return 0;
 }
 
+/* Asking the kernel can cost an interrupt, so it is done only while such pages are coming in. */
+static __always_inline bool is_in_file(struct task_struct *task, __u32 pid, __u64 address)
+{
+    struct watched *last = array_element(&watched, pid % WATCHED_SLOTS);
+    __u64 bytes = RESIDENT_BYTES(task->mm, MM_FILEPAGES) + RESIDENT_BYTES(task->mm, MM_SHMEMPAGES);
+    bool is_files = false;
+    if (!last || last->other_bytes == bytes)
+        return false;
+    last->other_bytes = bytes;
+    bpf_find_vma(task, address, note_file, &is_files, 0);
+    return is_files;
+}
+
 static __always_inline bool is_resident(__u64 address)
 {
     char byte;
@@ -147,11 +161,9 @@ __noinline int look_at_fault(struct memory_record *record, __u32 pid, __u64 addr
     __u64 jump = take_jump(task, pid);
     bool is_sampled = faults % period < FAULTS_A_LOOK;
     if (jump || is_sampled) {
-        bool is_files = false;
-        bpf_find_vma(task, address, note_file, &is_files, 0);
         *record = (struct memory_record){
             .event = MEMORY_FAULT,
-            .flags = is_files ? MEMORY_IS_SHARED : 0,
+            .flags = is_in_file(task, pid, address) ? MEMORY_IS_SHARED : 0,
             .pid = pid,
             .sampled_bytes = is_sampled ? period * PAGE_BYTES : 0,
             .start = address & -PAGE_BYTES,

@@ -85,7 +85,8 @@ static int take_option(struct report_request *request, int option, char **argv)
     case OPTION_WEIGHT:
         return weight_named(optarg, &request->options.weight)
                    ? GO_ON
-                   : cli_usage_error("report", "unknown weight '%s': choose cpu or wait", optarg);
+                   : cli_usage_error(
+                         "report", "unknown weight '%s': choose cpu, wait, memory or kept", optarg);
     case OPTION_SORT:
         return report_sort_named(optarg, &request->options.sort)
                    ? GO_ON

@@ -62,4 +62,7 @@ def test_a_recording_without_waits_says_how_to_get_them(tmp_path, busy):
 
 def test_a_weight_that_does_not_apply_is_pointed_out(stuck):
     assert "changes only" in jitline("report", stuck.path, "--weight", "wait").stderr
-    assert "cpu or wait" in jitline("report", stuck.path, "--weight", "heat", status=2).stderr
+    assert (
+        "cpu, wait, memory or kept"
+        in jitline("report", stuck.path, "--weight", "heat", status=2).stderr
+    )
