@@ -69,3 +69,8 @@ static inline __attribute__((always_inline)) __u64 fingerprint_of(const __u64 *w
             fingerprint << 4 | ((words[i] ^ words[i] >> 32) * 0x9e3779b97f4a7c15ULL) >> 60;
     return fingerprint;
 }
+
+static inline int memory_has_counts(const struct memory_record *record)
+{
+    return record->anonymous_bytes || record->file_bytes;
+}

@@ -210,6 +210,7 @@ static int start_recorder(struct capture *capture, struct writer *writer, struct
         .measured_sys = !capture->reduced || reduced_measures_sys(capture->reduced),
         .measured_waits = !capture->reduced && capture->options.waits,
         .measured_faults = !capture->reduced && capture->options.scope.kind == SCOPE_PROCESSES,
+        .measured_memory = !capture->is_reduced && capture->options.memory_stride,
         .architecture = instruction_architecture,
         .ending = ENDING_CUT_SHORT,
         .is_window = !capture->options.scope.starts_at_exec && !capture->options.marks,

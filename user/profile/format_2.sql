@@ -2,7 +2,7 @@
 CREATE TABLE capture (id INTEGER PRIMARY KEY, started_at_ns INT, hz INT, cpus INT, mode TEXT,
     host TEXT, kernel TEXT, title TEXT, wide INT, measured_sys INT, measured_waits INT,
     measured_faults INT, architecture TEXT, ending INT, shared_at_ns INT, filters INT,
-    categories INT, is_window INT);
+    categories INT, is_window INT, measured_memory INT);
 CREATE TABLE note (id INTEGER PRIMARY KEY, code TEXT, message TEXT);
 CREATE TABLE note_subject (note INT, pid INT, name TEXT);
 CREATE TABLE container (id INTEGER PRIMARY KEY, name TEXT, cgroup TEXT);

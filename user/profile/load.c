@@ -126,6 +126,7 @@ static void load_capture(struct loader *loader, struct profile *profile)
     capture->filters = next_u32(loader);
     capture->categories = next_u32(loader);
     capture->is_window = next_any(loader);
+    capture->measured_memory = next_any(loader);
 }
 
 static void load_note(struct loader *loader, struct profile *profile)
@@ -492,7 +493,7 @@ static const struct table_loader {
      {"capture",
       {"id", "started_at_ns", "hz", "cpus", "mode", "host", "kernel", "title", "wide",
        "measured_sys", "measured_waits", "measured_faults", "?architecture", "?ending",
-       "?shared_at_ns", "?filters", "?categories", "?is_window"}},
+       "?shared_at_ns", "?filters", "?categories", "?is_window", "?measured_memory"}},
      false},
     {load_note, {"note", {"code", "message"}}, false},
     {load_note_subject, {"?note_subject", {"note", "pid", "name"}}, false},

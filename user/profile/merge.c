@@ -408,6 +408,7 @@ static void add_capture(struct merger *merger, const struct capture_row *part)
         whole->ending = part->ending;
     whole->wide |= part->wide;
     whole->is_window |= part->is_window;
+    whole->measured_memory |= part->measured_memory;
     whole->measured_sys &= part->measured_sys;
     whole->measured_waits &= part->measured_waits;
     whole->measured_faults &= part->measured_faults;

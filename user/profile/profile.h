@@ -91,7 +91,7 @@ struct profile {
     struct throttling *throttlings;
     struct calls *calls;
     struct compilation *compilations;
-    struct footprint *footprints; /* in order of time; none if memory was not followed */
+    struct footprint *footprints; /* in order of time */
     struct note *notes;           /* a note's id is one more than its index */
     struct note_subject *note_subjects;
 

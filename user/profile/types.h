@@ -79,6 +79,7 @@ struct capture_row {
     uint64_t shared_at_ns;        /* see profile/shared.h; 0 if it is whole by itself */
     uint32_t filters, categories; /* with which it was trimmed: a bit for each; 0 for none */
     bool is_window; /* on processes that were running anyway, and not a command or block of code */
+    bool measured_memory;
 };
 
 /*

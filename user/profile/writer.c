@@ -86,7 +86,7 @@ static const struct packed_table {
 static const char *const statement_sql[STATEMENT_COUNT] = {
     [ADD_PACKED] = "INSERT INTO packed VALUES (NULL, ?, ?)",
     [SET_CAPTURE] =
-        "REPLACE INTO capture VALUES (1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "REPLACE INTO capture VALUES (1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     [SET_ENDING] = "UPDATE capture SET ending = ?",
     [ADD_NOTE] = "INSERT INTO note VALUES (NULL, ?, ?)",
     [SET_NOTE] = "UPDATE note SET message = ?2 WHERE id = ?1",
@@ -341,7 +341,8 @@ void writer_set_capture(struct writer *writer, const struct capture_row *capture
                    number(capture->measured_waits), number(capture->measured_faults),
                    text(capture->architecture), number(capture->ending),
                    number(capture->shared_at_ns), number(capture->filters),
-                   number(capture->categories), number(capture->is_window)));
+                   number(capture->categories), number(capture->is_window),
+                   number(capture->measured_memory)));
 }
 
 void writer_mark_ended(struct writer *writer)

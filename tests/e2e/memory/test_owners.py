@@ -112,6 +112,12 @@ def test_a_job_that_is_killed_is_reported_with_the_line_that_filled_its_cgroup(t
     assert f"arrays.py:{line}" in profile.result.stderr
 
 
+def test_a_tiny_program_is_measured_too(tmp_path):
+    profile = run(tmp_path, "sh", "-c", "true")
+    assert 0 <= profile["totals"]["peak_bytes"] < 5 * MB
+    assert "Record again" not in profile.report("--view", "memory")
+
+
 def test_another_kill_is_not_blamed_on_memory(tmp_path):
     program = "import os; kept = b'x' * 50_000_000; os.kill(os.getpid(), 9)"
     profile = run(tmp_path, PYPI_PYTHON, "-c", program, status=-9)

@@ -126,6 +126,8 @@ CREATE TABLE compilation (interval INT, process INT, name TEXT, signature TEXT, 
 INSERT INTO compilation VALUES
     (1, 1, 'm.f', 'int64', '/m.py', 1, 900000000, 2, 3, 0),
     (2, 1, 'm.f', 'int64', '/m.py', 1, 900000000, 0, 1, 1);
+ALTER TABLE capture ADD COLUMN measured_memory INT;
+UPDATE capture SET measured_memory = 1;
 CREATE TABLE footprint (id INTEGER PRIMARY KEY, interval INT, process INT, ns INT, peak_ns INT,
     bytes INT, peak_bytes INT, overcount INT, peak_overcount INT, shared_bytes INT, whole INT,
     fate INT);

@@ -68,7 +68,7 @@ static void set_unexplained(struct ledger *ledger, int64_t bytes)
 static void take_counts(struct ledger *ledger, const struct memory_record *record)
 {
     /* While memory is being released, the ranges are ahead of the counts. */
-    if (record->anonymous_bytes && !arrlen(ledger->releases)) {
+    if (memory_has_counts(record) && !arrlen(ledger->releases)) {
         int64_t owned = ledger->balance.total - ledger->nobody[NOBODY_KNOWN]->bytes -
                         ledger->nobody[NOBODY_BUT_FILES]->bytes;
         int64_t shared = MIN((int64_t)record->shared_bytes, ledger->ranges.shared_bytes);

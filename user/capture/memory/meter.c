@@ -18,6 +18,7 @@
 #define PROBES_A_SECOND 2048
 #define URGENT_OVERCOUNT (16 << 20)
 #define LEAST_NOTABLE_BYTES (16 << 20)
+#define LEAST_DESCENDANTS_BYTES (4 << 20)
 
 struct watched {
     struct process *process;
@@ -25,6 +26,7 @@ struct watched {
     struct ledger ledger;
     struct holdings *holdings;
     enum process_fate fate;
+    int64_t notable_bytes;
     bool is_notable; /* it is chosen, or has been large enough to be recorded */
     bool is_told;    /* its end has been flushed */
     uint64_t first_ns, step_ns, last_ns;
@@ -99,6 +101,8 @@ static struct watched *watch(struct memory_meter *meter, struct process *process
     watched->process = process;
     watched->holdings = holdings_new(&watched->ledger, meter->count_step);
     watched->first_ns = watched->step_ns = watched->probed_ns = record->time_ns;
+    watched->notable_bytes =
+        meter->scope->kind == SCOPE_PROCESSES ? LEAST_DESCENDANTS_BYTES : LEAST_NOTABLE_BYTES;
     for (uint32_t i = 0; i < meter->scope->pid_count; i++)
         watched->is_notable |= meter->scope->pids[i] == process->identity.pid;
     watched->ledger.is_forked = record->flags & MEMORY_IS_FORKED;
@@ -124,7 +128,7 @@ static void apply(struct watched *watched, const struct memory_record *record,
     int64_t level = balance_level(&watched->ledger.balance);
     watched->is_unprobed |= owner || level != watched->seen_level;
     watched->seen_level = level;
-    watched->is_notable |= level >= LEAST_NOTABLE_BYTES || record->event == MEMORY_KILLED;
+    watched->is_notable |= level >= watched->notable_bytes || record->event == MEMORY_KILLED;
     watched->last_ns = record->time_ns;
 }
 
@@ -134,7 +138,7 @@ void memory_meter_take(struct memory_meter *meter, const struct memory_record *r
     struct process *process =
         process_table_get(meter->processes, (int)record->pid, record->time_ns);
     struct watched *watched = hmget(meter->watched, process->identity.serial);
-    if (!watched && !record->anonymous_bytes)
+    if (!watched && !memory_has_counts(record))
         return;
     watched = watched ?: watch(meter, process, record);
     watched->main_thread = (struct batch_sample){process->identity.serial, (int)record->pid,

@@ -125,6 +125,6 @@ void find_memory_holders(const struct profile *profile, const struct memory_use 
             !is_told(&maker, (*line)->place))
             find_growth(&maker, *line);
     array_each (line, use->lines)
-        if (line->is_owned && !is_told(&maker, line->place))
+        if (line_is_to_blame(line) && !is_told(&maker, line->place))
             find_peak(&maker, line);
 }

@@ -58,8 +58,9 @@ struct figure scale_figure(const struct scale *scale, uint64_t amount)
 
 static const char *memory_lack(const struct profile *profile)
 {
-    if (profile->footprints)
-        return "No memory that was followed matches the filters.";
+    if (profile->capture.measured_memory)
+        return profile->footprints ? "No memory matches the filters."
+                                   : "No process had enough memory to be recorded.";
     return strcmp(profile->capture.mode, "reduced") == 0
                ? "Reduced mode cannot see who holds memory. Record again as root."
                : "This recording does not say who holds memory. Record again with --memory.";

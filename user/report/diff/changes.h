@@ -96,7 +96,8 @@ struct diff {
 
 static inline bool diff_has_memory(const struct diff *diff)
 {
-    return diff->sides[BEFORE].profile->footprints && diff->sides[AFTER].profile->footprints;
+    return diff->sides[BEFORE].profile->capture.measured_memory &&
+           diff->sides[AFTER].profile->capture.measured_memory;
 }
 
 /* What the side would have taken with the earlier number of calls. */

@@ -71,7 +71,7 @@ static void set_throttling(json_t *object, const struct usage_sum *usage)
 
 static json_t *held(const struct tally *tally, uint64_t bytes)
 {
-    return tally->profile->footprints ? count(bytes) : json_null();
+    return tally->profile->capture.measured_memory ? count(bytes) : json_null();
 }
 
 static void set_cost(json_t *object, const struct tally *tally, const struct cost *cost)

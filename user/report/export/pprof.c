@@ -335,7 +335,7 @@ uint8_t *pprof_encode(const struct profile *profile, const struct query *query,
         .query = query,
         .options = options,
         .waits = profile->capture.measured_waits && !options->without_waits,
-        .memory = profile->footprints && query->with_memory,
+        .memory = profile->capture.measured_memory && query->with_memory,
         .frame_locations = sites_locate_frames(profile),
         .thread_labels = xcalloc(arrlenu(profile->threads), sizeof(Pprof__Label *)),
     };

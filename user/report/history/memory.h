@@ -34,10 +34,12 @@ struct memory_use {
 struct memory_use memory_use_of(const struct profile *profile, const struct query *query);
 void memory_use_clear(struct memory_use *use);
 
-/* Whether its growth can be laid at its door. */
+/* Whether its memory is its own doing. Code with no lines that touches a heap may be a collector.
+ */
 static inline bool line_is_to_blame(const struct line_memory *line)
 {
-    return line->is_owned && line->tenure != TENURE_DOUBTED;
+    return line->is_owned &&
+           (line->tenure == TENURE_SURE || (line->tenure == TENURE_IN_HEAP && line->place.line));
 }
 
 /* Bytes a second, over all processes; 0 if it does not grow steadily, or that is in doubt. */

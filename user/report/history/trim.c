@@ -155,8 +155,6 @@ static void cut_memory(struct profile *profile, const struct query *query)
             arrfree(footprint->holdings);
     }
     KEEP_IF(profile->footprints, footprint, processes[footprint->row.process]);
-    if (!arrlen(profile->footprints))
-        arrfree(profile->footprints);
     hmfree(chosen);
     hmfree(standing);
     free(processes);
