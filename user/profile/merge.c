@@ -9,6 +9,7 @@
 
 enum {
     SAMPLE_LIMIT = 1 << 26,
+    FOOTPRINT_LIMIT = 1 << 24,
     STACK_NUMBER_LIMIT = 1 << 28,
     JOINED_TEXTS = 32,
     NOTES_OF_A_KIND = 5, /* a day's recordings would otherwise bury the report under theirs */
@@ -489,6 +490,7 @@ bool merger_add(struct merger *merger, const struct profile *part)
 {
     struct profile *whole = merger->whole;
     if (arrlen(whole->samples) + arrlen(part->samples) > SAMPLE_LIMIT ||
+        arrlen(whole->footprints) + arrlen(part->footprints) > FOOTPRINT_LIMIT ||
         arrlen(whole->stack_locations) + arrlen(part->stack_locations) > STACK_NUMBER_LIMIT)
         return false;
     for (size_t i = 0; i < TABLE_COUNT; i++)

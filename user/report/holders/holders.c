@@ -64,7 +64,7 @@ static void take_rows(struct standing_row **rows, const struct footprint *footpr
         row.peak_bytes = row.bytes;
         if (row.bytes || row.allocated_bytes)
             hmput(*rows, row.holder, row);
-        else
+        else if (*rows)
             (void)hmdel(*rows, row.holder);
     }
 }

@@ -134,10 +134,10 @@ static void print_doubts(struct page *page, const struct memory_table *table)
 
 void view_memory(struct page *page)
 {
-    const char *lack = weight_lack(WEIGHT_MEMORY, page->profile, &page->tally->cost);
-    if (lack && !page->tally->cost.kept_bytes) {
+    if (!cost_holds_memory(&page->tally->cost)) {
+        const char *lack = weight_lack(WEIGHT_MEMORY, page->profile, &page->tally->cost);
         page_end_line(page);
-        page_paragraph(page, lack);
+        page_paragraph(page, lack ?: "Less than 1 MB was held.");
         return;
     }
     struct memory_table table =
