@@ -186,6 +186,22 @@ static void an_array_in_the_heap_loses_its_pages_to_the_next_one_there(void **st
     model_free(model);
 }
 
+static void a_populated_mapping_is_its_owners_despite_a_look_during_the_call(void **state)
+{
+    (void)state;
+    struct model *model = model_new();
+    model->resident += 12 << 20;
+    call(model, MEMORY_SEEN, 0, 0, -1);
+    model->resident += 4 << 20;
+    send(model,
+         (struct memory_record){
+             .event = MEMORY_MAPPED, .flags = MEMORY_IS_FILLED, .start = BASE, .size = 16 << 20},
+         0);
+    assert_int_equal(model->owners[0].bytes, 16 << 20);
+    assert_int_equal(model->nobody[NOBODY_KNOWN].bytes, 10 * MB);
+    model_free(model);
+}
+
 static void no_arguments_of_a_system_call_unbalance_it(void **state)
 {
     (void)state;
@@ -228,6 +244,7 @@ int main(void)
         cmocka_unit_test(owners_hold_what_the_model_says_now_and_at_the_peak),
         cmocka_unit_test(counts_that_lag_behind_a_release_make_no_peak_without_an_owner),
         cmocka_unit_test(an_array_in_the_heap_loses_its_pages_to_the_next_one_there),
+        cmocka_unit_test(a_populated_mapping_is_its_owners_despite_a_look_during_the_call),
         cmocka_unit_test(no_arguments_of_a_system_call_unbalance_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

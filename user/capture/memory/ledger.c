@@ -204,8 +204,9 @@ static void take_mapping(struct ledger *ledger, const struct memory_record *reco
         .kind = record->event == MEMORY_MAPPED ? RANGE_MAPPING : RANGE_IN_HEAP,
         .is_shared = record->flags & MEMORY_IS_SHARED,
     };
-    int64_t populated = is_filled ? (int64_t)MIN(record->jump, record->size) : 0;
-    place_jump(ledger, (int64_t)record->jump - populated, NULL, false);
+    /* It may be more than the jump, as a look during the call has had the rest. */
+    int64_t populated = is_filled ? (int64_t)(range.end - range.start) : 0;
+    place_jump(ledger, MAX((int64_t)record->jump - populated, 0), NULL, false);
     ranges_cut(&ledger->ranges, range.start, range.end, NULL);
     add_allocation(ledger, range, populated);
 }

@@ -9,6 +9,7 @@
 #include "base/containers.h"
 #include "capture/memory/holdings.h"
 #include "capture/memory/probe.h"
+#include "capture/stacks/python_frames.h"
 #include "host/procfs.h"
 
 /* At first, steps are shorter than intervals, so that growth shows in a brief capture too. */
@@ -121,10 +122,11 @@ static void apply(struct watched *watched, const struct memory_record *record,
                   const struct batch_sample *owner, const struct site *sites)
 {
     bool is_in_heap = ledger_is_in_heap(&watched->ledger, record);
+    /* A large allocation whose line is not known is left to the lines that touch it. */
+    bool is_owned =
+        owner && owner->user_sites && !python_frames_are_missing(sites, owner->user_sites);
     ledger_apply(&watched->ledger, record,
-                 owner && owner->user_sites
-                     ? holdings_account(watched->holdings, owner, sites, is_in_heap)
-                     : NULL);
+                 is_owned ? holdings_account(watched->holdings, owner, sites, is_in_heap) : NULL);
     int64_t level = balance_level(&watched->ledger.balance);
     watched->is_unprobed |= owner || level != watched->seen_level;
     watched->seen_level = level;

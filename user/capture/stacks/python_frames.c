@@ -162,6 +162,17 @@ static enum native_part part_of(struct site site)
     return in_loop ? PART_OF_LOOP : PART_OF_INTERPRETER;
 }
 
+bool python_frames_are_missing(const struct site *sites, size_t count)
+{
+    bool runs_code = false;
+    for (size_t i = 0; i < count; i++) {
+        if (sites[i].module && sites[i].module->kind == MODULE_PYTHON_CODE)
+            return false;
+        runs_code |= part_of(sites[i]) == PART_OF_LOOP && !sites[i].module->cpython->problem;
+    }
+    return runs_code;
+}
+
 /* A process may map several interpreters. The one that matters is the one that runs code. */
 static void meet_interpreter(const struct python_frames *python, struct python_process *state,
                              const struct process *process, struct site site, uint64_t address)

@@ -35,6 +35,9 @@ void python_frames_merge(struct python_frames *python, struct process *process,
                          const struct python_stack *stack, struct batch *batch,
                          struct batch_sample *sample);
 
+/* Whether a stack is in Python code, and was taken before its interpreter had been found. */
+bool python_frames_are_missing(const struct site *sites, size_t count);
+
 struct python_thread {
     int tid;
     uint64_t since_ns; /* a time since which it has been in its state */

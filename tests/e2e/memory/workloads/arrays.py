@@ -89,6 +89,7 @@ def brief_peak():
 
 def in_a_thread():
     kept.append(np.ones(70 * MB, np.uint8))  # @thread
+    time.sleep(0.5)  # a name can be read only while its thread lives
 
 
 def assorted():
