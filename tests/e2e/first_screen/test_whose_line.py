@@ -1,5 +1,6 @@
 """A package's time is charged to the project's line, and shown by its public call."""
 
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -112,4 +113,6 @@ def test_freeing_leads_back_to_the_array_and_a_cache_hit_is_loading(tmp_path):
     assert hit.lines_at(script, "call")[0]["beneath"][0]["name"] == "loading Numba's cache"
     assert "ompiling" not in hit.result.stderr
     assert hit["phases"]["working"] < 0.1 * cpu(hit["totals"]), hit.result.stderr
-    assert "outside Python code" not in hit.result.stderr
+    # Starting and exiting have their own rows. Reading the script may get a few samples here.
+    bare = "".join(line for line in hit.result.stderr.splitlines() if "outside Python code" in line)
+    assert sum(map(float, re.findall(r"([\d.]+)%", bare))) < 2, hit.result.stderr
