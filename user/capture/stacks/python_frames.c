@@ -166,9 +166,11 @@ bool python_frames_are_missing(const struct site *sites, size_t count)
 {
     bool runs_code = false;
     for (size_t i = 0; i < count; i++) {
-        if (sites[i].module && sites[i].module->kind == MODULE_PYTHON_CODE)
+        const struct module *module = sites[i].module;
+        if (module && module->kind == MODULE_PYTHON_CODE)
             return false;
-        runs_code |= part_of(sites[i]) == PART_OF_LOOP && !sites[i].module->cpython->problem;
+        if (module && module->cpython && !module->cpython->problem)
+            runs_code |= part_of(sites[i]) == PART_OF_LOOP;
     }
     return runs_code;
 }
